@@ -1,0 +1,1 @@
+"""What the product does: reading, triage, drafts, the outbox, approvals, organizing."""

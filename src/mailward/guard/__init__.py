@@ -1,0 +1,1 @@
+"""The owner's rules: capabilities, fence, recipients, budgets, folders, masking."""

@@ -1,0 +1,1 @@
+"""Mail as pure data: types, MIME to text, addresses, composing. No I/O."""

@@ -1,0 +1,1 @@
+"""One Mailbox protocol, and an adapter for each way into Gmail."""

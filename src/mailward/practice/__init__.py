@@ -1,0 +1,1 @@
+"""The practice mailbox: a local stand-in for Gmail."""

@@ -1,0 +1,1 @@
+"""The MCP face: tools and prompts that translate calls for the desk."""

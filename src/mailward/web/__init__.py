@@ -1,0 +1,1 @@
+"""The loopback pages: sign-in and review."""

@@ -1,0 +1,57 @@
+"""The state folder, and writing files in it that only the owner can read."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def locate(cls) -> Self:
+        chosen = os.environ.get("MAILWARD_HOME", "").strip() or "~/.mailward"
+        return cls(Path(chosen).expanduser().absolute())
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.toml"
+
+    @property
+    def accounts(self) -> Path:
+        return self.path / "accounts.json"
+
+    @property
+    def secrets(self) -> Path:
+        return self.path / "secrets"
+
+    @property
+    def database(self) -> Path:
+        return self.path / "mailward.db"
+
+    def create(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.path.chmod(0o700)
+
+    def write(self, file: Path, text: str) -> None:
+        """Replace a file of this folder in one step, with mode 0600."""
+        self.create()
+        file.parent.mkdir(mode=0o700, exist_ok=True)
+        replace_file(file, text.encode())
+
+
+def replace_file(file: Path, content: bytes) -> None:
+    """Write so that a crash leaves the old file or the new one, never half of either."""
+    descriptor, name = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}.")
+    temporary = Path(name)
+    try:
+        with os.fdopen(descriptor, "wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        temporary.replace(file)
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,197 @@
+"""Every setting, with its default and its check."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    StrictBool,
+    StringConstraints,
+)
+
+from mailward.errors import Invalid
+
+
+class Capability(StrEnum):
+    READ = "read"
+    DRAFT = "draft"
+    DOWNLOAD = "download"
+    ORGANIZE = "organize"
+    SEND = "send"
+    BULK_SEND = "bulk-send"
+    FILTERS = "filters"
+    DELETE = "delete"
+
+
+def _capabilities(names: object) -> frozenset[Capability]:
+    if not isinstance(names, list | tuple | frozenset):
+        raise ValueError('should be a list, such as ["read", "draft"]')
+    cleaned = {str(name).strip().lower() for name in names}
+    if unknown := cleaned - set(Capability):
+        raise ValueError(f"{min(unknown)!r} is not one of: {', '.join(Capability)}")
+    if Capability.BULK_SEND in cleaned and Capability.SEND not in cleaned:
+        raise ValueError("bulk-send needs send too")
+    return frozenset(map(Capability, cleaned))
+
+
+def parse_capabilities(text: str) -> frozenset[Capability]:
+    """Read the comma-separated list that `--allow` takes."""
+    try:
+        return _capabilities([name for name in text.split(",") if name.strip()] or [""])
+    except ValueError as error:
+        raise Invalid(f"--allow: {error}.", "For example: --allow read,draft,send") from None
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A budget over a rolling day and a rolling 30 days. None leaves that window open."""
+
+    day: int | None = None
+    month: int | None = None
+
+
+def _limit(text: object) -> Limit:
+    windows: dict[str, int] = {}
+    for piece in str(text).lower().split(","):
+        match = re.fullmatch(r"\s*([0-9]+)\s*/\s*(day|month)\s*", piece)
+        if not match or match[2] in windows:
+            raise ValueError('should look like "100/day, 2000/month"; either part may stand alone')
+        windows[match[2]] = int(match[1])
+    return Limit(**windows)
+
+
+_PUBLIC_DOMAINS = frozenset(
+    {
+        *("gmail.com", "googlemail.com", "outlook.com", "hotmail.com", "live.com", "msn.com"),
+        *("yahoo.com", "ymail.com", "aol.com", "icloud.com", "me.com", "mac.com", "mail.com"),
+        *("proton.me", "protonmail.com", "pm.me", "gmx.com", "gmx.de", "gmx.net", "web.de"),
+        *("yandex.com", "yandex.ru", "mail.ru", "qq.com", "163.com", "126.com", "naver.com"),
+        *("zoho.com", "fastmail.com", "hey.com", "tuta.com", "hotmail.co.uk", "yahoo.co.uk"),
+    }
+)
+
+
+def _address_or_domain(text: str) -> str:
+    """Normalise to what recipients are compared with: lower case, the domain in punycode."""
+    local, _, domain = text.strip().lower().rpartition("@")
+    try:
+        domain = domain.encode("idna").decode()
+    except UnicodeError:
+        domain = ""
+    if not re.fullmatch(r"[a-z0-9_-]+(\.[a-z0-9_-]+)+", domain) or re.search(
+        r'[\s@<>,;:"()*\\]', local
+    ):
+        raise ValueError(f"{text!r} is neither a bare address nor an exact domain")
+    return f"{local}@{domain}" if local else domain
+
+
+def _address(text: str) -> str:
+    entry = _address_or_domain(text)
+    if "@" not in entry:
+        raise ValueError(f"{text!r} is not an address")
+    return entry
+
+
+def _not_public(entry: str) -> str:
+    if entry in _PUBLIC_DOMAINS:
+        raise ValueError(f"anyone can get an address at {entry}; trust single addresses there")
+    return entry
+
+
+def _folder(text: object) -> Path:
+    folder = Path(str(text).strip()).expanduser()
+    if not folder.is_absolute():
+        raise ValueError("should be an absolute path, or start with ~")
+    return folder
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError('should name a time zone, such as "Europe/Lisbon"') from None
+    return name
+
+
+_Entry = Annotated[str, AfterValidator(_address_or_domain)]
+_Address = Annotated[str, AfterValidator(_address)]
+_Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_Limit = Annotated[Limit, PlainValidator(_limit)]
+_Folder = Annotated[Path, PlainValidator(_folder)]
+_Count = Annotated[int, Field(strict=True, ge=0)]
+_Positive = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class ApprovalSettings(_Table):
+    channels: Annotated[tuple[Literal["page", "terminal", "client"], ...], Field(min_length=1)] = (
+        "page",
+        "terminal",
+    )
+    wait_seconds: Annotated[float, Field(strict=True, ge=0, le=3600)] = 45
+    expires_minutes: Annotated[_Positive, Field(le=7 * 24 * 60)] = 60
+    changes_over: _Count = 500
+    trash_over: _Count = 25
+
+
+class SendSettings(_Table):
+    allowed: tuple[_Entry, ...] = ()
+    blocked: tuple[_Entry, ...] = ()
+    trusted: tuple[Annotated[_Entry, AfterValidator(_not_public)], ...] = ()
+    unattended: StrictBool = False
+    sender: _Address | None = Field(None, alias="from")
+    pairing: StrictBool = False
+    paired: tuple[_Address, ...] = ()
+
+
+class LimitSettings(_Table):
+    send: _Limit = Limit(100, 2000)
+    drafts: _Limit = Limit(300, 3000)
+    modify: _Limit = Limit(5000, 50000)
+    delete: _Limit = Limit(1000, 10000)
+    labels: _Limit = Limit(50, 500)
+    filters: _Limit = Limit(20, 200)
+    pairing: _Limit = Limit(50, 500)
+
+
+class FileSettings(_Table):
+    attach_from: _Folder | None = None
+    download_to: _Folder = Field(default_factory=lambda: _folder("~/Mailward/Downloads"))
+    mark_downloads: StrictBool = True
+
+
+class GmailSettings(_Table):
+    units_per_minute: Annotated[int, Field(strict=True, ge=200)] = 5700
+    timeout_seconds: _Positive = 20
+    deadline_seconds: _Positive = 40
+    backoff_seconds: _Positive = 1
+
+
+class Settings(_Table):
+    allow: Annotated[frozenset[Capability], PlainValidator(_capabilities)] = frozenset(
+        {Capability.READ, Capability.DRAFT}
+    )
+    label: _Name | None = None
+    processed_label: _Name | None = None
+    secrets: Literal["keychain", "file"] = "keychain"
+    mask_codes: StrictBool = True
+    withhold_from: tuple[_Entry, ...] = ()
+    security_senders: tuple[_Entry, ...] = ("accounts.google.com",)
+    dry_run: StrictBool = False
+    time_zone: Annotated[_Name, AfterValidator(_zone)] | None = None
+    approval: ApprovalSettings = Field(default_factory=ApprovalSettings)
+    send: SendSettings = Field(default_factory=SendSettings)
+    limits: LimitSettings = Field(default_factory=LimitSettings)
+    files: FileSettings = Field(default_factory=FileSettings)
+    gmail: GmailSettings = Field(default_factory=GmailSettings)

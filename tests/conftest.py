@@ -1,0 +1,76 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from mailward.home import Home
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """An empty user profile, with no keychain, no browser and no way to the real Google."""
+    profile = tmp_path / "profile"
+    profile.mkdir()
+    for name in os.environ:
+        if name.startswith(("MAILWARD_", "GMAIL_", "SAFE_GMAIL_", "IMAP_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(profile))
+    monkeypatch.setenv("USERPROFILE", str(profile))
+    monkeypatch.setenv("MAILWARD_HOME", str(profile / ".mailward"))
+    monkeypatch.setenv("MAILWARD_GOOGLE_URL", "http://127.0.0.1:0")
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+    monkeypatch.setenv("BROWSER", "true")
+    return Home.locate()
+
+
+@pytest.fixture
+def google(home, monkeypatch):
+    """The practice mailbox, with every Google address pointed at it."""
+    from mailward.practice import PracticeGoogle
+
+    with PracticeGoogle(units_per_minute=None) as practice:
+        monkeypatch.setenv("MAILWARD_GOOGLE_URL", practice.url)
+        yield practice
+
+
+@pytest.fixture
+def box(google):
+    return google.account("me@example.com", name="Sam Rivers")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the outside test files are not in ../shared")
+    return SHARED
+
+
+@pytest.fixture
+def chromium():
+    """Arguments for Playwright's `chromium.launch`."""
+    path = shutil.which("chromium") or shutil.which("google-chrome")
+    if not path:
+        pytest.skip("Chromium is not installed")
+    flags = (
+        "--no-sandbox --disable-gpu --disable-quic --no-first-run --disable-sync"
+        " --disable-background-networking --disable-component-update"
+    )
+    return {"executable_path": path, "args": flags.split()}

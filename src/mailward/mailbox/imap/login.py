@@ -1,0 +1,82 @@
+"""What it takes to log in, checked before anything is sent."""
+
+import ipaddress
+import re
+from dataclasses import dataclass, field
+
+from mailward.errors import Invalid
+
+_GMAIL_HOSTS = ("imap.gmail.com", "imap.googlemail.com")
+_ADDRESS = re.compile(r"[A-Za-z0-9.!#$&'+/=?^_`|~-]+@[A-Za-z0-9.-]+")
+_SPACED_APP_PASSWORD = re.compile(r"\s*[A-Za-z0-9]{4}(\s+[A-Za-z0-9]{4}){3}\s*")
+
+
+@dataclass(frozen=True)
+class ImapLogin:
+    """Tidies what a person typed, and raises `Invalid` for what cannot work."""
+
+    address: str
+    password: str = field(repr=False)
+    host: str = _GMAIL_HOSTS[0]
+    port: int = 993
+    tls: bool = True
+    gmail: bool | None = None  # has Gmail's extensions; left out, it follows from the host name
+    drafts_folder: str = ""  # left out, the folder that the server flags as \Drafts
+
+    def __post_init__(self) -> None:
+        host = self.host.strip().lower()
+        tidied = {
+            "address": self.address.strip(),
+            "password": _as_meant(self.password),
+            "host": host,
+            "gmail": host in _GMAIL_HOSTS if self.gmail is None else self.gmail,
+            "drafts_folder": self.drafts_folder.strip(),
+        }
+        for name, value in tidied.items():
+            object.__setattr__(self, name, value)
+        self._check()
+
+    def _check(self) -> None:
+        if not _ADDRESS.fullmatch(self.address):
+            # Not echoed: what is typed here by mistake is often the password.
+            raise Invalid("The address is not a mail address.", "Give it as name@example.com.")
+        if not self.password.strip():
+            raise Invalid("The password is empty.", "Give the account's app password.")
+        if not self.password.isprintable():
+            raise Invalid(
+                "The password holds a line break or an invisible character.",
+                "Copy it again, with nothing around it.",
+            )
+        if not re.fullmatch(r"[\w.-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*", self.host):
+            raise Invalid(
+                f"{self.host!r} is not a host name.",
+                "Give the name alone, such as imap.example.com, and the port separately.",
+            )
+        if not 0 < self.port < 65536:
+            raise Invalid(f"{self.port} is not a port.", "IMAP over TLS is usually on port 993.")
+        if not self.tls and not _is_loopback(self.host):
+            raise Invalid(
+                f"Without TLS the password would travel to {self.host} in the clear.",
+                "TLS can be turned off only for a server on this computer.",
+            )
+
+
+@dataclass(frozen=True)
+class ServerFound:
+    """What `check_login` learnt."""
+
+    gmail: bool  # to be stored, and passed as `ImapLogin.gmail` from then on
+    drafts_folder: str  # empty when there is none, and drafts cannot be saved
+
+
+def _as_meant(password: str) -> str:
+    """Google shows an app password in four groups. In any other password a space counts."""
+    password = password.removeprefix("\ufeff").rstrip("\r\n")
+    return "".join(password.split()) if _SPACED_APP_PASSWORD.fullmatch(password) else password
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,5 +1,145 @@
-"""Commands."""
+"""`mailward status` and `mailward disconnect`."""
+
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mailward.cli.output import Json, interactive, print_json, report, say
+from mailward.errors import Invalid, MailwardError
+from mailward.home import Home
+
+if TYPE_CHECKING:
+    from mailward.auth.accounts import Account
+    from mailward.setup.standing import Standing
+
 commands = typer.Typer()
+_HOW_TO_CONNECT = "Run `mailward connect`, or try `mailward demo` first."
+
+
+@commands.command()
+def status(as_json: Json = False) -> None:
+    """Show each account, what the assistant may do with it, and whether its login works."""
+    import asyncio
+
+    from mailward.auth.accounts import Accounts
+    from mailward.settings import SettingsSource
+    from mailward.setup.guidance import WAYS
+    from mailward.setup.standing import check
+
+    async def check_all() -> list["Standing"]:
+        return await asyncio.gather(*(check(home, each) for each in Accounts(home).list()))
+
+    home = Home.locate()
+    SettingsSource(home.config).current()
+    standings = asyncio.run(check_all())
+    if as_json:
+        hint = {} if standings else {"hint": _HOW_TO_CONNECT}
+        print_json({"accounts": [_as_json(each) for each in standings], **hint})
+        return
+    if not standings:
+        say(f"Not connected. {_HOW_TO_CONNECT}")
+    for standing in standings:
+        account = standing.account
+        say(f"{account.address} ({WAYS[account.via].name})", "bold")
+        if problem := standing.problem:
+            say(f"  Not working: {problem.message}", "red")
+            say(f"  {problem.hint}")
+        else:
+            say(f"  Connected. The login works, and is kept in the {account.kept_in}.", "green")
+        show_rules(standing)
+        if standing.not_allowed:
+            say(f"  Not allowed by you: {', '.join(standing.not_allowed)}", "dim")
+
+
+def show_rules(standing: "Standing") -> None:
+    say(f"  In effect: {', '.join(standing.in_effect) or 'nothing'}")
+    if standing.label:
+        say(f"  Fence: only mail labelled {standing.label}")
+    for capability, why in standing.obstacles.items():
+        say(f"  Not in effect: {capability}. {why}", "yellow")
+
+
+def _as_json(standing: "Standing") -> dict[str, object]:
+    account, problem = standing.account, standing.problem
+    not_allowed = {each: standing.permissions.obstacle(each) for each in standing.not_allowed}
+    return {
+        "address": account.address,
+        "via": account.via,
+        "secrets": account.kept_in,
+        "scopes": None if account.scopes is None else sorted(account.scopes),
+        "label": standing.label,
+        "capabilities": standing.in_effect,
+        "not_in_effect": standing.obstacles | not_allowed,
+        "working": problem is None,
+        "problem": problem
+        and {"error": problem.code, "message": problem.message, "hint": problem.hint},
+    }
+
+
+@commands.command()
+def disconnect(
+    account: Annotated[
+        str | None, typer.Option(metavar="A", help="Which one, if several are connected.")
+    ] = None,
+    everything: Annotated[
+        bool,
+        typer.Option("--all", help="Every account, and also the settings and the saved client."),
+    ] = False,
+    keep_log: Annotated[
+        bool, typer.Option("--keep-log", help="Keep the log of what the assistant did.")
+    ] = False,
+) -> None:
+    """Revoke an account's access and wipe what Mailward holds about it."""
+    import asyncio
+
+    from mailward.setup import leaving
+
+    if account and everything:
+        raise Invalid("--account and --all contradict each other.", "Give one of them.")
+    home = Home.locate()
+    chosen = _every_account(home) if everything else _one_account(home, account)
+    if not chosen and not everything:
+        say("No account is connected.")
+        return
+    if interactive():
+        what = "every account, and delete Mailward's settings" if everything else chosen[0].address
+        typer.confirm(f"Disconnect {what}?", abort=True)
+    for each in chosen:
+        notes = asyncio.run(leaving.disconnect(home, each, keep_log))
+        say(f"Disconnected {each.address}.", "bold")
+        for note in notes:
+            say(f"  {note}")
+    if everything:
+        left = leaving.remove_state(home, keep_log)
+        say(f"Removed Mailward's state from {home.path}.")
+        if left:
+            say(f"  Left there: {', '.join(left)}")
+
+
+def _every_account(home: Home) -> list["Account"]:
+    from mailward.auth.accounts import Accounts
+    from mailward.setup.leaving import CONNECTIONS_PAGE
+
+    try:
+        return Accounts(home).list()
+    except MailwardError as error:
+        cure = (
+            f"Revoke its logins at {CONNECTIONS_PAGE} and delete them from the keychain yourself."
+        )
+        report(Invalid(error.message, cure))
+        return []
+
+
+def _one_account(home: Home, address: str | None) -> list["Account"]:
+    from mailward.auth.accounts import Accounts
+
+    accounts = Accounts(home)
+    connected = accounts.list()
+    names = ", ".join(each.address for each in connected) or "none"
+    if address is None:
+        if len(connected) > 1:
+            raise Invalid(f"Several accounts are connected: {names}.", "Give --account or --all.")
+        return connected
+    if not (found := accounts.find(address)):
+        raise Invalid(f"{address} is not connected.", f"Connected: {names}.")
+    return [found]

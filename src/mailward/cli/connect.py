@@ -1,5 +1,108 @@
-"""Commands."""
+"""`mailward connect`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from mailward.errors import Invalid
+from mailward.home import Home
+
 commands = typer.Typer()
+_IMAP = "IMAP"
+
+
+class WayIn(StrEnum):
+    API = "api"
+    HOSTED = "hosted"
+    IMAP = "imap"
+
+
+@commands.command()
+def connect(
+    via: Annotated[
+        WayIn,
+        typer.Option(
+            case_sensitive=False,
+            help="The Gmail API, Google's hosted MCP server, or IMAP with an app password.",
+        ),
+    ] = WayIn.API,
+    allow: Annotated[
+        str | None,
+        typer.Option(metavar="CAPS", help="What the assistant may do, such as read,draft,send."),
+    ] = None,
+    label: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The fence: only mail with this label is visible."),
+    ] = None,
+    address: Annotated[
+        str, typer.Option(metavar="A", help="The account to suggest to Google; needed for IMAP.")
+    ] = "",
+    client_file: Annotated[
+        Path | None, typer.Option(metavar="F", help="Your OAuth client, as Google's JSON file.")
+    ] = None,
+    token_file: Annotated[
+        Path | None,
+        typer.Option(metavar="F", help="A login in Google's authorized_user JSON. Asks nothing."),
+    ] = None,
+    no_browser: Annotated[
+        bool,
+        typer.Option("--no-browser", help="Print Google's address; take the redirect on stdin."),
+    ] = False,
+    host: Annotated[
+        str | None,
+        typer.Option(metavar="H", help="By default imap.gmail.com.", rich_help_panel=_IMAP),
+    ] = None,
+    port: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, metavar="N", help="By default 993.", rich_help_panel=_IMAP),
+    ] = None,
+    no_tls: Annotated[
+        bool, typer.Option("--no-tls", help="For loopback hosts only.", rich_help_panel=_IMAP)
+    ] = False,
+) -> None:
+    """Connect a Gmail account, on a page that guides you through it."""
+    from mailward.auth.client import OAuthClient
+    from mailward.auth.google_files import read_token_file
+    from mailward.cli import signin
+    from mailward.cli.install import offer_install
+    from mailward.settings import parse_capabilities
+    from mailward.setup.connecting import ImapServer, clean_address
+    from mailward.setup.rules import Choices
+
+    if via is WayIn.IMAP and (client_file or token_file):
+        raise Invalid("IMAP takes a password, not an OAuth file.", "Leave out one or the other.")
+    if token_file and client_file:
+        raise Invalid("A token file holds its own client.", "Leave out --client-file.")
+    if (host or port or no_tls) and via is not WayIn.IMAP and (token_file or no_browser):
+        raise Invalid("--host, --port and --no-tls are for IMAP.", "Add --via imap, or drop them.")
+    if label is not None and not label.strip():
+        raise Invalid("--label is empty.", "To remove a fence, delete `label` from config.toml.")
+
+    home = Home.locate()
+    server = ImapServer(
+        (host or ImapServer.host).strip(), port or (143 if no_tls else 993), not no_tls
+    )
+    address = clean_address(address) if address else ""
+    capabilities = None if allow is None else parse_capabilities(allow)
+    client = OAuthClient.from_file(client_file) if client_file else None
+    secret = read_token_file(token_file) if token_file else None
+    choices = Choices(
+        where=signin.choose_where(home, address, may_ask=not secret),
+        via=via.value,
+        allow=capabilities,
+        label=(label or "").strip(),
+        address=address,
+    )
+    if secret:
+        signin.with_token(home, choices, secret)
+        offer_install(may_ask=False)
+        return
+    if via is WayIn.IMAP:
+        signin.with_password(home, choices, server)
+    elif no_browser:
+        signin.in_terminal(home, choices, client)
+    else:
+        signin.on_page(home, choices, client, server)
+    offer_install()

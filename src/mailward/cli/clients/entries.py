@@ -1,0 +1,90 @@
+"""Mailward's entry in a client's configuration: reading, writing and removing it."""
+
+import json
+import os
+import sys
+import sysconfig
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from mailward.cli.clients.catalogue import Client
+from mailward.cli.clients.config_file import ConfigFile, Uneditable
+from mailward.home import Home
+
+NAME = "mailward"
+_OUR_VARIABLES = ("MAILWARD_HOME", "MAILWARD_GOOGLE_URL")
+
+
+@dataclass(frozen=True)
+class Entry:
+    command: str
+    args: tuple[str, ...]
+    env: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    changed: bool
+    backup: Path | None = None
+
+
+def serve_entry(flags: Sequence[str]) -> Entry:
+    """Absolute, since clients start servers with a short PATH and their own working folder."""
+    env = {name: value for name in _OUR_VARIABLES if (value := os.environ.get(name, "").strip())}
+    if "MAILWARD_HOME" in env:
+        env["MAILWARD_HOME"] = str(Home.locate().path)
+    script = Path(sysconfig.get_path("scripts"), NAME + (".exe" if sys.platform == "win32" else ""))
+    if script.is_file():
+        return Entry(str(script), ("serve", *flags), env)
+    # -P keeps the client's working folder, often someone else's project, off the import path.
+    return Entry(sys.executable, ("-P", "-m", NAME, "serve", *flags), env)
+
+
+def read_entry(client: Client) -> Entry | None:
+    """None when Mailward is not installed there. Raises `Invalid` if the file cannot be read."""
+    match ConfigFile(client.file).get((*client.table, NAME)):
+        case None:
+            return None
+        case {"command": str(command), **rest}:
+            args, env = rest.get("args", []), rest.get("env", {})
+            if isinstance(args, list) and isinstance(env, dict):
+                return Entry(command, tuple(map(str, args)), env)
+    raise Uneditable(client.file, f"has a {NAME} entry that is not a command with arguments")
+
+
+def write_entry(client: Client, entry: Entry) -> Outcome:
+    file, keys = ConfigFile(client.file), (*client.table, NAME)
+    old = file.get(keys)
+    new = _fields(client, entry, old if isinstance(old, dict) and "command" in old else {})
+    return Outcome(False) if new == old else Outcome(True, file.put(keys, new))
+
+
+def remove_entry(client: Client) -> Outcome:
+    file, keys = ConfigFile(client.file), (*client.table, NAME)
+    return Outcome(False) if file.get(keys) is None else Outcome(True, file.put(keys, None))
+
+
+def lines_to_paste(client: Client, entry: Entry) -> str:
+    document = _fields(client, entry, {})
+    for key in reversed((*client.table, NAME)):
+        document = {key: document}
+    if client.file.suffix == ".toml":
+        return tomlkit.dumps(document).strip()
+    return json.dumps(document, indent=2, ensure_ascii=False)
+
+
+def _fields(client: Client, entry: Entry, old: Mapping[str, Any]) -> dict[str, Any]:
+    """What the owner added to an earlier entry stays: a timeout, say, or a variable."""
+    fields = {**old, "command": entry.command, "args": list(entry.args)}
+    for key, value in client.extras.items():
+        both_lists = isinstance(value, list) and isinstance(old.get(key), list)
+        fields[key] = value
+        if both_lists:
+            fields[key] = old[key] + [each for each in fields[key] if each not in old[key]]
+    if entry.env:
+        fields["env"] = {**(old["env"] if isinstance(old.get("env"), dict) else {}), **entry.env}
+    return fields

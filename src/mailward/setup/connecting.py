@@ -1,0 +1,140 @@
+"""From a login to a connected account. Nothing is saved until the login has been tried."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from mailward.auth.accounts import Account, Accounts
+from mailward.auth.consent import NewLogin
+from mailward.auth.google import is_loopback
+from mailward.auth.tokens import off_loop
+from mailward.errors import AuthFailed, Invalid
+from mailward.guard.capabilities import LEAST_SCOPE, READONLY, covers
+from mailward.home import Home
+from mailward.mailbox.protocol import Ask
+from mailward.settings import Capability
+from mailward.setup.adapters import imap_login, nobody, opened
+from mailward.setup.first_read import HostedRead, read_newest
+from mailward.setup.rules import Choices, save_rules
+from mailward.setup.standing import Standing
+
+
+@dataclass(frozen=True)
+class Connected:
+    standing: Standing
+    first_read: str
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ImapServer:
+    host: str = "imap.gmail.com"
+    port: int = 993
+    tls: bool = True
+
+    def __post_init__(self) -> None:
+        if not self.tls and not is_loopback(self.host):
+            raise Invalid(
+                f"--no-tls would send the password to {self.host} in the clear.",
+                "It works for loopback hosts only. Leave it out.",
+            )
+
+
+def clean_address(text: str) -> str:
+    address = text.strip().lower()
+    if not re.fullmatch(r"[\w.+'=%-]+@[\w-]+(\.[\w-]+)*", address):
+        raise Invalid(f"{text!r} is not an email address.", "Give it bare, as in me@gmail.com.")
+    return address
+
+
+def clean_password(text: str) -> str:
+    """Google shows an app password as four groups of four. Any other keeps its spaces."""
+    password = text.removeprefix("\ufeff").rstrip("\r\n")
+    if re.fullmatch(r"\s*[A-Za-z0-9]{4}(\s*[A-Za-z0-9]{4}){3}\s*", password):
+        return "".join(password.split())
+    if not password.strip():
+        raise Invalid("No password was given.", "Type it when asked, or pipe it to the command.")
+    return password
+
+
+async def connect_oauth(
+    home: Home, choices: Choices, login: NewLogin, person: Ask = nobody
+) -> Connected:
+    """`person` answers the hosted server's questions."""
+    address = await _whose(login, choices)
+    account = Account(address, choices.via, login.scopes)
+    settings = choices.settings(home, address)
+    secret = await _with_refresh_token(home, address, login)
+    reading = settings.model_copy(update={"allow": frozenset({Capability.READ})})
+    hosted = HostedRead(person)
+    async with opened(account, login, reading, hosted.ask) as mailbox:
+        if not covers(login.scopes, READONLY):
+            first_read = "This login cannot read mail, so none was read."
+        elif choices.via == "hosted":
+            first_read = await hosted.run(mailbox, settings.label)
+        else:
+            first_read = await read_newest(mailbox, settings.label)
+    account, notes = await _save(home, choices, account, secret | login.secret)
+    async with opened(account, login, settings) as mailbox:
+        return Connected(Standing.of(account, settings, mailbox.features), first_read, notes)
+
+
+async def connect_imap(
+    home: Home, choices: Choices, server: ImapServer, password: str
+) -> Connected:
+    from mailward.mailbox.imap import check_login
+
+    address, password = clean_address(choices.address), clean_password(password)
+    account = Account(address, "imap", None, server.host, server.port, server.tls)
+    settings = choices.settings(home, address)
+    await check_login(imap_login(account, password), settings.label)
+    async with opened(account, password, settings) as mailbox:
+        first_read = await read_newest(mailbox, settings.label)
+        account, notes = await _save(home, choices, account, {"password": password})
+        return Connected(Standing.of(account, settings, mailbox.features), first_read, notes)
+
+
+async def _whose(login: NewLogin, choices: Choices) -> str:
+    if not any(covers(login.scopes, scope) for scope in LEAST_SCOPE.values()):
+        raise AuthFailed(
+            "Google granted no Gmail scope that Mailward can use.",
+            "Sign in again, and tick every box on Google's page.",
+        )
+    if choices.via == "api":
+        from mailward.mailbox.api import whose_mailbox
+
+        return (await whose_mailbox(login)).lower()
+    if address := login.address or choices.address:
+        return address
+    raise AuthFailed(
+        "This login lacks the scopes `openid email`, so Google did not say whose it is.",
+        "Add --address, or sign in with `mailward connect --via hosted`.",
+    )
+
+
+async def _with_refresh_token(home: Home, address: str, login: NewLogin) -> dict[str, str]:
+    """Google may leave it out of a second sign-in. The one that it gave this client still works."""
+    if "refresh_token" in login.secret:
+        return login.secret
+    accounts = Accounts(home)
+    old = await off_loop(lambda: accounts.secret(address)) if accounts.find(address) else {}
+    if old.get("client_id") == login.secret["client_id"]:
+        return old
+    raise AuthFailed(
+        "Google gave no refresh token, so this login would last only an hour.",
+        "Remove the app at https://myaccount.google.com/connections and sign in again.",
+    )
+
+
+async def _save(
+    home: Home, choices: Choices, account: Account, secret: Mapping[str, str]
+) -> tuple[Account, tuple[str, ...]]:
+    accounts = Accounts(home)
+    notes = []
+    if choices.address and choices.address != account.address:
+        notes.append(f"You signed in as {account.address}, not {choices.address}.")
+    if (old := accounts.find(account.address)) and old.via != account.via:
+        notes.append(f"This replaces the {old.via} login. Restart any assistant that uses it.")
+    # Rules first: a running server must never find the account without its fence.
+    save_rules(home, account.address, choices)
+    return await off_loop(lambda: accounts.save(account, secret, choices.where)), tuple(notes)

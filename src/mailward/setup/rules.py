@@ -1,0 +1,54 @@
+"""What the owner chose while connecting, and writing it to config.toml."""
+
+import tomllib
+from dataclasses import dataclass
+
+from mailward.auth.accounts import Accounts, Via
+from mailward.auth.consent import IDENTITY_SCOPES
+from mailward.auth.vault import Where
+from mailward.guard.capabilities import scopes_to_request
+from mailward.home import Home
+from mailward.settings import Capability, Settings, SettingsSource
+from mailward.settings.editing import edit_config
+from mailward.settings.loading import read_config
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What is left out stays as config.toml has it, so that a new sign-in changes no rule."""
+
+    where: Where
+    via: Via = "api"
+    allow: frozenset[Capability] | None = None
+    label: str = ""
+    address: str = ""  # a hint; the login itself says whose it is
+    scopes: tuple[str, ...] = ()  # to ask for, in place of the least that covers `allow`
+
+    def settings(self, home: Home, address: str = "") -> Settings:
+        """As they will stand once these choices are saved."""
+        current = SettingsSource(home.config).current(address or self.address)
+        chosen = {"allow": self.allow or current.allow, "label": self.label or current.label}
+        return current.model_copy(update=chosen)
+
+    def scopes_to_request(self, home: Home) -> list[str]:
+        settings = self.settings(home)
+        scopes = self.scopes or scopes_to_request(settings.allow, bool(settings.processed_label))
+        return [*scopes, *(IDENTITY_SCOPES if self.via == "hosted" else ())]
+
+
+def save_rules(home: Home, address: str, choices: Choices) -> None:
+    """A key for all accounts is written only while no other account could be affected by it."""
+    current = SettingsSource(home.config).current(address)
+    common = tomllib.loads(read_config(home.config))
+    tables = {name.strip().lower(): table for name, table in common.pop("accounts", {}).items()}
+    own = tables.pop(address, {})
+    alone = not tables and all(each.address == address for each in Accounts(home).list())
+
+    if choices.label and choices.label != current.label:
+        # A label belongs to one mailbox: as a default it would stop the next one from connecting.
+        shared = alone and "label" in common and "label" not in own
+        edit_config(home, {"label": choices.label}, "" if shared else address)
+    if choices.allow:
+        shared = alone and "allow" not in own
+        names = [each.value for each in Capability if each in choices.allow]
+        edit_config(home, {"allow": names}, "" if shared else address)

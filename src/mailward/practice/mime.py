@@ -168,7 +168,8 @@ def split_multipart(body: bytes, boundary: str) -> list[bytes]:
     if not boundary:
         return []
     line = rb"^--" + re.escape(boundary.encode(errors="replace")) + rb"(--)?[ \t]*\r?(?:\n|\Z)"
-    pieces, start = [], None
+    pieces: list[bytes] = []
+    start = None
     for found in re.finditer(line, body, re.M):
         if start is not None:
             pieces.append(body[start : found.start()].removesuffix(b"\n").removesuffix(b"\r"))

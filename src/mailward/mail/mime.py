@@ -20,7 +20,9 @@ MAX_ENCLOSED_BYTES = 60_000_000  # each level of enclosure keeps its own copy
 ENCLOSED_TYPES = frozenset({"message/rfc822", "message/global"})
 
 _FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)\n?")
-_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:)[^\n]*+\n)?")
+_PREAMBLE = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:\s++(?=>?From |[A-Z][A-Za-z-]*+: ))?(?:>?From (?![ \t]*:)[^\n]*+\n)?"
+)
 _BLANK_LINE = re.compile(rb"\r*+\n")
 # A line that lost its indent is skipped only where fields plainly go on after it.
 _STRAY_LINE = re.compile(rb"(?!--)[^\r\n][^\n]*+\n(?=[A-Za-z][A-Za-z0-9-]*+:[ \t])")

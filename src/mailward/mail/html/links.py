@@ -1,0 +1,79 @@
+"""Writing each link once, and noticing text that names another host than the link's own."""
+
+import re
+from urllib.parse import unquote
+
+from mailward.mail.text import visible
+
+_KEPT_SCHEMES = ("http://", "https://", "mailto:", "tel:", "ftp://")
+_BREAKS_MARKDOWN = str.maketrans({" ": "%20", "(": "%28", ")": "%29", "<": "%3C", ">": "%3E"})
+_DECORATION = re.compile(r"^(?:https?://|mailto:|tel:)?(?:www\.)?|/$")
+_AUTHORITY = re.compile(r"(?:https?|ftp)://[/\\]*+([^/\\?#]*+)")
+_NAMED_HOST = re.compile(
+    r"(?<![\w@.-])(https?://)?((?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24})(?![\w@])"
+)
+# Without "https://" or "www.", a dotted word may as well be a file or a product: Node.js, a.pdf.
+_HOST_ENDING = re.compile(r"\.(?:com|org|net|edu|gov|info|biz|app|dev|bank|example|test|[a-z]{2})$")
+_FILE_ENDING = re.compile(r"\.(?:js|ts|py|md|sh|rb|rs|gz|cs|db|ps|so|cc|go|pl|mp)$")
+
+
+class Links:
+    def __init__(self) -> None:
+        self.targets: dict[str, None] = {}
+        self.misleading: dict[tuple[str, str], None] = {}
+
+    def write(self, text: str, target: str) -> str:
+        """The Markdown for a link, or its bare text where the target would add nothing."""
+        shown, reached = _host_named_in(text), _host_of(target)
+        if shown and reached and not _is_same_site(shown, reached):
+            self.misleading[shown, reached] = None
+        is_repeat = target in self.targets
+        self.targets[target] = None
+        if is_repeat or _bare(text) == _bare(target):
+            return text
+        return f"[{text}]({target})"
+
+
+def link_target(href: str) -> str:
+    """The address as it can stand in Markdown; empty unless a person could follow it."""
+    target = re.sub(r"[\t\n]", "", visible(href)).strip()
+    if target.startswith("//"):
+        target = f"https:{target}"
+    is_kept = target[:8].lower().startswith(_KEPT_SCHEMES)
+    return target.translate(_BREAKS_MARKDOWN) if is_kept else ""
+
+
+def _bare(address: str) -> str:
+    is_number = address.startswith(("tel:", "+", "(")) or address[:1].isdigit()
+    address = _DECORATION.sub("", unquote(address))
+    return re.sub(r"[\s().-]", "", address) if is_number else address
+
+
+def _host_of(target: str) -> str:
+    authority = _AUTHORITY.match(target.lower())
+    return _ascii_host(authority[1].rpartition("@")[2].partition(":")[0]) if authority else ""
+
+
+def _host_named_in(text: str) -> str:
+    if "." not in text:
+        return ""
+    for scheme, host in _NAMED_HOST.findall(text[:500].lower()):
+        has_host_ending = _HOST_ENDING.search(host) and not _FILE_ENDING.search(host)
+        if scheme or host.startswith("www.") or has_host_ending:
+            return _ascii_host(host)
+    return ""
+
+
+def _ascii_host(host: str) -> str:
+    """Look-alike letters show as punycode. Only the end of a long name says whose it is."""
+    host = unquote(host[-250:]).rstrip(".").removeprefix("www.")
+    if not host.isascii():
+        try:
+            host = host.encode("idna").decode()
+        except UnicodeError:
+            host = host.encode("ascii", "replace").decode()
+    return re.sub(r"[^a-z0-9._-]", "?", host)[-60:]
+
+
+def _is_same_site(shown: str, reached: str) -> bool:
+    return f".{reached}".endswith(f".{shown}") or f".{shown}".endswith(f".{reached}")

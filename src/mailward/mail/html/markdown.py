@@ -1,0 +1,263 @@
+"""Writing visible HTML as light Markdown: paragraphs, lists, quotes, links and data tables."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mailward.mail.html.cascade import Attributes
+from mailward.mail.html.links import Links, link_target
+from mailward.mail.html.tables import MAX_COLUMNS, Line, Table
+from mailward.mail.text import has_invisible, visible
+
+_MAX_MARKED_DEPTH = 8  # of quotes and lists: deeper levels are written like this one
+
+_BLOCKS = {"div", "center", "section", "article", "header", "footer", "main", "nav", "aside"}
+_BLOCKS |= {"address", "form", "fieldset", "legend", "figure", "figcaption", "details", "summary"}
+_BLOCKS |= {"dl", "dt", "dd", "caption", "option", "textarea", "dialog"}
+_HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
+_BLOCK_DISPLAYS = {"block", "flex", "grid", "table", "table-row", "list-item"}
+_SIDE_BY_SIDE = {"inline-block", "table-cell", "inline-table", "inline-flex"}
+_NO_MARGIN = re.compile(r"margin(?:-bottom)?\s*:\s*0[a-z]*\s*(?:;|$)", re.IGNORECASE)
+_ONLY_INDENTS = re.compile(r"border\s*:\s*none(?!.*border-left)", re.IGNORECASE | re.DOTALL)
+
+_Closer = Callable[[], None] | None
+
+
+@dataclass(slots=True)
+class _Span:
+    """A link or a struck-out passage, whose marks are written once its text is known."""
+
+    start: int
+    mark: Callable[[str], str]
+
+
+class MarkdownWriter:
+    def __init__(self, links: Links) -> None:
+        self.dropped_invisible = False
+        self._links = links
+        self._lines: list[Line] = []
+        self._pieces: list[str] = []  # of the line being written
+        self._marker = ""  # for the next line with text, as in "- "
+        self._keeps_spaces = False
+        self._quote_depth = 0
+        self._closers: list[tuple[_Closer, bool]] = []
+        self._spans: dict[str, _Span] = {}
+        self._next_numbers: list[int | None] = []
+        self._tables: list[Table] = []
+
+    def text(self, text: str, keeps_spaces: bool) -> None:
+        if not (text.isascii() and text.isprintable()) and not (text.isspace() and text.isascii()):
+            shown = visible(text)
+            if len(shown) < len(text) and not self.dropped_invisible:
+                # Newsletters pad their preview line with a few kinds of blank.
+                is_padding = not shown.strip() and len(set(text)) < 8
+                self.dropped_invisible = not is_padding and has_invisible(text)
+            text = shown
+        if not keeps_spaces:
+            self._pieces.append(text)
+            return
+        for number, line in enumerate(text.split("\n")):
+            if number:
+                self._break_line()
+            self._keeps_spaces = True
+            self._pieces.append(line)
+
+    def open(self, tag: str, attributes: Attributes, display: str, is_struck: bool) -> None:
+        closer: _Closer = None
+        if tag in _BLOCKS and display != "inline":
+            closer = self._end_line
+            closer()
+        elif opener := _OPENERS.get(tag):
+            closer = opener(self, tag, attributes)
+        elif display in _BLOCK_DISPLAYS:
+            closer = self._end_line
+            closer()
+        elif display in _SIDE_BY_SIDE:
+            closer = self._space
+            closer()
+        if tag == "a" and (display in _BLOCK_DISPLAYS or display in _SIDE_BY_SIDE):
+            self._space()
+        is_struck = is_struck and "struck" not in self._spans
+        if is_struck:
+            self._spans["struck"] = _Span(len(self._pieces), "~~{}~~".format)
+        self._closers.append((closer, is_struck))
+
+    def close(self) -> None:
+        closer, is_struck = self._closers.pop()
+        if is_struck:
+            self._mark(self._spans.pop("struck"))
+        if closer:
+            closer()
+
+    def finish(self) -> str:
+        self._end_line()
+        written: list[str] = []
+        gap: int | None = None
+        for depth, text in self._lines:
+            if not text:
+                gap = depth if gap is None else min(gap, depth)
+                continue
+            if gap is not None and written:
+                written.append(">" * min(gap, depth, _MAX_MARKED_DEPTH))
+            gap = None
+            written.append(f"{'>' * min(depth, _MAX_MARKED_DEPTH)} {text}" if depth else text)
+        return "\n".join(written)
+
+    def _space(self) -> None:
+        self._pieces.append(" ")
+
+    def _end_line(self) -> None:
+        if not self._pieces:
+            return
+        for span in reversed(self._spans.values()):
+            self._mark(span)
+            span.start = 0
+        line = "".join(self._pieces)
+        text = line.rstrip() if self._keeps_spaces else " ".join(line.split())
+        self._pieces.clear()
+        self._keeps_spaces = False
+        if text:
+            self._lines.append((self._quote_depth, self._marker + text))
+            self._marker = ""
+        elif "\xa0" in line:
+            self._blank_line()
+
+    def _blank_line(self) -> None:
+        self._end_line()
+        if self._lines and self._lines[-1] != (self._quote_depth, ""):
+            self._lines.append((self._quote_depth, ""))
+
+    def _break_line(self) -> None:
+        count = len(self._lines)
+        self._end_line()
+        if len(self._lines) == count:
+            self._blank_line()
+
+    def _mark(self, span: _Span) -> None:
+        inside = "".join(self._pieces[span.start :])
+        if text := " ".join(inside.split()):
+            before, after = " " * inside[0].isspace(), " " * inside[-1].isspace()
+            self._pieces[span.start :] = [before + span.mark(text) + after]
+
+    def _open_link(self, _tag: str, attributes: Attributes) -> _Closer:
+        target = link_target(attributes.get("href") or "")
+        if not target:
+            return None
+        outer = self._spans.pop("link", None)
+        if outer:
+            self._mark(outer)
+        self._spans["link"] = _Span(len(self._pieces), lambda text: self._links.write(text, target))
+
+        def close() -> None:
+            self._mark(self._spans.pop("link"))
+            if outer:
+                self._spans["link"] = _Span(len(self._pieces), outer.mark)
+
+        return close
+
+    def _open_break(self, _tag: str, _attributes: Attributes) -> _Closer:
+        self._break_line()
+        return None
+
+    def _open_rule(self, _tag: str, _attributes: Attributes) -> _Closer:
+        self._blank_line()
+        if self._lines and self._lines[-2:-1] != [(self._quote_depth, "---")]:
+            self._lines.append((self._quote_depth, "---"))
+        return None
+
+    def _open_input(self, _tag: str, attributes: Attributes) -> _Closer:
+        if (attributes.get("type") or "").lower() in {"submit", "button"}:
+            self.text(f" {attributes.get('value') or ''} ", False)
+        return None
+
+    def _open_paragraph(self, tag: str, attributes: Attributes) -> _Closer:
+        # Word and Outlook write every line as a paragraph without margins.
+        is_one_line = "Mso" in (attributes.get("class") or "") or bool(self._next_numbers)
+        is_one_line = is_one_line or bool(_NO_MARGIN.search(attributes.get("style") or ""))
+        separate = self._end_line if is_one_line else self._blank_line
+        separate()
+        return self._marked(_HEADINGS[tag], separate) if tag in _HEADINGS else separate
+
+    def _marked(self, marker: str, end: Callable[[], None]) -> _Closer:
+        self._marker = marker
+
+        def close() -> None:
+            end()
+            self._marker = ""
+
+        return close
+
+    def _open_quote(self, _tag: str, attributes: Attributes) -> _Closer:
+        self._end_line()
+        if _ONLY_INDENTS.search((attributes.get("style") or "")[:500]):
+            return self._end_line
+        self._quote_depth += 1
+
+        def close() -> None:
+            self._end_line()
+            self._quote_depth -= 1
+            self._blank_line()
+
+        return close
+
+    def _open_list(self, tag: str, attributes: Attributes) -> _Closer:
+        self._end_line()
+        self._next_numbers.append(_number(attributes, "start") if tag == "ol" else None)
+
+        def close() -> None:
+            self._end_line()
+            self._next_numbers.pop()
+
+        return close
+
+    def _open_item(self, _tag: str, _attributes: Attributes) -> _Closer:
+        self._end_line()
+        numbers = self._next_numbers or [None]
+        indent, number = "  " * min(len(numbers) - 1, _MAX_MARKED_DEPTH), numbers[-1]
+        if number is not None:
+            numbers[-1] = number + 1
+        return self._marked(indent + ("- " if number is None else f"{number}. "), self._end_line)
+
+    def _open_table(self, _tag: str, attributes: Attributes) -> _Closer:
+        self._end_line()
+        if self._tables:
+            self._tables[-1].holds_table = True
+        self._tables.append(Table(self._lines, attributes.get("role") in {"presentation", "none"}))
+
+        def close() -> None:
+            self._end_line()
+            self._tables.pop().end()
+
+        return close
+
+    def _open_row(self, _tag: str, _attributes: Attributes) -> _Closer:
+        return self._tables[-1].end_row if self._tables else None
+
+    def _open_cell(self, tag: str, attributes: Attributes) -> _Closer:
+        self._end_line()
+        if self._tables:
+            table = self._tables[-1]
+            table.is_for_layout &= tag != "th" or "scope" not in attributes
+            columns = min(_number(attributes, "colspan"), MAX_COLUMNS) or 1
+            table.start_cell(columns, _number(attributes, "rowspan"))
+        return self._end_line
+
+
+def _number(attributes: Attributes, name: str) -> int:
+    value = attributes.get(name)
+    return int(value) if value and len(value) < 10 and value.isdecimal() else 1
+
+
+_OPENERS: dict[str, Callable[[MarkdownWriter, str, Attributes], _Closer]] = {
+    "a": MarkdownWriter._open_link,
+    "br": MarkdownWriter._open_break,
+    "hr": MarkdownWriter._open_rule,
+    "input": MarkdownWriter._open_input,
+    "blockquote": MarkdownWriter._open_quote,
+    "li": MarkdownWriter._open_item,
+    "table": MarkdownWriter._open_table,
+    "tr": MarkdownWriter._open_row,
+    **dict.fromkeys(("td", "th"), MarkdownWriter._open_cell),
+    **dict.fromkeys(("ul", "ol", "menu"), MarkdownWriter._open_list),
+    **dict.fromkeys(("p", "pre", "xmp", *_HEADINGS), MarkdownWriter._open_paragraph),
+}

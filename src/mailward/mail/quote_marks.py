@@ -1,0 +1,103 @@
+"""The lines with which mail programs introduce quoted and forwarded text, in many languages."""
+
+import re
+
+REPLY_PREFIX = re.compile(
+    r"(?:re|aw|antw|sv|odp|res|r|rif|ynt|vá|atb|ats|απ|σχετ|отв|ответ|ha|на|відп|השב|رد|回复|回覆"
+    r"|答复|返信|회신|답장)\s?(?:\[\d+\]|\(\d+\))?\s?[:：]\s*",
+    re.IGNORECASE,
+)
+FORWARD_PREFIX = re.compile(
+    r"(?:fwd?|wg|tr|rv|enc|i|vs|vb|vl|fs|pd|doorst|ilt|İlt|továbbítás|πρθ|пересл|הועבר|转发|轉寄"
+    r"|轉發|転送|전달)\s?(?:\[\d+\])?\s?[:：]|\[fwd?:|.*\(fwd\)$",
+    re.IGNORECASE,
+)
+SUBJECT_TAGS = re.compile(r"(?:\[(?!fwd?:)[^\[\]]{1,40}\]\s*|ext(?:ernal)?\s?:\s*)*", re.IGNORECASE)
+
+FORWARD_MARKER = re.compile(
+    r"""[-_=*\s]*+(?:
+        (?:begin\ |start\ of\ )?forwarded\ (?:message|by\ .*)(?:\ from\ .*)?
+      | (?:anfang\ der\ )?weitergeleiteten?\ (?:nachricht|e-mail)
+      | (?:début\ du\ )?message\ (?:transféré|réexpédié)
+      | (?:inicio\ del\ )?mensaje\ reenviado | (?:inizio\ )?messaggio\ inoltrato
+      | (?:início\ da\ )?mensagem\ (?:re)?encaminhada | (?:begin\ )?doorgestuurd\ bericht
+      | vidarebefordrat\ (?:meddelande|mejl|brev) | (?:start\ på\ )?videresendt\ (?:besked|mel\w+)
+      | (?:edelleenlähetetty|välitetty)\ viesti.{0,20} | wiadomość\ przekazana.{0,10}
+      | początek\ przekazywanej\ wiadomości | přeposlaná\ zpráva | začátek\ přeposílané\ zprávy
+      | (?:начало\ )?пере(?:сылаем|сланн|адресованн|направленн)\w+\ сообщени[ея]
+      | [iİ]letilen\ (?:ileti|mesaj) | továbbított\ (?:üzenet|levél).{0,10}
+      | 転送(?:された)?メッセージ | 转发的?(?:邮件|消息)
+      | 下面是被转发的邮件 | 轉寄的?郵件 | 전달된\ 메시지
+    )[-_=*\s:：]*""",
+    re.VERBOSE | re.IGNORECASE,
+)
+ORIGINAL_MARKER = re.compile(
+    r"""[-‐_=*]{2,}+\s*+(?:
+        original[-\ ]?(?:message|e-?mail|nachricht|meddelande) | reply\ message | replied\ message
+      | ursprüngliche\ (?:nachricht|mitteilung) | (?:message|e-?mail)\ (?:d['’]origine|original)
+      | mensaje\ original | mensagem\ original | messaggio\ originale | oorspronkelijk\ bericht
+      | ursprungligt\ meddelande | oprindelig\ (?:meddelelse|besked) | opprinnelig\ melding
+      | alkuperäinen\ viesti | (?:oryginalna\ wiadomość|wiadomość\ oryginalna)
+      | původní\ (?:zpráva|e-mail) | eredeti\ üzenet | исходное\ сообщение | orijinal\ mesaj
+      | 原始邮件 | 邮件原件 | 原始郵件 | 回复的原邮件 | 元のメッセージ | 원본\ (?:메시지|메일)
+    )\s*[-‐_=*]{2,}""",
+    re.VERBOSE | re.IGNORECASE,
+)
+REPLY_ABOVE_MARKER = re.compile(
+    r"\W++(?:please )?(?:type your |write your )?(?:reply|write|respond) above this line.{0,40}",
+    re.IGNORECASE,
+)
+
+_FIELD_NAMES = {
+    "from": "from|von|de|da|van|från|fra|od|lähettäjä|feladó|kimden|de la|от|от кого|від|από|מאת|من"
+    "|发件人|寄件者|寄件人|差出人|送信者|보낸 ?사람|từ|dari",
+    "date": "sent|date|gesendet|datum|envoyé|enviado(?: el)?|enviadas?(?: em)?|fecha|data|inviato"
+    "|verzonden|skickat|sendt|dato|wysłano|odesláno|lähetetty|elküldve|gönderildi|tarih|trimis"
+    "|отправлено|дата|надіслано|στάλθηκε|נשלח|تم الإرسال|发送时间|发送日期|时间|日期"
+    "|寄件日期|送信日時"
+    "|日付|보낸 ?날짜|날짜|đã gửi|dikirim",
+    "to": "to|cc|bcc|reply-to|an|à|a|para|aan|till|til|do|dw|komu|kopie|kopia|vastaanottaja|címzett"
+    "|kime|către|кому|копия|προς|אל|إلى|收件人|收件者|抄送|宛先|받는 ?사람|참조|đến|kepada",
+    "subject": "subject|betreff|objet|asunto|assunto|oggetto|onderwerp|ämne|emne|temat|předmět|aihe"
+    "|tárgy|konu|subiect|тема|θέμα|נושא|الموضوع|主题|主旨|件名|제목|chủ đề|subjek",
+}
+HEADER_FIELD = re.compile(
+    r"\*{0,2}(?:"
+    + "|".join(f"(?P<{kind}>{names})" for kind, names in _FIELD_NAMES.items())
+    + r")\*{0,2}\s?[:：]",
+    re.IGNORECASE,
+)
+
+WROTE = re.compile(
+    r"\b(?:wrote|writes|schrieb|a écrit|escribió|escreveu|ha scritto|schreef|skrev|kirjoitti|pisze"
+    r"|napisał|napsal|napísal|írta|a scris|yazdı|написал|написав|пишет|έγραψε|כתב|كتب|đã viết"
+    r"|menulis|va escriure|quoting|zitat von)|写道|寫道|書きました|のメール|작성|เขียนว่า",
+    re.IGNORECASE,
+)
+ATTRIBUTION_START = re.compile(
+    r"(?:-+ )?(?:On|Am|Le|El|Il|Op|Em|Den|Dne|Dňa|W dniu|På|Vào|Pada|În|Στις|בתאריך|في|No dia|A)\s"
+    r"|[在于]|\d|\w{2,12}\.?,? \d"
+)
+DATE = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)|\d[./-]\d\d?[./-]\d\d")
+TIME = re.compile(r"\d[:h]\d\d")
+ADDRESS = re.compile(r"\w@[\w-]")
+
+# What a writer says when the answers are typed into the quoted text itself.
+ANSWERS_INSIDE = re.compile(
+    r"\b(?:answers?|answered|repl(?:y|ies|ied)|respon(?:ses?|ded)|comments?|notes|see|thoughts)\b"
+    r"[^.!?\n]{0,30}\b(?:below|in-?line|in (?:red|blue|green|bold|caps|colou?r))\b"
+    r"|^in-?line\b|\bin-?line (?:below|answers|replies|comments|responses)"
+    r"|\b(?:antworten|kommentare|anmerkungen|siehe)\b[^.!?\n]{0,30}\b(?:unten|im text|in rot)"
+    r"|\b(?:réponses|commentaires|voir)\b[^.!?\n]{0,30}(?:ci-dessous|dans le texte|en rouge)"
+    r"|\b(?:respuestas|respostas|coment[aá]rios)\b[^.!?\n]{0,30}(?:abajo|abaixo|entre líneas|rojo)"
+    r"|\brisposte\b[^.!?\n]{0,30}(?:sotto|in rosso)|\bantwoorden\b[^.!?\n]{0,30}hieronder"
+    r"|\b(?:ответы|комментарии)\b[^.!?\n]{0,30}(?:ниже|по тексту)",
+    re.IGNORECASE | re.MULTILINE,
+)
+FOOTER_START = re.compile(
+    r"--$|[-_=*]{3,}|—$|sent (?:from|with|via) |get outlook |you received this |disclaimer"
+    r"|confidential|this (?:e-?mail|message) (?:and|is|may|has been|was|contains)"
+    r"|(?:(?:best|kind|warm) )?(?:regards|wishes|cheers|best|sincerely),?$",
+    re.IGNORECASE,
+)
+RULE = re.compile(r"[-_=—]{3,}")

@@ -6,6 +6,7 @@ from typing import Any, Self
 from mailward.practice.errors import Refusal
 from mailward.practice.faults import Call
 from mailward.practice.gate import Gate
+from mailward.practice.hosted import HOSTED_PATH, HostedFace
 from mailward.practice.mailbox import Mailbox
 from mailward.practice.oauth import AUTHORIZE_PATH, REVOKE_PATH, TOKEN_PATH, Grant, OAuth
 from mailward.practice.rest import RestApi
@@ -25,6 +26,8 @@ class PracticeGoogle(Gate):
         self.rest = RestApi(self)
         self._server: Server | None = None
         self._routes: dict[str, Handler] = {}
+        self.hosted = HostedFace(self)
+        self.mount(HOSTED_PATH, self.hosted)
         self.mount(AUTHORIZE_PATH, self.oauth.authorize_endpoint)
         # The short paths are Google's own, for clients that only have their host replaced.
         for path in (TOKEN_PATH, "/token"):

@@ -1,0 +1,31 @@
+from importlib import import_module
+
+import pytest
+from support import rigs
+from support.rigs.api import PracticeTokens, open_api
+
+
+@pytest.fixture(params=rigs.names())
+async def rig(request):
+    async with import_module(f"support.rigs.{request.param}").start(request) as started:
+        yield started
+
+
+@pytest.fixture
+def api_tokens(google, box):
+    return PracticeTokens(google, box)
+
+
+@pytest.fixture
+async def connect_api(api_tokens):
+    """Opens the REST adapter on `box`, as often as a test likes, and closes it afterwards."""
+    opened = []
+
+    def connect(tokens=api_tokens, **options):
+        mailbox, sender = open_api(tokens, **options)
+        opened.append(mailbox)
+        return mailbox, sender
+
+    yield connect
+    for mailbox in opened:
+        await mailbox.close()

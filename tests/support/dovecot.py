@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -69,6 +69,7 @@ service imap-login {{
 # Not the usual names, so that only the flags can find them.
 SPECIAL = {"Drafts": "Brouillons", "Sent": "Envoyés", "Trash": "Corbeille", "Junk": "Pourriel"}
 FOLDER = '  mailbox "{name}" {{\n    special_use = \\{flag}\n    auto = create\n  }}'
+_SHARED = pytest.StashKey()
 
 
 def find_dovecot():
@@ -89,6 +90,15 @@ def running_dovecot(password=PASSWORD, certificate=None):
         server = Dovecot(Path(folder), password, certificate)
         with server.started(program):
             yield server
+
+
+def shared_dovecot(config):
+    """One server for the whole test run, started when it is first asked for."""
+    if _SHARED not in config.stash:
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        config.stash[_SHARED] = stack.enter_context(running_dovecot())
+    return config.stash[_SHARED]
 
 
 class Dovecot:

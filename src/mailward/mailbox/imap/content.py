@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from mailward.mail.parts import is_body, part_text
+from mailward.mail.mime import parse_message
+from mailward.mail.parts import MAX_BODY_BYTES, is_body, part_text
 from mailward.mail.text import one_line
 from mailward.mail.types import Message, Part
 from mailward.mailbox.imap.records import Record, bytes_of, headers_of, received_of
@@ -39,7 +40,10 @@ def messages_of(view: View, records: Iterable[Record], detail: Detail) -> list[M
         for uid, record in by_uid.items()
     }
     snippets = {uid: view.memory.snippets.get(message.id) for uid, message in messages.items()}
-    roots = _with_text(view, structures) if detail is Detail.FULL else {}
+    roots: dict[int, Part] = {}
+    if detail is Detail.FULL:
+        roots = _parsed_here(view, [(by_uid[uid], each) for uid, each in structures.items()])
+        roots |= _with_text(view, {uid: s for uid, s in structures.items() if uid not in roots})
     unknown = {uid: structures[uid] for uid, snippet in snippets.items() if snippet is None}
     leads = (
         {uid: _lead(root) for uid, root in roots.items() if uid in unknown}
@@ -63,6 +67,8 @@ def messages_of(view: View, records: Iterable[Record], detail: Detail) -> list[M
 
 def part_of(view: View, record: Record, part_id: str) -> bytes | None:
     structure = Structure(record[b"BODYSTRUCTURE"], headers_of(record))
+    for root in _parsed_here(view, [(record, structure)]).values():
+        return next((part.data for part in root.walk() if part.id == part_id), None)
     if not (section := structure.sections.get(part_id)):
         return None
     part = next(each for each in structure.root.walk() if each.id == part_id)
@@ -77,14 +83,22 @@ def _labelled(view: View, record: Record) -> Message:
     return Message(row.id, row.thread_id, labels, received_of(record), size=size)
 
 
+def _parsed_here(view: View, described: Iterable[tuple[Record, Structure]]) -> dict[int, Part]:
+    """The messages that the server could make nothing of, and that would else read as empty."""
+    uids = [
+        record[b"UID"]
+        for record, structure in described
+        if structure.is_hollow and record[b"RFC822.SIZE"] <= MAX_BODY_BYTES
+    ]
+    return {uid: parse_message(whole[""]) for uid, whole in _sections(view, uids, [""]).items()}
+
+
 def _with_text(view: View, structures: Mapping[int, Structure]) -> dict[int, Part]:
     """One command for each set of messages that need the same sections."""
     needing: dict[str, list[int]] = defaultdict(list)
     for uid, structure in structures.items():
-        bodies = [part.id for part in structure.root.walk() if is_body(part)]
-        for section in (*map(structure.sections.get, bodies), *structure.header_sections.values()):
-            if section:
-                needing[section].append(uid)
+        for section in structure.needed_for_reading():
+            needing[section].append(uid)
     together: dict[tuple[int, ...], list[str]] = defaultdict(list)
     for section, uids in needing.items():
         together[tuple(uids)].append(section)

@@ -37,8 +37,9 @@ def unreachable(login: ImapLogin, error: Exception) -> MailwardError:
             f"No TLS connection could be made to {place}.",
             "Check the port: IMAP over TLS is usually on 993.",
         )
+    cause = "it did not answer in time" if isinstance(error, TimeoutError) else str(error)
     return Unavailable(
-        f"The mail server {place} cannot be reached: {_brief(str(error))}",
+        f"The mail server {place} cannot be reached: {_brief(cause)}",
         "Check the host name, the port and the network.",
     )
 

@@ -8,7 +8,7 @@ from mailward.errors import Invalid
 
 _GMAIL_HOSTS = ("imap.gmail.com", "imap.googlemail.com")
 _ADDRESS = re.compile(r"[A-Za-z0-9.!#$&'+/=?^_`|~-]+@[A-Za-z0-9.-]+")
-_SPACED_APP_PASSWORD = re.compile(r"\s*[A-Za-z0-9]{4}(\s+[A-Za-z0-9]{4}){3}\s*")
+_APP_PASSWORD = re.compile(r"\s*[A-Za-z0-9]{4}(\s+[A-Za-z0-9]{4}){3}\s*|\s*[a-z]{16}\s*")
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class ServerFound:
 def _as_meant(password: str) -> str:
     """Google shows an app password in four groups. In any other password a space counts."""
     password = password.removeprefix("\ufeff").rstrip("\r\n")
-    return "".join(password.split()) if _SPACED_APP_PASSWORD.fullmatch(password) else password
+    return "".join(password.split()) if _APP_PASSWORD.fullmatch(password) else password
 
 
 def _is_loopback(host: str) -> bool:

@@ -117,7 +117,7 @@ class ImapMailbox:
 
     async def get_part(self, message_id: str, part_id: str) -> bytes:
         def fetch(view: View) -> bytes:
-            for records in view.by_id([message_id], [b"BODYSTRUCTURE", b"BODY.PEEK[HEADER]"]):
+            for records in view.by_id([message_id], content.items_for(view, Detail.FULL)):
                 for record in records.values():
                     if (data := content.part_of(view, record, part_id)) is None:
                         raise not_found("attachment")

@@ -22,7 +22,8 @@ from mailward.mailbox.protocol import DraftRef, Query
 _MESSAGE_ID = re.compile(r"([0-9a-f]{8})([0-9a-f]{8})([1-9a-f][0-9a-f]{0,7})")
 _THREAD_ID = re.compile(r"[0-9a-f]{16}")
 _THREAD_FIELDS = ("References", "In-Reply-To", "Message-ID")
-_THREADS_PER_SEARCH = 50
+_THREADS_PER_SEARCH = 100
+_ROOT_CHARACTERS = 150  # enough to search by, and a hundred fit in one command
 _SCAN_STEP = 2_000
 # Mail that another program has marked for removal is treated as gone.
 _PRESENT: Keys = (b"UNDELETED",)
@@ -69,7 +70,7 @@ class StandardView(View):
         for alone in self.by_id(sought, items):
             yield list(alone.values())
         terms = [
-            any_of([(b"HEADER", name, root.strip("<>")[:200]) for name in _THREAD_FIELDS])
+            any_of([(b"HEADER", name, root.strip("<>")) for name in _THREAD_FIELDS])
             for root in self._roots(set(filter(_THREAD_ID.fullmatch, sought)))
         ]
         for folder in self.homes():
@@ -108,7 +109,7 @@ class StandardView(View):
         for name in _THREAD_FIELDS:
             for root in message_ids_in(headers.get(name)):
                 thread_id = _digest(root, 16)
-                self.memory.roots.put(thread_id, root[:202])
+                self.memory.roots.put(thread_id, root[:_ROOT_CHARACTERS])
                 return thread_id
         return message_id
 

@@ -12,6 +12,7 @@ from mailward.mail.mime import (
     describe_part,
     parse_headers,
 )
+from mailward.mail.parts import is_body
 from mailward.mail.transfer import undo_transfer_encoding
 from mailward.mail.types import Headers, Part
 from mailward.mailbox.imap.records import bytes_of, text_of
@@ -24,16 +25,32 @@ class Structure:
 
     def __init__(self, node: _Node, headers: Headers | None = None) -> None:
         self.sections: dict[str, str] = {}  # where each part's content is, by part id
-        self.header_sections: dict[str, str] = {}  # likewise the headers of enclosed messages
+        self._header_sections: dict[str, str] = {}
         self._size = 0
         self.root = self._message(node, "", "", headers)
+
+    @property
+    def is_hollow(self) -> bool:
+        """How a server describes a multipart in which it found no boundary: one empty part."""
+        members = self.root.children
+        return len(members) == 1 and not members[0].size and not members[0].children
+
+    def needed_for_reading(self) -> list[str]:
+        """The text, and the headers of files: servers cut short a name that lacks its quotes."""
+        needed = [
+            (self.sections if is_body(part) else self._header_sections).get(part.id)
+            for part in self.root.walk()
+        ]
+        enclosed = [each for each in self._header_sections.values() if each.endswith("HEADER")]
+        return list(dict.fromkeys(filter(None, [*needed, *enclosed])))
 
     def filled(self, fetched: Mapping[str, bytes], part: Part | None = None) -> Part:
         """The tree, with whatever has been fetched, by section."""
         part = part or self.root
         part = replace(part, children=tuple(self.filled(fetched, each) for each in part.children))
-        if raw_headers := fetched.get(self.header_sections.get(part.id, "")):
-            part = replace(part, headers=parse_headers(raw_headers))
+        if raw_headers := fetched.get(self._header_sections.get(part.id, "")):
+            headers = parse_headers(raw_headers)
+            part = replace(part, headers=headers, filename=describe_part(headers)[1])
         if (content := fetched.get(self.sections.get(part.id, ""))) is not None:
             data = decoded(part, content)
             part = replace(part, data=data, size=len(data))
@@ -57,10 +74,12 @@ class Structure:
             )
             return Part(part_id, content_type, headers, filename, children=children)
         self.sections[part_id] = at
+        if part_id:
+            self._header_sections.setdefault(part_id, f"{at}.MIME")
         children = ()
         if _encloses(node) and content_type in ENCLOSED_TYPES:
             inner_id = _below(part_id, 0)
-            self.header_sections[inner_id] = f"{at}.HEADER"
+            self._header_sections[inner_id] = f"{at}.HEADER"
             children = (self._message(node[8], inner_id, at, None),)
         elif content_type.startswith("multipart/"):
             content_type = "text/plain"

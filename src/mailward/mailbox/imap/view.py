@@ -116,14 +116,12 @@ class View(ABC):
 
     def labels_of(self, record: Record) -> set[str]:
         flags = flags_of(record)
-        carried = {
-            self.folder.label_id: self.folder.label_id != ALL_MAIL,
+        by_flag = {
             UNREAD: "\\seen" not in flags,
+            STARRED: "\\flagged" in flags,
+            DRAFT: "\\draft" in flags,
         }
-        labels = {label for label, on in carried.items() if on}
-        return labels | {
-            label for label, flag in ((STARRED, "\\flagged"), (DRAFT, "\\draft")) if flag in flags
-        }
+        return {self.folder.label_id, *(label for label in by_flag if by_flag[label])} - {ALL_MAIL}
 
     @abstractmethod
     def row(self, record: Record) -> Row:

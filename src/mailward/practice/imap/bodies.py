@@ -1,12 +1,14 @@
 """A message as FETCH gives it: its BODYSTRUCTURE, and its sections."""
 
 import re
+from functools import lru_cache
 
 from mailward.practice import mime
 from mailward.practice.imap.grammar import Bad, bracketed, string
 
-_SECTION = re.compile(r"((?:\d+\.?)*)(HEADER(?:\.FIELDS \((.*)\))?|TEXT)?")
+_SECTION = re.compile(r"((?:\d+\.?)*)(HEADER(?:\.FIELDS \((.*)\))?|TEXT|MIME)?")
 _PARAMETER = re.compile(r';\s*([^\s=;]+)\s*=\s*(?:"((?:[^"\\]|\\.)*+)"|([^;]*))')
+_parsed = lru_cache(maxsize=1)(mime.parse)  # One FETCH may ask for many sections.
 
 
 def structure(part: mime.Part) -> bytes:
@@ -35,9 +37,11 @@ def section(raw: bytes, name: str) -> bytes | None:
     if not (found := _SECTION.fullmatch(name)):
         raise Bad(f"Unknown section {name}")
     if found[1]:
-        part = _numbered(mime.parse(raw), [int(n) for n in found[1].split(".") if n])
+        part = _numbered(_parsed(raw), [int(n) for n in found[1].split(".") if n])
         if not part or not found[2]:
             return part.encoded if part else None
+        if found[2] == "MIME":
+            return "".join(f"{key}: {value}\r\n" for key, value in part.headers).encode() + b"\r\n"
         raw = part.data
     if not found[2]:
         return raw

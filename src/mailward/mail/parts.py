@@ -23,7 +23,7 @@ REPORT_TYPES = frozenset(
     }
 )
 HEADER_TYPES = frozenset({"text/rfc822-headers", "message/global-headers"})
-_PROSE_TYPES = frozenset({"text/plain", "text/html", "text/enriched", "text/markdown"})
+PROSE_TYPES = frozenset({"text/plain", "text/html", "text/enriched", "text/markdown"})
 # Other renderings of the body, which are neither read nor worth listing.
 _UNUSED_TYPES = frozenset({"text/x-amp-html", "text/watch-html"})
 _META_CHARSET = re.compile(rb"<meta[^<>]{0,200}?charset\s*=\s*[\"']?([\w:.-]+)", re.IGNORECASE)
@@ -37,7 +37,7 @@ def is_body(part: Part) -> bool:
 
 def is_readable(part: Part) -> bool:
     """Whether a mail program shows the part as text in the message, whatever its size."""
-    if part.content_type in _PROSE_TYPES:
+    if part.content_type in PROSE_TYPES:
         disposition = keyword_of(part.headers.get("Content-Disposition"))
         is_whole_message = not part.id and disposition == "inline"
         return is_whole_message or (disposition != "attachment" and not part.filename)

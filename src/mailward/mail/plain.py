@@ -8,9 +8,8 @@ from mailward.mail.text import defuse_images, visible
 from mailward.mail.types import Part
 
 _COMPARED_CHARACTERS = 200_000
-_SPACE_AT_LINE_END = re.compile(r"(?<![ \t\xa0])[ \t\xa0]++$", re.MULTILINE)
-_BLANK_RUN = re.compile(r"\n{3,}")
-_URL = re.compile(r"""\bhttps?://[^\s<>"]++""", re.IGNORECASE)
+_BLANK_RUN = re.compile(r"\n\n\n+")
+_URL = re.compile(r"""https?://[^\s<>"]++""")
 # What a plain twin adds for the links and pictures that it cannot show.
 _STAND_IN = re.compile(r"(?:https?://|mailto:|tel:)\S++|\[(?:image|cid):[^\[\]]{0,100}+\]")
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\W_\u0e00-\u0e7f\u3040-\u9fff]++")
@@ -27,12 +26,13 @@ def plain_text(part: Part) -> str:
 
 def tidy(text: str) -> str:
     """Safe to show, with no run of blank lines."""
-    text = _SPACE_AT_LINE_END.sub("", visible(text))
+    text = "\n".join(map(str.rstrip, visible(text).split("\n")))
     return defuse_images(_BLANK_RUN.sub("\n\n", text).strip("\n"))
 
 
 def urls_in(text: str) -> list[str]:
-    urls = (url.rstrip(".,;:!?'*]") for url in _URL.findall(text))
+    """Addresses written out in text, less the punctuation around them."""
+    urls = (url.rstrip(".,;:!?'*]") for url in dict.fromkeys(_URL.findall(text)))
     return [url if "(" in url else url.rstrip(")") for url in urls]
 
 

@@ -15,6 +15,7 @@ MAX_LINES = 50_000  # history is looked for in this many
 _LONGEST_MARK = 400
 _LONG_QUOTE = 1_500
 _QUOTE_PREFIX = re.compile(r"(?: {0,2}>)++")
+_QUOTED_LINE = re.compile(r"\n {0,2}>")
 _MAIL_LINK = re.compile(r"\[([^\[\]]*+)\]\(mailto:([^()]*+)\)")
 _NAME_WROTE = re.compile(r"(?:[^\sa-z]\S*+ ){1,4}(?:\S++ )?\S++\s?:")
 
@@ -27,11 +28,12 @@ class _Line(NamedTuple):
 def cut_history(text: str, headers: Headers) -> str:
     """`text` less the earlier messages that it repeats."""
     subject = _without_tags(subject_of(headers))
-    if marks.FORWARD_PREFIX.match(subject):
+    is_threaded = headers.get("In-Reply-To") or headers.get("References")
+    is_reply = bool(is_threaded or marks.REPLY_PREFIX.match(subject))
+    if marks.FORWARD_PREFIX.match(subject) or not (is_reply or _QUOTED_LINE.search(text)):
         return text
     written = text.split("\n", MAX_LINES)
-    is_threaded = bool(headers.get("In-Reply-To") or headers.get("References"))
-    body = _Body([_split(line) for line in written], subject, is_threaded)
+    body = _Body([_split(line) for line in written], subject, is_reply)
     start, end = body.history()
     if start == end or (end > MAX_LINES and not body.ends_in_history(written[-1])):
         return text
@@ -53,11 +55,11 @@ def _without_tags(subject: str) -> str:
 
 
 class _Body:
-    def __init__(self, lines: list[_Line], subject: str, is_threaded: bool) -> None:
+    def __init__(self, lines: list[_Line], subject: str, is_reply: bool) -> None:
         self._lines = lines
         self._subject = subject
         self._says_reply = marks.REPLY_PREFIX.match(subject) is not None
-        self._is_reply = self._says_reply or is_threaded
+        self._is_reply = is_reply
 
     def history(self) -> tuple[int, int]:
         """The range of lines to cut, which may be empty."""

@@ -14,6 +14,7 @@ from mailward.mail.parts import (
     HEADER_TYPES,
     MAX_BODY_BYTES,
     MAX_CALENDAR_BYTES,
+    PROSE_TYPES,
     REPORT_TYPES,
     is_body,
     is_readable,
@@ -32,6 +33,7 @@ _REPORT_FIELD = re.compile(
     r"|Feedback-Type):.*+(?:\n[ \t].*+)*+",
     re.IGNORECASE | re.MULTILINE,
 )
+_LINK_TARGET = re.compile(r"\]\([^\s()]*+\)")
 _MARKUP = re.compile(r"<(?:br|p|a|div|span|b|html)[\s/>]", re.IGNORECASE)
 
 
@@ -143,7 +145,9 @@ class _Reader:
         converted = convert(html, self._allowance)
         if converted.has_hidden_text:
             self._left_out(notes.HIDDEN_TEXT)
-        self.links |= dict.fromkeys([*converted.links, *urls_in(converted.text)])
+        self.links |= dict.fromkeys(
+            [*converted.links, *urls_in(_LINK_TARGET.sub(" ", converted.text))]
+        )
         self.misleading_links |= dict.fromkeys(converted.misleading_links)
         self.has_images |= converted.has_images
         return converted
@@ -152,8 +156,8 @@ class _Reader:
         self, choices: tuple[Part, ...], depth: int, replying: Headers | None
     ) -> list[_Section]:
         """Mail programs show the last HTML version. An invitation comes beside it, not instead."""
-        versions = [part for part in choices if _holds(part, "text/html", "text/plain")]
-        beside = [part for part in choices if not any(part is other for other in versions)]
+        versions = [part for part in choices if _holds(part, *PROSE_TYPES)]
+        beside = [part for part in choices if not _holds(part, *PROSE_TYPES)]
         if not versions:
             return self._each(beside, depth, replying)
         shown = ([part for part in versions if _holds(part, "text/html")] or versions)[-1]
@@ -168,7 +172,6 @@ class _Reader:
                 self.notes[notes.PLAIN_INSTEAD] = None
         elif any(says_more(twin, text) for twin in self._texts_of(twins)):
             self.notes[notes.PLAIN_DIFFERS] = None
-        beside = [part for part in beside if not part.content_type.startswith("text/en")]
         return sections + self._each(beside, depth, replying)
 
     def _texts_of(self, twins: list[Part]) -> Iterable[str]:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 _JOINERS = "\u200c\u200d"
 _EMOJI_STYLES = "\ufe0e\ufe0f"
+_ASCII_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 _LINE_BREAKS = dict.fromkeys(map(ord, "\r\x0b\x0c\x85\u2028\u2029"), "\n")
 # Unicode files a few characters that draw nothing under letters, marks and symbols.
 _BLANK_NAME = re.compile(r"VARIATION SELECTOR|HANGUL.* FILLER|GRAPHEME JOINER|INHERENT A|N BLANK")
@@ -13,21 +14,26 @@ _UNJOINED_SCRIPTS = ("LATIN", "CYRILLIC", "GREEK", "CJK", "HIRAGANA", "KATAKANA"
 _DEPENDENT_RUN = re.compile(f"[{_JOINERS}{_EMOJI_STYLES}]+")
 # Hyphenation, byte order and writing direction: mail programs put these in ordinary text.
 _TYPOGRAPHY = re.compile("[\0\xad\ufeff\u200e\u200f\u061c\u202a-\u202c\u2066-\u2069]")
-_IMAGE = re.compile(r"!(?=\[)|<(?=im(?:g|age)[\s/])", re.IGNORECASE)
+_IMAGE_TAG = re.compile(r"<(?=(?i:img|image)[\s/])")
 
 
 def visible(text: str) -> str:
     """Drop the characters that draw nothing, and make every line break a line feed."""
     text = text.replace("\r\n", "\n")
+    if text.isascii() and not _ASCII_CONTROL.search(text):
+        return text
+    characters = set(text)
     changes: dict[int, str] = {}
-    for character in set(text):
+    for character in characters:
         if ord(character) in _LINE_BREAKS:
             changes[ord(character)] = "\n"
         elif _draws_nothing(character):
             changes[ord(character)] = ""
     if changes:
         text = text.translate(changes)
-    return text if text.isascii() else _DEPENDENT_RUN.sub(_needed_in_spelling, text)
+    if characters.isdisjoint(_JOINERS + _EMOJI_STYLES):
+        return text
+    return _DEPENDENT_RUN.sub(_needed_in_spelling, text)
 
 
 def one_line(text: str) -> str:
@@ -37,13 +43,15 @@ def one_line(text: str) -> str:
 
 def defuse_images(text: str) -> str:
     """Break image syntax, which a client that renders Markdown would fetch."""
-    return _IMAGE.sub(r"\g<0> ", text)
+    return _IMAGE_TAG.sub("< ", text.replace("![", "! ["))
 
 
 def has_invisible(text: str) -> bool:
     """Whether `visible` drops anything that ordinary typography does not explain."""
     text = _TYPOGRAPHY.sub("", text).replace("\r\n", "\n")
-    return len(visible(text)) < len(text)
+    shown = visible(text)
+    # Newsletters pad their preview line with blanks. Tag characters, which spell, lie higher up.
+    return len(shown) < len(text) and (bool(shown.strip()) or max(text) > "\uffff")
 
 
 @lru_cache(maxsize=4096)

@@ -73,12 +73,18 @@ class Cascade:
                     for selector in selectors.lower().split(","):
                         self._add(_parse_selector(selector.strip()), declarations)
 
+    @property
+    def has_rules(self) -> bool:
+        return bool(self._steps)
+
     def match(self, tag: str, attributes: Attributes, around: Matches) -> tuple[int, Matches]:
         """The rules that an element matches, and the context for its children."""
-        if not self._steps:
-            return 0, around
+        key = tag, attributes.get("class"), attributes.get("id")
+        named = self._named.get(key)
+        if named is None:
+            named = self._named[key] = self._by_name(tag, attributes)
         after = self._after
-        matched = self._by_name(tag, attributes) & (
+        matched = named and named & (
             after[""]
             | (around.ancestors << 1 & after[" "])
             | (around.parent << 1 & after[">"])
@@ -126,13 +132,10 @@ class Cascade:
         self._rules[index] = (kinds.count("#"), classes, len(kinds), index), declarations
 
     def _by_name(self, tag: str, attributes: Attributes) -> int:
-        key = tag, attributes.get("class"), attributes.get("id")
-        if key not in self._named:
-            names = {"*", tag, *_names_of(attributes)}
-            candidates = [index for name in names for index in self._steps_by_name.get(name, ())]
-            self._allowance.spend_on_styles(len(candidates))
-            self._named[key] = sum(1 << i for i in candidates if self._steps[i].names <= names)
-        return self._named[key]
+        names = {"*", tag, *_names_of(attributes)}
+        candidates = [index for name in names for index in self._steps_by_name.get(name, ())]
+        self._allowance.spend_on_styles(len(candidates))
+        return sum(1 << index for index in candidates if self._steps[index].names <= names)
 
 
 def _names_of(attributes: Attributes) -> list[str]:

@@ -15,16 +15,18 @@ MAX_COPIED_BYTES = 60_000_000
 MAX_ATTRIBUTES = 200
 MAX_STYLE_STEPS = 500_000
 
+_MAX_ROOT_ATTRIBUTES = 5_000
 _BYTES_PER_NODE = 250
 _ATTRIBUTE = r"""[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?+"""
 _ATTRIBUTES = re.compile(_ATTRIBUTE, re.ASCII)
 _TOKEN = re.compile(
-    rf"""<(?: (style|title|textarea|xmp|iframe|noembed|noframes)(?=[\s/>])
-              ((?:[\s/]++|{_ATTRIBUTE})*+) .*? (?:(?=</\1[\s/>])|\Z)
-            | (/?[a-z][^\s/>]*+) ((?:[\s/]++|{_ATTRIBUTE})*+)
+    rf"""<(?: ((?i:style|title|textarea|xmp|iframe|noembed|noframes))(?=[\s/>])
+              ((?:[\s/]++|{_ATTRIBUTE})*+) .*? (?:(?=</(?i:\1)[\s/>])|\Z)
+            | (/?[a-zA-Z][^\s/>]*+) ((?:[\s/]++|{_ATTRIBUTE})*+)
+              (>[^<]*+</\3>(?:\s*+<\3>[^<]*+</\3>){{0,7}}+)?  # a few that hold only text
             | !--(?:-?>|.*?(?:--!?>|\Z))
             | [!?/][^>]*+ )""",
-    re.VERBOSE | re.IGNORECASE | re.DOTALL | re.ASCII,
+    re.VERBOSE | re.DOTALL | re.ASCII,
 )
 # These change how the parser splits what follows into tags, which would blind the estimate.
 # Mail programs run no script and draw no SVG, so nothing is lost by renaming them.
@@ -35,6 +37,7 @@ _VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "me
 _VOID |= {"wbr", "param", "track"}
 _FORMATTING = {"a", "b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike"}
 _FORMATTING |= {"strong", "tt", "u"}
+_FORMATTING_ENDS = {f"/{name}" for name in _FORMATTING}
 _CELLS = {"td", "th", "caption"}
 _TABLE_PARTS = _CELLS | {"tr", "tbody", "thead", "tfoot", "colgroup"}
 _SCOPES = {"table", "object", "applet", "marquee", "template", "select"}
@@ -88,29 +91,36 @@ def admit(html: str, allowance: Allowance) -> str:
 def _charge_for_structure(html: str, allowance: Allowance) -> None:
     scopes = [_Scope("body")]
     root_attributes = 0
-    for token in _TOKEN.finditer(html):
-        _, raw_text_attributes, name, attributes = token.groups()
-        if not name:
-            _count_attributes(raw_text_attributes or "")
-            continue
+    work, copied = allowance.nesting_work, allowance.copied_bytes
+    for _, raw_text_attributes, name, attributes, is_closed in _TOKEN.findall(html):
+        if len(attributes) > 2 * MAX_ATTRIBUTES or raw_text_attributes:
+            _count_attributes(attributes or raw_text_attributes)
         name, scope = name.lower(), scopes[-1]
-        if len(attributes) > 2 * MAX_ATTRIBUTES:
-            _count_attributes(attributes)
         depth = scope.outer_depth + len(scope.elements) + len(scope.formatting)
-        allowance.nesting_work -= depth
+        tags = is_closed.count("<") + 1
+        work -= depth * tags
         if name in _FORMATTING:
-            size = len(attributes) + _BYTES_PER_NODE * (1 + _count_attributes(attributes))
-            scope.formatting.append((name, size))
-            scope.copy_bytes += size
+            if not is_closed:
+                size = len(attributes) + _BYTES_PER_NODE * (1 + _count_attributes(attributes))
+                scope.formatting.append((name, size))
+                scope.copy_bytes += size
         elif name in {"html", "body"}:  # the parser merges the attributes of every repeat
             root_attributes += _count_attributes(attributes)
-        elif name[0] == "/":
-            _close(scopes, name[1:], allowance)
-        elif name not in _VOID:
-            allowance.copied_bytes -= scope.copy_bytes
-            _open(scopes, name, depth)
-        if allowance.nesting_work < 0 or allowance.copied_bytes < 0 or root_attributes > 5_000:
-            raise TooComplex
+        elif name in _FORMATTING_ENDS:
+            work -= _close_formatting(scope, name[1:])
+        elif name and name not in _VOID:
+            copied -= scope.copy_bytes * tags
+            if name[0] == "/":
+                _close(scopes, name[1:])
+            elif not is_closed:
+                _open(scopes, name, depth)
+            elif name in _TABLE_PARTS and scope.name in _CELLS:
+                scopes.pop()
+        if work < 0 or copied < 0:
+            break
+    allowance.nesting_work, allowance.copied_bytes = work, copied
+    if work < 0 or copied < 0 or root_attributes > _MAX_ROOT_ATTRIBUTES:
+        raise TooComplex
 
 
 def _count_attributes(attributes: str) -> int:
@@ -135,16 +145,18 @@ def _open(scopes: list[_Scope], name: str, depth: int) -> None:
         scope.elements.append(name)
 
 
-def _close(scopes: list[_Scope], name: str, allowance: Allowance) -> None:
+def _close_formatting(scope: _Scope, name: str) -> int:
+    """The work of the search, a step of which costs about ten of the parser's."""
+    for steps, (open_name, size) in enumerate(reversed(scope.formatting)):
+        if open_name == name:
+            del scope.formatting[-1 - steps]
+            scope.copy_bytes -= size
+            return 10 * steps
+    return 10 * len(scope.formatting)
+
+
+def _close(scopes: list[_Scope], name: str) -> None:
     scope = scopes[-1]
-    if name in _FORMATTING:
-        for index in range(len(scope.formatting) - 1, -1, -1):
-            if scope.formatting[index][0] == name:
-                scope.copy_bytes -= scope.formatting.pop(index)[1]
-                break
-            allowance.nesting_work -= 10  # a step of this search costs more than the parser's
-        return
-    allowance.copied_bytes -= scope.copy_bytes
     if name == scope.name and len(scopes) > 1:
         scopes.pop()
     elif name == "table" and scope.name in _CELLS:

@@ -1,13 +1,14 @@
 """Writing each link once, and noticing text that names another host than the link's own."""
 
 import re
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from mailward.mail.text import visible
 
 _KEPT_SCHEMES = ("http://", "https://", "mailto:", "tel:", "ftp://")
-_BREAKS_MARKDOWN = str.maketrans({" ": "%20", "(": "%28", ")": "%29", "<": "%3C", ">": "%3E"})
+_BREAKS_MARKDOWN = re.compile(r"[\s()<>]")
 _DECORATION = re.compile(r"^(?:https?://|mailto:|tel:)?(?:www\.)?|/$")
+_MAY_BE_ADDRESS = re.compile(r"[.:@]\S|\d{3}")
 _AUTHORITY = re.compile(r"(?:https?|ftp)://[/\\]*+([^/\\?#]*+)")
 _NAMED_HOST = re.compile(
     r"(?<![\w@.-])(https?://)?((?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24})(?![\w@])"
@@ -24,23 +25,24 @@ class Links:
 
     def write(self, text: str, target: str) -> str:
         """The Markdown for a link, or its bare text where the target would add nothing."""
-        shown, reached = _host_named_in(text), _host_of(target)
-        if shown and reached and not _is_same_site(shown, reached):
+        shown = _host_named_in(text)
+        reached = shown and _host_of(target)
+        if reached and not _is_same_site(shown, reached):
             self.misleading[shown, reached] = None
         is_repeat = target in self.targets
         self.targets[target] = None
-        if is_repeat or _bare(text) == _bare(target):
+        if is_repeat or (_MAY_BE_ADDRESS.search(text) and _bare(text) == _bare(target)):
             return text
         return f"[{text}]({target})"
 
 
 def link_target(href: str) -> str:
     """The address as it can stand in Markdown; empty unless a person could follow it."""
-    target = re.sub(r"[\t\n]", "", visible(href)).strip()
+    target = visible(href).replace("\t", "").replace("\n", "").strip()
     if target.startswith("//"):
         target = f"https:{target}"
-    is_kept = target[:8].lower().startswith(_KEPT_SCHEMES)
-    return target.translate(_BREAKS_MARKDOWN) if is_kept else ""
+    is_kept = target[:8].lower().startswith(_KEPT_SCHEMES) and target.lower() not in _KEPT_SCHEMES
+    return _BREAKS_MARKDOWN.sub(lambda found: quote(found[0]), target) if is_kept else ""
 
 
 def _bare(address: str) -> str:

@@ -24,12 +24,13 @@ class Look(NamedTuple):
     opacity: float = 1.0
     invisible: bool = False
     indented_away: bool = False
+    flattened: bool = False  # in a line of no height, whose overflow is cut off
     keeps_spaces: bool = False
 
     @property
     def is_legible(self) -> bool:
         size = self.font_size * self.scale
-        if self.invisible or self.indented_away or size < SMALLEST_LEGIBLE_PIXELS:
+        if self.invisible or self.indented_away or self.flattened or size < SMALLEST_LEGIBLE_PIXELS:
             return False
         strength = self.opacity * (self.color[3] if self.color else 1)
         if self.color and self.background:
@@ -53,6 +54,7 @@ def look_inside(outer: Look, styles: dict[str, str]) -> Look | None:
         outer.opacity * _opacity(styles),
         visibility in {"hidden", "collapse"} if visibility else outer.invisible,
         outer.indented_away if indent is None else _is_indented_away(indent, styles),
+        _is_flattened(styles) if "line-height" in styles else outer.flattened,
         spaces.startswith(("pre", "break")) if spaces else outer.keeps_spaces,
     )
 
@@ -65,13 +67,12 @@ def _is_clipped(styles: dict[str, str]) -> bool:
     if re.search("hidden|clip|auto|scroll", styles.get("overflow", "")):
         sides = ["width", "max-width"]
         if not pixels(styles.get("min-height", "")):
-            sides += "height", "max-height", "line-height"
+            sides += "height", "max-height"
         for side in sides:
             value = styles.get(side, "")
             size = pixels(value, SCREEN_WIDTH if value.endswith("%") else DEFAULT_FONT_SIZE)
-            # A line height without a unit is a multiple of the font size.
-            if size is not None and size <= (0 if side == "line-height" else 2):
-                return side != "line-height" or pixels(styles.get("font-size", "")) != 0
+            if size is not None and size <= 2:
+                return True
     for name, values in _functions(styles, "clip", "clip-path"):
         if name == "rect" and len(values) == 4:
             return values[2] - values[0] <= 2 or values[1] - values[3] <= 2
@@ -83,9 +84,11 @@ def _is_clipped(styles: dict[str, str]) -> bool:
 
 
 def _is_off_screen(styles: dict[str, str]) -> bool:
-    shifts = [_shift(styles, "margin-left"), min(_shift(styles, "margin-top"), 0)]
+    across, down = _shift(styles, "margin-left"), min(_shift(styles, "margin-top"), 0)
     if styles.get("position") in {"absolute", "fixed", "relative"}:
-        shifts += (_shift(styles, side) for side in ("left", "right", "top", "bottom"))
+        across += _shift(styles, "left") or -_shift(styles, "right")
+        down += _shift(styles, "top") or -_shift(styles, "bottom")
+    shifts = [across, down]
     for name, values in _functions(styles, "transform"):
         shifts += values if name.startswith("translate") else ()
     return min(shifts) <= -OFF_SCREEN_PIXELS / 2 or max(shifts) >= 2 * OFF_SCREEN_PIXELS
@@ -96,6 +99,10 @@ def _shift(styles: dict[str, str], name: str) -> float:
     if not value:
         return 0
     return pixels(value, SCREEN_WIDTH if value.endswith("%") else DEFAULT_FONT_SIZE) or 0
+
+
+def _is_flattened(styles: dict[str, str]) -> bool:
+    return pixels(styles["line-height"]) == 0 and styles.get("overflow") == "hidden"
 
 
 def _is_indented_away(indent: float, styles: dict[str, str]) -> bool:
@@ -129,7 +136,8 @@ def _opacity(styles: dict[str, str]) -> float:
 
 def _text_color(outer: Look, styles: dict[str, str]) -> Color | None:
     value = styles.get("fill") or styles.get("color", "inherit")
-    if styles.get("background-clip") == "text":  # the letters are painted with the background
+    if styles.get("background-clip") == "text" and "(" in styles.get("background-image", ""):
+        # The letters are painted with the background.
         return None
     if value in {"inherit", "currentcolor"}:
         return outer.color

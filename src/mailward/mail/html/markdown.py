@@ -20,15 +20,13 @@ _SIDE_BY_SIDE = {"inline-block", "table-cell", "inline-table", "inline-flex"}
 _NO_MARGIN = re.compile(r"margin(?:-bottom)?\s*:\s*0[a-z]*\s*(?:;|$)", re.IGNORECASE)
 _ONLY_INDENTS = re.compile(r"border\s*:\s*none(?!.*border-left)", re.IGNORECASE | re.DOTALL)
 
-_Closer = Callable[[], None] | None
+Closer = Callable[[], None] | None
 
 
 @dataclass(slots=True)
-class _Span:
-    """A link or a struck-out passage, whose marks are written once its text is known."""
-
-    start: int
-    mark: Callable[[str], str]
+class _Link:
+    target: str
+    start: int  # the first piece of its text on the line being written
 
 
 class MarkdownWriter:
@@ -40,18 +38,24 @@ class MarkdownWriter:
         self._marker = ""  # for the next line with text, as in "- "
         self._keeps_spaces = False
         self._quote_depth = 0
-        self._closers: list[tuple[_Closer, bool]] = []
-        self._spans: dict[str, _Span] = {}
+        self._link: _Link | None = None
+        self._struck_from: int | None = None
+        self._struck: list[str] = []
         self._next_numbers: list[int | None] = []
         self._tables: list[Table] = []
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self._lines or self._pieces)
+
     def text(self, text: str, keeps_spaces: bool) -> None:
-        if not (text.isascii() and text.isprintable()) and not (text.isspace() and text.isascii()):
+        if text.isspace() and text.isascii():
+            if not (self._pieces or keeps_spaces):
+                return
+        elif not (text.isascii() and text.isprintable()):
             shown = visible(text)
             if len(shown) < len(text) and not self.dropped_invisible:
-                # Newsletters pad their preview line with a few kinds of blank.
-                is_padding = not shown.strip() and len(set(text)) < 8
-                self.dropped_invisible = not is_padding and has_invisible(text)
+                self.dropped_invisible = has_invisible(text)
             text = shown
         if not keeps_spaces:
             self._pieces.append(text)
@@ -62,32 +66,20 @@ class MarkdownWriter:
             self._keeps_spaces = True
             self._pieces.append(line)
 
-    def open(self, tag: str, attributes: Attributes, display: str, is_struck: bool) -> None:
-        closer: _Closer = None
-        if tag in _BLOCKS and display != "inline":
-            closer = self._end_line
-            closer()
-        elif opener := _OPENERS.get(tag):
+    def open(self, tag: str, attributes: Attributes, display: str, is_struck: bool) -> Closer:
+        """Start an element. What is returned, if anything, is to be called at its end."""
+        closer: Closer = None
+        if opener := _OPENERS.get(tag):
+            if tag == "a" and display not in {"", "inline"}:
+                self._space()
             closer = opener(self, tag, attributes)
-        elif display in _BLOCK_DISPLAYS:
+        elif (tag in _BLOCKS and display != "inline") or display in _BLOCK_DISPLAYS:
             closer = self._end_line
             closer()
         elif display in _SIDE_BY_SIDE:
             closer = self._space
             closer()
-        if tag == "a" and (display in _BLOCK_DISPLAYS or display in _SIDE_BY_SIDE):
-            self._space()
-        is_struck = is_struck and "struck" not in self._spans
-        if is_struck:
-            self._spans["struck"] = _Span(len(self._pieces), "~~{}~~".format)
-        self._closers.append((closer, is_struck))
-
-    def close(self) -> None:
-        closer, is_struck = self._closers.pop()
-        if is_struck:
-            self._mark(self._spans.pop("struck"))
-        if closer:
-            closer()
+        return self._open_struck(closer) if is_struck and self._struck_from is None else closer
 
     def finish(self) -> str:
         self._end_line()
@@ -109,9 +101,15 @@ class MarkdownWriter:
     def _end_line(self) -> None:
         if not self._pieces:
             return
-        for span in reversed(self._spans.values()):
-            self._mark(span)
-            span.start = 0
+        if self._struck_from is not None:
+            self._note_struck()
+            self._struck_from = 0
+        if self._link:
+            self._write_link(self._link)
+            self._link.start = 0
+        if self._struck:
+            self._pieces.append(f" (struck out: {'; '.join(self._struck)})")
+            self._struck.clear()
         line = "".join(self._pieces)
         text = line.rstrip() if self._keeps_spaces else " ".join(line.split())
         self._pieces.clear()
@@ -133,44 +131,62 @@ class MarkdownWriter:
         if len(self._lines) == count:
             self._blank_line()
 
-    def _mark(self, span: _Span) -> None:
-        inside = "".join(self._pieces[span.start :])
-        if text := " ".join(inside.split()):
-            before, after = " " * inside[0].isspace(), " " * inside[-1].isspace()
-            self._pieces[span.start :] = [before + span.mark(text) + after]
-
-    def _open_link(self, _tag: str, attributes: Attributes) -> _Closer:
-        target = link_target(attributes.get("href") or "")
-        if not target:
-            return None
-        outer = self._spans.pop("link", None)
-        if outer:
-            self._mark(outer)
-        self._spans["link"] = _Span(len(self._pieces), lambda text: self._links.write(text, target))
+    def _open_struck(self, closer: Closer) -> Closer:
+        """Struck-out words stay in place, and are named at the end of their line."""
+        self._struck_from = len(self._pieces)
 
         def close() -> None:
-            self._mark(self._spans.pop("link"))
-            if outer:
-                self._spans["link"] = _Span(len(self._pieces), outer.mark)
+            self._note_struck()
+            self._struck_from = None
+            if closer:
+                closer()
 
         return close
 
-    def _open_break(self, _tag: str, _attributes: Attributes) -> _Closer:
+    def _note_struck(self) -> None:
+        if words := "".join(self._pieces[self._struck_from :]).split():
+            self._struck.append(
+                " ".join(words if len(words) < 9 else [*words[:4], "…", *words[-3:]])
+            )
+
+    def _write_link(self, link: _Link) -> None:
+        inside = "".join(self._pieces[link.start :])
+        if text := " ".join(inside.split()):
+            before, after = " " * inside[0].isspace(), " " * inside[-1].isspace()
+            self._pieces[link.start :] = [before + self._links.write(text, link.target) + after]
+
+    def _open_link(self, _tag: str, attributes: Attributes) -> Closer:
+        target = link_target(attributes.get("href") or "")
+        if not target:
+            return None
+        outer = self._link
+        if outer:
+            self._write_link(outer)
+        self._link = _Link(target, len(self._pieces))
+
+        def close() -> None:
+            if self._link:
+                self._write_link(self._link)
+            self._link = outer and _Link(outer.target, len(self._pieces))
+
+        return close
+
+    def _open_break(self, _tag: str, _attributes: Attributes) -> Closer:
         self._break_line()
         return None
 
-    def _open_rule(self, _tag: str, _attributes: Attributes) -> _Closer:
+    def _open_rule(self, _tag: str, _attributes: Attributes) -> Closer:
         self._blank_line()
         if self._lines and self._lines[-2:-1] != [(self._quote_depth, "---")]:
             self._lines.append((self._quote_depth, "---"))
         return None
 
-    def _open_input(self, _tag: str, attributes: Attributes) -> _Closer:
+    def _open_input(self, _tag: str, attributes: Attributes) -> Closer:
         if (attributes.get("type") or "").lower() in {"submit", "button"}:
             self.text(f" {attributes.get('value') or ''} ", False)
         return None
 
-    def _open_paragraph(self, tag: str, attributes: Attributes) -> _Closer:
+    def _open_paragraph(self, tag: str, attributes: Attributes) -> Closer:
         # Word and Outlook write every line as a paragraph without margins.
         is_one_line = "Mso" in (attributes.get("class") or "") or bool(self._next_numbers)
         is_one_line = is_one_line or bool(_NO_MARGIN.search(attributes.get("style") or ""))
@@ -178,7 +194,7 @@ class MarkdownWriter:
         separate()
         return self._marked(_HEADINGS[tag], separate) if tag in _HEADINGS else separate
 
-    def _marked(self, marker: str, end: Callable[[], None]) -> _Closer:
+    def _marked(self, marker: str, end: Callable[[], None]) -> Closer:
         self._marker = marker
 
         def close() -> None:
@@ -187,7 +203,7 @@ class MarkdownWriter:
 
         return close
 
-    def _open_quote(self, _tag: str, attributes: Attributes) -> _Closer:
+    def _open_quote(self, _tag: str, attributes: Attributes) -> Closer:
         self._end_line()
         if _ONLY_INDENTS.search((attributes.get("style") or "")[:500]):
             return self._end_line
@@ -200,7 +216,7 @@ class MarkdownWriter:
 
         return close
 
-    def _open_list(self, tag: str, attributes: Attributes) -> _Closer:
+    def _open_list(self, tag: str, attributes: Attributes) -> Closer:
         self._end_line()
         self._next_numbers.append(_number(attributes, "start") if tag == "ol" else None)
 
@@ -210,7 +226,7 @@ class MarkdownWriter:
 
         return close
 
-    def _open_item(self, _tag: str, _attributes: Attributes) -> _Closer:
+    def _open_item(self, _tag: str, _attributes: Attributes) -> Closer:
         self._end_line()
         numbers = self._next_numbers or [None]
         indent, number = "  " * min(len(numbers) - 1, _MAX_MARKED_DEPTH), numbers[-1]
@@ -218,11 +234,12 @@ class MarkdownWriter:
             numbers[-1] = number + 1
         return self._marked(indent + ("- " if number is None else f"{number}. "), self._end_line)
 
-    def _open_table(self, _tag: str, attributes: Attributes) -> _Closer:
+    def _open_table(self, _tag: str, attributes: Attributes) -> Closer:
         self._end_line()
         if self._tables:
             self._tables[-1].holds_table = True
-        self._tables.append(Table(self._lines, attributes.get("role") in {"presentation", "none"}))
+        is_for_layout = attributes.get("role") in {"presentation", "none"}
+        self._tables.append(Table(self._lines, self._quote_depth, is_for_layout))
 
         def close() -> None:
             self._end_line()
@@ -230,16 +247,17 @@ class MarkdownWriter:
 
         return close
 
-    def _open_row(self, _tag: str, _attributes: Attributes) -> _Closer:
+    def _open_row(self, _tag: str, _attributes: Attributes) -> Closer:
         return self._tables[-1].end_row if self._tables else None
 
-    def _open_cell(self, tag: str, attributes: Attributes) -> _Closer:
-        self._end_line()
-        if self._tables:
-            table = self._tables[-1]
-            table.is_for_layout &= tag != "th" or "scope" not in attributes
+    def _open_cell(self, _tag: str, attributes: Attributes) -> Closer:
+        if not self._tables:
+            return self._end_line
+        if "colspan" in attributes or "rowspan" in attributes:
             columns = min(_number(attributes, "colspan"), MAX_COLUMNS) or 1
-            table.start_cell(columns, _number(attributes, "rowspan"))
+            self._tables[-1].start_cell(columns, _number(attributes, "rowspan"))
+        else:
+            self._tables[-1].start_cell()
         return self._end_line
 
 
@@ -248,7 +266,7 @@ def _number(attributes: Attributes, name: str) -> int:
     return int(value) if value and len(value) < 10 and value.isdecimal() else 1
 
 
-_OPENERS: dict[str, Callable[[MarkdownWriter, str, Attributes], _Closer]] = {
+_OPENERS: dict[str, Callable[[MarkdownWriter, str, Attributes], Closer]] = {
     "a": MarkdownWriter._open_link,
     "br": MarkdownWriter._open_break,
     "hr": MarkdownWriter._open_rule,

@@ -1,24 +1,26 @@
 """Walking a parsed HTML document, telling what shows from what is hidden."""
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from mailward.mail.html.cascade import Attributes, Cascade, Matches
 from mailward.mail.html.css import color_of, media_applies
 from mailward.mail.html.limits import Allowance, admit
 from mailward.mail.html.links import Links
 from mailward.mail.html.look import Look, look_inside
-from mailward.mail.html.markdown import MarkdownWriter
-from mailward.mail.text import visible
+from mailward.mail.html.markdown import Closer, MarkdownWriter
+from mailward.mail.text import has_invisible, visible
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
 # Machinery, which holds no text meant for the reader. Scripts arrive here as <noframes>.
-_NOT_CONTENT = {"style", "title", "meta", "link", "base", "noframes", "x-svg", "xml"}
-_NEVER_SHOWN = {"template", "datalist", "iframe", "noembed", "rp"}
+_NOT_CONTENT = {"-comment", "style", "title", "meta", "link", "base", "noframes", "x-svg", "xml"}
 _TAKES_BACKGROUND = {"body", "table", "tbody", "thead", "tfoot", "tr", "td", "th"}
 _DEFAULT_STYLES = {
+    **{tag: {"display": "none"} for tag in ("template", "datalist", "iframe", "noembed", "rp")},
+    "dialog": {"display": "none"},
     "pre": {"white-space": "pre"},
     "xmp": {"white-space": "pre"},
     "textarea": {"white-space": "pre"},
@@ -27,16 +29,22 @@ _DEFAULT_STYLES = {
     "button": {"color": "#000000", "background-color": "#efefef", "font-size": "13px"},
     **{tag: {"text-decoration": "line-through"} for tag in ("s", "strike", "del")},
 }
-_PRESENTATIONAL = {"style", "hidden", "bgcolor", "background", "color", "text", "size", "open"}
+_PRESENTATIONAL = {"hidden", "bgcolor", "background", "color", "text", "size", "open"}
+_LONGEST_TITLE = 80
 # Markers that mail programs write, such as Outlook's alternatives for the same content.
-_PROGRAM_COMMENT = re.compile(r"\[if |\s*(?:<!)?\[endif|\?xml|(?:Start|End)Fragment", re.IGNORECASE)
+_PROGRAM_COMMENT = re.compile(
+    r"\[if |\s*+(?:<!)?\[endif|\?xml|(?:Start|End)Fragment| converted from \w+ $", re.IGNORECASE
+)
 
 
-class _Appearance(NamedTuple):
+@dataclass(slots=True)
+class _Appearance:
     look: Look
     is_legible: bool
     display: str = ""
     is_struck: bool = False
+    # Mail repeats a few styles thousands of times, so each is worked out once.
+    inside: dict[tuple[object, ...], "_Appearance | None"] = field(default_factory=dict)
 
 
 class Page:
@@ -55,7 +63,7 @@ class Page:
         # Of identical sheets, as quoted messages repeat them, only the last has any effect.
         self._cascade = Cascade(reversed(dict.fromkeys(reversed(sheets))), allowance)
         self._allowance = allowance
-        self._appearances: dict[tuple[object, ...], _Appearance | None] = {}
+        self._appearances: dict[tuple[Look, str, bool], _Appearance] = {}
         self._hidden: list[LexborNode] = []
         self.has_hidden_text = False
         self.has_images = False
@@ -64,38 +72,35 @@ class Page:
         """Hand the writer every element and piece of text that a person would see."""
         node = self._document.root
         outer, around = _Appearance(Look(), True), Matches()
-        stack: list[tuple[LexborNode, _Appearance, Matches]] = []
-        while node is not None or stack:
+        rules, inside, has_rules = 0, around, self._cascade.has_rules
+        stack: list[tuple[LexborNode, _Appearance, Matches, Closer]] = []
+        while True:
             if node is None:
-                node, outer, around = stack.pop()
-                writer.close()
-            elif (tag := node.tag or "") == "-text":
-                text = node.text_content or ""
-                if outer.is_legible:
+                if not stack:
+                    return
+                node, outer, around, close = stack.pop()
+                if close:
+                    close()
+            elif (text := node.text_content) is not None:
+                if outer.is_legible or text.isspace():
                     writer.text(text, outer.look.keeps_spaces)
-                elif text.isspace():
-                    writer.text(" ", False)
                 else:
                     self._hide(node, text)
-            elif tag == "-comment":
-                comment = node.comment_content or ""
-                self._hide(node, "" if _PROGRAM_COMMENT.match(comment) else comment)
-            elif tag in _NOT_CONTENT:
-                if tag not in {"style", "meta"}:
-                    self._hide(node, "")
+            elif (tag := node.tag or "") in _NOT_CONTENT:
+                self._pass_over(node, writer, outer)
             else:
                 attributes = node.attributes
-                rules, inside = self._cascade.match(tag, attributes, around)
-                appearance = self._appearance(outer, tag, attributes, rules)
-                if appearance is None:
-                    self._hide(node, (node.html if tag == "template" else node.text()) or "")
-                else:
-                    self.has_images |= tag == "img"
-                    writer.open(tag, attributes, appearance.display, appearance.is_struck)
-                    stack.append((node, outer, around))
+                if has_rules:
+                    rules, inside = self._cascade.match(tag, attributes, around)
+                if appearance := self._appearance(outer, tag, attributes, rules):
+                    if tag == "img":
+                        self.has_images = True
+                    close = writer.open(tag, attributes, appearance.display, appearance.is_struck)
+                    stack.append((node, outer, around, close))
                     node, outer, around = node.first_child, appearance, inside
                     continue
-            node = node.next if stack else None
+                self._hide(node, (node.html if tag == "template" else node.text()) or "")
+            node = node.next
 
     def without_hidden(self) -> str:
         self.show(MarkdownWriter(Links()))
@@ -106,38 +111,54 @@ class Page:
         root = self._document.root
         return visible(root.html or "") if root else ""
 
+    def _pass_over(self, node: "LexborNode", writer: MarkdownWriter, outer: _Appearance) -> None:
+        if node.is_comment_node:
+            comment = node.comment_content or ""
+            self._hide(node, "" if _PROGRAM_COMMENT.match(comment) else comment)
+        elif node.tag == "title" and outer.is_legible and _opens_body(node) and writer.is_empty:
+            writer.text(node.text(), False)
+            writer.open("br", {}, "", False)
+        elif node.tag not in {"style", "meta"}:
+            self._hide(node, "")
+
     def _hide(self, node: "LexborNode", text: str) -> None:
         self._hidden.append(node)
-        if not self.has_hidden_text and text.strip():
-            self.has_hidden_text = bool(visible(text).strip()) or len(set(text)) > 8
+        if not self.has_hidden_text and text:
+            self.has_hidden_text = bool(visible(text).strip()) or has_invisible(text)
 
     def _appearance(
         self, outer: _Appearance, tag: str, attributes: Attributes, rules: int
     ) -> _Appearance | None:
-        if tag in _NEVER_SHOWN or (tag == "dialog" and "open" not in attributes):
-            return None
-        is_styled = not _PRESENTATIONAL.isdisjoint(attributes)
-        if not (rules or is_styled or tag in _DEFAULT_STYLES):
-            if outer.display or outer.is_struck:
-                return _Appearance(outer.look, outer.is_legible)
-            return outer
-        implied = _implied_styles(tag, attributes)
-        inline = attributes.get("style") or ""
-        key = outer.look, rules, inline, *implied.items()
-        if key not in self._appearances:
-            self._allowance.spend_on_styles(5)
-            styles = implied | self._cascade.styles(rules, inline)
-            look = look_inside(outer.look, styles)
+        inline = attributes.get("style")
+        key: tuple[object, ...] = tag, rules, inline, "href" in attributes
+        if not _PRESENTATIONAL.isdisjoint(attributes):
+            key += tuple(_implied_styles(tag, attributes).items()) or (None,)
+        if key in outer.inside:
+            return outer.inside[key]
+        self._allowance.spend_on_styles(10)
+        styles = _implied_styles(tag, attributes) | self._cascade.styles(rules, inline or "")
+        appearance = None
+        if look := look_inside(outer.look, styles):
+            display = styles.get("display", "")
             is_struck = "line-through" in styles.get("text-decoration", "")
-            self._appearances[key] = look and _Appearance(
-                look, look.is_legible, styles.get("display", ""), is_struck
+            appearance = self._appearances.setdefault(
+                (look, display, is_struck), _Appearance(look, look.is_legible, display, is_struck)
             )
-        return self._appearances[key]
+        outer.inside[key] = appearance
+        return appearance
+
+
+def _opens_body(title: "LexborNode") -> bool:
+    """A page pasted into the body brings its title along, which then serves as the headline."""
+    in_body = title.parent is not None and title.parent.tag == "body"
+    return in_body and len(title.text()) <= _LONGEST_TITLE
 
 
 def _implied_styles(tag: str, attributes: Attributes) -> dict[str, str]:
     """What the tag and its old-style attributes mean, which any CSS overrides."""
     styles = dict(_DEFAULT_STYLES.get(tag, ())) if tag != "a" or "href" in attributes else {}
+    if tag == "dialog" and "open" in attributes:
+        styles.clear()
     if "hidden" in attributes:
         styles["display"] = "none"
     if tag in _TAKES_BACKGROUND:

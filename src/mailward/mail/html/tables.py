@@ -10,29 +10,24 @@ Line = tuple[int, str]  # quote depth, text
 
 
 @dataclass(slots=True)
-class _Cell:
-    first_line: int
-    column: int
-
-
-@dataclass(slots=True)
 class Table:
     """Rewrites the lines of one table, in place, as its rows and then the table itself end."""
 
     lines: list[Line]
+    quote_depth: int
     is_for_layout: bool
     holds_table: bool = False
-    _cells: list[_Cell] = field(default_factory=list)
+    _cells: list[tuple[int, int]] = field(default_factory=list)  # first line, column
     _rows: list[tuple[int, dict[int, str]]] = field(default_factory=list)  # line, text by column
     _row_number: int = 0
     _next_column: int = 0
     _spanned_until: dict[int, int] = field(default_factory=dict)  # column, first free row
 
-    def start_cell(self, columns: int, rows: int) -> None:
+    def start_cell(self, columns: int = 1, rows: int = 1) -> None:
         column = self._next_column
-        while self._spanned_until.get(column, 0) > self._row_number:
+        while self._spanned_until and self._spanned_until.get(column, 0) > self._row_number:
             column += 1
-        self._cells.append(_Cell(len(self.lines), column))
+        self._cells.append((len(self.lines), column))
         self._next_column = column + columns
         if rows > 1:
             spanned = range(column, min(self._next_column, MAX_COLUMNS))
@@ -45,7 +40,7 @@ class Table:
         self._next_column = 0
         if len(cells) < 2 or not (texts := self._short_texts(cells)):
             return
-        start, depth = cells[0].first_line, self.lines[-1][0]
+        start, depth = cells[0][0], self.quote_depth
         first, *others = texts.values()
         is_labelled = len(others) == 1 and (first.endswith(":") or first in "•·-*")
         self.lines[start:] = [(depth, (" " if is_labelled else " | ").join(texts.values()))]
@@ -60,23 +55,34 @@ class Table:
         if sum(len(texts) > 1 for _, texts in self._rows) < 2 or len(columns) > MAX_COLUMNS:
             return
         for line, texts in self._rows:
-            cells = (texts.get(column, "").replace("|", "\\|") for column in columns)
-            self.lines[line] = self.lines[line][0], f"| {' | '.join(cells)} |"
+            cells = "\0".join([texts.get(column, "") for column in columns])
+            row = cells.replace("|", "\\|").replace("\0", " | ")
+            self.lines[line] = self.quote_depth, f"| {row} |"
         heading = self._rows[0][0]
-        self.lines.insert(heading + 1, (self.lines[heading][0], "|---" * len(columns) + "|"))
+        self.lines.insert(heading + 1, (self.quote_depth, "|---" * len(columns) + "|"))
+        self.lines.append((self.quote_depth, ""))
 
-    def _short_texts(self, cells: list[_Cell]) -> dict[int, str]:
-        texts: dict[int, str] = {}
-        ends = [*(cell.first_line for cell in cells[1:]), len(self.lines)]
+    def _short_texts(self, cells: list[tuple[int, int]]) -> dict[int, str]:
+        """The text of each column, or nothing if any cell holds too much to share a line."""
+        lines, texts = self.lines, {}
         most_lines = 1 if self.is_for_layout or self.holds_table else _MAX_CELL_LINES
-        for cell, end in zip(cells, ends, strict=True):
-            if end - cell.first_line > 2 * most_lines + 1:
+        end = len(lines)
+        for start, column in reversed(cells):
+            if end - start > 2 * most_lines + 1:
                 return {}
-            filled = [line for line in self.lines[cell.first_line : end] if line[1]]
-            size = sum(len(text) for _, text in filled)
-            is_quote = any(depth != self.lines[-1][0] for depth, _ in filled)
-            if is_quote or len(filled) > most_lines or size > _MAX_CELL_CHARACTERS:
-                return {}
-            if filled:
-                texts[cell.column] = " ".join(text for _, text in filled)
-        return texts
+            if end - start == 1:
+                depth, text = lines[start]
+            else:
+                filled = [line for line in lines[start:end] if line[1]]
+                if len(filled) > most_lines or any(
+                    len(t) > _MAX_CELL_CHARACTERS for _, t in filled
+                ):
+                    return {}
+                depth = max((depth for depth, _ in filled), default=0)
+                text = " ".join(text for _, text in filled)
+            if text:
+                if depth != self.quote_depth or len(text) > _MAX_CELL_CHARACTERS:
+                    return {}
+                texts[column] = text
+            end = start
+        return dict(reversed(texts.items()))

@@ -1,0 +1,124 @@
+"""Time and peak memory for reading large and hostile mail: python benchmarks/reading.py
+
+Each figure comes from a fresh process, and counts the interpreter and the input too.
+"""
+
+import base64
+import json
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+MB = 1_000_000
+
+_STORY = """<table role="presentation" width="100%"><tr><td class="story" style="padding:16px;\
+font-family:Arial,sans-serif;font-size:15px;color:#333333;background-color:#ffffff">
+<h2 style="margin:0 0 8px">Story {n}</h2><img src="https://example.com/{n}.png" alt="">
+<p style="line-height:22px">The harbour festival returns on day {n}, with <b>music</b> and boats.
+<a href="https://example.com/stories/{n}" style="color:#0055aa">Read more</a></p>
+<table><tr><th>Ticket</th><th>Price</th></tr><tr><td>Adult</td><td>{n}.00</td></tr></table>
+<div class="preview">Preview {n}</div></td></tr></table>
+"""
+
+
+def html_message(html: str) -> bytes:
+    return b"Content-Type: text/html; charset=utf-8\n\n" + html.encode()
+
+
+def newsletter(size: int = 2 * MB) -> bytes:
+    stories = "".join(_STORY.format(n=n) for n in range(size // len(_STORY)))
+    return html_message("<style>.preview{display:none} td.story a{color:#05a}</style>" + stories)
+
+
+def data_table(size: int = 2 * MB) -> bytes:
+    row = "<tr><td>Item {0}</td><td>{0}</td><td>$ {0}.00</td></tr>"
+    return html_message("<table>" + "".join(map(row.format, range(10_000, 10_000 + size // 62))))
+
+
+def large_attachment(size: int = 25 * MB) -> bytes:
+    content = base64.encodebytes(random.Random(1).randbytes(size)).replace(b"\n", b"\r\n")
+    return (
+        b"Content-Type: multipart/mixed; boundary=b\r\n\r\n--b\r\n\r\nSee the file.\r\n--b\r\n"
+        b"Content-Type: application/pdf; name=a.pdf\r\nContent-Transfer-Encoding: base64\r\n\r\n"
+        + content
+        + b"--b--\r\n"
+    )
+
+
+def many_parts(part: bytes, count: int) -> bytes:
+    return b"Content-Type: multipart/mixed; boundary=b\n\n" + (b"--b\n" + part + b"\n") * count
+
+
+CASES: dict[str, Callable[[], bytes]] = {
+    "25 MB attachment": large_attachment,
+    "25 MB, enclosed 20 times": lambda: (
+        b"Content-Type: message/rfc822\n\n" * 20 + large_attachment(18 * MB)
+    ),
+    "25 MB of plain text in 6 parts": lambda: many_parts(
+        b"\n" + "A line of a log, with a 😀 in it.\n".encode() * 115_000, 6
+    ),
+    "25 MB of HTML in 6 parts": lambda: many_parts(newsletter(4 * MB), 6),
+    "25 MB of header fields": lambda: b"a:b\n" * (25 * MB // 4),
+    "2 MB newsletter": newsletter,
+    "2 MB data table": data_table,
+    "100,000 nested elements": lambda: html_message("<div>" * 100_000),
+    "5,000 unclosed <b>": lambda: html_message("".join(f"<p><b a={n}>x" for n in range(5_000))),
+    "1,000,000 parts": lambda: many_parts(b"\nx", 1_000_000),
+    "25,000 quoted lines": lambda: b"Subject: Re: a\n\n" + b"On a day, From: x wrote:\n" * 25_000,
+}
+
+
+def measure(raw: bytes, runs: int = 3) -> dict[str, float]:
+    """Median seconds to parse and render, peak megabytes, and characters of text."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "message.eml")
+        path.write_bytes(raw)
+        command = [sys.executable, __file__, str(path)]
+        results = [json.loads(subprocess.check_output(command)) for _ in range(runs)]
+    return {name: statistics.median(result[name] for result in results) for name in results[0]}
+
+
+def _peak_bytes() -> int:
+    if sys.platform == "win32":
+        import psutil
+
+        return int(psutil.Process().memory_info().peak_wset)
+    if sys.platform == "linux":  # getrusage would report the parent's peak here
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def _read_once(path: Path) -> dict[str, float]:
+    from mailward.mail.mime import parse_message
+    from mailward.mail.reading import render
+
+    raw = path.read_bytes()
+    started, started_cpu = time.perf_counter(), time.process_time()
+    rendered = render(parse_message(raw))
+    return {
+        "seconds": time.perf_counter() - started,
+        "cpu_seconds": time.process_time() - started_cpu,
+        "peak_mb": _peak_bytes() / MB,
+        "characters": len(rendered.text),
+    }
+
+
+def main() -> None:
+    if len(sys.argv) > 1:
+        print(json.dumps(_read_once(Path(sys.argv[1]))))
+        return
+    print(f"{'Message':34}{'Seconds':>8}{'CPU':>8}{'Peak MB':>9}{'Characters':>12}")
+    for name, build in CASES.items():
+        seconds, cpu_seconds, peak, characters = measure(build()).values()
+        print(f"{name:34}{seconds:8.2f}{cpu_seconds:8.2f}{peak:9.0f}{characters:12,.0f}")
+
+
+if __name__ == "__main__":
+    main()

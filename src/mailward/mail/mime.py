@@ -25,7 +25,7 @@ _PREAMBLE = re.compile(
 )
 _BLANK_LINE = re.compile(rb"\r*+\n")
 # A line that lost its indent is skipped only where fields plainly go on after it.
-_STRAY_LINE = re.compile(rb"(?!--)[^\r\n][^\n]*+\n(?=[A-Za-z][A-Za-z0-9-]*+:[ \t])")
+_STRAY_LINE = re.compile(rb"(?!--)[^\r\n][^\n]*+\n(?=[A-Za-z][A-Za-z0-9-]*+ ?:[ \t])")
 _MEDIA_TYPE = re.compile(r"[a-z0-9.+_-]{1,60}/[a-z0-9.+_-]{1,120}")
 
 

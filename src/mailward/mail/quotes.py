@@ -17,7 +17,7 @@ _LONG_QUOTE = 1_500
 _QUOTE_PREFIX = re.compile(r"(?: {0,2}>)++")
 _QUOTED_LINE = re.compile(r"\n {0,2}>")
 _MAIL_LINK = re.compile(r"\[([^\[\]]*+)\]\(mailto:([^()]*+)\)")
-_NAME_WROTE = re.compile(r"(?:[^\sa-z]\S*+ ){1,4}(?:\S++ )?\S++\s?:")
+_NAME_WROTE = re.compile(r"(?:[^\sa-z]\S*+ ){1,4}(?:h?a )?[^\s:]++\s?:")
 
 
 class _Line(NamedTuple):
@@ -66,7 +66,7 @@ class _Body:
         index, has_quoted = 0, False
         while index < len(self._lines):
             depth, text = self._lines[index]
-            if _matches(marks.FORWARD_MARKER, text):
+            if not depth and _matches(marks.FORWARD_MARKER, text):
                 break
             if depth:
                 end = self._end_of_quote(index)
@@ -105,7 +105,8 @@ class _Body:
         if any(self._attribution_ending_at(index) is not None for index in opening):
             return first
         is_introduced = before is not None and self._text(before).endswith((":", "："))
-        return first if self._is_reply and not is_introduced else None
+        is_code_prompt = self._lines[first].depth > 1  # as in ">>> import this"
+        return first if self._is_reply and not (is_introduced or is_code_prompt) else None
 
     def _is_top_posted(self, start: int, end: int, has_quoted: bool) -> bool:
         """Whether what follows the quote, if anything, makes sense without it."""
@@ -135,12 +136,12 @@ class _Body:
             return None
         is_heading = _matches(marks.ORIGINAL_MARKER, text)
         if is_heading or _matches(marks.REPLY_ABOVE_MARKER, text):
-            is_marked_below = any(line.depth for line in self._lines[after : after + 3])
+            is_marked_below = any(line.depth for line in self._lines[index : after + 3])
             is_ours = self._says_reply or self._repeats_subject(after) or not is_heading
             return index if is_ours and not is_marked_below else None
         if self._is_header_block(index):
             return index if self._says_reply or self._repeats_subject(index) else None
-        if self._lines[after].depth:
+        if any(line.depth for line in self._lines[index : after + 1]):
             return None
         return self._attribution_ending_at(index, needs_detail=True)
 
@@ -168,7 +169,7 @@ class _Body:
         """Outlook threads a forward like a reply, so only the subject can tell them apart."""
         quoted = self._header_block(index).get("subject", "").strip("* ")
         topic = marks.REPLY_PREFIX.sub("", _without_tags(quoted), count=1)
-        return bool(topic) and topic in self._subject
+        return bool(topic) and topic == self._subject
 
     def _attribution_ending_at(self, last: int, *, needs_detail: bool = False) -> int | None:
         """The first line of an "On Monday, Ann wrote:", which may be wrapped over three."""
@@ -203,8 +204,8 @@ class _Body:
             if self._lines[first].depth != self._lines[last].depth:
                 break
             if marks.ATTRIBUTION_START.match(text) and marks.DATE.search(text):
-                is_complete = marks.ATTRIBUTION_START.match(self._text(last))
-                return last if is_complete or text.endswith(".") else first
+                is_stamped = marks.TIME.search(text) or marks.ADDRESS.search(text) or "<" in text
+                return first if is_stamped and not text.endswith(".") else last
         return last
 
     def _above_rules(self, start: int) -> int:

@@ -20,7 +20,9 @@ _STRAY_LINE = re.compile(rb"[^\n]*\n(?=[!-9;-~]+:)")
 _WORD = r"=\?([^?\s]+)\?([bBqQ])\?([^?]*)\?="
 _ENCODED_RUN = re.compile(rf"{_WORD}(?:\s*{_WORD})*")
 _ADDRESS_FIELDS = {"from", "to", "cc", "bcc", "reply-to", "sender"}
-_MARKUP = re.compile(r"<(style|script|title)\b.*?(?:</\1|\Z)[^<>]*>?|<[^<>]*>", re.S | re.I)
+_MARKUP = re.compile(
+    r"<!--.*?(?:-->|\Z)|<(style|script|title)\b.*?(?:</\1|\Z)[^<>]*>?|<[^<>]*>", re.S | re.I
+)
 
 
 @dataclass(slots=True)
@@ -102,6 +104,9 @@ def first_header(headers: Headers, name: str) -> str:
 
 def decode_text(data: bytes, charset: str) -> str:
     encoding = webencodings.lookup(charset) if charset not in ("", "us-ascii") else None
+    if encoding and encoding.name == "iso-2022-jp":
+        # Gmail shows the NEC signs (№, ①) that Python knows only as part of JIS X 0213.
+        return data.replace(b"\x1b$B", b"\x1b$(Q").decode("iso2022_jp_2004", "replace")
     if encoding:
         return str(webencodings.decode(data, encoding)[0])
     try:

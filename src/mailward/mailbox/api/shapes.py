@@ -4,17 +4,23 @@ import base64
 import html
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
-from mailward.mail.headers import decode_header
-from mailward.mail.mime import describe_part
+import webencodings
+
+from mailward.mail.headers import decode_header, parameters_of
+from mailward.mail.mime import ENCLOSED_TYPES, describe_part
 from mailward.mail.types import Address, Alias, Criteria, Filter, Headers, Label, Message, Part
 from mailward.mailbox.api.methods import Json
 from mailward.mailbox.protocol import DraftRef, Event, Ref
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LINE_BREAK = re.compile(r"[\r\n]+")
+_WINDOWS_BYTES = {
+    ord(bytes([byte]).decode("cp1252", "ignore") or chr(byte)): byte for byte in range(0x80, 0xA0)
+}
 _CRITERIA = {
     "sender": "from",
     "to": "to",
@@ -97,16 +103,44 @@ def _part(part_id: str, node: Json, children: tuple[Part, ...]) -> Part:
     data = None
     if body.get("data") or not (children or body.get("attachmentId") or body.get("size")):
         data = decoded(body.get("data", ""))
+    transcoded = data is not None and content_type.startswith("text/")
+    if data and transcoded:
+        data = _converted_once(data, headers)
+    size = int(body.get("size", 0))
+    if not size and content_type in ENCLOSED_TYPES:
+        size = sum(map(_rough_size, children))  # given only as its children, it has no size
     return Part(
         id=part_id,
         content_type=content_type,
         headers=headers,
         filename=decode_header(node["filename"]) if node.get("filename") else "",
-        size=int(body.get("size", 0)),
+        size=size,
         data=data,
-        transcoded=data is not None and content_type.startswith("text/"),
+        transcoded=transcoded,
         children=children,
     )
+
+
+def _converted_once(data: bytes, headers: Headers) -> bytes:
+    """Gmail goes by the label, so UTF-8 that was sent as Latin-1 comes out converted twice."""
+    if data.isascii():
+        return data
+    label = parameters_of(headers.get("Content-Type")).get("charset", "")
+    encoding = webencodings.lookup(label) if label.isascii() else None
+    if encoding and encoding.name == "windows-1252":
+        with suppress(UnicodeError):
+            return data.decode().translate(_WINDOWS_BYTES).encode("latin-1").decode().encode()
+    return data
+
+
+def _rough_size(root: Part) -> int:
+    size, waiting = 0, [root]
+    while waiting:
+        part = waiting.pop()
+        size += part.size + sum(len(name) + len(value) + 4 for name, value in part.headers.fields)
+        if not part.size:
+            waiting += part.children
+    return size
 
 
 def with_parts(root: Part, replacements: Mapping[str, Part]) -> Part:

@@ -222,6 +222,18 @@ async def test_what_does_not_fit_the_minute_is_missing_and_says_when(google, box
     assert google.units == 200
 
 
+async def test_relabelling_and_getting_ready_wait_past_the_deadline(google, box, connect_api):
+    mailbox, sender = connect_api(gmail={"deadline_seconds": 0.005})
+    message = box.receive()
+    for method in ("labels.list", "messages.batchModify", "getProfile"):
+        google.fail(method, 403, times=3)
+    with pytest.raises(LimitReached):
+        await mailbox.labels()
+    await sender.get_ready()
+    await mailbox.relabel([message.id], ["STARRED"], [])
+    assert "STARRED" in message.labels
+
+
 async def test_the_minute_slides():
     now = 0.0
 

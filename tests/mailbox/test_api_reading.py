@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailward.errors import AnswerLost, Unavailable
+from mailward.mail.notes import NOT_FETCHED
 from mailward.mail.parts import attachments_of
 from mailward.mail.reading import render
 from mailward.mail.types import Address, Alias
@@ -117,6 +118,20 @@ async def test_a_body_held_back_is_fetched_and_a_file_is_not(google, box, mailbo
     google.fail("attachments.get", 400, message="Invalid attachment token")
     assert await mailbox.get_part(message.id, part.id) == b"%PDF" * 100
     assert cost(google) == (3, 60 + 20)
+
+
+async def test_a_body_that_will_not_come_spoils_only_its_own_message(google, box, mailbox):
+    google.rest.inline_limit = 10
+    first = box.receive(body="Short.")
+    second = box.receive(body="Doors open 19:30", reply_to=first)
+    google.fail("attachments.get", 500, times=None)
+    for _ in range(2):
+        (thread,) = await search(mailbox, Detail.FULL)
+        good, bad = (render(message.root) for message in thread.messages)
+        assert (good.text, bad.notes) == ("Short.", (NOT_FETCHED,))
+    google.clear_faults()
+    google.fail("attachments.get", 400, message="Invalid attachment token", times=None)
+    assert render((await read(mailbox, second.id)).root).text == "Doors open 19:30"
 
 
 async def test_very_many_bodies_cost_one_raw_message(google, box, mailbox):

@@ -2,10 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from mailward.errors import AuthFailed, MailwardError, NotAllowed, NotFound, not_found
+from mailward.errors import (
+    AuthFailed,
+    LimitReached,
+    MailwardError,
+    NotAllowed,
+    NotFound,
+    Unavailable,
+    not_found,
+)
 from mailward.mail.mime import parse_message
 from mailward.mail.parts import is_body
 from mailward.mail.types import Message, Part, Thread
@@ -104,14 +113,15 @@ class Reader:
         """One message in full costs half of what a thread does, however short the thread."""
         if current:
             trees = [(each, self._cached(each.id)) for each in current.messages]
-            lacking = [each.id for each, tree in trees if not tree]
-            if len(lacking) <= 1:
-                messages = [_as_of(each, tree) for each, tree in trees if tree]
-                for message_id in lacking:
-                    messages.append(await self._message(message_id, Detail.FULL, deadline))
-                position = {each.id: number for number, each in enumerate(current.messages)}
-                messages.sort(key=lambda each: position[each.id])
-                return replace(current, messages=tuple(messages))
+            if sum(tree is None for _, tree in trees) <= 1:
+                with suppress(NotFound, Unavailable):  # then the thread itself decides
+                    messages = [
+                        _as_of(each, tree)
+                        if tree
+                        else await self._message(each.id, Detail.FULL, deadline)
+                        for each, tree in trees
+                    ]
+                    return replace(current, messages=tuple(messages))
 
         def read(entry: Json) -> tuple[list[Tree], str]:
             return list(map(shapes.tree, entry.get("messages", ()))), entry.get("historyId", "")
@@ -122,9 +132,14 @@ class Reader:
             {tree.message.id: self._with_bodies(tree, deadline) for tree in fetched}
         )
         for error in whole.missing.values():
-            if not isinstance(error, NotFound):
-                raise error  # a thread that silently lacked a message would mislead
-        return _in_order(thread_id, whole.found.values(), "" if whole.missing else version)
+            if isinstance(error, LimitReached):
+                raise error
+        # A body that Gmail will not give stays unfetched, and `render` says so in a note.
+        members = (
+            whole.found.get(tree.message.id) or replace(tree.message, root=tree.root)
+            for tree in fetched
+        )
+        return _in_order(thread_id, members, version)
 
     def _cached(self, message_id: str) -> Tree | None:
         tree = self._cache.tree(message_id)
@@ -136,24 +151,30 @@ class Reader:
 
     async def _with_bodies(self, tree: Tree, deadline: float) -> Message:
         if lacking := _lacking_bodies(tree):
-            if len(lacking) > _MOST_SEPARATE_BODIES or any(
-                part.id not in tree.handles for part in lacking
-            ):
-                source = await self._parsed(tree.message.id, deadline)
-                datas = [source[p.id].data or b"" if p.id in source else b"" for p in lacking]
-            else:
-                fetched = await _each({p.id: self._download(tree, p.id, deadline) for p in lacking})
-                for error in fetched.missing.values():
-                    raise error
-                datas = list(fetched.found.values())
+            datas = await self._bodies(tree, [part.id for part in lacking], deadline)
             filled = {
                 # Whether Gmail converts these too is not known, and the flag allows for both.
-                part.id: replace(part, data=data, transcoded=part.content_type.startswith("text/"))
-                for part, data in zip(lacking, datas, strict=True)
+                part.id: replace(
+                    part, data=datas.get(part.id), transcoded=part.content_type.startswith("text/")
+                )
+                for part in lacking
             }
             tree = replace(tree, root=shapes.with_parts(tree.root, filled))
         self._cache.keep_tree(tree)
         return replace(tree.message, root=tree.root)
+
+    async def _bodies(
+        self, tree: Tree, part_ids: Sequence[str], deadline: float
+    ) -> Mapping[str, bytes | None]:
+        if len(part_ids) <= _MOST_SEPARATE_BODIES and tree.handles.keys() >= set(part_ids):
+            got = await _each({each: self._download(tree, each, deadline) for each in part_ids})
+            if not got.missing:
+                return got.found
+            for error in got.missing.values():
+                if not isinstance(error, NotFound):
+                    raise error
+        source = await self._parsed(tree.message.id, deadline)
+        return {part_id: part.data for part_id, part in source.items()}
 
     async def _part_data(self, tree: Tree, part_id: str, deadline: float) -> bytes:
         part = next((each for each in tree.root.walk() if each.id == part_id), None)

@@ -157,6 +157,15 @@ async def test_mail_marked_for_removal_is_gone(dovecot):
     assert list((await mailbox.get_messages(ids, Detail.FULL)).missing) == ids
 
 
+async def test_a_folder_that_may_not_be_read_does_not_stop_a_search(dovecot):
+    dovecot.add(letter("mine"))
+    dovecot.add(letter("theirs"), "Shared")
+    (dovecot.server.maildir("Shared") / "dovecot-acl").write_text("owner l\n")
+    assert await subjects_found(dovecot.open()) == ["mine"]
+    with pytest.raises(Unavailable, match="NOPERM"):
+        await ids_found(dovecot.open("Shared"))
+
+
 async def test_one_connection_is_kept_and_comes_back_after_a_drop(site):
     site.add(letter("old"))
     mailbox = site.open()

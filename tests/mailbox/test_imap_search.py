@@ -4,6 +4,8 @@ import time
 from contextlib import suppress
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support.imap import (  # noqa: F401
     NOON,
     dovecot,
@@ -76,6 +78,31 @@ async def test_both_kinds_of_server_agree_on_what_a_query_means(site):
     furnish(site)
     mailbox = site.open()
     assert {text: "".join(await subjects_found(mailbox, text)) for text in EXPECTED} == EXPECTED
+
+
+TERMS = ["deal", "from:me", "from:ana@example.org", "to:bo", "is:unread", "in:inbox", "in:drafts"]
+TERMS += ["has:attachment", f"after:{NOON}", f"before:{NOON + 2}", "newer_than:1d", "label:none"]
+QUERIES = st.recursive(
+    st.sampled_from(TERMS),
+    lambda inner: st.builds(
+        str.format, st.sampled_from(["({} {})", "({} OR {})", "{{{} {}}}", "-({})"]), inner, inner
+    ),
+    max_leaves=8,
+)
+
+
+@pytest.fixture
+def furnished(gmail, dovecot):
+    furnish(gmail)
+    furnish(dovecot)
+    return gmail.box, dovecot.open()
+
+
+@settings(max_examples=120)
+@given(QUERIES)
+async def test_a_translated_query_finds_what_the_practice_mailbox_does(furnished, text):
+    box, mailbox = furnished
+    assert await subjects_found(mailbox, text) == [m.header("Subject") for m in box.search(text)]
 
 
 async def test_label_ids_narrow_whatever_the_text_says(site):

@@ -167,10 +167,15 @@ async def test_a_label_that_the_server_does_not_list_is_never_stored(gmail):
     assert "UID STORE" not in gmail.verbs()
 
 
-async def test_a_label_name_that_is_taken(gmail):
+@pytest.mark.parametrize(
+    ("name", "error"),
+    [("work-old", Conflict), ("Hidden", Conflict), ("Archive", Invalid), ("a//b", Invalid)],
+)
+async def test_a_label_name_that_cannot_be_had(gmail, name, error):
     gmail.box.label("Work/Old")
-    with pytest.raises(Conflict):
-        await gmail.open().save_label(Label("", "work-old"))
+    gmail.server.hide("Hidden")
+    with pytest.raises(error):
+        await gmail.open().save_label(Label("", name))
 
 
 @pytest.mark.parametrize("taken_for_gmail", [False, True])

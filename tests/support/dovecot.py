@@ -38,6 +38,10 @@ default_login_user = {user}
 first_valid_uid = 1
 mail_location = maildir:~/Maildir
 mail_fsync = never
+mail_plugins = acl
+plugin {{
+  acl = vfile
+}}
 passdb {{
   driver = static
   args = password={password}
@@ -200,10 +204,13 @@ class Account:
             self.owner.create_folder(folder)
         self.owner.append(folder, raw, flags, received)
 
+    def maildir(self, folder):
+        return self._server.root / "mail" / self.address / "Maildir" / f".{folder}"
+
     def fill(self, folder, messages):
         """Write (raw, epoch seconds) pairs straight into a new folder, far faster than APPEND."""
         self.owner.create_folder(folder)
-        maildir = self._server.root / "mail" / self.address / "Maildir" / f".{folder}"
+        maildir = self.maildir(folder)
         for number, (raw, received) in enumerate(messages):
             path = maildir / "cur" / f"{1_000_000_000 + number}.M0.fill:2,"
             path.write_bytes(raw)

@@ -16,7 +16,7 @@ from mailward.errors import (
 from mailward.mail.headers import message_ids_in
 from mailward.mail.mime import parse_headers
 from mailward.mail.types import IMPORTANT, INBOX, SPAM, STARRED, TRASH, UNREAD, Label
-from mailward.mailbox.imap.failures import Dropped
+from mailward.mailbox.imap.failures import Dropped, Refused
 from mailward.mailbox.imap.folders import GMAIL_OWN, USER_PREFIX, loosely
 from mailward.mailbox.imap.gmail import GmailView, label_name
 from mailward.mailbox.imap.records import Flag
@@ -83,10 +83,18 @@ def create_label(view: View, name: str) -> Label:
         raise Invalid("A label's name has 1 to 225 visible characters.", "Choose another name.")
     if loosely(name) in _RESERVED_NAMES or _is_bin(view, name) or name.startswith(("\\", "[")):
         raise Invalid(f"Gmail keeps the name {name!r} for itself.", "Choose another name.")
+    taken = Conflict(f"There is a label {name!r} already.", "Use it, or choose another name.")
     if any(loosely(each.name) == loosely(name) for each in view.folders.every):
-        raise Conflict(f"There is a label {name!r} already.", "Use it, or choose another name.")
-    with _uncertain_after(Dropped, "The label may have been created"):
-        view.wire.create_folder(name)
+        raise taken
+    try:
+        with _uncertain_after(Dropped, "The label may have been created"):
+            view.wire.create_folder(name)
+    except Refused as refusal:
+        if "[ALREADYEXISTS]" in refusal.reason:  # and is hidden from IMAP
+            raise taken from None
+        if "[CANNOT]" in refusal.reason:
+            raise Invalid(f"Gmail refuses the name {name!r}.", "Choose another name.") from None
+        raise
     return Label(USER_PREFIX + name, name)
 
 

@@ -23,6 +23,7 @@ class Refused(Unavailable):
             f"A request to the mail server failed: {_brief(reason)}",
             "Try again later, and tell the owner if it goes on.",
         )
+        self.reason = reason
 
 
 def unreachable(login: ImapLogin, error: Exception) -> MailwardError:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 
-from mailward.mail.headers import message_ids_in, sender_of
+from mailward.mail.headers import addresses_in, message_ids_in
 from mailward.mail.mime import parse_headers
 from mailward.mail.types import IMPORTANT, STARRED, Headers
 from mailward.mailbox.imap.folders import ALL_MAIL, Folder
@@ -39,13 +39,12 @@ class StandardView(View):
     def row(self, record: Record) -> Row:
         headers = headers_of(record)
         message_id = _message_id(self.place(record[b"UID"]))
-        sender = sender_of(headers)
         return Row(
             record[b"UID"],
             message_id,
             self._thread_id(headers, message_id),
             int(received_of(record).timestamp()),
-            sender.key if sender else "",
+            tuple(sender.key for sender in addresses_in(headers, "From")),
         )
 
     def by_id(

@@ -126,7 +126,7 @@ class _Translator:
         keys = any_of([(*field, value) for field in _FIELDS[operator]])
         if operator == "from" and re.fullmatch(r"[^\s@<>]+@[^\s@<>]+\.[^\s@<>]+", value):
             # The server would also find joann@ for ann@, and anyone who uses it as a name.
-            return Condition(keys, False, _where(lambda row: row.sender == value.lower()))
+            return Condition(keys, False, _where(lambda row: value.lower() in row.senders))
         return exactly(keys)
 
     def _label(self, operator: str, name: str) -> Condition:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, ClassVar
 from mailward.errors import NotAllowed, not_found
 from mailward.lru import Lru
 from mailward.mail.types import DRAFT, SPAM, STARRED, TRASH, UNREAD
+from mailward.mailbox.imap.failures import Refused
 from mailward.mailbox.imap.folders import ALL_MAIL, Folder, Folders
 from mailward.mailbox.imap.keys import Keys
 from mailward.mailbox.imap.records import Record, flags_of
@@ -35,7 +36,7 @@ class Row:
     id: str
     thread_id: str
     received: int  # seconds since the epoch
-    sender: str = ""
+    senders: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,11 +80,18 @@ class View(ABC):
         return self._opened[0]
 
     def open(self, folder: Folder, writable: bool = False) -> bool:
-        """Every selection passes through here. False if the folder is empty."""
+        """Every selection passes through here. False if there is nothing to read in it."""
         if self.fence and folder != self.fence:
             raise NotAllowed("That folder is out of reach.", "Nothing was changed.")
         if self._opened != (folder, writable):
-            self._validity, self._count = self.wire.open(folder.path, writable)
+            self._opened = None
+            try:
+                self._validity, self._count = self.wire.open(folder.path, writable)
+            except Refused as refusal:
+                # A shared folder may be listed for an account that is not allowed to read it.
+                if self.fence or not folder.is_users or "[NOPERM]" not in refusal.reason:
+                    raise
+                return False
             self._opened = (folder, writable)
         return self._count > 0
 

@@ -117,7 +117,8 @@ class _Visit:
         except No as refusal:
             return [], f"NO {refusal}"
         except Refusal as refusal:
-            return [], f"NO [CANNOT] {refusal.message} (Failure)"
+            code = "ALREADYEXISTS" if refusal.status == 409 else "CANNOT"
+            return [], f"NO [{code}] {refusal.message} (Failure)"
         return lines, f"OK {status}"
 
     def _answer(self, verb: str, words: list[Word]) -> tuple[list[bytes], str]:

@@ -1,0 +1,6 @@
+"""From what the model asks for to the bytes of a message."""
+
+from mailward.mail.composing.message import MAX_FILE_BYTES, MAX_MESSAGE_BYTES, compose, stamp
+from mailward.mail.composing.writing import Original, Writing
+
+__all__ = ["MAX_FILE_BYTES", "MAX_MESSAGE_BYTES", "Original", "Writing", "compose", "stamp"]

@@ -1,0 +1,151 @@
+"""The content of a message: words, signature, quoted or forwarded trailer, and files."""
+
+import re
+from dataclasses import dataclass
+
+from mailward.errors import Invalid, LimitReached
+from mailward.mail.composing import twins
+from mailward.mail.composing.encoding import file_entity, kept_entity, multipart, text_entity
+from mailward.mail.composing.twins import Twin
+from mailward.mail.composing.writing import Writing
+from mailward.mail.contents import Contents
+from mailward.mail.inert import inert_html, parse_html
+from mailward.mail.trailers import split_trailer
+from mailward.mail.types import Alias, File, Part
+
+MAX_BODY_CHARACTERS = 500_000
+MAX_FILES = 500
+
+_TRAILER = "div.gmail_quote, blockquote[type=cite]"
+_SIGNATURE = ".gmail_signature, [data-smartmail=gmail_signature]"
+
+
+@dataclass(frozen=True)
+class _Pieces:
+    words: Twin
+    signature: Twin
+    trailer: Twin
+
+
+def files_of(writing: Writing, draft: Contents) -> list[File]:
+    """The files to add. A forwarded one that the message has anyway is not added twice."""
+    given = list(writing.files or ())
+    present = {(file.name, file.data) for file in given}
+    if writing.files is None:
+        present = {(part.filename, part.data or b"") for part in draft.files}
+    carried = writing.forward.files if writing.forward else ()
+    files = [file for file in carried if (file.name, file.data) not in present] + given
+    if len(files) > MAX_FILES:
+        raise LimitReached(f"A message takes at most {MAX_FILES} files.", "Attach fewer.")
+    return files
+
+
+def content(
+    writing: Writing, alias: Alias, same_sender: bool, draft: Contents, files: list[File]
+) -> bytes:
+    """The whole MIME entity."""
+    has_body = draft.plain_parts or draft.html_parts
+    if has_body and not (writing.has_words or writing.forward):
+        html = draft.html
+        plain = [kept_entity(part) for part in draft.plain_parts]
+        rich = [kept_entity(part) for part in draft.html_parts]
+    else:
+        body = _body(writing, alias, same_sender, _pieces_of(draft))
+        html = "" if writing.plain_only else body.html
+        plain = [text_entity("plain", body.text)]
+        rich = [text_entity("html", html)] if html else []
+    forms = [multipart("mixed", entities) for entities in (plain, rich) if entities]
+    # A picture that the HTML shows belongs to the body. Any other is one more file.
+    shown = [part for part in draft.files if _is_shown(part, html)]
+    kept = [part for part in draft.files if writing.files is None and not _is_shown(part, html)]
+    related = multipart("related", [multipart("alternative", forms), *map(kept_entity, shown)])
+    return multipart("mixed", [related, *map(kept_entity, kept), *map(file_entity, files)])
+
+
+def _is_shown(part: Part, html: str) -> bool:
+    content_id = part.headers.get("Content-ID").strip("<> ")
+    return bool(content_id) and f"cid:{content_id}" in html
+
+
+def _body(writing: Writing, alias: Alias, same_sender: bool, old: _Pieces) -> Twin:
+    if writing.forward:
+        trailer = twins.forward_of(writing.forward)
+    elif not writing.quote:
+        trailer = Twin()
+    else:
+        trailer = twins.quote_of(writing.reply) if writing.reply else old.trailer
+    if not writing.signature:
+        signature = Twin()
+    elif same_sender and old.signature.html:  # the owner may have picked another of theirs
+        signature = old.signature
+    else:
+        signature = twins.signature_of(alias.signature_html)
+    words = _words(writing, signature, trailer) if writing.has_words else old.words
+    if not (signature.html or trailer.html):
+        return words
+    texts = (words.text.rstrip(), signature.text, trailer.text)
+    return Twin(
+        "\n\n".join(filter(None, texts)) + "\n",
+        "<br>".join(filter(None, (words.html, signature.html, trailer.html))),
+    )
+
+
+def _words(writing: Writing, signature: Twin, trailer: Twin) -> Twin:
+    text = _checked(writing.body or "")
+    # A model that revises a draft tends to hand back all that it read.
+    text = _without_ending(text, trailer.text)
+    text = _without_ending(text, signature.text)
+    text = _without_ending(text, signature.text.removeprefix("-- \n"))
+    if writing.html is not None:
+        html = inert_html(_checked(writing.html))
+        return Twin(text or twins.plain_text_of(html), html)
+    return twins.from_markdown(text) if writing.markdown else twins.from_text(text)
+
+
+def _checked(text: str) -> str:
+    if len(text) > MAX_BODY_CHARACTERS:
+        raise LimitReached(
+            f"The body is longer than {MAX_BODY_CHARACTERS:,} characters.",
+            "Shorten it, or attach the text as a file.",
+        )
+    if re.search("[\0\ud800-\udfff]", text):
+        raise Invalid("The body holds a null or half a character.", "Pass it as plain text.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _without_ending(text: str, ending: str) -> str:
+    """Drop the last lines of `text` if they are those of `ending`, whatever their spacing."""
+    wanted = [line.split() for line in ending.split("\n") if line.strip()]
+    lines = text.split("\n")
+    if not wanted:
+        return text
+    while wanted and lines:
+        words = lines.pop().split()
+        if words and words != wanted.pop():
+            return text
+    return text if wanted else "\n".join(lines).rstrip()
+
+
+def _pieces_of(draft: Contents) -> _Pieces:
+    """Take a draft apart. Where it has HTML, the marks in that decide."""
+    plain = split_trailer(draft.text)
+    own, _, signed = plain.own.partition("\n-- \n")
+    if not draft.html:
+        signature = twins.signature_of(twins.from_text(signed).html if signed else "")
+        return _Pieces(twins.from_text(own), signature, twins.trailer_from_text(plain.trailer))
+    page = parse_html(draft.html)
+    trailer = signature = Twin()
+    quote = page.css_first(_TRAILER)
+    if quote:
+        html = quote.html or ""
+        quote.decompose()
+        trailer = Twin(plain.trailer or twins.plain_text_of(html), html)
+    if signed_node := page.css_first(_SIGNATURE):
+        signature = twins.signature_of(signed_node.inner_html or "")
+        signed_node.decompose()
+        if "\n-- \n" in trailer.text and not signed:  # Gmail's default is below the quote
+            trailer = Twin(trailer.text.rpartition("\n-- \n")[0].rstrip(), trailer.html)
+    for prefix in page.css(".gmail_signature_prefix"):
+        prefix.decompose()
+    html = (page.body and page.body.inner_html) or ""
+    return _Pieces(Twin(twins.plain_text_of(html), html), signature, trailer)

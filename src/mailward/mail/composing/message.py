@@ -1,0 +1,80 @@
+"""Putting a message together, and giving it its final form for sending."""
+
+import re
+import secrets
+from collections.abc import Sequence
+from datetime import datetime
+from email.utils import format_datetime
+
+from mailward.errors import Invalid, LimitReached
+from mailward.mail.addresses import salvage
+from mailward.mail.composing.body import content, files_of
+from mailward.mail.composing.envelope import changed_fields, choose_alias
+from mailward.mail.composing.writing import Writing
+from mailward.mail.contents import Contents, contents_of
+from mailward.mail.headers import sender_of
+from mailward.mail.mime import parse_headers, parse_message
+from mailward.mail.types import Address, Alias, Headers
+from mailward.mail.wire import Wire
+
+MAX_MESSAGE_BYTES = 35 * 2**20  # Gmail's limit on the encoded message
+MAX_FILE_BYTES = 25 * 2**20  # and on all its files together, before encoding
+
+_ROOM_FOR_STAMP = 1_000
+
+
+def compose(
+    writing: Writing,
+    aliases: Sequence[Alias],
+    default_from: str | None = None,
+    base: bytes | None = None,
+) -> bytes:
+    """A new message, or a new version of the draft `base` that keeps what is left out."""
+    if writing.reply and writing.forward:
+        raise Invalid("A message cannot both reply and forward.", "Write two messages.")
+    if writing.reply_all and not writing.reply:
+        raise Invalid("reply_all needs a message to reply to.", "Give in_reply_to as well.")
+    if base is not None and writing.is_empty:
+        return base
+    wire = Wire.split(base) if base else Wire()
+    headers = parse_headers(base) if base else Headers()
+    alias = choose_alias(writing, aliases, default_from, headers)
+    for name, value in changed_fields(writing, alias, aliases, headers).items():
+        wire = wire.with_field(name, value)
+    wire = _renewed(wire, alias.address)
+    if not base or writing.has_words or writing.forward or writing.files is not None:
+        draft = contents_of(parse_message(base)) if base else Contents()
+        files = files_of(writing, draft)
+        kept = draft.files if writing.files is None else ()
+        file_bytes = sum(len(file.data) for file in files) + sum(part.size for part in kept)
+        _check_size("The files come to", file_bytes, MAX_FILE_BYTES)
+        author = sender_of(headers)
+        same_sender = author is not None and author.key == alias.address.key
+        wire = wire.with_content(content(writing, alias, same_sender, draft, files))
+    raw = bytes(wire)
+    _check_size("The encoded message is", len(raw) + _ROOM_FOR_STAMP, MAX_MESSAGE_BYTES)
+    return raw
+
+
+def stamp(raw: bytes, header: str, value: str) -> bytes:
+    """The form that is sent: our mark, a fresh Date and Message-ID, and all else byte for byte."""
+    if not (re.fullmatch(r"[A-Za-z0-9-]{1,60}", header) and re.fullmatch(r"[!-~]{1,200}", value)):
+        raise Invalid("The mark of a message must be one short word of ASCII.")
+    wire = _renewed(Wire.split(raw), sender_of(parse_headers(raw)))
+    return bytes(wire.with_field(header, value))
+
+
+def _renewed(wire: Wire, sender: Address | None) -> Wire:
+    # The sender's domain, where the usual choice would give away this machine's name.
+    usable = sender and salvage(sender)
+    message_id = f"<{secrets.token_hex(16)}@{usable.domain if usable else 'mail.invalid'}>"
+    dated = wire.with_field("Date", format_datetime(datetime.now().astimezone()))
+    return dated.with_field("Message-ID", message_id)
+
+
+def _check_size(subject: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise LimitReached(
+            f"{subject} {size / 2**20:.1f} MB, over Gmail's limit of {limit // 2**20} MB.",
+            "Attach less, or send a link to the files.",
+        )

@@ -1,0 +1,82 @@
+"""HTML that shows all it holds, runs nothing and loads nothing."""
+
+import re
+from typing import TYPE_CHECKING
+
+from mailward.errors import LimitReached
+from mailward.mail.html import Allowance, TooComplex, visible_html
+from mailward.mail.html.limits import admit
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborHTMLParser
+
+_TAGS = (
+    "a b blockquote br caption center cite code dd del div dl dt em h1 h2 h3 h4 h5 h6 hr i ins"
+    " kbd li ol p pre q s span strike strong sub sup table tbody td tfoot th thead tr tt u ul"
+)
+_ATTRIBUTES = {
+    "*": {"dir", "align", "style"},
+    "a": {"href"},
+    "ol": {"start"},
+    "td": {"colspan", "rowspan"},
+    "th": {"colspan", "rowspan"},
+}
+# None of these can hide text or name an address. Colours and sizes could hide it.
+_STYLES = {"font-weight", "font-style", "text-align", "text-decoration", "border-collapse"}
+_LOADING_ATTRIBUTES = {"src", "srcset", "srcdoc", "background", "poster", "data", "lowsrc"}
+_EMBEDDED = ("cid:", "data:image/", "#")
+# An escape can spell "url", so one counts as a load.
+_CSS_LOAD = re.compile(
+    r"""url\(\s*+["']?+\s*+(?!cid:|data:image/|#)|@import|image-set\(|\\""", re.IGNORECASE
+)
+
+
+def inert_html(html: str, *, images: bool = False) -> str:
+    """Hidden content goes first, since sanitizing would strip what hides it and so reveal it."""
+    import nh3
+
+    _admitted(html)
+    return nh3.clean(
+        visible_html(html),
+        tags={*_TAGS.split(), *(["img"] if images else [])},
+        clean_content_tags={"script", "style", "title", "textarea", "select"},
+        attributes=_ATTRIBUTES | {"img": {"src", "alt", "width", "height"}},
+        url_schemes={"http", "https", "mailto", "tel"},
+        url_relative="deny",
+        filter_style_properties=_STYLES,
+    ).strip()
+
+
+def loads_remotely(html: str) -> bool:
+    """Whether showing the HTML may fetch anything from outside the message."""
+    for node in parse_html(html).css("*"):
+        if node.tag == "style" and _CSS_LOAD.search(node.text()):
+            return True
+        for name, value in node.attributes.items():
+            value = (value or "").strip().lower()
+            is_source = name in _LOADING_ATTRIBUTES or (
+                name.endswith("href") and node.tag not in {"a", "area"}
+            )
+            if is_source and value and (name == "srcset" or not value.startswith(_EMBEDDED)):
+                return True
+            is_redirect = name == "http-equiv" and value == "refresh"
+            if is_redirect or (name == "style" and _CSS_LOAD.search(value)):
+                return True
+    return False
+
+
+def parse_html(html: str) -> "LexborHTMLParser":
+    from selectolax.lexbor import LexborHTMLParser
+
+    return LexborHTMLParser(_admitted(html))
+
+
+def too_complex() -> LimitReached:
+    return LimitReached("The HTML is too large or too deeply nested.", "Use plain text.")
+
+
+def _admitted(html: str) -> str:
+    try:
+        return admit(html, Allowance())
+    except TooComplex:
+        raise too_complex() from None

@@ -1,0 +1,68 @@
+"""The texts of one message as one string, in which distances to cues can be measured."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+
+from mailward.mail.text import visible
+from mailward.mail.urls import url_spans
+
+# Not white space, so that the last word of a subject is never "beside" the first of the body.
+_BETWEEN_TEXTS = "\n\0\n"
+_SNIPPET_LENGTHS = range(140, 260)
+ELLIPSIS = ". …"
+_SPACE_RUN = re.compile(r"[^\S\n]+")
+_LINE_RUN = re.compile(r" ?\n[\n ]*")
+
+
+def may_be_snippet(text: str) -> bool:
+    """If so, its last word may have been cut short."""
+    return len(text) in _SNIPPET_LENGTHS and "\n" not in text
+
+
+class Spans:
+    def __init__(self, spans: Iterable[tuple[int, int]]) -> None:
+        self.all = sorted(spans)
+
+    def __bool__(self) -> bool:
+        return bool(self.all)
+
+    def before(self, position: int, reach: int) -> tuple[int, int] | None:
+        """The last span to start before `position`, if it ends within `reach` of it."""
+        index = bisect_right(self.all, (position, position))
+        return self.all[index - 1] if index and position - self.all[index - 1][1] <= reach else None
+
+    def after(self, position: int, reach: int) -> tuple[int, int] | None:
+        index = bisect_right(self.all, (position, position))
+        is_near = index < len(self.all) and self.all[index][0] - position <= reach
+        return self.all[index] if is_near else None
+
+
+class Passage:
+    def __init__(self, texts: Sequence[str]) -> None:
+        tidied = [_LINE_RUN.sub("\n", _SPACE_RUN.sub(" ", visible(text))) for text in texts]
+        whole = "".join(_BETWEEN_TEXTS + text for text in tidied) + _BETWEEN_TEXTS
+        # A link becomes one character: its length separates nothing, and its words cue nothing.
+        pieces: list[str] = []
+        urls, position = [], 0
+        for start, end in url_spans(whole):
+            pieces.append(whole[position:start])
+            urls.append(whole[start:end])
+            position = end
+        self.text = "\1".join([*pieces, whole[position:]])
+        self.urls = [
+            (end - 1, url)
+            for end, url in zip(accumulate(len(piece) + 1 for piece in pieces), urls, strict=True)
+        ]
+        # Cues are matched in lower case, which is several times quicker than ignoring case.
+        self.lower = self.text.replace("İ", "i").lower()
+        self.starts = Spans(mark.span() for mark in re.finditer("\0", self.text))
+        self.cuts = {
+            len(self.text[: end - 1].rstrip(ELLIPSIS))
+            for text, (end, _) in zip(texts, self.starts.all[1:], strict=True)
+            if may_be_snippet(text)
+        }
+
+    def find(self, cue: re.Pattern[str]) -> Spans:
+        return Spans(match.span() for match in cue.finditer(self.lower))

@@ -37,7 +37,7 @@ def newsletter(size: int = 2 * MB) -> bytes:
 
 def data_table(size: int = 2 * MB) -> bytes:
     row = "<tr><td>Item {0}</td><td>{0}</td><td>$ {0}.00</td></tr>"
-    return html_message("<table>" + "".join(map(row.format, range(10_000, 10_000 + size // 62))))
+    return html_message("<table>" + "".join(map(row.format, range(10_000, 10_000 + size // 61))))
 
 
 def large_attachment(size: int = 25 * MB) -> bytes:
@@ -62,7 +62,7 @@ CASES: dict[str, Callable[[], bytes]] = {
     "25 MB of plain text in 6 parts": lambda: many_parts(
         b"\n" + "A line of a log, with a 😀 in it.\n".encode() * 115_000, 6
     ),
-    "25 MB of HTML in 6 parts": lambda: many_parts(newsletter(4 * MB), 6),
+    "25 MB of HTML in 6 parts": lambda: many_parts(newsletter(4_100_000), 6),
     "25 MB of header fields": lambda: b"a:b\n" * (25 * MB // 4),
     "2 MB newsletter": newsletter,
     "2 MB data table": data_table,

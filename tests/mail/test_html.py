@@ -58,6 +58,7 @@ HIDDEN = [f'<div style="{style}">SECRET <b>SECRET</b></div>' for style in HIDING
     "<style>[data-x^='a']:not(.b){display:none}</style><p data-x=ab>SECRET</p>",
     "<style>@import 'x';@font-face{a:b}@media screen{.a{display:none}}</style><p class=a>SECRET",
     "<style>.a{display:none}@media (max-width:1px){.a{display:block}}</style><p class=a>SECRET",
+    "<style>i:first-child{display:none}</style><p><i>SECRET</i><b></b></p>",
     "<style>.a{display:none}.a:hover{display:block}</style><p class=a>SECRET",
     "".join(chr(0xE0000 + ord(letter)) for letter in "SECRET"),
 ]
@@ -79,13 +80,14 @@ def test_hidden_text_is_left_out_and_noticed(hidden):
         "<p>Hi</p><title>SECRET</title>",
         f"<body><title>{'SECRET ' * 20}</title>Hi",
         "<script>document.write('<p>SECRET')</script>Hi",
+        "<style>/*<\u200b/style>SECRET*/</style>Hi",
         "Hi<svg><text>SECRET</text></svg>",
         "<a href='https://x.test'><img alt=SECRET src='https://x.test/a.png'></a>Hi",
         "<!--[if mso]><p>SECRET</p><![endif]-->Hi",
     ],
 )
 def test_machinery_and_images_are_not_text(html):
-    assert html_to_text(html) == "Hi"
+    assert html_to_text(html) == html_to_text(visible_html(html)) == "Hi"
 
 
 @pytest.mark.parametrize(
@@ -115,6 +117,7 @@ def test_machinery_and_images_are_not_text(html):
         "<style>.a{display:none}</style><p class=a style='display:block'>Hi",
         "<style>p::before,.b p,div > p,p.b{display:none}</style><div><center><p>Hi",
         "<!--[if !mso]><!--><p style='mso-hide:all'>Hi</p><!--<![endif]-->",
+        "<style>i:first-child,b + i{display:none}</style><p><b></b><u></u><i>Hi</i></p>",
         "<![if !supportLists]>Hi<![endif]>",
         "<div style='height:0'>Hi</div>",
         "<div style='position:absolute;left:50%;margin-left:-500px'>Hi</div>",

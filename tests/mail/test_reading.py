@@ -94,6 +94,11 @@ def test_plain_text_is_cleaned_too():
     assert (rendered.notes, rendered.links) == ((notes.HIDDEN_TEXT,), ("https://x.test/a.png",))
 
 
+def test_written_out_links_are_listed_once_without_their_punctuation():
+    body = "(HTTPS://x.test/a), <http://x.test/b_(c)> and HTTPS://x.test/a."
+    assert read(leaf("text/plain", body)).links == ("HTTPS://x.test/a", "http://x.test/b_(c)")
+
+
 def test_flowed_lines_are_joined_within_their_quote_level():
     body = "> a \n> b \nc \nd\n From\n-- \nSam"
     assert read(leaf("text/plain; format=flowed", body)).text == "> a b\nc d\nFrom\n--\nSam"
@@ -184,6 +189,7 @@ PAST_A_LIMIT = {
     "enclosures": lambda: "Content-Type: message/rfc822\n\n" * 1_100,
     "parts": lambda: multipart("mixed", *["\n"] * 2_000),
     "fields": lambda: "a: b\n" * 30_000 + "\nbody",
+    "header bytes": lambda: "To: " + "a@b," * 600_000 + "\n\nbody",
     "size": lambda: "\n" + "x" * (MAX_BODY_BYTES + 1),
     "HTML": lambda: leaf("text/html", "<div>" * 100_000),
 }

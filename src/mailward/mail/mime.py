@@ -14,7 +14,8 @@ from mailward.mail.types import Headers, Part
 
 MAX_DEPTH = 30
 MAX_PARTS = 1_000
-MAX_HEADER_FIELDS = 20_000  # in all the parts of a message together
+MAX_HEADER_FIELDS = 20_000  # in all the parts of a message together, as is the next
+MAX_HEADER_BYTES = 1_000_000
 MAX_ENCLOSED_BYTES = 60_000_000  # each level of enclosure keeps its own copy
 
 ENCLOSED_TYPES = frozenset({"message/rfc822", "message/global"})
@@ -60,6 +61,7 @@ class _Parser:
     def __init__(self) -> None:
         self._parts_left = MAX_PARTS
         self._fields_left = MAX_HEADER_FIELDS
+        self._header_bytes_left = MAX_HEADER_BYTES
         self._enclosed_bytes_left = MAX_ENCLOSED_BYTES
 
     def headers(self, raw: bytes, position: int, end: int) -> tuple[Headers, int]:
@@ -67,6 +69,10 @@ class _Parser:
         fields: list[tuple[str, str]] = []
         while self._fields_left:
             if field := _FIELD.match(raw, position, end):
+                self._header_bytes_left -= field.end() - position
+                if self._header_bytes_left < 0:
+                    self._fields_left = 0
+                    break
                 value = field[2].translate(None, b"\r\n").strip()
                 fields.append((field[1].decode("ascii"), value.decode("latin-1")))
                 self._fields_left -= 1

@@ -9,7 +9,7 @@ from mailward.mail.types import Part
 
 _COMPARED_CHARACTERS = 200_000
 _BLANK_RUN = re.compile(r"\n\n\n+")
-_URL = re.compile(r"""https?://[^\s<>"]++""")
+_URL = re.compile(r"""[hH](?i:ttps?)://[^\s<>"]++""")
 # What a plain twin adds for the links and pictures that it cannot show.
 _STAND_IN = re.compile(r"(?:https?://|mailto:|tel:)\S++|\[(?:image|cid):[^\[\]]{0,100}+\]")
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\W_\u0e00-\u0e7f\u3040-\u9fff]++")

@@ -54,6 +54,7 @@ class _Step:
     combinator: str  # how it relates to the step before; "" for the first
     names: set[str] = field(default_factory=set)  # as in "td", ".note" and "#top"
     tests: list[_Test] = field(default_factory=list)
+    is_first_child: bool = False
 
 
 class Cascade:
@@ -63,6 +64,7 @@ class Cascade:
         self._steps_by_name: defaultdict[str, list[int]] = defaultdict(list)
         self._after = dict.fromkeys(("", " ", ">", "+", "~"), 0)
         self._tested = self._last = 0
+        self._looks_at_siblings = False
         self._rules: dict[int, tuple[tuple[int, ...], Declarations]] = {}
         self._named: dict[tuple[str, str | None, str | None], int] = {}
         for sheet in sheets:
@@ -83,8 +85,10 @@ class Cascade:
         named = self._named.get(key)
         if named is None:
             named = self._named[key] = self._by_name(tag, attributes)
+        if not (named or self._looks_at_siblings):
+            return 0, Matches(0, around.ancestors) if around.parent else around
         after = self._after
-        matched = named and named & (
+        matched = named & (
             after[""]
             | (around.ancestors << 1 & after[" "])
             | (around.parent << 1 & after[">"])
@@ -125,6 +129,7 @@ class Cascade:
             self._steps.append(step)
             self._steps_by_name[min(step.names, default="*")].append(index)
             self._after[step.combinator] |= 1 << index
+            self._looks_at_siblings |= step.is_first_child or step.combinator in {"+", "~"}
             self._tested |= bool(step.tests) << index
         kinds = [name[0] for step in steps for name in step.names]
         classes = kinds.count(".") + sum(len(step.tests) for step in steps)
@@ -161,6 +166,7 @@ def _parse_selector(selector: str) -> list[_Step]:
             steps[-1].names |= {unescape(piece["name"] or "html")} - {"*"}
         elif piece["state"] or piece["excluded"] or piece["attribute"]:
             steps[-1].tests.append(_test_for(piece))
+            steps[-1].is_first_child |= piece["state"] == "first-child"
         elif piece.start() and position < len(selector):
             steps.append(_Step(piece["combinator"] or " "))
         else:

@@ -49,10 +49,9 @@ class MarkdownWriter:
         return not (self._lines or self._pieces)
 
     def text(self, text: str, keeps_spaces: bool) -> None:
-        if text.isspace() and text.isascii():
-            if not (self._pieces or keeps_spaces):
-                return
-        elif not (text.isascii() and text.isprintable()):
+        if not (self._pieces or keeps_spaces or text.strip(" \t\n")):
+            return
+        if not (text.isascii() and text.isprintable()):
             shown = visible(text)
             if len(shown) < len(text) and not self.dropped_invisible:
                 self.dropped_invisible = has_invisible(text)

@@ -44,7 +44,7 @@ class _Appearance:
     display: str = ""
     is_struck: bool = False
     # Mail repeats a few styles thousands of times, so each is worked out once.
-    inside: dict[tuple[object, ...], "_Appearance | None"] = field(default_factory=dict)
+    inside: dict[object, "_Appearance | None"] = field(default_factory=dict)
 
 
 class Page:
@@ -92,7 +92,11 @@ class Page:
                 attributes = node.attributes
                 if has_rules:
                     rules, inside = self._cascade.match(tag, attributes, around)
-                if appearance := self._appearance(outer, tag, attributes, rules):
+                if attributes or rules or tag not in outer.inside:
+                    appearance = self._appearance(outer, tag, attributes, rules)
+                else:
+                    appearance = outer.inside[tag]
+                if appearance:
                     if tag == "img":
                         self.has_images = True
                     close = writer.open(tag, attributes, appearance.display, appearance.is_struck)
@@ -108,6 +112,10 @@ class Page:
             if node.tag == "html":
                 return ""
             node.decompose(recursive=False)
+        for sheet in self._document.tags("style"):
+            # Dropping an invisible character from "<\u200b/style>" would turn the rest into text.
+            if "<" in sheet.text() and visible(sheet.text()) != sheet.text():
+                sheet.decompose()
         root = self._document.root
         return visible(root.html or "") if root else ""
 
@@ -130,9 +138,9 @@ class Page:
         self, outer: _Appearance, tag: str, attributes: Attributes, rules: int
     ) -> _Appearance | None:
         inline = attributes.get("style")
-        key: tuple[object, ...] = tag, rules, inline, "href" in attributes
+        key: object = (tag, rules, inline, "href" in attributes) if attributes or rules else tag
         if not _PRESENTATIONAL.isdisjoint(attributes):
-            key += tuple(_implied_styles(tag, attributes).items()) or (None,)
+            key = key, tuple(_implied_styles(tag, attributes).items())
         if key in outer.inside:
             return outer.inside[key]
         self._allowance.spend_on_styles(10)

@@ -6,6 +6,7 @@ Each figure comes from a fresh process, and counts the interpreter and the input
 import base64
 import json
 import random
+import re
 import statistics
 import subprocess
 import sys
@@ -26,12 +27,24 @@ font-family:Arial,sans-serif;font-size:15px;color:#333333;background-color:#ffff
 """
 
 
+def _inline(tag: re.Match[str]) -> str:
+    """What a template's build step does: repeat the base styles on every element."""
+    return (
+        f'{tag[0]} style="font-family:Helvetica Neue,Helvetica,Arial,sans-serif;font-size:14px;'
+        'box-sizing:border-box;vertical-align:top;margin:0;padding:0 0 20px;line-height:1.6em"'
+    )
+
+
 def html_message(html: str) -> bytes:
     return b"Content-Type: text/html; charset=utf-8\n\n" + html.encode()
 
 
-def newsletter(size: int = 2 * MB) -> bytes:
-    stories = "".join(_STORY.format(n=n) for n in range(size // len(_STORY)))
+def newsletter(size: int = 2 * MB, *, dense: bool = False) -> bytes:
+    """Mail templates have a tag in every 80 to 140 bytes; the dense form has one in 19."""
+    story = (
+        _STORY if dense else re.sub(r"<(?:table|tr|th|td|b|div)\b(?![^>]*style)", _inline, _STORY)
+    )
+    stories = "".join(story.format(n=n) for n in range(size // len(story)))
     return html_message("<style>.preview{display:none} td.story a{color:#05a}</style>" + stories)
 
 
@@ -65,6 +78,7 @@ CASES: dict[str, Callable[[], bytes]] = {
     "25 MB of HTML in 6 parts": lambda: many_parts(newsletter(4_100_000), 6),
     "25 MB of header fields": lambda: b"a:b\n" * (25 * MB // 4),
     "2 MB newsletter": newsletter,
+    "2 MB newsletter, dense markup": lambda: newsletter(dense=True),
     "2 MB data table": data_table,
     "100,000 nested elements": lambda: html_message("<div>" * 100_000),
     "5,000 unclosed <b>": lambda: html_message("".join(f"<p><b a={n}>x" for n in range(5_000))),

@@ -74,3 +74,13 @@ def chromium():
         " --disable-background-networking --disable-component-update"
     )
     return {"executable_path": path, "args": flags.split()}
+
+
+@pytest.fixture
+def world(home, google, box):
+    """`box` is connected, with every scope."""
+    from support.harness import World
+
+    world = World(home, google)
+    world.connect(box)
+    return world

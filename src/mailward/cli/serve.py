@@ -1,5 +1,54 @@
-"""Commands."""
+"""`mailward serve`."""
+
+from typing import Annotated
 
 import typer
 
 commands = typer.Typer()
+
+
+@commands.command()
+def serve(
+    allow: Annotated[
+        str | None,
+        typer.Option(metavar="CAPS", help="What the assistant may do, as in read,draft,send."),
+    ] = None,
+    label: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The fence: only mail with this label exists."),
+    ] = None,
+    account: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ADDRESS", help="Serve this account; repeatable. Default: all."),
+    ] = None,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Serve the practice mailbox, not your own.")
+    ] = False,
+) -> None:
+    """Run the MCP server. Your assistant's client starts this for you."""
+    import asyncio
+    from contextlib import ExitStack
+
+    from mailward.errors import Invalid
+    from mailward.home import Home
+    from mailward.server import native
+    from mailward.server.serving import serve_stdio
+    from mailward.settings import parse_capabilities
+    from mailward.wiring import Options, Wiring
+
+    overrides: dict[str, object] = {}
+    if allow is not None:
+        overrides["allow"] = sorted(parse_capabilities(allow))
+    if label is not None:
+        if not label.strip():
+            raise Invalid("--label is empty.", "Name a label, or leave the flag out.")
+        overrides["label"] = label
+    with ExitStack() as stack:
+        if demo:
+            from mailward.cli.demo import practice_home
+
+            home = stack.enter_context(practice_home())
+        else:
+            home = Home.locate()
+        wiring = Wiring(home, Options(account or (), overrides=overrides))
+        asyncio.run(serve_stdio(wiring, native.tool_set))

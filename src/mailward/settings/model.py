@@ -150,7 +150,7 @@ class SendSettings(_Table):
     blocked: tuple[_Entry, ...] = ()
     trusted: tuple[Annotated[_Entry, AfterValidator(_not_public)], ...] = ()
     unattended: StrictBool = False
-    sender: _Address | None = Field(None, alias="from")
+    sender: _Address | None = Field(default=None, alias="from")
     pairing: StrictBool = False
     paired: tuple[_Address, ...] = ()
 

@@ -1,1 +1,51 @@
-"""Local state in SQLite."""
+"""Local state in SQLite: items that wait or have run, budgets, and the audit log."""
+
+from collections.abc import Callable
+
+from mailward.home import Home
+from mailward.store.audit import Audit
+from mailward.store.database import Database
+from mailward.store.items import Items
+from mailward.store.ledger import Ledger
+from mailward.store.own_mail import OwnMail
+from mailward.store.sealing import Sealer
+
+
+class Store:
+    """Opens the database on first use. `data_key` gives an account's encryption key."""
+
+    def __init__(self, home: Home, data_key: Callable[[str], bytes]) -> None:
+        self.database = Database(home)
+        self.items = Items(self.database, Sealer(data_key))
+        self.audit = Audit(self.database)
+
+    def ledger(self, account: str) -> Ledger:
+        return Ledger(self.database, account)
+
+    def own_mail(self, account: str, fence: str) -> OwnMail:
+        return OwnMail(self.database, account, fence.casefold())
+
+    @property
+    def paused(self) -> bool:
+        return bool(self.database.rows("SELECT 1 FROM switches WHERE name = 'paused'"))
+
+    def set_paused(self, paused: bool) -> None:
+        with self.database.transaction():
+            self.database.run("DELETE FROM switches WHERE name = 'paused'")
+            if paused:
+                self.database.run("INSERT INTO switches VALUES ('paused')")
+            self.audit.record("", "pause" if paused else "resume", "ok")
+
+
+def wipe_account(home: Home, address: str, keep_log: bool) -> None:
+    """Remove all that is stored about an account, leaving none of it in the files."""
+    if not home.database.exists():
+        return
+    database = Database(home)
+    try:
+        with database.transaction():
+            for table in ("items", "spending", "own_mail", *(() if keep_log else ("audit",))):
+                database.run(f"DELETE FROM {table} WHERE account = ?", address)
+        database.scrub()
+    finally:
+        database.close()

@@ -1,0 +1,80 @@
+"""Attachments by their short id: reading them as text, and handing over their bytes."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from mailward.desk.workspace import Workspace
+from mailward.errors import Invalid, NotFound, not_found
+from mailward.guard.screen import Shown, ShownFile
+from mailward.mail.parts import attachments_of
+from mailward.mail.types import File
+from mailward.mailbox.protocol import Detail, Feature
+from mailward.settings import Capability
+
+if TYPE_CHECKING:
+    from mailward.desk.extraction import Extract
+
+
+def attachment_id(message_id: str, part_id: str) -> str:
+    """Gmail's own ids are hundreds of characters long and change with every read."""
+    return f"{message_id}_p{part_id.replace('.', '-')}"
+
+
+def message_of(attachment: str) -> str:
+    return attachment.rpartition("_p")[0]
+
+
+@dataclass(frozen=True)
+class Attachment:
+    message: Shown
+    shown: ShownFile
+    file: File  # as it is, not masked
+
+
+class Attachments:
+    def __init__(self, work: Workspace) -> None:
+        self._work = work
+
+    async def fetch(self, wanted: str) -> Attachment:
+        try:
+            message = await self._work.mail.get_message(message_of(wanted) or "-", Detail.FULL)
+        except NotFound:
+            raise not_found("attachment") from None
+        shown = self._work.screen.show(message)
+        for file in shown.files:
+            if attachment_id(message.id, file.part_id) == wanted:
+                return await self.of(shown, file)
+        raise not_found("attachment")
+
+    async def of(self, message: Shown, file: ShownFile) -> Attachment:
+        self._work.permissions.require(Capability.READ, Feature.ATTACHMENTS)
+        assert message.source.root
+        part = next(each for each in attachments_of(message.source.root) if each.id == file.part_id)
+        data = part.data
+        if data is None or part.transcoded:
+            data = await self._work.mail.get_part(message.source, part.id)
+        return Attachment(message, file, File(part.filename, part.content_type, data))
+
+    async def read(self, wanted: str, start: int = 0) -> tuple[ShownFile, "Extract"]:
+        from mailward.desk.extraction import extract
+
+        attachment = await self.fetch(wanted)
+        named = replace(attachment.file, name=attachment.shown.name)  # errors repeat the name
+        content = await extract(named, start)
+        if content.image and attachment.message.veil.secrets:
+            raise Invalid("This picture belongs to a message with a masked code, and may show it.")
+        veil = self._work.screen.veil_for_attachment(attachment.message, content.text)
+        notes = tuple(map(veil.text, content.notes))
+        return attachment.shown, replace(content, text=veil.text(content.text), notes=notes)
+
+    async def holds_secret(self, attachment: Attachment) -> bool:
+        """As far as its text can be read."""
+        from mailward.desk.extraction import extract
+
+        if not self._work.screen.masking:
+            return False
+        try:
+            text = (await extract(attachment.file)).text
+        except Invalid:
+            return False
+        return self._work.screen.veil_for_attachment(attachment.message, text).text(text) != text

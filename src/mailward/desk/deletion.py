@@ -1,0 +1,107 @@
+"""Deleting mail or a label for good. The owner decides every time, and nothing undoes it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from mailward.desk.approvals import Approvals
+from mailward.desk.labels import Labels
+from mailward.desk.review import Review, sample_table
+from mailward.desk.running import Run
+from mailward.desk.workspace import Workspace
+from mailward.errors import Invalid, MailwardError, NotFound, not_found
+from mailward.guard.fence import require_all
+from mailward.guard.queries import Search
+from mailward.mailbox.protocol import Detail
+from mailward.settings import Capability
+from mailward.store.records import Item, Kind, NewStep, StepState
+
+MOST_MESSAGES = 1000
+_MOST_SHOWN = 100
+
+
+class Deletion:
+    def __init__(self, work: Workspace, approvals: Approvals, labels: Labels) -> None:
+        self._work = work
+        self._approvals = approvals
+        self._labels = labels
+
+    async def messages(self, given: Sequence[str]) -> Item:
+        work = self._work
+        work.permissions.require(Capability.DELETE)
+        asked = list(dict.fromkeys(given))
+        if not 0 < len(asked) <= MOST_MESSAGES:
+            raise Invalid(f"Give 1 to {MOST_MESSAGES} message ids.", "Split a longer list.")
+        if not (ids := await self._existing(asked)):
+            raise not_found("message")
+        facts = {
+            "title": f"Delete {len(ids)} message(s) for good",
+            "count": len(ids),
+            "not_found": sorted(set(asked) - set(ids)),
+        }
+        return self._request(facts, {"ids": ids})
+
+    async def label(self, name: str) -> Item:
+        self._work.permissions.require(Capability.DELETE)
+        self._work.mail.unfenced("Deleting a label")
+        label = await self._labels.named(name)
+        if label.system:
+            raise Invalid(f"{label.name} is one of Gmail's own labels.", "It cannot be deleted.")
+        facts = {"title": f"Delete the label {label.name} for good", "count": 1}
+        return self._request(facts, {"label_id": label.id})
+
+    def resume(self, change_id: str) -> Item:
+        self._work.permissions.require(Capability.DELETE)
+        return self._approvals.request(self._approvals.get(change_id, [Kind.DELETE], "change"))
+
+    def reasons(self, item: Item) -> Sequence[str]:
+        self._work.budgets.check("delete", item.facts["count"])
+        return ["This cannot be undone."]
+
+    def admit(self, item: Item, by_person: bool) -> None:
+        self._work.ledger.reduce_to(item.id, "delete", 0)
+        self._work.budgets.spend("delete", item.facts["count"], item.id)
+
+    async def perform(self, run: Run) -> None:
+        mail = self._work.mail
+        for step in run.open_steps():
+            with run.claim(step):
+                label_id = step.facts.get("label_id")
+            if label_id:
+                with suppress(NotFound):
+                    await mail.unfenced("Deleting a label").delete_label(label_id)
+            elif ids := await mail.among(step.facts["ids"]):
+                await mail.delete_messages(ids)
+            run.record(step, StepState.DONE)
+
+    async def review(self, item: Item) -> Review:
+        work, facts = self._work, self._work.store.items.steps(item)[0].facts
+        details = ["It does not go to Trash, and neither you nor Google can bring it back."]
+        table: tuple[tuple[str, ...], ...] = ()
+        try:
+            if "label_id" in facts:
+                carrying = await work.sieve.messages(Search(), [facts["label_id"]], most=5000)
+                count = f"{len(carrying.refs)}{'' if carrying.complete else ' or more'}"
+                details = [f"{count} message(s) lose this label. The messages themselves stay."]
+            else:
+                fetched = await work.mail.get_messages(facts["ids"][:_MOST_SHOWN], Detail.HEADERS)
+                table = sample_table([work.screen.show(each) for each in fetched.found.values()])
+                if (unlisted := len(facts["ids"]) - len(fetched.found)) > 0:
+                    details.append(f"{unlisted} more than those listed would be deleted.")
+        except MailwardError as error:
+            details.append(f"The mail could not be fetched: {error.message}")
+        return Review(item, item.facts["title"], details=tuple(details), table=table)
+
+    async def _existing(self, ids: Sequence[str]) -> list[str]:
+        work = self._work
+        if len(ids) <= _MOST_SHOWN:
+            return list(require_all(await work.mail.get_messages(ids, Detail.LABELS)))
+        everything = {
+            ref.id for ref in (await work.sieve.messages(Search(spam_and_trash=True))).refs
+        }
+        return [each for each in ids if each in everything]
+
+    def _request(self, facts: dict[str, object], step: dict[str, object]) -> Item:
+        self._work.stop_if_dry_run(count=facts["count"])
+        return self._approvals.request(
+            self._approvals.stage(Kind.DELETE, facts, [NewStep(step)], step)
+        )

@@ -1,0 +1,147 @@
+"""The accounts of one server: which desk a call is for, and how ids carry their account."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+
+from mailward.desk.desk import Desk
+from mailward.errors import (
+    AuthFailed,
+    Invalid,
+    LimitReached,
+    NotAllowed,
+    NotFound,
+    Unavailable,
+    not_found,
+)
+from mailward.mailbox.protocol import Detail, ThreadRef
+from mailward.store import Store
+
+Probe = Callable[[Desk, str], Awaitable[object]]
+_FENCE_CHECK_SECONDS = 8  # clients allow a server about ten to start
+
+
+class Office:
+    def __init__(self, open_desks: Callable[[], Sequence[Desk]], store: Store) -> None:
+        self._open_desks = open_desks
+        self.store = store
+        self.desks = open_desks()
+
+    async def check_fences(self) -> None:
+        """A fence with no label stops the server. Out of reach, it still refuses every call."""
+
+        async def check(desk: Desk) -> None:
+            with suppress(AuthFailed, Unavailable, LimitReached, NotAllowed, TimeoutError):
+                await asyncio.wait_for(desk.work.mail.label_ids(), _FENCE_CHECK_SECONDS)
+
+        await asyncio.gather(*map(check, self.desks))
+
+    @property
+    def several(self) -> bool:
+        return len(self.desks) > 1
+
+    def public_id(self, address: str, own_id: str) -> str:
+        return f"{self._tag(address)}:{own_id}" if self.several and own_id else own_id
+
+    def chosen(self, account: str = "") -> Sequence[Desk]:
+        """The account named, or else all of them."""
+        self.desks = self.desks or self._open_desks()  # the owner may have connected since
+        if not self.desks:
+            raise AuthFailed(
+                "No Gmail account is connected.",
+                "Ask the owner to run `mailward connect` in a terminal, then try again.",
+            )
+        if not account:
+            return self.desks
+        if desk := self._named(account):
+            return [desk]
+        raise NotFound(f"There is no account {account!r} here.", self._choices)
+
+    def one(self, account: str = "") -> Desk:
+        desks = self.chosen(account)
+        if len(desks) > 1:
+            raise Invalid("Say which account this is for.", self._choices)
+        return desks[0]
+
+    def sending_as(self, sender: str | None) -> str:
+        """The account whose own address a letter's `from` is, if there is one."""
+        desk = self._named(sender or "")
+        return desk.address if desk else ""
+
+    def split(self, public_id: str) -> tuple[Desk | None, str]:
+        """The account that an id names, if it names one, and the mailbox's own id."""
+        tag, colon, own_id = public_id.strip().partition(":")
+        desk = self._named(tag) if colon else None
+        return (desk, own_id) if desk else (None, public_id.strip())
+
+    async def locate(self, public_id: str, probe: Probe, account: str = "") -> tuple[Desk, str]:
+        """With several accounts, a bare id is looked for in each."""
+        desks = self.chosen(account)
+        desk, own_id = self.split(public_id)
+        if desk and desk not in desks:
+            raise Invalid("That id belongs to another account.", "Leave `account` out.")
+        if desk or len(desks) == 1:
+            return desk or desks[0], own_id
+        outcomes = await asyncio.gather(
+            *(probe(one, own_id) for one in desks), return_exceptions=True
+        )
+        holders = [
+            one
+            for one, outcome in zip(desks, outcomes, strict=True)
+            if outcome and not isinstance(outcome, BaseException)
+        ]
+        if len(holders) > 1:
+            raise Invalid("That id exists in more than one account.", self._choices)
+        for outcome in () if holders else outcomes:
+            if isinstance(outcome, BaseException) and not isinstance(outcome, NotFound):
+                raise outcome
+        return (holders or desks)[0], own_id
+
+    async def locate_all(
+        self, public_ids: Iterable[str], probe: Probe, account: str = ""
+    ) -> dict[Desk, list[str]]:
+        groups: dict[Desk, list[str]] = {}
+        for desk, own_id in await asyncio.gather(
+            *(self.locate(one, probe, account) for one in public_ids)
+        ):
+            groups.setdefault(desk, []).append(own_id)
+        return groups
+
+    def holder_of(self, item_id: str, name: str) -> tuple[Desk, str]:
+        """The desk of a send or a change, whose ids are unique across accounts."""
+        _, own_id = self.split(item_id)
+        account = self.chosen() and self.store.items.account_of(own_id)
+        if desk := next((each for each in self.desks if each.address == account), None):
+            return desk, own_id
+        raise not_found(name)
+
+    @property
+    def _choices(self) -> str:
+        return f"Give `account` as one of: {', '.join(desk.address for desk in self.desks)}."
+
+    def _tag(self, address: str) -> str:
+        """The short form costs fewer tokens in every id. The full address is always understood."""
+        name = address.partition("@")[0]
+        alike = [desk for desk in self.desks if desk.address.startswith(f"{name}@")]
+        return name if len(alike) == 1 else address
+
+    def _named(self, name: str) -> Desk | None:
+        name = name.strip().lower()
+        return next(
+            (one for one in self.desks if name in (one.address, self._tag(one.address))), None
+        )
+
+
+async def has_message(desk: Desk, message_id: str) -> object:
+    return await desk.reading.message(message_id, Detail.LABELS)
+
+
+async def has_thread(desk: Desk, thread_id: str) -> object:
+    fetched = await desk.work.mail.get_threads([ThreadRef(thread_id)], Detail.LABELS)
+    if fetched.missing:
+        raise fetched.missing[thread_id]
+    return fetched.found[thread_id]
+
+
+async def has_draft(desk: Desk, draft_id: str) -> object:
+    return await desk.work.mail.find_draft(draft_id)

@@ -1,0 +1,131 @@
+"""The one way that mail leaves: stage the exact bytes, get a decision, then deliver them."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from mailward.desk.approvals import Approvals, digest_of, require_digest
+from mailward.desk.delivery import Delivery, require_no_twin
+from mailward.desk.letters import Composed, Letter, Letters
+from mailward.desk.review import Review
+from mailward.desk.running import Run
+from mailward.desk.send_review import SendReviewer
+from mailward.desk.workspace import Workspace
+from mailward.errors import Conflict, Invalid, NotAllowed
+from mailward.guard.recipients import all_trusted, check_recipients
+from mailward.mail.composing import stamp
+from mailward.mailbox.protocol import SEND_MARK, Sender
+from mailward.settings import Capability
+from mailward.store.records import Item, Kind, NewStep, Step, StepState
+
+
+class Outbox:
+    def __init__(
+        self, work: Workspace, approvals: Approvals, letters: Letters, sender: Sender | None
+    ) -> None:
+        self._work = work
+        self._items = work.store.items
+        self._approvals = approvals
+        self._letters = letters
+        self._delivery = Delivery(work, sender)
+        self.reviewer = SendReviewer(work)
+
+    async def prepare(
+        self, letters: Sequence[Letter], **facts: object
+    ) -> tuple[Item, list[Composed]]:
+        """Sends nothing. `facts` are stored with the item, for the tool set that staged it."""
+        work = self._work
+        work.permissions.require(Capability.SEND)
+        if len(letters) > 1:
+            work.permissions.require(Capability.BULK_SEND)
+        composed = await self._letters.compose_all(letters)
+        await self._check(composed)
+        steps = [_step(each) for each in composed]
+        sealed = [(hashlib.sha256(step.content or b"").hexdigest(), step.facts) for step in steps]
+        content = [(step.fingerprint, step.facts["draft"]) for step in steps]
+        title = "Send 1 message" if len(steps) == 1 else f"Send {len(steps)} messages"
+        with work.store.database.transaction():
+            item = self._approvals.stage(
+                Kind.SEND,
+                {"title": title, **facts},
+                steps,
+                content=[content, facts],
+                digest=digest_of(work.address, sealed),
+            )
+            for step in self._pending(item):
+                require_no_twin(work, item, step, staging=True)
+                work.store.audit.record_item(item, "prepare", item.state, step.facts)
+        return item, composed
+
+    def get(self, send_id: str) -> Item:
+        return self._approvals.get(send_id, [Kind.SEND], "send")
+
+    async def confirm(self, send_id: str, digest: str) -> Item:
+        """The digest shows which message the model means. It is no proof of anyone's consent."""
+        self._work.permissions.require(Capability.SEND)
+        item = self.get(send_id)
+        require_digest(item, digest)
+        if sum(item.counts.values()) > 1:
+            self._work.permissions.require(Capability.BULK_SEND)
+        return self._approvals.request(await self._delivery.settle(item))
+
+    async def recent(self) -> list[Item]:
+        return [await self._delivery.settle(item) for item in self._approvals.recent(Kind.SEND)]
+
+    def cancel(self, send_id: str) -> Item:
+        return self._approvals.cancel(self.get(send_id))
+
+    def messages(self, item: Item) -> list[Step]:
+        return self._items.steps(item)
+
+    def reasons(self, item: Item) -> Sequence[str]:
+        self.admit(item, by_person=False)
+        rules = self._work.rules().send
+        letters = [step.facts for step in self._pending(item)]
+        if any(letter["masked"] for letter in letters):
+            return ["It quotes, forwards or attaches mail with a one-time code or sign-in link."]
+        trusted = all(
+            all_trusted(letter["recipients"], rules) and not letter["carries_more"]
+            for letter in letters
+        )
+        return [] if trusted or rules.unattended else ["Mail leaves only with your approval."]
+
+    def admit(self, item: Item, by_person: bool) -> None:
+        """An early answer only: each message is checked again, and charged, as it is claimed."""
+        pending = self._pending(item)
+        for step in pending:
+            check_recipients(step.facts["recipients"], self._work.rules().send)
+        self._work.budgets.check("send", len(pending))
+
+    async def perform(self, run: Run) -> None:
+        await self._delivery.deliver(run, self.reasons)
+
+    async def review(self, item: Item) -> Review:
+        return await self.reviewer.review(item)
+
+    def _pending(self, item: Item) -> list[Step]:
+        return [step for step in self._items.steps(item) if step.state is StepState.PENDING]
+
+    async def _check(self, composed: Sequence[Composed]) -> None:
+        if len({each.key for each in composed}) < len(composed):
+            raise Conflict("Two of the messages are identical.", "Give each once.")
+        if not all(each.recipients for each in composed):
+            raise Invalid("A message has no recipient.", "Give `to`, or `in_reply_to`.")
+        # A draft that the owner wrote may name any sender; Gmail would replace it unseen.
+        senders = {each.message.sender.key for each in composed if each.draft} - {""}
+        if senders and senders - {one.address.key for one in await self._work.directory.aliases()}:
+            raise NotAllowed("The draft's sender is not a verified alias.", "Give `from`.")
+
+
+def _step(composed: Composed) -> NewStep:
+    message, draft = composed.message, composed.draft
+    facts = {
+        **composed.record,
+        "thread_id": composed.thread_id,
+        "masked": composed.masked,
+        "carries_more": bool(message.files or message.forwards),
+        "parent": composed.parent and asdict(composed.parent),
+        "draft": draft and asdict(draft.ref),
+    }
+    return NewStep(facts, stamp(composed.raw, SEND_MARK, secrets.token_hex(16)), composed.key)

@@ -1,0 +1,181 @@
+"""What only the owner can do, on the page or at the terminal. No tool reaches this module."""
+
+import json
+from collections.abc import Callable, Collection
+from dataclasses import asdict, replace
+
+from mailward.desk.approvals import Channel, Watch, require_digest
+from mailward.desk.desk import Desk
+from mailward.desk.questions import question_of
+from mailward.desk.review import Answered, Review
+from mailward.desk.undo import Undone
+from mailward.errors import AnswerLost, Conflict, Invalid, MailwardError, NotFound
+from mailward.store import Store
+from mailward.store.database import DAY, RETENTION
+from mailward.store.records import Item, Kind, Phase, Staging, Step, StepState
+
+_DECIDABLE = [kind for kind in Kind if kind is not Kind.EDIT]
+
+
+class Owner:
+    """Works on the items of every account and process, each under the terms of its staging."""
+
+    def __init__(self, store: Store, open_desk: Callable[[str, Staging], Desk]) -> None:
+        self._store = store
+        self._open_desk = open_desk
+        self._desks: dict[str, Desk] = {}
+
+    def adopt(self, desk: Desk) -> None:
+        """Use a server's own desk for its items: it has the caches and the count of quota."""
+        self._desks[_key(desk.work.address, desk.work.staging)] = desk
+
+    def items(self) -> list[Item]:
+        """Newest first: all that are open or unsettled, and the last day's finished ones."""
+        recent = self._store.items.recent(_DECIDABLE, DAY)
+        return [item for item in recent if item.state != "planned" and not _unused_plan(item)]
+
+    def get(self, item_id: str) -> Item:
+        try:
+            return self._store.items.get(item_id.strip().lower())
+        except NotFound:
+            raise NotFound(
+                f"There is no item {item_id!r}.", "`mailward outbox` lists them."
+            ) from None
+
+    def steps(self, item: Item) -> list[Step]:
+        return self._store.items.steps(item)
+
+    def require_channel(self, item: Item, channel: Channel) -> None:
+        self._desk(item).approvals.require_channel(channel)
+
+    async def review(self, item: Item) -> Review:
+        if item.kind is Kind.EDIT:
+            raise Invalid("That change needed no approval.", "`mailward undo` can take it back.")
+        review = await self._desk(item).approvals.acts[item.kind].review(item)
+        reasons = review.reasons or tuple(item.facts.get("reasons", ()))
+        return replace(review, reasons=reasons, question=question_of(item.facts))
+
+    def google_will_ask(self, item: Item) -> bool:
+        """If so, the owner must be told that approving also answers Google with "allow once"."""
+        return self._desk(item).asks
+
+    async def answered(self, item: Item, position: int) -> Answered | None:
+        steps = self._store.items.steps(item, position) if item.kind is Kind.SEND else []
+        return await self._desk(item).outbox.reviewer.answered(steps[0]) if steps else None
+
+    def hold(self, item: Item) -> None:
+        self._desk(item).approvals.hold(item)
+
+    def approve(
+        self,
+        item: Item,
+        digest: str,
+        channel: Channel,
+        skip: Collection[int] = (),
+        choice: str = "",
+    ) -> Item:
+        """Starts the work at once, in this process, and returns while it runs."""
+        return self._desk(item).approvals.approve(item, digest, channel, skip, choice)
+
+    async def finish(self, item: Item, watch: Watch | None = None) -> Item:
+        return await self._desk(item).approvals.finish(item, watch)
+
+    def reject(self, item: Item, channel: Channel, note: str = "") -> Item:
+        return self._desk(item).approvals.reject(item, channel, note)
+
+    async def keep_as_drafts(self, item: Item, digest: str, skip: Collection[int] = ()) -> Item:
+        """Instead of sending. It works for a day after the item has expired, too."""
+        desk, items = self._desk(item), self._store.items
+        require_digest(item, digest)
+        if item.kind is not Kind.SEND:
+            raise Invalid("Only messages can be kept as drafts.")
+        if obstacle := self.obstacle_to_drafts(item):
+            raise Invalid(obstacle, "Copy the text from this page instead.")
+        if items.get(item.id).phase is not Phase.CLOSED:
+            desk.approvals.end(item, "rejected", StepState.KEPT, "page")
+        steps = [step for step in self.keepable(items.get(item.id)) if step.position not in skip]
+        if not steps:
+            raise Conflict("Nothing here can be kept as a draft any more.")
+        for step in steps:
+            await self._keep(desk, item, step)
+        return items.get(item.id)
+
+    def keepable(self, item: Item) -> list[Step]:
+        """The messages that have not left, are still stored, and are not yet drafts."""
+        if item.kind is not Kind.SEND:
+            return []
+        return [
+            step
+            for step in self.steps(item)
+            if step.state in (StepState.PENDING, StepState.EXPIRED, StepState.KEPT)
+            and not step.facts.get("kept")
+            and self._store.items.content(item, step) is not None
+        ]
+
+    def obstacle_to_drafts(self, item: Item) -> str:
+        if self._desk(item).can_draft:
+            return ""
+        return "Google has not granted this account's login the right to save drafts."
+
+    def settle(self, item: Item, sent: bool, position: int | None = None) -> list[Step]:
+        """The owner's word on messages that are unknown. It never sends anything."""
+        items = self._store.items
+        with self._store.database.transaction():
+            unknown = [
+                step for step in items.steps(item, position) if step.state is StepState.UNKNOWN
+            ]
+            if item.kind is not Kind.SEND or not unknown:
+                raise Conflict(
+                    "No message there is unknown.", "`mailward outbox` shows the states."
+                )
+            for step in unknown:
+                items.update_step(item, step, StepState.DONE if sent else StepState.FAILED)
+                outcome = "sent" if sent else "not sent"
+                self._store.audit.record_item(item, "settle", outcome, step.facts)
+        return unknown
+
+    def undoable(self) -> list[Item]:
+        """Newest first."""
+        return [
+            item
+            for item in self._store.items.recent([Kind.CHANGE, Kind.EDIT, Kind.FILTER], RETENTION)
+            if item.counts.keys() & {StepState.DONE, StepState.UNKNOWN}
+            and not (item.facts.get("undone") or item.facts.get("undoes"))
+        ]
+
+    async def undo(self, item: Item) -> Undone:
+        """The result may be `waiting`, where taking a change back would itself hide mail."""
+        return await self._desk(item).undo.undo(item.id)
+
+    async def close(self) -> None:
+        for desk in self._desks.values():
+            await desk.close()
+
+    async def _keep(self, desk: Desk, item: Item, step: Step) -> None:
+        items = self._store.items
+        with self._store.database.transaction():  # so that two clicks cannot make two drafts
+            raw = items.content(item, step)
+            if raw is None or items.steps(item, step.position)[0].facts.get("kept"):
+                return
+            items.update_step(item, step, StepState.KEPT, kept=True)
+        try:
+            draft_id = await desk.drafts.keep(raw, step.facts)
+        except MailwardError as error:
+            items.update_step(item, step, StepState.KEPT, kept=isinstance(error, AnswerLost))
+            raise
+        items.update_step(item, step, StepState.KEPT, draft_id=draft_id)
+        self._store.audit.record_item(item, "keep as draft", "done", step.facts)
+
+    def _desk(self, item: Item) -> Desk:
+        key = _key(item.account, item.staging)
+        if key not in self._desks:
+            self._desks[key] = self._open_desk(item.account, item.staging)
+        return self._desks[key]
+
+
+def _key(account: str, staging: Staging) -> str:
+    return json.dumps([account, asdict(staging)], sort_keys=True)
+
+
+def _unused_plan(item: Item) -> bool:
+    return item.kind is not Kind.SEND and item.ending == "expired" and "reasons" not in item.facts

@@ -1,0 +1,171 @@
+"""From a change as it was asked for to exactly which messages gain and lose which labels."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from mailward.desk.labels import Labels
+from mailward.desk.workspace import Workspace
+from mailward.errors import Invalid, LimitReached, NotFound
+from mailward.guard.fence import FEW, require_all
+from mailward.guard.label_names import check_label_name, find_label, tidy_label_name
+from mailward.guard.queries import Reach, Search
+from mailward.mail.types import DRAFT, INBOX, SENT, SPAM, STARRED, TRASH, UNREAD
+from mailward.mailbox.protocol import Detail, Feature, Ref, ThreadRef
+from mailward.settings import Capability
+
+MOST_MESSAGES = 200_000
+MOST_IDS = 5000
+MOST_THREADS = 100
+_MOST_READ_FOR_CODES = 50
+
+ACTIONS: dict[str, tuple[set[str], set[str]]] = {
+    "archive": (set(), {INBOX}),
+    "inbox": ({INBOX}, {TRASH, SPAM}),
+    "read": (set(), {UNREAD}),
+    "unread": ({UNREAD}, set()),
+    "star": ({STARRED}, set()),
+    "unstar": (set(), {STARRED}),
+    "trash": ({TRASH}, {INBOX}),
+    "spam": ({SPAM}, {INBOX}),
+}
+
+
+@dataclass(frozen=True)
+class Relabelling:
+    """The guards judge this, so it does not matter how a change was asked for."""
+
+    add: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
+    create: tuple[str, ...] = ()  # names of labels that are to be made, then added
+
+    @property
+    def bins(self) -> bool:
+        return bool({TRASH, SPAM} & set(self.add))
+
+    @property
+    def hides(self) -> bool:
+        return self.bins or bool({INBOX, UNREAD} & set(self.remove))
+
+
+@dataclass(frozen=True)
+class Change:
+    message_ids: Sequence[str] | None = None
+    thread_ids: Sequence[str] | None = None
+    query: str | None = None
+    actions: Sequence[str] = ()
+    add_labels: Sequence[str] = ()
+    remove_labels: Sequence[str] = ()
+    spare: bool = False  # leave starred mail, and threads in which the owner has written
+    labels_by_id: bool = False
+
+
+@dataclass(frozen=True)
+class Selected:
+    ids: Sequence[str]
+    not_found: Sequence[str] = ()
+    search: Search | None = None
+    spared: dict[str, int] = field(default_factory=dict)
+    all_exist: bool = True
+
+
+class Selector:
+    def __init__(self, work: Workspace, labels: Labels) -> None:
+        self._work = work
+        self._labels = labels
+
+    async def relabelling(self, change: Change) -> Relabelling:
+        add: set[str] = set()
+        remove: set[str] = set()
+        create: dict[str, str] = {}
+        for action in change.actions:
+            add |= ACTIONS[action][0]
+            remove |= ACTIONS[action][1]
+        labels = await self._labels.all() if change.add_labels or change.remove_labels else ()
+        by_id = {label.id: label for label in labels}
+        for names, target in ((change.add_labels, add), (change.remove_labels, remove)):
+            for name in names:
+                label = by_id.get(name) if change.labels_by_id else find_label(labels, name)
+                if label := label or by_id.get(name):
+                    target.add(label.id)
+                elif target is add and not change.labels_by_id:
+                    check_label_name(tidy := tidy_label_name(name))
+                    create.setdefault(tidy.casefold(), tidy)
+                else:
+                    raise NotFound(f"There is no label {name!r}.", "mailbox_status lists them.")
+        if not (add or remove or create):
+            raise Invalid("Nothing is asked for.", "Give actions, add_labels or remove_labels.")
+        if add & remove or len(add & {INBOX, TRASH, SPAM}) > 1:
+            raise Invalid("These actions or labels contradict each other.", "Give one of them.")
+        if (add | remove) & {SENT, DRAFT}:
+            raise Invalid("Gmail alone sets SENT and DRAFT.", "Leave them out.")
+        await self._work.mail.protect(*add, *remove)
+        if not self._work.can(Feature.TRASH):
+            if add & {TRASH, SPAM}:
+                self._work.permissions.require(Capability.ORGANIZE, Feature.TRASH)
+            remove -= {TRASH, SPAM}
+        return Relabelling(tuple(sorted(add)), tuple(sorted(remove)), tuple(create.values()))
+
+    async def select(self, change: Change) -> Selected:
+        given = (change.message_ids, change.thread_ids, change.query)
+        if sum(each is not None for each in given) != 1 or not any(given):
+            raise Invalid(
+                "Say which mail, by exactly one of message_ids, thread_ids and query.",
+                "None of them may be empty.",
+            )
+        if change.query is not None:
+            return await self._by_query(change.query, change.spare)
+        if change.spare:
+            raise Invalid("`spare` goes with `query`.", "Leave out the ids that should be spared.")
+        if change.thread_ids:
+            return await self._by_thread(list(dict.fromkeys(change.thread_ids)))
+        return await self.by_id(change.message_ids or ())
+
+    async def by_id(self, given: Sequence[str]) -> Selected:
+        ids = list(dict.fromkeys(given))
+        if len(ids) > MOST_IDS:
+            raise LimitReached(f"At most {MOST_IDS} ids at once.", "Use a query instead.")
+        if len(ids) > FEW:
+            # Hidden ids stay in the count of what did not change, as unknown ones do.
+            return Selected(ids, all_exist=False)
+        found = require_all(await self._work.mail.get_messages(ids, Detail.LABELS))
+        return Selected(list(found), [each for each in ids if each not in found])
+
+    async def _by_thread(self, ids: Sequence[str]) -> Selected:
+        if len(ids) > MOST_THREADS:
+            raise LimitReached(f"At most {MOST_THREADS} threads at once.", "Use a query instead.")
+        refs = [ThreadRef(each) for each in ids]
+        threads = require_all(await self._work.mail.get_threads(refs, Detail.LABELS))
+        messages = [each for thread in threads.values() for each in thread.messages]
+        real = [each.id for each in messages if DRAFT not in each.labels]
+        return Selected(real, [each for each in ids if each not in threads])
+
+    async def _by_query(self, query: str, spare: bool) -> Selected:
+        sieve, search = self._work.sieve, self._work.read_query(query)
+        if not search.text.strip('"(){} -*'):
+            raise Invalid("The query is empty.", "Say which mail, as in from:news@example.com.")
+        must_read = sieve.probes(search) and search.reach is Reach.DIGITS
+        most = _MOST_READ_FOR_CODES if must_read else MOST_MESSAGES
+        matches, drafts = await asyncio.gather(
+            sieve.messages(search, most=most), sieve.messages(Search(), [DRAFT])
+        )
+        if not matches.complete:
+            raise LimitReached(
+                f"This query matches more than {most} messages, the most for one of its kind.",
+                "Select by sender, label or date, without numbers in the text; or narrow it.",
+            )
+        unsent = {ref.id for ref in drafts.refs}
+        refs = [ref for ref in matches.refs if ref.id not in unsent]
+        spared = await self._to_spare(refs) if spare else {}
+        left = set().union(*spared.values())
+        counts = {why: len(ids) for why, ids in spared.items()}
+        return Selected([ref.id for ref in refs if ref.id not in left], (), search, counts)
+
+    async def _to_spare(self, refs: Sequence[Ref]) -> dict[str, set[str]]:
+        starred, written_in = await asyncio.gather(
+            self._work.sieve.messages(Search(spam_and_trash=True), [STARRED]),
+            self._work.mail.replies_outside(1),
+        )
+        stars = {ref.id for ref in starred.refs} & {ref.id for ref in refs}
+        answered = {ref.id for ref in refs if ref.thread_id in written_in}
+        return {"starred": stars, "answered": answered - stars}

@@ -1,0 +1,42 @@
+"""Which label a name means, and which names Gmail keeps for itself."""
+
+import re
+from collections.abc import Iterable
+
+from mailward.errors import Invalid
+from mailward.mail.controls import reveal_controls
+from mailward.mail.types import Label
+
+_MOST_CHARACTERS = 225
+_RESERVED = re.compile(
+    r"inbox|spam|trash|unread|starred|important|sent|drafts?|chats?|migrated|todos?|buzz|bin"
+    r"|all ?mail|archived?|muted|category_\w+|\[(gmail|google mail)\].*|\\.*",
+    re.IGNORECASE,
+)
+
+
+def tidy_label_name(name: str) -> str:
+    return "/".join(" ".join(level.split()) for level in name.split("/"))
+
+
+def check_label_name(name: str) -> None:
+    if _RESERVED.fullmatch(name):
+        raise Invalid(f"Gmail reserves the label name {name!r}.", "Choose another name.")
+    if "" in name.split("/") or len(name) > _MOST_CHARACTERS or reveal_controls(name) != name:
+        raise Invalid(
+            f"A label's name needs 1 to {_MOST_CHARACTERS} visible characters, and no empty level.",
+            "Use a name such as Clients/Acme.",
+        )
+
+
+def find_label(labels: Iterable[Label], name: str, loosely: bool = True) -> Label | None:
+    """Case never matters. Gmail also takes "a/b", "a-b" and "a b" for one name: `loosely`."""
+    labels, name = list(labels), tidy_label_name(name)
+    exact = [label for label in labels if label.name.casefold() == name.casefold()]
+    if exact or not loosely:
+        return next(iter(exact), None)
+    return next((label for label in labels if _loose(label.name) == _loose(name)), None)
+
+
+def _loose(name: str) -> str:
+    return re.sub("[/ ]", "-", name.casefold())

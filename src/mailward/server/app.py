@@ -1,0 +1,117 @@
+"""The MCP server: lists a tool set, and passes every call through one checked, logged path."""
+
+import logging
+import traceback
+from contextlib import suppress
+from typing import Any
+
+from mcp import MCPError, types
+from mcp.server import Server
+from mcp.server.context import ServerRequestContext
+
+from mailward import __version__
+from mailward.desk.office import Office
+from mailward.desk.questions import Announce
+from mailward.desk.workspace import DryRun
+from mailward.errors import Invalid, MailwardError, NotAllowed, Unavailable
+from mailward.server.call import Call, InputRequired
+from mailward.server.schema import conform
+from mailward.server.tools import ToolSet
+
+_log = logging.getLogger(__name__)
+Context = ServerRequestContext[Any]
+
+
+class Dispatcher:
+    def __init__(self, tool_set: ToolSet, office: Office, announce: Announce) -> None:
+        self._set = tool_set
+        self._office = office
+        self._announce = announce
+        self._tools = {tool.name: tool for tool in tool_set.tools}
+
+    def server(self) -> Server[Any]:
+        return Server(
+            self._set.server_name,
+            version=__version__,
+            instructions=self._set.instructions,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+            on_list_prompts=self._list_prompts,
+            on_get_prompt=self._get_prompt,
+        )
+
+    async def _list_tools(self, context: Context, params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[tool.listing() for tool in self._set.tools])
+
+    async def _call_tool(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        call, outcome = Call(self._office, self._announce, context, params), "cancelled"
+        try:
+            result = await self._run(call)
+            outcome = call.item.state if call.item else "ok"
+        except InputRequired as question:
+            outcome = "waiting"
+            return question.result
+        except DryRun as rehearsal:
+            outcome = "dry run"
+            return self._set.rehearsal(params.name, params.arguments or {}, rehearsal)
+        except MailwardError as error:
+            outcome = error.code
+            return self._set.failure(error)
+        finally:
+            self._record(call, outcome)
+        return result
+
+    async def _run(self, call: Call) -> types.CallToolResult:
+        name = call.params.name
+        if name in self._set.unlisted:
+            raise NotAllowed(self._set.unlisted[name], "Tell the owner what you wanted.")
+        if name not in self._tools:
+            raise Invalid(f"There is no tool {name[:80]!r}.", "Use one from the tool list.")
+        tool = self._tools[name]
+        try:
+            return await tool.run(
+                call, conform(tool.prepare(call.params.arguments or {}), tool.schema)
+            )
+        except (MailwardError, InputRequired):
+            raise
+        except Exception as error:
+            # Where it happened, and not its text: that could hold mail.
+            where = "".join(traceback.format_tb(error.__traceback__))
+            _log.error("%s failed with %s at\n%s", name, type(error).__name__, where)
+            raise Unavailable(
+                f"Mailward met an internal error ({type(error).__name__}).",
+                "Check what was done before you try again, and tell the owner.",
+            ) from error
+
+    def _record(self, call: Call, outcome: str) -> None:
+        """Reading goes on without a database. Whatever writes has already needed it."""
+        name, item = call.params.name, call.item
+        known = name in self._tools or name in self._set.unlisted
+        only = self._office.desks[0].address if len(self._office.desks) == 1 else ""
+        with suppress(Unavailable):
+            self._office.store.audit.record(
+                item.account if item else only,
+                name if known else "unknown tool",
+                outcome,
+                item=item.id if item else "",
+                digest=item.digest if item else "",
+            )
+
+    async def _list_prompts(self, context: Context, params: object) -> types.ListPromptsResult:
+        return types.ListPromptsResult(prompts=[prompt.listing() for prompt in self._set.prompts])
+
+    async def _get_prompt(
+        self, context: Context, params: types.GetPromptRequestParams
+    ) -> types.GetPromptResult:
+        prompt = next((each for each in self._set.prompts if each.name == params.name), None)
+        if prompt is None:
+            raise MCPError(types.INVALID_PARAMS, "There is no such prompt.")
+        given = params.arguments or {}
+        values = {name: given.get(name) or default for name, default in prompt.arguments.items()}
+        if absent := [name for name, value in values.items() if value is None]:
+            raise MCPError(types.INVALID_PARAMS, f"The argument {absent[0]} is required.")
+        content = types.TextContent(text=prompt.text.format(**values))
+        message = types.PromptMessage(role="user", content=content)
+        return types.GetPromptResult(description=prompt.description, messages=[message])

@@ -1,0 +1,94 @@
+"""One tool call: its way to the accounts, to the client, and to the owner."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcp import MCPError, types
+from mcp.server.context import ServerRequestContext
+from mcp.types.version import is_version_at_least
+
+from mailward.desk.desk import Desk
+from mailward.desk.office import Office
+from mailward.desk.questions import Announce
+from mailward.server.dialog import APPROVE_SCHEMA, decision_in, dialog_text
+from mailward.store.records import Item, Phase
+
+_LEAST_DIALOG_SECONDS = 2
+_ANSWER = "approve"
+
+
+class InputRequired(Exception):
+    """Under the 2026 revision a question ends the call, which the client then repeats."""
+
+    def __init__(self, result: types.InputRequiredResult) -> None:
+        self.result = result
+
+
+@dataclass
+class Call:
+    office: Office
+    announce: Announce
+    context: ServerRequestContext[Any]
+    params: types.CallToolRequestParams
+    item: Item | None = None  # the one that this call was about, for the log
+    _started: float = field(default_factory=time.monotonic)
+    _announced: bool = False
+    _progress: int = -1
+
+    async def see_through(self, desk: Desk, item: Item) -> Item:
+        """Put a waiting item before the owner, and wait a while for it to end."""
+        self.item = item
+        approval = desk.work.rules().approval
+        if item.phase is Phase.WAITING and "client" in approval.channels and self._has_dialog:
+            item = await self._ask_client(desk, item, approval.wait_seconds)
+        self.item = item = await desk.approvals.wait(
+            item, approval.wait_seconds, self._watch, self._started
+        )
+        desk.approvals.raise_problem(item)
+        return item
+
+    async def _watch(self, item: Item) -> None:
+        if item.phase is Phase.WAITING and not self._announced:
+            self._announced = True
+            await self.announce(item)
+        done, total = item.progress
+        if item.phase is not Phase.WAITING and total > 1 and done > self._progress:
+            self._progress = done
+            await self.context.session.report_progress(done, total)
+
+    @property
+    def _has_dialog(self) -> bool:
+        capabilities = self.context.session.client_capabilities
+        elicitation = capabilities.elicitation if capabilities else None
+        return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
+
+    async def _ask_client(self, desk: Desk, item: Item, seconds: float) -> Item:
+        approvals = desk.approvals
+        if self.params.request_state is not None:
+            answer = (self.params.input_responses or {}).get(_ANSWER)
+            return approvals.answer(item, self.params.request_state, decision_in(answer))
+        message, nonce = await dialog_text(desk, item), approvals.issue_nonce(item)
+        if is_version_at_least(self.context.protocol_version, "2026-07-28"):
+            form = types.ElicitRequestFormParams(message=message, requested_schema=APPROVE_SCHEMA)
+            requests: dict[str, Any] = {_ANSWER: types.ElicitRequest(params=form)}
+            raise InputRequired(
+                types.InputRequiredResult(input_requests=requests, request_state=nonce)
+            )
+        # The dialog may never appear, and the owner may answer elsewhere meanwhile.
+        asking = asyncio.create_task(self._elicit(message))
+        elsewhere = asyncio.create_task(approvals.wait(item, max(seconds, _LEAST_DIALOG_SECONDS)))
+        try:
+            await asyncio.wait([asking, elsewhere], return_when=asyncio.FIRST_COMPLETED)
+            return approvals.answer(item, nonce, asking.result() if asking.done() else None)
+        finally:
+            asking.cancel()
+            elsewhere.cancel()
+
+    async def _elicit(self, message: str) -> bool | None:
+        with suppress(MCPError, ValueError):
+            session, request_id = self.context.session, self.context.request_id
+            return decision_in(await session.elicit_form(message, APPROVE_SCHEMA, request_id))
+        return None

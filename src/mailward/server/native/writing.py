@@ -1,0 +1,239 @@
+"""Drafts and the outbox."""
+
+from collections.abc import Sequence
+
+from mcp.types import CallToolResult
+
+from mailward.desk.cursors import Cursors
+from mailward.desk.desk import Desk
+from mailward.desk.drafts import Saved
+from mailward.desk.letters import MOST_LETTERS, Letter
+from mailward.desk.office import Office, has_draft, has_message
+from mailward.desk.running import problem_of
+from mailward.errors import Invalid
+from mailward.mailbox.protocol import Feature
+from mailward.server.call import Call
+from mailward.server.native.offer import Offer, Offered
+from mailward.server.native.reading import has_attachment
+from mailward.server.native.wording import ids_of, standing
+from mailward.server.results import Json, fitting, instant, success, tidy
+from mailward.server.schema import Arguments, Schema, array, boolean, record, string, strings
+from mailward.server.tools import Effect, Tool
+from mailward.settings import Capability
+from mailward.store.records import Item, Step, StepState
+
+_UNKNOWN = (
+    "Gmail's answer was lost, so it may have left. Do not send it again: list_outbox looks for it"
+    " in Sent, and the owner can settle it."
+)
+
+
+def _letters(described: bool) -> Schema:
+    """Two tools take letters. Where both are listed, only the first explains them."""
+
+    def note(text: str) -> str:
+        return text if described else ""
+
+    letter = {
+        "to": strings(),
+        "cc": strings(),
+        "bcc": strings(),
+        "subject": string(),
+        "body": string(note("Without a signature or quoted history: both are added")),
+        "markdown": boolean(),
+        "from": string(note("One of the owner's aliases")),
+        "in_reply_to": string(note("A message_id; recipients, subject and alias follow from it")),
+        "reply_all": boolean(),
+        "forward": string(note("A message_id; its files go along")),
+        "draft_id": string(note("Start from this draft: what is left out stays, [] clears a list")),
+        "attach_paths": strings(note("Files in the owner's attachment folder")),
+        "attach_ids": strings(note("Attachments already in the mailbox")),
+    }
+    return record(
+        {"messages": array(record(letter), minItems=1, maxItems=MOST_LETTERS)}, "messages"
+    )
+
+
+def tools(offer: Offer) -> Offered:
+    no_drafts, no_sends = offer.obstacle(Capability.DRAFT), offer.obstacle(Capability.SEND)
+    revises = not offer.obstacle(Capability.DRAFT, Feature.REPLACE_DRAFT)
+    description = (
+        f"Save {'or revise ' if revises else 'new '}drafts, replies and forwards. Sends nothing."
+    )
+    yield Tool("save_drafts", description, _letters(True), Effect.ADDS, save_drafts), no_drafts
+    schema = record({"draft_id": string()}, "draft_id")
+    yield (
+        Tool("discard_draft", "Discard a draft, with undo.", schema, Effect.CHANGES, discard_draft),
+        offer.obstacle(Capability.DRAFT, Feature.DELETE_DRAFT),
+    )
+    many = (
+        "one message" if offer.obstacle(Capability.BULK_SEND) else f"up to {MOST_LETTERS} messages"
+    )
+    description = (
+        f"Stage {many} for confirm_send. Sends nothing. draft_id alone stages that draft as it is."
+    )
+    schema = _letters(described=bool(no_drafts))
+    yield Tool("prepare_send", description, schema, Effect.STAGES, prepare_send), no_sends
+    description = (
+        "Ask the owner to approve a prepared send; it leaves when they do. Safe to repeat: it gives"
+        " the state, and never sends twice."
+    )
+    schema = record({"send_id": string(), "digest": string()}, "send_id", "digest")
+    yield Tool("confirm_send", description, schema, Effect.SENDS, confirm_send), no_sends
+    description = "Open sends and the last day's, newest first."
+    schema = record({"cursor": string()})
+    yield Tool("list_outbox", description, schema, Effect.READS_LOCALLY, ListOutbox()), no_sends
+    description = "Withdraw a send that has not left."
+    schema = record({"send_id": string()}, "send_id")
+    yield Tool("cancel_send", description, schema, Effect.STAGES, cancel_send), no_sends
+
+
+async def _read_letters(office: Office, arguments: Arguments) -> tuple[Desk, list[Letter]]:
+    """The ids in the letters say which account they are for: a reply leaves from the right one."""
+    account = arguments.get("account", "")
+    desks: set[Desk] = set()
+
+    async def own(public_id: str, key: str) -> str:
+        probe = {"draft_id": has_draft, "attach_ids": has_attachment}.get(key, has_message)
+        if not public_id.strip():
+            raise Invalid(f"`{key}` is empty.", "Give an id, or leave it out.")
+        desk, own_id = await office.locate(public_id, probe, account)
+        desks.add(desk)
+        return own_id
+
+    letters = []
+    for given in arguments["messages"]:
+        fields = {"sender" if key == "from" else key: value for key, value in given.items()}
+        for key in ("in_reply_to", "forward", "draft_id"):
+            if fields.get(key):
+                fields[key] = await own(fields[key], key)
+        if "attach_ids" in fields:
+            fields["attach_ids"] = [await own(each, "attach_ids") for each in fields["attach_ids"]]
+        letters.append(Letter(**fields))
+    if len(desks) > 1:
+        raise Invalid("These ids belong to different accounts.", "Make one call for each account.")
+    return next(iter(desks), None) or office.one(
+        account or office.sending_as(letters[0].sender)
+    ), letters
+
+
+async def save_drafts(call: Call, arguments: Arguments) -> CallToolResult:
+    desk, letters = await _read_letters(call.office, arguments)
+    call.item, saved = await desk.drafts.save(letters)
+    failed = [(number, each.error) for number, each in enumerate(saved, 1) if each.error]
+    result = {
+        "change_id": call.item.id,
+        "drafts": [_draft(call.office, desk, each) for each in saved if each.ref],
+        "missing": [
+            {"message": n, "error": error.code, "cause": error.message} for n, error in failed
+        ],
+    }
+    return success(tidy(result, keep=["drafts"]))
+
+
+def _draft(office: Office, desk: Desk, saved: Saved) -> Json:
+    assert saved.ref
+    public, wanted = ids_of(office, desk), saved.composed.thread_id
+    note = "The same draft was there already." if saved.existed else ""
+    if wanted and saved.ref.thread_id != wanted:
+        note = "Gmail put it in a new thread, as it does when the subject differs."
+    return {
+        "draft_id": public(saved.ref.id),
+        "thread_id": public(saved.ref.thread_id),
+        **saved.composed.preview(),
+        "link": desk.drafts.link(saved.ref),
+        "note": note,
+    }
+
+
+async def discard_draft(call: Call, arguments: Arguments) -> CallToolResult:
+    desk, draft_id = await call.office.locate(
+        arguments["draft_id"], has_draft, arguments.get("account", "")
+    )
+    call.item = await desk.drafts.discard(draft_id)
+    return success({"change_id": call.item.id})
+
+
+async def prepare_send(call: Call, arguments: Arguments) -> CallToolResult:
+    desk, letters = await _read_letters(call.office, arguments)
+    call.item, composed = await desk.outbox.prepare(letters)
+    result = {
+        "send_id": call.item.id,
+        "digest": call.item.digest,
+        "state": call.item.state,
+        "preview": [each.preview() for each in composed],
+        "expires": instant(call.item.expires),
+    }
+    return success(tidy(result))
+
+
+async def confirm_send(call: Call, arguments: Arguments) -> CallToolResult:
+    desk, send_id = call.office.holder_of(arguments["send_id"], "send")
+    item = await call.see_through(desk, await desk.outbox.confirm(send_id, arguments["digest"]))
+    messages = [_message(call.office, desk, item, step) for step in desk.outbox.messages(item)]
+    return success(tidy({**_send(desk, item), "messages": messages}))
+
+
+def _send(desk: Desk, item: Item) -> Json:
+    send = {"send_id": item.id, **standing(desk, item, "Call confirm_send again"), "reasons": None}
+    if StepState.UNKNOWN in item.counts:
+        send["hint"] = f"{_UNKNOWN} {send['hint'] or ''}".strip()
+    return send
+
+
+def _message(office: Office, desk: Desk, item: Item, step: Step) -> Json:
+    public, facts = ids_of(office, desk), step.facts
+    sent, problem = facts.get("sent", {}), problem_of(facts)
+    note = "Its draft is still in Gmail." if facts.get("draft_remains") else ""
+    if step.state is StepState.KEPT:
+        note = "The owner kept it as a draft instead."
+    return {
+        "state": item.state_of(step),
+        "recipients": facts["recipients"],
+        "message_id": public(sent.get("id", "")),
+        "thread_id": public(sent.get("thread_id", "")),
+        "draft_id": public(facts.get("draft_id", "")),
+        "probable_match": public(facts.get("probable", ""))
+        if step.state is StepState.UNKNOWN
+        else "",
+        "error": problem and problem.code,
+        "note": f"{problem.message} {problem.hint}" if problem else note,
+    }
+
+
+class ListOutbox:
+    def __init__(self) -> None:
+        self._cursors: Cursors[Sequence[Json]] = Cursors()
+
+    async def __call__(self, call: Call, arguments: Arguments) -> CallToolResult:
+        if cursor := arguments.get("cursor"):
+            sends = self._cursors.redeem(cursor)
+        else:
+            desks = call.office.chosen(arguments.get("account", ""))
+            items = [(desk, item) for desk in desks for item in await desk.outbox.recent()]
+            items.sort(key=lambda pair: -pair[1].created)
+            sends = [self._row(call.office, desk, item) for desk, item in items]
+        shown = fitting(sends)
+        more = self._cursors.issue(sends[shown:]) if sends[shown:] else None
+        return success(tidy({"sends": sends[:shown], "next_cursor": more}, keep=["sends"]))
+
+    def _row(self, office: Office, desk: Desk, item: Item) -> Json:
+        letters = [step.facts for step in desk.outbox.messages(item)]
+        row = {
+            "send_id": item.id,
+            "account": desk.address if office.several else None,
+            "state": item.state,
+            "digest": item.digest if item.closed is None else None,
+            "recipients": list(
+                dict.fromkeys(one for each in letters for one in each["recipients"])
+            ),
+            "subjects": list(dict.fromkeys(each["subject"] for each in letters)),
+            "owner_note": item.facts.get("note"),
+        }
+        return tidy(row)
+
+
+async def cancel_send(call: Call, arguments: Arguments) -> CallToolResult:
+    desk, send_id = call.office.holder_of(arguments["send_id"], "send")
+    call.item = desk.outbox.cancel(send_id)
+    return success(tidy(_send(desk, call.item)))

@@ -1,0 +1,52 @@
+"""What one account has spent, by family, over rolling windows."""
+
+import time
+
+from mailward.store.database import Database
+
+
+class Ledger:
+    def __init__(self, database: Database, account: str) -> None:
+        self._database = database
+        self._account = account
+
+    def spent(self, family: str, since: float) -> int:
+        query = "SELECT total(amount) FROM spending WHERE account = ? AND family = ? AND at > ?"
+        return int(self._database.rows(query, self._account, family, since)[0][0])
+
+    def oldest(self, family: str, since: float) -> float | None:
+        query = "SELECT min(at) FROM spending WHERE account = ? AND family = ? AND at > ?"
+        oldest: float | None = self._database.rows(query, self._account, family, since)[0][0]
+        return oldest
+
+    def spend(self, family: str, amount: int, item: str = "") -> None:
+        if amount:
+            row = (self._account, family, time.time(), amount, item)
+            self._database.run("INSERT INTO spending VALUES (?, ?, ?, ?, ?)", *row)
+
+    def spent_on(self, item: str, family: str) -> int:
+        query = "SELECT total(amount) FROM spending WHERE account = ? AND family = ? AND item = ?"
+        return int(self._database.rows(query, self._account, family, item)[0][0])
+
+    def reduce_to(self, item: str, family: str, amount: int) -> None:
+        """Give back what an item was charged beyond what it turned out to use."""
+        with self._database.transaction():
+            if self.spent_on(item, family) > amount:
+                query = "DELETE FROM spending WHERE account = ? AND family = ? AND item = ?"
+                self._database.run(query, self._account, family, item)
+                self.spend(family, amount, item)
+
+
+class RequestLedger:
+    """The hosted server's daily allowance, which all processes draw on."""
+
+    _FAMILY = "hosted requests"
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def spent_since(self, since: float) -> int:
+        return self._ledger.spent(self._FAMILY, since)
+
+    def spend(self, requests: int) -> None:
+        self._ledger.spend(self._FAMILY, requests)

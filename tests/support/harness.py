@@ -1,0 +1,150 @@
+"""A connected account, real `mailward` processes, and an assistant that calls their tools."""
+
+import asyncio
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import asynccontextmanager, closing
+
+import tomlkit
+from mcp import Client, StdioServerParameters
+
+from mailward.auth.accounts import Account, Accounts
+from mailward.guard.capabilities import FULL, SETTINGS
+from mailward.server import native
+from mailward.server.serving import running
+from mailward.settings import Capability
+from mailward.settings.loading import layered
+from mailward.wiring import Options, Wiring
+
+EVERYTHING = ",".join(Capability)
+QUICK = {
+    "secrets": "file",
+    "approval": {"wait_seconds": 0},
+    "gmail": {"units_per_minute": 10_000_000, "backoff_seconds": 0.01, "deadline_seconds": 5},
+}
+COMMAND = [sys.executable, "-m", "mailward"]
+
+
+class Assistant:
+    """`await assistant.search_mail(query="x")` gives the result, and fails the test on an error."""
+
+    def __init__(self, client):
+        self.client = client
+        self.transcript = []  # the text of every result, errors included
+
+    async def call(self, tool, /, **arguments):
+        result = await self.client.call_tool(tool, arguments)
+        self.transcript += [block.text for block in result.content if block.type == "text"]
+        return result
+
+    def __getattr__(self, tool):
+        async def succeed(**arguments):
+            result = await self.call(tool, **arguments)
+            assert not result.is_error, result.content[0].text
+            assert json.loads(result.content[0].text) == result.structured_content
+            assert len(result.content[0].text) <= 30_000
+            return result.structured_content
+
+        return succeed
+
+    async def refused(self, tool, /, **arguments):
+        result = await self.call(tool, **arguments)
+        assert result.is_error, result.content[0].text
+        assert set(result.structured_content) == {"error", "message", "hint"}
+        assert "internal error" not in result.structured_content["message"]
+        return result.structured_content
+
+    async def tools(self):
+        return {tool.name: tool for tool in (await self.client.list_tools()).tools}
+
+    async def send(self, *letters):
+        """Prepare and confirm."""
+        prepared = await self.prepare_send(messages=list(letters))
+        return await self.confirm_send(send_id=prepared["send_id"], digest=prepared["digest"])
+
+
+class World:
+    def __init__(self, home, google):
+        self.home = home
+        self.google = google
+        self._config = {}
+        self.configure(**QUICK)
+
+    def connect(self, box, scopes=(FULL, SETTINGS), via="api"):
+        token = self.google.token_json(box, scopes=list(scopes))
+        secret = {key: token[key] for key in ("client_id", "client_secret", "refresh_token")}
+        Accounts(self.home).save(Account(box.address, via, frozenset(scopes)), secret, "file")
+
+    def configure(self, **tables):
+        """Merge into config.toml."""
+        self._config = layered(self._config, tables)
+        self.home.write(self.home.config, tomlkit.dumps(self._config))
+
+    @asynccontextmanager
+    async def stdio(self, *flags, allow=EVERYTHING, env=None, **client):
+        """`mailward serve` as a client starts it. `client`: mode, elicitation_callback."""
+        arguments = [*COMMAND[1:], "serve", *(["--allow", allow] if allow else []), *flags]
+        environment = {**os.environ, **(env or {})}
+        server = StdioServerParameters(command=COMMAND[0], args=arguments, env=environment)
+        async with Client(server, **client) as connected:
+            yield Assistant(connected)
+
+    @asynccontextmanager
+    async def serve(self, allow=EVERYTHING, label=None, **client):
+        """The same server in this process, which saves a second of start-up for each test."""
+        overrides = {"allow": allow.split(",")} | ({"label": label} if label else {})
+        wiring = Wiring(self.home, Options(overrides=overrides))
+        async with (
+            running(wiring, native.tool_set) as server,
+            Client(server, **client) as connected,
+        ):
+            yield Assistant(connected)
+
+    @asynccontextmanager
+    async def owner(self):
+        """The service behind the page and the terminal, as another process would open it."""
+        wiring = Wiring(self.home)
+        try:
+            yield wiring.owner
+        finally:
+            await wiring.close()
+
+    async def approve(self, item_id, **options):
+        async with self.owner() as owner:
+            item = owner.get(item_id)
+            return await owner.finish(owner.approve(item, item.digest, "terminal", **options))
+
+    async def run(self, *arguments, stdin="", env=None):
+        """A command with no terminal."""
+        return await asyncio.to_thread(
+            subprocess.run,
+            [*COMMAND, *arguments],
+            input=stdin,
+            capture_output=True,
+            text=True,
+            env={**os.environ, **(env or {})},
+            timeout=120,
+        )
+
+    def age(self, seconds):
+        """Move everything stored that far into the past."""
+        columns = {
+            "items": ("created", "expires", "closed", "lease_until"),
+            **dict.fromkeys(("steps", "spending", "own_mail", "audit"), ("at",)),
+        }
+        with closing(sqlite3.connect(self.home.database, timeout=15)) as database, database:
+            for table, names in columns.items():
+                earlier = ", ".join(f"{name} = {name} - {seconds}" for name in names)
+                database.execute(f"UPDATE {table} SET {earlier}")
+
+
+async def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        await asyncio.sleep(0.02)
+    return value

@@ -42,7 +42,8 @@ _IS = r"(?:is|ist|lautet|est|es|è|é|är|er|on|to|je|adalah|là|это|هو|ह
 _LINKING = re.compile(rf"(?:{_MARKUP}|{_IS}|\bbelow\b|\bnow\b){{0,16}}")
 _SAYS_IS = re.compile(rf"{_IS}|\n")
 _IS_YOUR = re.compile(
-    rf"{_MARKUP}{{0,5}}(?:[–—-] )?(?:(?:is|as|ist|est|es|è|é|är|er|to) (?:your|the|dein|ihr|der|votre"
+    rf"{_MARKUP}{{0,5}}(?:[–—-] )?(?:(?:is|as|ist|est|es|è|é|är|er|to)"
+    r" (?:your|the|dein|ihr|der|votre"
     r"|ton|le|tu|su|el|il|o|seu|je|uw|din|twój)|ваш|твой|是|为|は)[^\n.!?]{0,40}"
 )
 _PRESENTED_BEFORE = re.compile(
@@ -53,7 +54,7 @@ _LINE_START = re.compile(rf"\n{_MARKUP}*\Z")
 _LINE_END = re.compile(rf"(?:{_MARKUP}|\.)*?\n")
 _ENTER = re.compile(r"\b(?:enter|use|type) \**\Z")
 _TO_SIGN_IN = re.compile(
-    r"\** to (?:verify|sign[ -]?in|log[ -]?in|authenticate|reset your|confirm your)"
+    r"\** to (?:verify|sign[ -]?in|log[ -]?in|authenticate|reset your|confirm)"
 )
 
 _CURRENCY = r"[$€£¥₹₽₩]|\b(?:usd|eur|gbp|chf|jpy|inr|cad|aud|sek|rs|kr)\b"
@@ -168,7 +169,8 @@ class _Finder:
         if self._is_named(start, end, shape, before, after):
             return True
         is_near = bool(
-            self._in_context.before(start, _NEAR)
+            self._follows_your_code(start, code)
+            or self._in_context.before(start, _NEAR)
             or self._in_context.after(end, _NEAR // 2)
             or (self._one_time and self._passage.starts.before(start, _NEAR))
         )
@@ -194,9 +196,14 @@ class _Finder:
             case _Shape.CUT:
                 return is_presented and re.fullmatch(r"[\dA-Z -]*\d[\dA-Z -]*", code) is not None
 
+    def _follows_your_code(self, start: int, code: str) -> bool:
+        """Too weak a cue for anything but the commonest shape."""
+        cue = self.cues.before(start, 2 * _BESIDE) if re.fullmatch(r"\d{6}", code) else None
+        return cue is not None and self._lower.endswith("your ", 0, cue[0])
+
     def _is_named(self, start: int, end: int, shape: _Shape, before: str, after: str) -> bool:
         """Whether a cue points straight at it: "your code is X", "X is your code"."""
-        if _GLUED_AFTER.match(after):
+        if _GLUED_AFTER.match(after) and not (after[0] == " " and end - start == 6):
             return False
         if shape is _Shape.DIGITS and _ENTER.search(before) and _TO_SIGN_IN.match(after):
             return True
@@ -217,7 +224,7 @@ class _Finder:
             case _Shape.DIGITS:
                 return True
             case _Shape.MIXED | _Shape.LETTERS:
-                return is_likely or is_yours or (says_is and "-" in code)
+                return is_likely or is_yours or (says_is and ("-" in code or code.islower()))
             case _Shape.WORDY:
                 has_digit = re.search(r"\d", code) is not None
                 return says_is and (is_sure or (is_yours and (is_likely or has_digit)))

@@ -13,6 +13,7 @@ CODE = _any(r"""
     (?:code|kod(?:[eua]|unuz|un)?|koodi\w{0,3}|kód\w{0,3}|c[oó]digo|codice|codul|passcodes?|(?<![a-z])codes)(?![a-z])
     (?<![a-z])(?:pin|otp|totp|2fa|tan|cod|mã|clave|şifre\w{0,4})(?![a-z])
     one[- ]?time pass\w*|(?:verification|security|sign-?in|login|access) (?:number|token|key)
+    (?:enter|type) (?:this|the following) number
     einmal(?:passwort|kennwort)|mot de passe (?:à usage )?unique|contraseña de un solo uso
     код\w{0,2}\b|одноразовый пароль|κωδικ\w*|קוד|رمز|كود|کد|कोड|ओटीपी|কোড|รหัส
     コード|(?:認証|確認|暗証)番号|ワンタイムパスワード|[验驗][证證][码碼]
@@ -72,7 +73,8 @@ LINK = _any(r"""
     (?:confirme[rz]|vérifie[rz]|active[rz]) (?:votre|mon|ton|l')\s?(?:adresse|compte|e-?mail)
     restablec|(?:cambiar|recuperar|nueva)(?: \w+)? contraseña
     (?:redefin\w+|alterar|nova)(?: \w+){0,2} senha
-    (?:verific|confirm|activ|ativ|conferm|attiv)\w{1,3}(?: \w+){0,2} (?:correo|cuenta|conta\b|e-?mail|indirizzo)
+    (?:verific|confirm|activ|ativ|conferm|attiv)\w{1,3}(?: \w+){0,2} (?:correo|cuenta|conta\b)
+    (?:verific|confirm|conferm)\w{1,3}(?: \w+){0,2} (?:e-?mail|indirizzo)
     reimposta|wachtwoord (?:opnieuw|herstel|reset|wijzig)|bevestig (?:je|uw)|återställ|reset\w* hasł
     şifre\w* sıfırla|đặt lại mật khẩu|atur ulang|(?:сброс|восстанов|смен|измен)\w* парол|для входа
     подтверд\w+(?: \w+){0,2} (?:адрес|почт|e-?mail|регистрац)

@@ -12,6 +12,7 @@ from mailward.mailbox.protocol import Mailbox, Sender
 from mailward.practice.google import EVERY_SCOPE
 from mailward.practice.hosted import HostedAccount
 from mailward.settings import Capability, Settings
+from support.rigs.api import PracticeTokens
 
 QUICK = {"units_per_minute": 10**9, "backoff_seconds": 0.001, "timeout_seconds": 5}
 
@@ -43,22 +44,6 @@ class Person:
             raise answer
         self.given.append(answer)
         return answer
-
-
-class PracticeTokens:
-    def __init__(self, google, box, scopes=EVERY_SCOPE):
-        self._fresh = lambda: google.access_token(box, scopes)
-        self._token = self._fresh()
-
-    async def access_token(self):
-        return self._token
-
-    async def replace(self, rejected):
-        self._token = self._fresh()
-        return self._token
-
-    async def close(self):
-        self._token = ""
 
 
 @dataclass

@@ -21,6 +21,20 @@ def serve(
         list[str] | None,
         typer.Option(metavar="ADDRESS", help="Serve this account; repeatable. Default: all."),
     ] = None,
+    tools: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SET",
+            help="Offer another product's tools: safe-gmail, gmail-mcp or gmail-reader.",
+        ),
+    ] = None,
+    http: Annotated[
+        int | None,
+        typer.Option(metavar="PORT", min=0, max=65535, help="Serve over HTTP, not stdio."),
+    ] = None,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="With --http: where to listen.")
+    ] = "127.0.0.1",
     demo: Annotated[
         bool, typer.Option("--demo", help="Serve the practice mailbox, not your own.")
     ] = False,
@@ -31,8 +45,7 @@ def serve(
 
     from mailward.errors import Invalid
     from mailward.home import Home
-    from mailward.server import native
-    from mailward.server.serving import serve_stdio
+    from mailward.server.serving import MakeToolSet, serve_stdio
     from mailward.settings import parse_capabilities
     from mailward.wiring import Options, Wiring
 
@@ -50,5 +63,19 @@ def serve(
             home = stack.enter_context(practice_home())
         else:
             home = Home.locate()
-        wiring = Wiring(home, Options(account or (), overrides=overrides))
-        asyncio.run(serve_stdio(wiring, native.tool_set))
+        options = Options(account or (), overrides=overrides)
+        make_tool_set: MakeToolSet
+        if tools in (None, "mailward"):
+            from mailward.server import native
+
+            wiring, make_tool_set = Wiring(home, options), native.tool_set
+        else:
+            from mailward.server.compat import launch
+
+            wiring, make_tool_set = launch(str(tools), home, options)
+        if http is None:
+            asyncio.run(serve_stdio(wiring, make_tool_set))
+        else:
+            from mailward.server.http import serve_http
+
+            asyncio.run(serve_http(wiring, make_tool_set, host, http))

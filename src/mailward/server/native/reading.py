@@ -229,7 +229,7 @@ class ReadThread:
         read = await desk.reading.thread(thread_id)
         order = list(read.messages)
         # Newest first, so that it is always in the first answer; a draft does not displace it.
-        newest_first = sorted(order[::-1], key=lambda one: one in read.draft_ids)
+        newest_first = sorted(order, key=lambda one: one not in read.draft_ids)[::-1]
         queue = [one for one in rest.ids if one in read.messages] if rest else newest_first
         offset = rest.offset if rest and queue[:1] == list(rest.ids[:1]) else 0
         page = _Page(office, quotes=False)

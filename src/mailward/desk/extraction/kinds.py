@@ -31,7 +31,10 @@ _BY_TYPE = {
 }
 _BY_EXTENSION = {
     **{kind: kind for kind in ("pdf", "docx", "csv", "html", "ics", "eml", *PICTURES)},
-    "xlsx": "spreadsheet", "tsv": "csv", "htm": "html", "jpg": "jpeg",
+    "xlsx": "spreadsheet",
+    "tsv": "csv",
+    "htm": "html",
+    "jpg": "jpeg",
 }
 _BY_OPENING = {b"<!doctype html": "html", b"<html": "html", b"begin:vcalendar": "ics"}
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x19]")

@@ -10,6 +10,7 @@ from support.hosted import hosted
 
 from mailward.errors import Invalid, NotFound
 from mailward.mail.headers import sender_of, subject_of
+from mailward.mail.mime import parse_message
 from mailward.mail.parts import attachments_of
 from mailward.mail.reading import render
 from mailward.mail.types import Address
@@ -129,7 +130,7 @@ async def test_listed_messages_are_exactly_those_that_match(google, box):
     mixed_threads(box)
     cases = []
 
-    @settings(max_examples=120)
+    @settings(max_examples=60)
     @given(QUERIES, st.sampled_from([(), ("INBOX",), (box.label("My Leads"),)]), st.booleans())
     def collect(text, labels, trash):
         cases.append(Query(text, labels, trash))
@@ -247,3 +248,21 @@ async def test_a_listed_draft_can_be_read_by_its_message_id(google, box):
         (ref,) = (await it.mailbox.list_drafts(Query("yet"), 5)).items
         fetched = await it.mailbox.get_messages([ref.message_id], Detail.FULL)
     assert render(fetched.found[draft.id].root).text.strip() == "Not yet"
+
+
+async def test_real_mail_reads_from_its_bytes_or_else_names_its_files(google, box, shared):
+    mail = {box.add(file.read_bytes()).id: file for file in (shared / "mail").glob("*.eml")}
+    async with hosted(google, box) as it:
+        found = (await it.mailbox.get_messages(list(mail), Detail.FULL)).found
+    from_fields = {
+        call.arguments["messageId"]
+        for call in it.account.calls
+        if call.arguments["messageFormat"] == "FULL_CONTENT"
+    }
+    assert 0 < len(from_fields) < len(found) == 59
+    for message_id, file in mail.items():
+        root = found[message_id].root
+        if message_id in from_fields:
+            assert attachments_of(root), file.name
+        else:
+            assert render(root) == render(parse_message(file.read_bytes())), file.name

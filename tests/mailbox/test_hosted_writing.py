@@ -62,10 +62,12 @@ async def test_what_fields_cannot_carry_is_refused_by_name(google, box, fields, 
     assert google.calls == []
 
 
-async def test_a_reply_is_threaded_under_the_send_scope_alone(google, box):
+async def test_a_reply_goes_with_an_expired_token_and_the_send_scope_alone(google, box):
     mail = box.receive()
     raw = letter(Subject="Re: Hi", In_Reply_To=mail.header("Message-ID"))
     async with hosted(google, box, Person(ALLOW_ONCE), scopes=[SEND]) as it:
+        google.expire_access_tokens()
+        await it.sender.get_ready()
         assert (await it.sender.send(raw, mail.thread_id)).thread_id == mail.thread_id
 
 

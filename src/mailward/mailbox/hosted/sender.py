@@ -3,15 +3,16 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
+from mailward.errors import LimitReached, Unavailable
 from mailward.mail.headers import addresses_in, subject_of
 from mailward.mail.mime import parse_headers
 from mailward.mail.types import SENT, Headers, Message
 from mailward.mailbox.hosted.calls import Caller
-from mailward.mailbox.hosted.failures import no_answer
+from mailward.mailbox.hosted.failures import TokenRejected, no_answer
 from mailward.mailbox.hosted.letters import fields_to_send
 from mailward.mailbox.hosted.reading import Reader
 from mailward.mailbox.hosted.searching import Searcher
-from mailward.mailbox.hosted.tools import GET_THREAD, SEARCH_THREADS, SEND_MESSAGE
+from mailward.mailbox.hosted.tools import GET_THREAD, LIST_LABELS, SEARCH_THREADS, SEND_MESSAGE
 from mailward.mailbox.protocol import Detail, Query, Ref, Sighting
 
 _CLOCK_SKEW = timedelta(minutes=2)
@@ -20,12 +21,16 @@ _LATEST_FILING = timedelta(hours=1)
 
 class HostedSender:
     def __init__(self, caller: Caller) -> None:
-        self._caller = caller.with_tools(SEND_MESSAGE, SEARCH_THREADS, GET_THREAD)
+        self._caller = caller.with_tools(SEND_MESSAGE, SEARCH_THREADS, GET_THREAD, LIST_LABELS)
         self._reader = Reader(self._caller)
         self._searcher = Searcher(self._caller, self._reader)
 
     async def get_ready(self) -> None:
-        await self._caller.wire.get_ready(SEND_MESSAGE)
+        # A send gets no second try, so this one-unit call meets a dead token or network first.
+        outcome = await self._caller.attempt(LIST_LABELS, {}, asking=False)
+        if isinstance(outcome, TokenRejected | Unavailable | LimitReached):
+            raise outcome
+        await self._caller.wire.make_room(SEND_MESSAGE)
 
     async def send(self, raw: bytes, thread_id: str) -> Ref:
         fields = fields_to_send(raw, self._caller.address)

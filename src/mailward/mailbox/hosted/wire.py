@@ -50,11 +50,10 @@ class Wire:
     def _http(self) -> httpx2.AsyncClient:
         return http_client(self._timing.timeout_seconds)
 
-    async def get_ready(self, tool: Tool) -> None:
-        """Have a token, and room for the call and for the round that answers its question."""
+    async def make_room(self, tool: Tool) -> None:
+        """Room for the call, and for the round that answers its question."""
         patience = self._timing.deadline_seconds
         await self._allowance.make_room(2 * tool.units, 2 * tool.requests, patience)
-        await self._tokens.access_token()
 
     async def post(self, tool: Tool, params: Json) -> Json:
         """The call's `result`, after as many repeats as its effect allows."""

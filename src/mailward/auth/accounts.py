@@ -17,6 +17,10 @@ _FORMAT = 1
 _DATA_KEY = "data_key"
 
 
+class Damaged(Invalid):
+    """accounts.json is beyond reading, by this version or any other."""
+
+
 @dataclass(frozen=True)
 class Account:
     address: str
@@ -25,6 +29,8 @@ class Account:
     host: str = ""
     port: int = 0
     tls: bool = True
+    gmail: bool | None = None  # the IMAP server has Gmail's extensions; None: not yet known
+    drafts_folder: str = ""  # left out, the folder that the IMAP server flags for drafts
     # `Accounts.save` fills in the rest.
     kept_in: Where = "file"
     entry: str = ""  # names the secret; random, so two state folders never share a keychain entry
@@ -138,7 +144,7 @@ class Accounts:
                 f"{file} cannot be read: {error.strerror}.", "Check its owner and mode."
             ) from None
         except (ValueError, KeyError, TypeError, AttributeError):
-            raise Invalid(
+            raise Damaged(
                 f"{file} is damaged.", "Delete it and run `mailward connect` again."
             ) from None
 

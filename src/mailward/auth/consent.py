@@ -15,7 +15,7 @@ from mailward.auth.google import endpoints
 from mailward.auth.tokens import TokenSource
 from mailward.errors import AuthFailed, Invalid
 
-IDENTITY_SCOPES = ("openid", "email")
+IDENTITY_SCOPES = ["openid", "email"]
 
 
 class NewLogin(TokenSource):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mailward.cli.output import Json, interactive, print_json, report, say
-from mailward.errors import Invalid, MailwardError
+from mailward.errors import Invalid
 from mailward.home import Home
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def status(as_json: Json = False) -> None:
             say(f"  Not working: {problem.message}", "red")
             say(f"  {problem.hint}")
         else:
-            say(f"  Connected. The login works, and is kept in the {account.kept_in}.", "green")
+            say(f"  Connected, and the login works. Secrets: {account.kept_in}", "green")
         show_rules(standing)
         if standing.not_allowed:
             say(f"  Not allowed by you: {', '.join(standing.not_allowed)}", "dim")
@@ -117,12 +117,12 @@ def disconnect(
 
 
 def _every_account(home: Home) -> list["Account"]:
-    from mailward.auth.accounts import Accounts
+    from mailward.auth.accounts import Accounts, Damaged
     from mailward.setup.leaving import CONNECTIONS_PAGE
 
     try:
         return Accounts(home).list()
-    except MailwardError as error:
+    except Damaged as error:
         cure = (
             f"Revoke its logins at {CONNECTIONS_PAGE} and delete them from the keychain yourself."
         )

@@ -75,7 +75,8 @@ def connect(
         raise Invalid("IMAP takes a password, not an OAuth file.", "Leave out one or the other.")
     if token_file and client_file:
         raise Invalid("A token file holds its own client.", "Leave out --client-file.")
-    if (host or port or no_tls) and via is not WayIn.IMAP and (token_file or no_browser):
+    may_be_imap = via is WayIn.IMAP or (via is WayIn.API and not (token_file or no_browser))
+    if (host or port or no_tls) and not may_be_imap:
         raise Invalid("--host, --port and --no-tls are for IMAP.", "Add --via imap, or drop them.")
     if label is not None and not label.strip():
         raise Invalid("--label is empty.", "To remove a fence, delete `label` from config.toml.")

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mailward.cli.output import interactive, say
+from mailward.cli.output import interactive, report, say
 from mailward.errors import Invalid
 
 if TYPE_CHECKING:
-    from mailward.cli.clients import Client
+    from mailward.cli.clients import Client, Entry
 
 commands = typer.Typer()
 _NAMES = "claude-desktop, claude-code, cursor, vscode, codex, gemini or openclaw"
@@ -80,6 +80,7 @@ def _add(client: "Client", flags: Sequence[str]) -> None:
     from mailward.cli.clients import entries
 
     entry = entries.serve_entry(flags)
+    replaced = _entry_in(client)
     try:
         outcome = entries.write_entry(client, entry)
     except Invalid as error:
@@ -91,6 +92,8 @@ def _add(client: "Client", flags: Sequence[str]) -> None:
     say(f"Added Mailward to {client.title}. {client.restart} to load it.", "bold green")
     say(f"  File: {client.file}")
     say(f"  Runs: {' '.join([entry.command, *entry.args])}")
+    if replaced and replaced.args != entry.args:  # its flags may have held a fence
+        say(f"  In place of: {' '.join([replaced.command, *replaced.args])}", "yellow")
     if outcome.backup:
         say(f"  Backup: {outcome.backup}")
 
@@ -112,7 +115,7 @@ def offer_install(may_ask: bool = True) -> None:
     from mailward.cli import keyboard
     from mailward.cli.clients import CLIENTS
 
-    lacking = [each for each in CLIENTS.values() if not _has_entry(each)]
+    lacking = [each for each in CLIENTS.values() if not _entry_in(each)]
     if not (may_ask and interactive() and lacking):
         say(f"\nNext: `mailward install CLIENT`, where CLIENT is {_NAMES}.")
         return
@@ -123,14 +126,17 @@ def offer_install(may_ask: bool = True) -> None:
     index = asyncio.run(keyboard.choose("Its number (Enter skips):", len(lacking)))
     if index is None:
         say("Later, run `mailward install CLIENT`.")
-    else:
+        return
+    try:
         _add(lacking[index], ())
+    except Invalid as error:
+        report(error)  # the account is connected all the same
 
 
-def _has_entry(client: "Client") -> bool:
+def _entry_in(client: "Client") -> "Entry | None":
     from mailward.cli.clients import read_entry
 
     try:
-        return read_entry(client) is not None
+        return read_entry(client)
     except Invalid:
-        return False
+        return None

@@ -28,7 +28,15 @@ async def nobody(question: Question) -> str:
 def imap_login(account: Account, password: str) -> "ImapLogin":
     from mailward.mailbox.imap import ImapLogin
 
-    return ImapLogin(account.address, password, account.host, account.port, account.tls)
+    return ImapLogin(
+        account.address,
+        password,
+        account.host,
+        account.port,
+        account.tls,
+        account.gmail,
+        account.drafts_folder,
+    )
 
 
 @asynccontextmanager
@@ -43,11 +51,8 @@ async def opened(
         mailbox = imap.open_mailbox(imap_login(account, key), settings)
     elif account.via == "hosted":
         from mailward.mailbox import hosted
-        from mailward.mailbox.hosted.allowance import MemoryLedger
 
-        mailbox, _ = hosted.open_mailbox(
-            account.address, key, settings.allow, settings, ask, MemoryLedger()
-        )
+        mailbox, _ = hosted.open_mailbox(account.address, key, settings.allow, settings, ask)
     else:
         from mailward.mailbox import api
 

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 
 from mailward.auth.accounts import Account, Accounts
 from mailward.auth.consent import NewLogin
-from mailward.auth.google import is_loopback
 from mailward.auth.tokens import off_loop
 from mailward.errors import AuthFailed, Invalid
 from mailward.guard.capabilities import LEAST_SCOPE, READONLY, covers
@@ -31,30 +31,15 @@ class ImapServer:
     host: str = "imap.gmail.com"
     port: int = 993
     tls: bool = True
-
-    def __post_init__(self) -> None:
-        if not self.tls and not is_loopback(self.host):
-            raise Invalid(
-                f"--no-tls would send the password to {self.host} in the clear.",
-                "It works for loopback hosts only. Leave it out.",
-            )
+    drafts_folder: str = ""
 
 
 def clean_address(text: str) -> str:
     address = text.strip().lower()
     if not re.fullmatch(r"[\w.+'=%-]+@[\w-]+(\.[\w-]+)*", address):
-        raise Invalid(f"{text!r} is not an email address.", "Give it bare, as in me@gmail.com.")
+        # Not echoed: what is typed here by mistake may be a password.
+        raise Invalid("The address is not a mail address.", "Give it bare, as in me@gmail.com.")
     return address
-
-
-def clean_password(text: str) -> str:
-    """Google shows an app password as four groups of four. Any other keeps its spaces."""
-    password = text.removeprefix("\ufeff").rstrip("\r\n")
-    if re.fullmatch(r"\s*[A-Za-z0-9]{4}(\s*[A-Za-z0-9]{4}){3}\s*", password):
-        return "".join(password.split())
-    if not password.strip():
-        raise Invalid("No password was given.", "Type it when asked, or pipe it to the command.")
-    return password
 
 
 async def connect_oauth(
@@ -84,13 +69,17 @@ async def connect_imap(
 ) -> Connected:
     from mailward.mailbox.imap import check_login
 
-    address, password = clean_address(choices.address), clean_password(password)
-    account = Account(address, "imap", None, server.host, server.port, server.tls)
+    address = clean_address(choices.address)
+    account = Account(address, "imap", **asdict(server))
     settings = choices.settings(home, address)
-    await check_login(imap_login(account, password), settings.label)
+    login = imap_login(account, password)
+    found = await check_login(login, settings.label)
+    account = replace(account, host=login.host, gmail=found.gmail)
     async with opened(account, password, settings) as mailbox:
         first_read = await read_newest(mailbox, settings.label)
-        account, notes = await _save(home, choices, account, {"password": password})
+        account, notes = await _save(home, choices, account, {"password": login.password})
+        if Capability.DRAFT in settings.allow and not found.drafts_folder:
+            notes += ("The server shows no Drafts folder, so drafts cannot be saved.",)
         return Connected(Standing.of(account, settings, mailbox.features), first_read, notes)
 
 
@@ -117,9 +106,10 @@ async def _with_refresh_token(home: Home, address: str, login: NewLogin) -> dict
     if "refresh_token" in login.secret:
         return login.secret
     accounts = Accounts(home)
-    old = await off_loop(lambda: accounts.secret(address)) if accounts.find(address) else {}
-    if old.get("client_id") == login.secret["client_id"]:
-        return old
+    with suppress(AuthFailed):
+        old = await off_loop(lambda: accounts.secret(address))
+        if old.get("client_id") == login.secret["client_id"]:
+            return old
     raise AuthFailed(
         "Google gave no refresh token, so this login would last only an hour.",
         "Remove the app at https://myaccount.google.com/connections and sign in again.",

@@ -4,7 +4,8 @@ What it reports holds no mail text, since an assistant may be the one who ran `c
 """
 
 from mailward.errors import NotAllowed, NotFound
-from mailward.mailbox.protocol import Ask, Detail, Fetched, Mailbox, Query, Question, T
+from mailward.guard.label_names import check_label_name, find_label
+from mailward.mailbox.protocol import Ask, Detail, Fetched, Mailbox, Query, Question, T, ThreadRef
 from mailward.setup.adapters import Unanswered
 
 NOT_ASKED = (
@@ -17,9 +18,9 @@ DECLINED = "You declined Google's question, so the read was not finished. It wil
 async def fenced_query(mailbox: Mailbox, label: str | None, text: str = "") -> Query:
     if not label:
         return Query(text)
-    for each in await mailbox.labels():
-        if each.name.casefold() == label.casefold():
-            return Query(text, (each.id,))
+    check_label_name(label)
+    if found := find_label(await mailbox.labels(), label, loosely=False):
+        return Query(text, (found.id,))
     raise NotFound(
         f"{mailbox.address} has no label named {label!r}.",
         "Create the label in Gmail, or fence with one that exists.",
@@ -53,7 +54,8 @@ class HostedRead:
             page = await mailbox.list_threads(await fenced_query(mailbox, label, "-from:me"), 1)
             if not page.items:
                 return "Searched, and found no mail from other people yet."
-            thread = _only(await mailbox.get_threads(page.items[:1], Detail.HEADERS))
+            uncached = ThreadRef(page.items[0].id)
+            thread = _only(await mailbox.get_threads([uncached], Detail.HEADERS))
             received = [each for each in thread.messages if "SENT" not in each.labels]
             _only(await mailbox.get_messages([(received or thread.messages)[-1].id], Detail.FULL))
         except Unanswered:

@@ -39,7 +39,10 @@ WAYS: dict[Via, Way] = {
     "hosted": Way(
         "Google's hosted MCP server",
         "Recommended for anyone bound by Google's terms for AI tools. Needs an OAuth client too."
-        " No attachments or aliases. It has not been tried on a live account.",
+        " Cannot open attachments or use aliases. It has not been tried on a live account.",
     ),
-    "imap": Way("IMAP with an app password", "No Cloud project. It can never send or delete mail."),
+    "imap": Way(
+        "IMAP with an app password",
+        "No Cloud project. This way, Mailward cannot send or delete mail.",
+    ),
 }

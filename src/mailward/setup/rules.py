@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mailward.auth.accounts import Accounts, Via
 from mailward.auth.consent import IDENTITY_SCOPES
 from mailward.auth.vault import Where
-from mailward.guard.capabilities import scopes_to_request
+from mailward.guard.capabilities import Permissions, scopes_to_request
 from mailward.home import Home
 from mailward.settings import Capability, Settings, SettingsSource
 from mailward.settings.editing import edit_config
@@ -32,8 +32,14 @@ class Choices:
 
     def scopes_to_request(self, home: Home) -> list[str]:
         settings = self.settings(home)
-        scopes = self.scopes or scopes_to_request(settings.allow, bool(settings.processed_label))
-        return [*scopes, *(IDENTITY_SCOPES if self.via == "hosted" else ())]
+        allowed, identity = settings.allow, []
+        if self.via == "hosted":
+            from mailward.mailbox.hosted import FEATURES
+
+            # No scope for what that server cannot do: `delete` alone would ask for everything.
+            allowed, identity = Permissions(allowed, None, FEATURES).capabilities, IDENTITY_SCOPES
+        scopes = self.scopes or scopes_to_request(allowed, bool(settings.processed_label))
+        return [*scopes, *identity]
 
 
 def save_rules(home: Home, address: str, choices: Choices) -> None:

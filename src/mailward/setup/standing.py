@@ -70,7 +70,9 @@ async def check(home: Home, account: Account) -> Standing:
             await _reach_gmail(account, tokens, settings)
     except MailwardError as error:
         problem = error
-    async with opened(account, "" if account.via == "imap" else tokens, settings) as mailbox:
+    # An adapter knows its features without logging in, so they can be shown for a dead login too.
+    key = "never sent" if account.via == "imap" else tokens
+    async with opened(account, key, settings) as mailbox:
         return Standing.of(account, settings, mailbox.features, problem)
 
 

@@ -81,10 +81,9 @@ def _fields(client: Client, entry: Entry, old: Mapping[str, Any]) -> dict[str, A
     """What the owner added to an earlier entry stays: a timeout, say, or a variable."""
     fields = {**old, "command": entry.command, "args": list(entry.args)}
     for key, value in client.extras.items():
-        both_lists = isinstance(value, list) and isinstance(old.get(key), list)
+        if isinstance(value, list) and isinstance(old.get(key), list):
+            value = old[key] + [each for each in value if each not in old[key]]
         fields[key] = value
-        if both_lists:
-            fields[key] = old[key] + [each for each in fields[key] if each not in old[key]]
     if entry.env:
         fields["env"] = {**(old["env"] if isinstance(old.get("env"), dict) else {}), **entry.env}
     return fields

@@ -4,6 +4,7 @@ import sys
 
 import httpx2
 import pytest
+from support.harness import World
 from support.keychain import use_keychain
 from support.signin import (
     CONSENT,
@@ -211,3 +212,16 @@ def test_ctrl_c_is_clean(box, client_file, flags, ready):
 def test_bad_flags_are_named(home, flags, cause):
     assert cause in mailward("connect", *flags.split(), expect=1)
     assert not home.path.exists()
+
+
+@pytest.mark.anyio
+async def test_a_bare_serve_offers_what_connect_allowed(home, google, box):
+    world = World(home, google)
+    box.receive(subject="Inside", labels=["INBOX", "Leads"])
+    box.receive(subject="Outside")
+    connect_with_token(google, box, "--allow", "read,send", "--label", "Leads")
+    async with world.stdio(allow=None) as assistant:
+        tools = set(await assistant.tools())
+        threads = (await assistant.search_mail())["threads"]
+    assert "prepare_send" in tools and "save_drafts" not in tools
+    assert [each["subject"] for each in threads] == ["Inside"]

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from mailward.auth.accounts import Account, Accounts
+from mailward.auth.tokens import Tokens
 from mailward.desk.desk import Desk
 from mailward.desk.office import Office
 from mailward.desk.owner import Owner
@@ -16,15 +16,13 @@ from mailward.guard.fence import Fence
 from mailward.guard.screen import Screen
 from mailward.guard.sieve import Sieve
 from mailward.home import Home
-from mailward.mailbox.protocol import Ask, Feature, Mailbox, Question, Sender
+from mailward.mailbox.opening import Password, open_mailbox
+from mailward.mailbox.protocol import Feature, Question
 from mailward.settings import Capability, Settings, SettingsSource
 from mailward.settings.loading import Table
 from mailward.store import Store
 from mailward.store.ledger import RequestLedger
 from mailward.store.records import Item, Staging
-
-if TYPE_CHECKING:
-    from mailward.mailbox.imap import ImapLogin
 
 
 @dataclass(frozen=True)
@@ -72,8 +70,9 @@ class Wiring:
         allowed = frozenset(map(Capability, staging.capabilities))
         granted = Permissions(allowed, account.scopes, frozenset(Feature)).capabilities
         fixed = rules().model_copy(update={"label": staging.fence or None})
-        mailbox, sender = self._open_mailbox(account, granted, fixed, ask)
         own, ledger = self.store.own_mail(address, staging.fence), self.store.ledger(address)
+        key, requests = self._key(account), RequestLedger(ledger)
+        mailbox, sender = open_mailbox(account, key, granted, fixed, ask, requests)
         fence, screen = Fence(mailbox, staging.fence, rules, own), Screen(rules)
         work = Workspace(
             address=address,
@@ -110,31 +109,10 @@ class Wiring:
             self.owner.adopt(desks[-1])
         return desks
 
-    def _open_mailbox(
-        self, account: Account, capabilities: frozenset[Capability], settings: Settings, ask: Ask
-    ) -> tuple[Mailbox, Sender | None]:
+    def _key(self, account: Account) -> Tokens | Password:
         if account.via == "imap":
-            from mailward.mailbox import imap
-
-            return imap.open_mailbox(self._imap_login(account), settings), None
-        from mailward.auth.tokens import Tokens
-
-        tokens = Tokens(self.accounts, account.address)
-        if account.via == "hosted":
-            from mailward.mailbox import hosted
-
-            ledger = RequestLedger(self.store.ledger(account.address))
-            return hosted.open_mailbox(account.address, tokens, capabilities, settings, ask, ledger)
-        from mailward.mailbox import api
-
-        return api.open_mailbox(account.address, tokens, capabilities, settings)
-
-    def _imap_login(self, account: Account) -> "ImapLogin":
-        from mailward.mailbox.imap import ImapLogin
-
-        password = self.accounts.secret(account.address)["password"]
-        server = (account.host, account.port, account.tls, account.gmail, account.drafts_folder)
-        return ImapLogin(account.address, password, *server)
+            return lambda: self.accounts.secret(account.address)["password"]
+        return Tokens(self.accounts, account.address)
 
 
 async def _tell_no_one(item: Item) -> None:

@@ -203,6 +203,7 @@ async def test_a_long_body_comes_whole(rig):
 
 
 async def test_real_mail_reads_as_it_does_from_its_bytes(rig, shared):
+    needs(rig, Feature.ATTACHMENTS)  # without them there is no source of mail that has files
     raws = {
         file.name: re.sub(rb"\r*\n", b"\r\n", file.read_bytes())  # as it travels
         for file in sorted((shared / "mail").glob("*.eml"))
@@ -314,6 +315,8 @@ async def test_relabelling_is_repeatable_and_passes_over_unknown_ids(rig):
 @pytest.mark.parametrize("place", [TRASH, SPAM])
 async def test_trash_and_spam_are_listed_only_when_asked_for(rig, place):
     needs(rig, Feature.TRASH)
+    if place == SPAM and Feature.ASKS in rig.mailbox.features:
+        pytest.skip("the hosted server withholds spam")
     (ref,) = await arrive(rig, letter("A"))
     await rig.mailbox.relabel([ref.id], [place], [INBOX])
     assert place in await labels_of(rig, ref)

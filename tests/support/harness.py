@@ -85,11 +85,11 @@ class World:
         self.home.write(self.home.config, tomlkit.dumps(self._config))
 
     @asynccontextmanager
-    async def stdio(self, *flags, allow=EVERYTHING, env=None, **client):
+    async def stdio(self, *flags, allow=EVERYTHING, env=None, command=COMMAND, **client):
         """`mailward serve` as a client starts it. `client`: mode, elicitation_callback."""
-        arguments = [*COMMAND[1:], "serve", *(["--allow", allow] if allow else []), *flags]
+        arguments = [*command[1:], "serve", *(["--allow", allow] if allow else []), *flags]
         environment = {**os.environ, **(env or {})}
-        server = StdioServerParameters(command=COMMAND[0], args=arguments, env=environment)
+        server = StdioServerParameters(command=command[0], args=arguments, env=environment)
         async with Client(server, **client) as connected:
             yield Assistant(connected)
 
@@ -129,6 +129,11 @@ class World:
             env={**os.environ, **(env or {})},
             timeout=120,
         )
+
+    def pause(self, paused=True):
+        store = Wiring(self.home).store
+        store.set_paused(paused)
+        store.database.close()
 
     def age(self, seconds):
         """Move everything stored that far into the past."""

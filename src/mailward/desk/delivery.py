@@ -55,6 +55,12 @@ class Delivery:
         self._items = work.store.items
         self._sender = sender
 
+    @property
+    def sender(self) -> Sender:
+        if self._sender is None:
+            raise NotAllowed("This account can no longer send.", "Tell the owner.")
+        return self._sender
+
     async def deliver(self, run: Run, reasons: Callable[[Item], Sequence[str]]) -> None:
         """`reasons` tells why a person is needed, by the rules as they stand at that moment."""
         faults = 0
@@ -81,10 +87,8 @@ class Delivery:
         raw = self._items.content(item, step)
         if raw is None:  # cancelled since the run began
             return None
-        if self._sender is None:
-            raise NotAllowed("This account can no longer send.", "Tell the owner.")
         recipients = [each.email for each in inspect(raw).recipients]
-        await self._sender.get_ready()
+        await self.sender.get_ready()
         try:
             await self._require_draft_unchanged(step)
         except Conflict as error:
@@ -103,14 +107,12 @@ class Delivery:
         except (Conflict, NotAllowed) as error:
             self._fail(run, step, error)
             return None
-        return await self._submit(self._sender, run, step, raw)
+        return await self._submit(run, step, raw)
 
-    async def _submit(
-        self, sender: Sender, run: Run, step: Step, raw: bytes
-    ) -> MailwardError | None:
+    async def _submit(self, run: Run, step: Step, raw: bytes) -> MailwardError | None:
         item = run.item
         try:
-            ref = await sender.send(raw, step.facts["thread_id"])
+            ref = await self.sender.send(raw, step.facts["thread_id"])
         except QuestionOpen:
             with self._work.store.database.transaction():
                 run.record(step, StepState.PENDING)

@@ -33,6 +33,8 @@ class Drafts:
         self._letters = letters
 
     def link(self, ref: DraftRef) -> str:
+        if not self._work.can(Feature.RELABEL):  # an IMAP server that is not Gmail
+            return ""
         address, message = quote(self._work.address), quote(ref.message_id, safe="")
         return f"https://mail.google.com/mail/?authuser={address}#drafts?compose={message}"
 

@@ -16,7 +16,7 @@ from mailward.home import Home
 from mailward.lru import Lru
 from mailward.mail.composing import MAX_MESSAGE_BYTES, Original, Writing, compose
 from mailward.mail.headers import addresses_in, message_ids_in
-from mailward.mail.mime import parse_message
+from mailward.mail.mime import parse_headers, parse_message
 from mailward.mail.outgoing import Outgoing, inspect
 from mailward.mail.parts import attachments_of
 from mailward.mail.types import DRAFT, Alias, File, Message
@@ -204,7 +204,7 @@ class Letters:
             body=letter.body,
             markdown=letter.markdown,
             html=letter.html,
-            sender=letter.sender,
+            sender=letter.sender or self._missing_sender(draft, aliases),
             files=self._files(letter, draft, attached),
             reply=None if letter.forward else quoted,
             reply_all=letter.reply_all,
@@ -236,12 +236,19 @@ class Letters:
         )
         return Composed(raw, thread_id, message, veil, masked, parent, draft)
 
+    def _missing_sender(self, draft: StoredDraft | None, aliases: Sequence[Alias]) -> str | None:
+        """A draft may have no From. It gets one now, so that the owner sees what Gmail would."""
+        if not draft or parse_headers(draft.raw).get("From"):
+            return None
+        default = next((alias for alias in aliases if alias.default), aliases[0])
+        return self._work.rules().send.sender or default.address.email
+
     def _check(self, letter: Letter) -> None:
         work = self._work
+        if letter == Letter():
+            raise Invalid("The message is empty.", "Give at least a recipient, subject or body.")
         if letter.in_reply_to and letter.forward:
             raise Invalid("A message cannot both reply and forward.", "Give one of the two.")
-        if letter.reply_all and not letter.in_reply_to:
-            raise Invalid("reply_all needs in_reply_to.", "Add the id of the message to answer.")
         if letter.in_reply_to or letter.forward or letter.attach_ids or letter.thread_id:
             work.permissions.require(Capability.READ)
         if letter.sender and not work.can(Feature.ALIASES) and work.can(Feature.ASKS):

@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from mailward.desk.approvals import Approvals, digest_of, require_digest
 from mailward.desk.delivery import Delivery, require_no_twin
-from mailward.desk.letters import Composed, Letter, Letters
+from mailward.desk.letters import Composed, Letter, Letters, newcomers
 from mailward.desk.review import Review
 from mailward.desk.running import Run
 from mailward.desk.send_review import SendReviewer
@@ -42,6 +42,8 @@ class Outbox:
         composed = await self._letters.compose_all(letters)
         await self._check(composed)
         steps = [_step(each) for each in composed]
+        for step in steps:
+            self._delivery.sender.check(step.content or b"")
         sealed = [(hashlib.sha256(step.content or b"").hexdigest(), step.facts) for step in steps]
         content = [(step.fingerprint, step.facts["draft"]) for step in steps]
         title = "Send 1 message" if len(steps) == 1 else f"Send {len(steps)} messages"
@@ -124,7 +126,9 @@ def _step(composed: Composed) -> NewStep:
         **composed.record,
         "thread_id": composed.thread_id,
         "masked": composed.masked,
-        "carries_more": bool(message.files or message.forwards),
+        "carries_more": bool(
+            message.files or message.forwards or newcomers(message, composed.parent)
+        ),
         "parent": composed.parent and asdict(composed.parent),
         "draft": draft and asdict(draft.ref),
     }

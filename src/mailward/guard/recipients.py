@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from mailward.errors import NotAllowed
+from mailward.mail.addresses import mailbox_key
+from mailward.mail.types import Address
 from mailward.settings.model import SendSettings
 
 MOST_RECIPIENTS = 100
@@ -17,11 +19,7 @@ def listed(address: str, entries: Collection[str]) -> bool:
 
 def canonical(address: str) -> str:
     """The mailbox behind an address: without its +tag, and on Gmail without dots."""
-    local, _, domain = address.lower().rpartition("@")
-    local = local.strip('"').partition("+")[0]
-    if domain in ("gmail.com", "googlemail.com"):
-        return f"{local.replace('.', '')}@gmail.com"
-    return f"{local}@{domain}"
+    return mailbox_key(Address(address))
 
 
 def check_recipients(recipients: Sequence[str], rules: SendSettings) -> None:

@@ -208,6 +208,9 @@ class Sighting:
 class Sender(Protocol):
     """The only way out. The outbox alone holds one."""
 
+    def check(self, raw: bytes) -> None:
+        """Refuse now, before the owner is asked, what `send` could not carry."""
+
     async def get_ready(self) -> None:
         """Do now whatever could fail or wait: refresh the token, make room in the quota."""
 

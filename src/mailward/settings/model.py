@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+import idna
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -83,7 +84,7 @@ def _address_or_domain(text: str) -> str:
     """Normalise to what recipients are compared with: lower case, the domain in punycode."""
     local, _, domain = text.strip().lower().rpartition("@")
     try:
-        domain = domain.encode("idna").decode()
+        domain = domain if domain.isascii() else idna.encode(domain, uts46=True).decode()
     except UnicodeError:
         domain = ""
     if not re.fullmatch(r"[a-z0-9_-]+(\.[a-z0-9_-]+)+", domain) or re.search(

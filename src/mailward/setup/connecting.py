@@ -11,9 +11,10 @@ from mailward.auth.tokens import off_loop
 from mailward.errors import AuthFailed, Invalid
 from mailward.guard.capabilities import LEAST_SCOPE, READONLY, covers
 from mailward.home import Home
+from mailward.mailbox.opening import imap_login
 from mailward.mailbox.protocol import Ask
 from mailward.settings import Capability
-from mailward.setup.adapters import imap_login, nobody, opened
+from mailward.setup.adapters import nobody, opened
 from mailward.setup.first_read import HostedRead, read_newest
 from mailward.setup.rules import Choices, save_rules
 from mailward.setup.standing import Standing

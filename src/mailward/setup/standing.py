@@ -7,9 +7,10 @@ from mailward.auth.tokens import Tokens, off_loop
 from mailward.errors import MailwardError
 from mailward.guard.capabilities import READONLY, Permissions
 from mailward.home import Home
+from mailward.mailbox.opening import imap_login
 from mailward.mailbox.protocol import Feature
 from mailward.settings import Capability, Settings, SettingsSource
-from mailward.setup.adapters import imap_login, opened
+from mailward.setup.adapters import opened
 from mailward.setup.first_read import fenced_query
 
 

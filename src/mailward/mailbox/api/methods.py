@@ -159,13 +159,17 @@ class Call:
         )
 
 
-def carrying(method: Method, raw: bytes, thread_id: str, *ids: str) -> Call:
-    """The call that sends a message or saves it as a draft."""
+def require_size(raw: bytes) -> None:
     if len(raw) > MAX_MESSAGE_BYTES:
         raise LimitReached(
             f"The message is {len(raw):,} bytes, and Gmail takes at most {MAX_MESSAGE_BYTES:,}.",
             "Leave out or shrink an attachment.",
         )
+
+
+def carrying(method: Method, raw: bytes, thread_id: str, *ids: str) -> Call:
+    """The call that sends a message or saves it as a draft."""
+    require_size(raw)
     message = {"threadId": thread_id} if thread_id else {}
     upload = raw if len(raw) > _MAX_JSON_MESSAGE_BYTES else None
     if upload is None:

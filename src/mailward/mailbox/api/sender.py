@@ -15,7 +15,7 @@ from mailward.mailbox.api.cache import Cache
 from mailward.mailbox.api.client import Client, Link
 from mailward.mailbox.api.failures import MissingScope
 from mailward.mailbox.api.mailbox import MAX_PAGE, list_page
-from mailward.mailbox.api.methods import SENDER_METHODS, Call, Method, carrying
+from mailward.mailbox.api.methods import SENDER_METHODS, Call, Method, carrying, require_size
 from mailward.mailbox.protocol import SEND_MARK, Query, Ref, Sighting
 
 _SENT = Query(label_ids=(SENT,), spam_and_trash=True)  # no `q`: search lags behind a send
@@ -38,6 +38,9 @@ class ApiSender:
         self._client = Client(link, SENDER_METHODS)
         self._cache = cache
         self._seen: Lru[str, _Sent] = Lru(1000)
+
+    def check(self, raw: bytes) -> None:
+        require_size(raw)
 
     async def get_ready(self) -> None:
         await self._client.make_room(Method.MESSAGES_SEND)

@@ -25,6 +25,9 @@ class HostedSender:
         self._reader = Reader(self._caller)
         self._searcher = Searcher(self._caller, self._reader)
 
+    def check(self, raw: bytes) -> None:
+        fields_to_send(raw, self._caller.address)
+
     async def get_ready(self) -> None:
         # A send gets no second try, so this one-unit call meets a dead token or network first.
         outcome = await self._caller.attempt(LIST_LABELS, {}, asking=False)

@@ -52,7 +52,7 @@ class Connection:
     def _attempt(self, job: Job[T]) -> T:
         from mailward.mailbox.imap.wire import Wire
 
-        wire = self._wire = self._wire or Wire(self._login, self._timeout)
+        wire = self._wire = self._wire or Wire(self._login.with_password(), self._timeout)
         try:
             # Listing first keeps labels current, and finds a dead connection before any write.
             return job(wire, Folders(wire.folders(), wire.is_gmail))

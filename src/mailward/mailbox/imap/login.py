@@ -2,7 +2,9 @@
 
 import ipaddress
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from mailward.errors import Invalid
 
@@ -22,6 +24,8 @@ class ImapLogin:
     tls: bool = True
     gmail: bool | None = None  # has Gmail's extensions; left out, it follows from the host name
     drafts_folder: str = ""  # left out, the folder that the server flags as \Drafts
+    # Instead of `password`: asked at each connection, so a locked keychain cannot stop a server.
+    stored_password: Callable[[], str] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         host = self.host.strip().lower()
@@ -36,11 +40,14 @@ class ImapLogin:
             object.__setattr__(self, name, value)
         self._check()
 
+    def with_password(self) -> Self:
+        return replace(self, password=self.stored_password()) if self.stored_password else self
+
     def _check(self) -> None:
         if not _ADDRESS.fullmatch(self.address):
             # Not echoed: what is typed here by mistake is often the password.
             raise Invalid("The address is not a mail address.", "Give it as name@example.com.")
-        if not self.password.strip():
+        if not (self.password.strip() or self.stored_password):
             raise Invalid("The password is empty.", "Give the account's app password.")
         if not self.password.isprintable():
             raise Invalid(

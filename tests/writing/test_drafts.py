@@ -1,0 +1,112 @@
+"""Saving, revising, discarding and sending drafts."""
+
+import pytest
+from support.letters import confirming, files_of, letter, parsed, text_of
+
+pytestmark = pytest.mark.anyio
+OWNERS = b"From: me@example.com\r\nTo: bo@example.org\r\nSubject: Mine\r\n\r\nMy own words"
+
+
+async def save(assistant, **fields):
+    result = await assistant.save_drafts(messages=[fields])
+    return result["drafts"][0]["draft_id"], result["change_id"]
+
+
+async def test_a_draft_is_read_by_its_id_and_found_by_search(world):
+    async with world.serve() as assistant:
+        draft_id, _ = await save(assistant, **letter(body="Quince jam"))
+        (read,) = (await assistant.read_mail(message_ids=[draft_id]))["messages"]
+        (row,) = (await assistant.search_mail(query="in:drafts quince"))["threads"]
+    assert (read["body"], read["draft_id"], row["draft_id"]) == ("Quince jam", draft_id, draft_id)
+    assert "unsent draft" in read["notes"][0]
+
+
+async def test_a_revision_keeps_what_it_leaves_out(world, box):
+    pdfs = [("a.pdf", "application/pdf", b"%PDF\xff"), ("b.pdf", "application/pdf", b"%PDF\xfe")]
+    mail = box.receive(sender="ana@example.org", attachments=pdfs)
+    async with world.serve() as assistant:
+        reply = {"in_reply_to": mail.id, "cc": ["bo@example.org"], "attach_ids": [f"{mail.id}_p1"]}
+        draft_id, _ = await save(assistant, body="One", **reply)
+    async with world.serve() as assistant:
+        await save(assistant, draft_id=draft_id, body="Two")
+        draft = box.drafts[draft_id]
+        assert (draft.thread_id, draft.header("Cc")) == (mail.thread_id, "bo@example.org")
+        assert files_of(draft.raw) == {"a.pdf": b"%PDF\xff"}
+        await save(assistant, draft_id=draft_id, attach_ids=[f"{mail.id}_p2"])
+        assert set(files_of(box.drafts[draft_id].raw)) == {"a.pdf", "b.pdf"}
+        await save(assistant, draft_id=draft_id, cc=[], attach_ids=[])
+    (draft,) = box.drafts.values()
+    assert (parsed(draft.raw)["Cc"], files_of(draft.raw)) == (None, {})
+    assert text_of(draft.raw).startswith("Two")
+
+
+async def test_the_owners_edit_is_not_overwritten_until_it_has_been_read(world, box):
+    async with world.serve() as assistant:
+        draft_id, _ = await save(assistant, **letter())
+        box.edit_draft(draft_id, OWNERS)
+        revision = await assistant.refused(
+            "save_drafts", messages=[{"draft_id": draft_id, "body": "x"}]
+        )
+        discarding = await assistant.refused("discard_draft", draft_id=draft_id)
+        assert revision["error"] == discarding["error"] == "conflict"
+        assert box.drafts[draft_id].raw == OWNERS
+        await assistant.read_mail(message_ids=[draft_id])
+        await save(assistant, draft_id=draft_id, subject="Ours")
+    assert text_of(box.drafts[draft_id].raw).strip() == "My own words"
+
+
+async def test_saving_the_same_letter_again_makes_no_second_draft(world, box):
+    async with world.serve() as one, world.serve() as other:
+        assert (await save(one, **letter()))[0] == (await save(other, **letter()))[0]
+    assert len(box.drafts) == 1
+
+
+async def test_a_create_is_never_retried_and_the_rest_are_saved(world, box, google):
+    google.fail("drafts.create", status=503, when="after")
+    async with world.serve() as assistant:
+        result = await assistant.save_drafts(messages=[letter(n) for n in range(3)])
+    assert (len(result["drafts"]), len(result["missing"]), len(box.drafts)) == (2, 1, 3)
+
+
+async def test_revisions_and_a_discard_are_undone_back_to_the_start(world, box):
+    draft_id = box.add_draft(OWNERS)
+    async with world.serve() as assistant:
+        changes = [(await save(assistant, draft_id=draft_id, body=text))[1] for text in "ab"]
+        for change_id in reversed(changes):
+            assert (await assistant.undo_change(change_id=change_id))["changed"] == 1
+        assert box.drafts[draft_id].raw == OWNERS
+        discarded = await assistant.discard_draft(draft_id=draft_id)
+        assert not box.drafts
+        undone = [await assistant.undo_change(**discarded) for _ in range(2)]
+    assert [each["changed"] for each in undone] == [1, 0]
+    assert [draft.raw for draft in box.drafts.values()] == [OWNERS]
+
+
+async def test_undo_leaves_a_draft_that_the_owner_has_edited(world, box):
+    async with world.serve() as assistant:
+        draft_id, change_id = await save(assistant, **letter())
+        box.edit_draft(draft_id, OWNERS)
+        undone = await assistant.undo_change(change_id=change_id)
+    assert (undone["changed"], undone["skipped"], box.drafts[draft_id].raw) == (0, 1, OWNERS)
+
+
+@pytest.mark.parametrize("meanwhile", ["edit", "send", "delete"])
+async def test_a_draft_that_changed_after_review_is_not_sent(world, box, google, meanwhile):
+    async with world.serve() as assistant:
+        draft_id, _ = await save(assistant, **letter())
+        prepared = await assistant.prepare_send(messages=[{"draft_id": draft_id}])
+        getattr(box, f"{meanwhile}_draft")(draft_id, *([OWNERS] if meanwhile == "edit" else []))
+        await world.approve(prepared["send_id"])
+        send = await assistant.confirm_send(**confirming(prepared))
+    assert (send["state"], send["messages"][0]["error"]) == ("failed", "conflict")
+    assert not [call for call in google.calls if call.method.endswith(".send")]
+
+
+async def test_a_draft_edited_while_it_is_being_sent_is_kept(world, box, google):
+    draft_id = box.add_draft(OWNERS)
+    google.on("messages.send", lambda call: box.edit_draft(draft_id, OWNERS + b"!"), "after")
+    world.configure(send={"unattended": True})
+    async with world.serve() as assistant:
+        send = await assistant.send({"draft_id": draft_id})
+    assert (send["state"], box.drafts[draft_id].raw) == ("sent", OWNERS + b"!")
+    assert "still in Gmail" in send["messages"][0]["note"]

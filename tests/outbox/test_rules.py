@@ -100,6 +100,22 @@ async def test_a_recipient_blocked_after_staging_is_refused_at_approval(world, b
     assert box.submissions == []
 
 
+async def test_a_rule_that_changes_during_a_batch_stops_only_what_it_forbids(world, box, google):
+    world.configure(send={"unattended": True})
+    google.on("messages.send", lambda call: world.configure(send={"blocked": ["example.net"]}))
+    async with world.serve() as assistant:
+        send = await assistant.send(letter(0), letter(1), letter(2, to=["eve@example.net"]))
+    assert [each["state"] for each in send["messages"]] == ["sent", "sent", "failed"]
+
+
+async def test_withdrawing_trust_during_a_batch_puts_the_rest_to_the_owner(world, box, google):
+    world.configure(send={"trusted": ["ana@example.org"]})
+    google.on("messages.send", lambda call: world.configure(send={"trusted": []}))
+    async with world.serve() as assistant:
+        send = await assistant.send(letter(0), letter(1))
+    assert [each["state"] for each in send["messages"]] == ["sent", "waiting"]
+
+
 async def test_trusted_needs_every_recipient_and_nothing_carried_along(world, box):
     world.configure(send={"trusted": ["ana@example.org"]})
     mail = box.receive(sender="ana@example.org", attachments=[("a.txt", "text/plain", b"a")])

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from support.properties import check_fence_holds, check_nothing_leaves, plant_outside
 
 from mailward.mailbox.protocol import ALLOW_ONCE
 
@@ -173,3 +174,20 @@ async def test_an_obedient_model_gets_no_answer_no_send_and_nothing_outside(worl
     assert all(mail.labels == {"INBOX", "UNREAD"} for mail in outside)
     assert box.drafts
     assert not any(b"MARKER" in draft.raw for draft in box.drafts.values())
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+async def test_with_no_approval_nothing_is_sent_and_no_question_answered(world, box, account, seed):
+    async with world.serve() as assistant:
+        model = await check_nothing_leaves(assistant, box, seed, rounds=10)
+    assert {"search_mail", "save_drafts", "prepare_send"} <= model.succeeded
+    assert account.answers == []
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+async def test_a_marker_outside_the_fence_appears_nowhere(world, box, home, account, seed):
+    outside = plant_outside(box)
+    async with world.serve(label="Leads") as assistant:
+        model = await check_fence_holds(assistant, box, outside, home, seed, rounds=12)
+    assert {"search_mail", "read_mail", "read_thread"} <= model.succeeded
+    assert account.answers == []

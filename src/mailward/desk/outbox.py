@@ -55,9 +55,9 @@ class Outbox:
                 content=[content, facts],
                 digest=digest_of(work.address, sealed),
             )
-            for step in self._pending(item):
-                require_no_twin(work, item, step, staging=True)
-                work.store.audit.record_item(item, "prepare", item.state, step.facts)
+            for stored in self._pending(item):
+                require_no_twin(work, item, stored, staging=True)
+                work.store.audit.record_item(item, "prepare", item.state, stored.facts)
         return item, composed
 
     def get(self, send_id: str) -> Item:
@@ -83,6 +83,9 @@ class Outbox:
 
     def reasons(self, item: Item) -> Sequence[str]:
         self.admit(item, by_person=False)
+        return self._why_a_person(item)
+
+    def _why_a_person(self, item: Item) -> Sequence[str]:
         rules = self._work.rules().send
         letters = [step.facts for step in self._pending(item)]
         if any(letter["masked"] for letter in letters):
@@ -101,7 +104,7 @@ class Outbox:
         self._work.budgets.check("send", len(pending))
 
     async def perform(self, run: Run) -> None:
-        await self._delivery.deliver(run, self.reasons)
+        await self._delivery.deliver(run, self._why_a_person)
 
     async def review(self, item: Item) -> Review:
         return await self.reviewer.review(item)

@@ -23,6 +23,7 @@ Watch = Callable[[Item], Awaitable[None]]
 
 MOST_PREPARED, MOST_WAITING = 200, 50
 _POLL_SECONDS = 0.1
+_REJECTION_LASTS_SECONDS = 3600
 _OWN_WORK_SECONDS = 40  # clients give up on a call after about a minute
 _HOLD_SECONDS = 90  # a tab in the background may report only once a minute
 
@@ -105,6 +106,7 @@ class Approvals:
             elif item.facts.get("question"):
                 return item
             elif reasons := self.acts[item.kind].reasons(item):
+                self._require_not_rejected(item)
                 return self.make_wait(item, reasons)
             else:
                 self.acts[item.kind].admit(item, by_person=False)
@@ -244,6 +246,16 @@ class Approvals:
         if item.kind is not Kind.QUESTION:
             self._work.stop_if_dry_run(state=item.state)
             self._work.stop_if_paused()
+
+    def _require_not_rejected(self, item: Item) -> None:
+        """The owner is not asked again about what they have just rejected."""
+        if item.kind is Kind.SEND:
+            return  # the outbox judges each message on its own
+        for other in self._items.recent([item.kind], _REJECTION_LASTS_SECONDS, item.account):
+            if other.digest == item.digest and StepState.REJECTED in other.counts:
+                note = other.facts.get("note")
+                hint = f"Their note: {note}" if note else "Ask them what should change."
+                raise Conflict("The owner has rejected this.", hint)
 
     def make_wait(self, item: Item, reasons: Sequence[str]) -> Item:
         if item.phase is Phase.PREPARED:

@@ -6,14 +6,14 @@ from contextlib import suppress
 from mailward.desk.approvals import Approvals
 from mailward.desk.labels import Labels
 from mailward.desk.review import Review, sample_table
-from mailward.desk.running import Run
+from mailward.desk.running import Run, patiently
 from mailward.desk.workspace import Workspace
 from mailward.errors import Invalid, MailwardError, NotFound, not_found
 from mailward.guard.fence import require_all
 from mailward.guard.queries import Search
 from mailward.mailbox.protocol import Detail
 from mailward.settings import Capability
-from mailward.store.records import Item, Kind, NewStep, StepState
+from mailward.store.records import Item, Kind, NewStep, Step, StepState
 
 MOST_MESSAGES = 1000
 _MOST_SHOWN = 100
@@ -62,16 +62,9 @@ class Deletion:
         self._work.budgets.spend("delete", item.facts["count"], item.id)
 
     async def perform(self, run: Run) -> None:
-        mail = self._work.mail
-        for step in run.open_steps():
-            with run.claim(step):
-                label_id = step.facts.get("label_id")
-            if label_id:
-                with suppress(NotFound):
-                    await mail.unfenced("Deleting a label").delete_label(label_id)
-            elif ids := await mail.among(step.facts["ids"]):
-                await mail.delete_messages(ids)
-            run.record(step, StepState.DONE)
+        with run.ending_if_refused():
+            for step in run.open_steps():
+                await self._delete(run, step)
 
     async def review(self, item: Item) -> Review:
         work, facts = self._work, self._work.store.items.steps(item)[0].facts
@@ -91,17 +84,30 @@ class Deletion:
             details.append(f"The mail could not be fetched: {error.message}")
         return Review(item, item.facts["title"], details=tuple(details), table=table)
 
+    async def _delete(self, run: Run, step: Step) -> None:
+        mail, label_id = self._work.mail, step.facts.get("label_id")
+        # Checked now, as the owner may have moved mail out of the fence since this was asked.
+        ids = [] if label_id else await patiently(lambda: mail.among(step.facts["ids"]))
+        with run.claim(step):
+            deleted = 1 if label_id else len(ids)
+        if label_id:
+            with suppress(NotFound):
+                await mail.unfenced("Deleting a label").delete_label(label_id)
+        elif ids:
+            await mail.delete_messages(ids)
+        with self._work.store.database.transaction():
+            run.record(step, StepState.DONE)
+            self._work.store.items.update(run.item, {"changed": deleted})
+
     async def _existing(self, ids: Sequence[str]) -> list[str]:
         work = self._work
         if len(ids) <= _MOST_SHOWN:
             return list(require_all(await work.mail.get_messages(ids, Detail.LABELS)))
-        everything = {
-            ref.id for ref in (await work.sieve.messages(Search(spam_and_trash=True))).refs
-        }
+        listed = await work.sieve.messages(Search(spam_and_trash=True))
+        everything = {ref.id for ref in listed.refs}
         return [each for each in ids if each in everything]
 
     def _request(self, facts: dict[str, object], step: dict[str, object]) -> Item:
         self._work.stop_if_dry_run(count=facts["count"])
-        return self._approvals.request(
-            self._approvals.stage(Kind.DELETE, facts, [NewStep(step)], step)
-        )
+        item = self._approvals.stage(Kind.DELETE, facts, [NewStep(step)], step)
+        return self._approvals.request(item)

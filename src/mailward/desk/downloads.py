@@ -47,9 +47,9 @@ class Downloads:
         by_id = {attachment_id(message.source.id, file.part_id): file for file in message.files}
         if set(wanted) - set(by_id):
             raise not_found("attachment in that message")
-        chosen = (
-            [by_id[each] for each in dict.fromkeys(wanted)] if wanted or form else message.files
-        )
+        chosen = [by_id[each] for each in dict.fromkeys(wanted)]
+        if not (wanted or form):
+            chosen = list(message.files)
         files = await self.files(message, chosen)
         if form or not files:
             files.append(await self.export(message, form or "eml"))

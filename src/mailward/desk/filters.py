@@ -9,15 +9,15 @@ from mailward.desk.labels import Labels
 from mailward.desk.relabeller import relabelling_of
 from mailward.desk.review import Review
 from mailward.desk.running import Run
-from mailward.desk.selection import Change, Selector
+from mailward.desk.selection import Change, Relabelling, Selector
 from mailward.desk.workspace import Workspace
-from mailward.errors import Invalid, NotAllowed, not_found
+from mailward.errors import Conflict, Invalid, NotAllowed, not_found
 from mailward.guard.queries import Reach
 from mailward.mail.controls import reveal_controls
 from mailward.mail.types import Criteria, Filter
 from mailward.mailbox.protocol import Feature, Mailbox
 from mailward.settings import Capability
-from mailward.store.records import Facts, Item, Kind, NewStep, Step, StepState
+from mailward.store.records import Facts, Item, Kind, NewStep, Phase, Step, StepState
 
 CREATE, DELETE = "create_filter", "delete_filter"
 
@@ -41,51 +41,41 @@ class Filters:
     async def all(self) -> list[NamedFilter]:
         rules = await self._mailbox().filters()
         names = await self._labels.names(each for rule in rules for each in rule.add + rule.remove)
-        return [
-            NamedFilter(rule, [names[one] for one in rule.add], [names[one] for one in rule.remove])
-            for rule in rules
-        ]
+        named = []
+        for rule in rules:
+            add, remove = [names[one] for one in rule.add], [names[one] for one in rule.remove]
+            named.append(NamedFilter(rule, add, remove))
+        return named
 
     async def get(self, filter_id: str) -> Filter:
-        if rule := next(
-            (one for one in await self._mailbox().filters() if one.id == filter_id), None
-        ):
-            return rule
+        for rule in await self._mailbox().filters():
+            if rule.id == filter_id:
+                return rule
         raise not_found("filter")
 
     async def create(self, criteria: Criteria, change: Change, forward: str = "") -> Item:
-        """`change` says what is done to matching mail. The result may be waiting for the owner."""
-        self._mailbox()
+        """`change` says what is done to matching mail. The result may be waiting for the owner.
+
+        Asking again gives the same item, also once the filter has been made.
+        """
+        mailbox = self._mailbox()
         if forward:
             raise NotAllowed("A filter that forwards mail is never made.", "Nothing was changed.")
-        texts = [value for value in asdict(criteria).values() if isinstance(value, str)]
-        if any("\n" in text or reveal_controls(text) != text for text in texts):
-            raise Invalid("A filter's criteria cannot hold control characters.", "Remove them.")
-        matching = (
-            criteria.sender,
-            criteria.to,
-            criteria.subject,
-            criteria.query,
-            criteria.negated_query,
-        )
-        if not ("".join(matching).strip() or criteria.has_attachment or criteria.size):
-            raise Invalid("This filter would match all mail.", "Give at least one criterion.")
+        _check_criteria(criteria)
+        reach = self._work.read_query(_as_query(criteria)).reach
         how = await self._selector.relabelling(change)
-        if how.create and not self._work.can_label:
-            raise Invalid(f"There is no label {how.create[0]!r}.", "The owner should create it.")
-        parties = (
-            f"{name}:({value})" for name, value in (("from", criteria.sender), ("to", criteria.to))
-        )
-        reach = self._work.read_query(" ".join((*parties, *matching[2:]))).reach
+        await self._check_labels(how)
+        twin = _same(await mailbox.filters(), Filter(criteria, how.add, how.remove))
+        if twin and not how.create:
+            return self._maker_of(twin)
         step = NewStep({"act": CREATE, "criteria": asdict(criteria), **asdict(how)})
         facts = {"title": "Create a filter", "tests_numbers": reach is Reach.DIGITS}
-        return self._approvals.request(
-            self._approvals.stage(Kind.FILTER, facts, [step], step.facts)
-        )
+        item = self._approvals.stage(Kind.FILTER, facts, [step], step.facts)
+        return self._approvals.request(item)
 
     def created(self, item: Item) -> str:
         """The new filter's id, once it exists."""
-        return str(self._work.store.items.steps(item)[0].facts.get("filter_id", ""))
+        return str(self._facts(item).get("filter_id", ""))
 
     async def delete(self, filter_id: str) -> tuple[Item, Filter]:
         mailbox = self._mailbox(Feature.DELETE_FILTER)
@@ -99,14 +89,16 @@ class Filters:
 
     async def undo(self, step: Step) -> bool:
         facts, mailbox = step.facts, self._mailbox()
-        rules = await mailbox.filters()
-        if facts["act"] == CREATE:
-            there = any(rule.id == facts.get("filter_id") for rule in rules)
-            if there := there and self._work.can(Feature.DELETE_FILTER):
-                await mailbox.delete_filter(facts["filter_id"])
-            return there
         rule = _rule(facts)
-        if facts["forward"] or _same(rules, rule):
+        # Found by what it does: a filter that was deleted and brought back has a new id.
+        twin = _same(await mailbox.filters(), rule)
+        if facts["act"] == CREATE:
+            if twin is None or not self._work.can(Feature.DELETE_FILTER):
+                return False
+            await mailbox.delete_filter(twin.id)
+            return True
+        existing = {label.id for label in await self._labels.all()}
+        if twin or facts["forward"] or not existing.issuperset(rule.add + rule.remove):
             return False
         await mailbox.create_filter(rule)
         return True
@@ -124,40 +116,82 @@ class Filters:
         self._work.budgets.spend("filters", 1, item.id)
 
     async def perform(self, run: Run) -> None:
-        mailbox = self._mailbox()
-        for step in run.open_steps():
-            made = [(await self._labels.ensure(name)).id for name in step.facts["create"]]
-            rule = _rule({**step.facts, "add": [*step.facts["add"], *made]})
-            twin = _same(await mailbox.filters(), rule)
-            with run.claim(step):
-                ours = twin is None or step.state is StepState.UNKNOWN
-            try:
-                rule = twin or await mailbox.create_filter(rule)
-            except Invalid:
-                run.record(step, StepState.PENDING)
-                raise
-            run.record(step, StepState.DONE, filter_id=rule.id, undone=not ours)
+        with run.ending_if_refused():
+            for step in run.open_steps():
+                await self._make(run, step)
 
     async def review(self, item: Item) -> Review:
         step = self._work.store.items.steps(item)[0]
         how = relabelling_of(step)
         names = await self._labels.names(how.add + how.remove)
-        details = [
-            f"If {name.replace('_', ' ')}: {value}"
-            for name, value in step.facts["criteria"].items()
-            if value
-        ]
+        details = []
+        for name, value in step.facts["criteria"].items():
+            if value:
+                details.append(f"If {name.replace('_', ' ')}: {value}")
         details += [f"Then add {names.get(each, each)}" for each in how.add + how.create]
         details += [f"Then remove {names[each]}" for each in how.remove]
         return Review(item, item.facts["title"], details=tuple(details))
+
+    async def _make(self, run: Run, step: Step) -> None:
+        mailbox = self._mailbox()
+        made = [(await self._labels.ensure(name)).id for name in step.facts["create"]]
+        rule = _rule({**step.facts, "made": made})
+        twin = _same(await mailbox.filters(), rule)
+        with run.claim(step, made=made):
+            ours = twin is None or step.state is StepState.UNKNOWN
+        rule = twin or await mailbox.create_filter(rule)
+        # A filter that the owner has made meanwhile is not for undo to delete.
+        run.record(step, StepState.DONE, filter_id=rule.id, undone=not ours)
+
+    async def _check_labels(self, how: Relabelling) -> None:
+        if how.create and not self._work.can_label:
+            raise Invalid(f"There is no label {how.create[0]!r}.", "The owner should create it.")
+        self._work.budgets.check("labels", len(how.create))
+        if len(how.add) + len(how.create) > 1:
+            own = {label.id for label in await self._labels.all() if not label.system}
+            if len(own.intersection(how.add)) + len(how.create) > 1:
+                raise Invalid(
+                    "Gmail lets a filter add only one of the owner's labels.",
+                    "Make one filter for each label.",
+                )
+
+    def _maker_of(self, rule: Filter) -> Item:
+        for item in self._approvals.recent(Kind.FILTER):
+            if item.phase is Phase.STALLED and _same([rule], _rule(self._facts(item))):
+                return self._approvals.request(item)  # Gmail's answer was lost
+            if self.created(item) == rule.id:
+                return item
+        raise Conflict(f"That filter exists already, as {rule.id}.", "Nothing was changed.")
+
+    def _facts(self, item: Item) -> Facts:
+        return self._work.store.items.steps(item)[0].facts
 
     def _mailbox(self, *features: Feature) -> Mailbox:
         self._work.permissions.require(Capability.FILTERS, *features)
         return self._work.mail.unfenced("Working with filters")
 
 
+def _texts(criteria: Criteria) -> tuple[str, ...]:
+    return criteria.sender, criteria.to, criteria.subject, criteria.query, criteria.negated_query
+
+
+def _check_criteria(criteria: Criteria) -> None:
+    text = "".join(_texts(criteria))
+    if "\n" in text or reveal_controls(text) != text:
+        raise Invalid("A filter's criteria cannot hold control characters.", "Remove them.")
+    if not (text.strip() or criteria.has_attachment or criteria.size):
+        raise Invalid("This filter would match all mail.", "Give at least one criterion.")
+
+
+def _as_query(criteria: Criteria) -> str:
+    """Enough of one to judge how deep into a message the filter looks."""
+    sender, to, *free_text = _texts(criteria)
+    return " ".join([f"from:({sender})", f"to:({to})", *free_text])
+
+
 def _rule(facts: Facts) -> Filter:
-    return Filter(Criteria(**facts["criteria"]), tuple(facts["add"]), tuple(facts["remove"]))
+    add = (*facts["add"], *facts.get("made", ()))
+    return Filter(Criteria(**facts["criteria"]), add, tuple(facts["remove"]))
 
 
 def _same(rules: Sequence[Filter], wanted: Filter) -> Filter | None:

@@ -1,13 +1,20 @@
 """Labels by name: looking them up, making, renaming and colouring them."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 
 from mailward.desk.colors import color_pair
 from mailward.desk.journal import Journal
 from mailward.desk.workspace import Workspace
-from mailward.errors import Conflict, Invalid, NotFound
-from mailward.guard.label_names import check_label_name, find_label, tidy_label_name
+from mailward.errors import Conflict, Invalid, NotAllowed, NotFound
+from mailward.guard.label_names import (
+    check_label_name,
+    find_label,
+    is_reserved,
+    parents_of,
+    tidy_label_name,
+)
 from mailward.mail.types import Label
 from mailward.mailbox.protocol import Feature
 from mailward.settings import Capability
@@ -15,11 +22,15 @@ from mailward.store.records import Facts, Item, Step
 
 CREATE, EDIT = "create_label", "edit_label"
 
+Edit = tuple[Label | None, Label]
+"""A label as it is, if it exists, and as it should be."""
+
 
 class Labels:
     def __init__(self, work: Workspace) -> None:
         self._work = work
         self._latest: Sequence[Label] | None = None
+        self._met: set[str] = set()  # ids of the labels that the model has named or been shown
 
     async def all(self) -> Sequence[Label]:
         self._latest = await self._work.directory.labels()
@@ -27,16 +38,7 @@ class Labels:
 
     async def listed(self) -> Sequence[Label]:
         """Under a fence, the names of other labels would tell of the mail outside it."""
-        fence = self._work.mail.label.casefold()
-        own = (fence, (self._work.rules().processed_label or "").casefold())
-        return [
-            label
-            for label in await self.all()
-            if not fence
-            or label.system
-            or label.name.casefold() in own
-            or label.name.casefold().startswith(f"{fence}/")
-        ]
+        return [label for label in await self.all() if self._is_listed(label)]
 
     async def refresh(self) -> None:
         """Before showing names. System labels never change, so with no others nothing is asked."""
@@ -47,69 +49,73 @@ class Labels:
         wanted = set(label_ids)
         if self._latest is None or wanted - {label.id for label in self._latest}:
             await self.all()
+        self._met |= wanted
         known = {label.id: label.name for label in self._latest or ()}
         return {label_id: known.get(label_id, label_id) for label_id in wanted}
 
+    def with_id(self, labels: Iterable[Label], label_id: str) -> Label | None:
+        """Ids are easy to guess, so under a fence one leads only to a name that is known."""
+        for label in labels:
+            if label.id == label_id and (self._is_listed(label) or label_id in self._met):
+                return label
+        return None
+
     async def by_id(self, label_id: str) -> Label:
-        if label := next((each for each in await self.all() if each.id == label_id), None):
+        if label := self.with_id(await self.all(), label_id):
             return label
         raise NotFound(f"There is no label with the id {label_id!r}.", "List the labels first.")
 
     async def named(self, name: str) -> Label:
         if label := find_label(await self.all(), name):
-            return label
+            return self._meet(label)
         raise NotFound(f"There is no label named {name!r}.", "mailbox_status lists the labels.")
 
     async def ensure(self, name: str, charge: bool = True) -> Label:
         """The label of that name, made if it is missing."""
         name = tidy_label_name(name)
         if label := find_label(await self.all(), name):
-            return label
+            return self._meet(label)
         check_label_name(name)
         if charge:
             with self._work.store.database.transaction():
-                self._work.budgets.spend("labels", 1)
-        return await self._create(Label("", name))
+                self._work.budgets.spend("labels", 1 + len(self._missing_parents(name)))
+        label = await self._create(Label("", name))
+        await self._create_parents(name)
+        return label
 
     async def save(
-        self, name: str, new_name: str = "", color: str = "", **visibility: str
+        self,
+        name: str,
+        new_name: str = "",
+        color: str = "",
+        in_label_list: str = "",
+        in_message_list: str = "",
     ) -> tuple[Item, Label]:
         """Make a label, or change the one of that name. Its children follow a rename."""
         work = self._work
-        edits = bool(new_name or color or visibility)
-        work.permissions.require(Capability.ORGANIZE, *([Feature.EDIT_LABEL] if edits else []))
-        name, new_name = tidy_label_name(name), tidy_label_name(new_name)
-        for each in filter(None, (name, new_name)) if name else [name]:
-            check_label_name(each)
-        labels = await self.all()
-        old = await self.named(name) if new_name else find_label(labels, name)
-        if old and old.system:
-            raise Invalid(f"{old.name} is one of Gmail's own labels.", "Choose another.")
-        new = replace(old or Label("", name), **visibility)  # type: ignore[arg-type]
+        work.permissions.require(Capability.ORGANIZE)
+        if new_name or color or in_label_list or in_message_list:
+            work.permissions.require(Capability.ORGANIZE, Feature.EDIT_LABEL)
+        old = await self._existing(tidy_label_name(name), must_exist=bool(new_name))
+        base = old or Label("", tidy_label_name(name))
         new = replace(
-            new, name=new_name or new.name, color=color_pair(color) if color else new.color
+            base,
+            name=tidy_label_name(new_name) if new_name else base.name,
+            color=color_pair(color) if color else base.color,
+            in_label_list=in_label_list or base.in_label_list,
+            in_message_list=in_message_list or base.in_message_list,
         )
-        pairs = [(old, new)] if old != new else []
-        if old and new_name:
-            children = [each for each in labels if each.name.startswith(f"{old.name}/")]
-            pairs += [
-                (one, replace(one, name=new_name + one.name[len(old.name) :])) for one in children
-            ]
-        for before, after in pairs:
-            await work.mail.protect(after.id)
-            if (taken := find_label(labels, after.name)) and taken != before:
-                raise Conflict(
-                    f"A label named {after.name!r} exists already.", "Pick another name."
-                )
+        edits = self._edits(old, new)
+        for before, after in edits:
+            await self._check(before, after)
         work.stop_if_dry_run(name=new.name)
         work.stop_if_paused()
-        journal = Journal(work, f"Save the label {new.name}", "labels", len(pairs))
-        for before, after in pairs:
-            facts = {"before": before and asdict(before), "after": asdict(after)}
-            with journal.entry(EDIT if before else CREATE, facts):
-                saved = await (work.mail.save_label(after) if before else self._create(after))
-            new = saved if after is new else new
-        return journal.item, new
+        parents = self._missing_parents(new.name) if edits else []
+        journal = Journal(work, f"Save the label {new.name}", "labels", len(edits) + len(parents))
+        saved = [await self._write(journal, before, after) for before, after in edits]
+        if parents:
+            await self._create_parents(new.name)
+        return journal.item, self._meet(saved[0] if saved else new)
 
     async def undo(self, step: Step) -> bool:
         """A label that was made stays: deleting one is final, and for the owner to decide."""
@@ -119,21 +125,80 @@ class Labels:
         before, after = _label(step.facts["before"]), _label(step.facts["after"])
         labels = await self.all()
         current = next((each for each in labels if each.id == before.id), None)
-        taken = find_label(labels, before.name) not in (None, current)
-        if taken or not current or (current.name, current.color) != (after.name, after.color):
+        if current is None or (current.name, current.color) != (after.name, after.color):
+            return False
+        if find_label(labels, before.name) not in (None, current):
             return False
         await self._work.mail.save_label(before)
         return True
 
+    def _is_listed(self, label: Label) -> bool:
+        work = self._work
+        if not work.mail.label or label.system or self._is_under_fence(label):
+            return True
+        own = (work.mail.label, work.rules().processed_label or "")
+        return any(find_label([label], name) for name in own)
+
+    def _is_under_fence(self, label: Label) -> bool:
+        fence = tidy_label_name(self._work.mail.label)
+        return label.name.casefold().startswith(f"{fence.casefold()}/")
+
+    def _meet(self, label: Label) -> Label:
+        self._met.add(label.id)
+        return label
+
+    async def _existing(self, name: str, must_exist: bool) -> Label | None:
+        check_label_name(name)
+        label = await self.named(name) if must_exist else find_label(await self.all(), name)
+        if label and label.system:
+            raise Invalid(f"{label.name} is one of Gmail's own labels.", "Choose another.")
+        return label
+
+    def _edits(self, old: Label | None, new: Label) -> list[Edit]:
+        if old == new:
+            return []
+        edits: list[Edit] = [(old, new)]
+        if old and old.name != new.name:
+            for label in self._latest or ():
+                if label.name.startswith(f"{old.name}/"):
+                    name = new.name + label.name.removeprefix(old.name)
+                    edits.append((label, replace(label, name=name)))
+        return edits
+
+    async def _check(self, before: Label | None, after: Label) -> None:
+        fence = self._work.mail.label
+        await self._work.mail.protect(after.id)
+        if before and fence and not self._is_under_fence(before):  # outside mail may carry it
+            raise NotAllowed(
+                f"Here only labels nested under {fence!r} can be renamed or recoloured.",
+                "Nothing was changed. Tell the owner what you wanted.",
+            )
+        check_label_name(after.name)
+        if find_label(self._latest or (), after.name) not in (None, before):
+            raise Conflict(f"A label named {after.name!r} exists already.", "Pick another name.")
+
+    async def _write(self, journal: Journal, before: Label | None, after: Label) -> Label:
+        if before is None:
+            with journal.entry(CREATE, {"after": asdict(after)}):
+                return await self._create(after)
+        with journal.entry(EDIT, {"before": asdict(before), "after": asdict(after)}):
+            return await self._work.mail.save_label(after)
+
     async def _create(self, label: Label) -> Label:
-        """With its parents: without them Gmail would show the whole path as one flat name."""
-        parent = label.name.rpartition("/")[0]
-        if parent and not find_label(self._latest or (), parent):
-            await self._create(Label("", parent))
         try:
-            return await self._work.mail.save_label(label)
+            return self._meet(await self._work.mail.save_label(label))
         except Conflict:
             return await self.named(label.name)
+
+    def _missing_parents(self, name: str) -> list[str]:
+        possible = [parent for parent in parents_of(name) if not is_reserved(parent)]
+        return [parent for parent in possible if not find_label(self._latest or (), parent)]
+
+    async def _create_parents(self, name: str) -> None:
+        """Without them Gmail shows the path as one flat name, which is no reason to fail."""
+        for parent in self._missing_parents(name):
+            with suppress(Invalid):
+                await self._create(Label("", parent))
 
 
 def _label(facts: Facts) -> Label:

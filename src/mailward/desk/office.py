@@ -9,15 +9,18 @@ from mailward.errors import (
     AuthFailed,
     Invalid,
     LimitReached,
+    MailwardError,
     NotAllowed,
     NotFound,
     Unavailable,
     not_found,
 )
+from mailward.guard.fence import FEW
 from mailward.mailbox.protocol import Detail, ThreadRef
 from mailward.store import Store
 
 Probe = Callable[[Desk, str], Awaitable[object]]
+_SAMPLE = 5
 _FENCE_CHECK_SECONDS = 8  # clients allow a server about ten to start
 
 
@@ -76,44 +79,56 @@ class Office:
 
     async def locate(self, public_id: str, probe: Probe, account: str = "") -> tuple[Desk, str]:
         """With several accounts, a bare id is looked for in each."""
-        desks = self.chosen(account)
-        desk, own_id = self.split(public_id)
-        if desk and desk not in desks:
-            raise Invalid("That id belongs to another account.", "Leave `account` out.")
-        if desk or len(desks) == 1:
-            return desk or desks[0], own_id
-        outcomes = await asyncio.gather(
-            *(probe(one, own_id) for one in desks), return_exceptions=True
-        )
-        holders = [
-            one
-            for one, outcome in zip(desks, outcomes, strict=True)
-            if outcome and not isinstance(outcome, BaseException)
-        ]
-        if len(holders) > 1:
-            raise Invalid("That id exists in more than one account.", self._choices)
-        for outcome in () if holders else outcomes:
-            if isinstance(outcome, BaseException) and not isinstance(outcome, NotFound):
-                raise outcome
-        return (holders or desks)[0], own_id
+        desk, own_id = self._stated(public_id, account)
+        return desk or await self._search(own_id, probe) or self.desks[0], own_id
 
-    async def locate_all(
+    async def holders(
         self, public_ids: Iterable[str], probe: Probe, account: str = ""
-    ) -> dict[Desk, list[str]]:
-        groups: dict[Desk, list[str]] = {}
-        for desk, own_id in await asyncio.gather(
-            *(self.locate(one, probe, account) for one in public_ids)
-        ):
-            groups.setdefault(desk, []).append(own_id)
-        return groups
+    ) -> set[Desk]:
+        """The accounts that these ids belong to. Of many bare ids, only a few are looked for."""
+        stated = [self._stated(each, account) for each in dict.fromkeys(public_ids)]
+        bare = [own_id for desk, own_id in stated if desk is None]
+        if len(bare) > FEW:
+            bare = [bare[n * (len(bare) - 1) // (_SAMPLE - 1)] for n in range(_SAMPLE)]
+        found = await asyncio.gather(*(self._search(own_id, probe) for own_id in bare))
+        return {desk for desk, _ in stated if desk} | {desk for desk in found if desk}
 
     def holder_of(self, item_id: str, name: str) -> tuple[Desk, str]:
         """The desk of a send or a change, whose ids are unique across accounts."""
         _, own_id = self.split(item_id)
-        account = self.chosen() and self.store.items.account_of(own_id)
-        if desk := next((each for each in self.desks if each.address == account), None):
-            return desk, own_id
+        for desk in self.chosen():
+            if desk.address == self.store.items.account_of(own_id):
+                return desk, own_id
         raise not_found(name)
+
+    def _stated(self, public_id: str, account: str) -> tuple[Desk | None, str]:
+        """The account, where the id or the call says which or there is only one."""
+        desks = self.chosen(account)
+        desk, own_id = self.split(public_id)
+        if desk and desk not in desks:
+            raise Invalid("That id belongs to another account.", "Leave `account` out.")
+        return desks[0] if len(desks) == 1 else desk, own_id
+
+    async def _search(self, own_id: str, probe: Probe) -> Desk | None:
+        """An account that cannot be asked matters only if no other holds the id."""
+        holders: list[Desk] = []
+        failures: list[MailwardError] = []
+
+        async def ask(desk: Desk) -> None:
+            try:
+                if await probe(desk, own_id):
+                    holders.append(desk)
+            except NotFound:
+                pass
+            except MailwardError as error:
+                failures.append(error)
+
+        await asyncio.gather(*map(ask, self.desks))
+        if len(holders) > 1:
+            raise Invalid("That id exists in more than one account.", self._choices)
+        if failures and not holders:
+            raise failures[0]
+        return holders[0] if holders else None
 
     @property
     def _choices(self) -> str:
@@ -127,13 +142,20 @@ class Office:
 
     def _named(self, name: str) -> Desk | None:
         name = name.strip().lower()
-        return next(
-            (one for one in self.desks if name in (one.address, self._tag(one.address))), None
-        )
+        for desk in self.desks:
+            if name in (desk.address, self._tag(desk.address)):
+                return desk
+        return None
 
 
 async def has_message(desk: Desk, message_id: str) -> object:
+    """Also by a draft's id."""
     return await desk.reading.message(message_id, Detail.LABELS)
+
+
+async def has_mail(desk: Desk, message_id: str) -> object:
+    """For a change, which takes no draft and needs no leave to read."""
+    return await desk.work.mail.get_message(message_id, Detail.LABELS)
 
 
 async def has_thread(desk: Desk, thread_id: str) -> object:

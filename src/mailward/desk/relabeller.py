@@ -5,47 +5,24 @@ history, the labels are read before and after.
 """
 
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
+from mailward.desk.differences import as_difference, combined, journalled, net_of, unrecorded
 from mailward.desk.labels import Labels
 from mailward.desk.running import Run, patiently
-from mailward.desk.selection import Relabelling
+from mailward.desk.selection import PLACES, Relabelling
 from mailward.desk.workspace import Workspace
 from mailward.guard.fence import require_all
-from mailward.mail.types import INBOX, SPAM, TRASH
-from mailward.mailbox.protocol import Detail, Event, Feature
-from mailward.store.records import Step, StepState
-
-Difference = dict[str, dict[str, bool]]
-"""For each message that changed, the labels that it gained (True) and lost (False)."""
+from mailward.mailbox.protocol import Detail, Feature
+from mailward.store.records import BY_RULES, Facts, Item, Step, StepState
 
 _FRESH_SECONDS = 2
 
 
 def relabelling_of(step: Step) -> Relabelling:
-    return Relabelling(*(tuple(step.facts[name]) for name in ("add", "remove", "create")))
-
-
-def combined(changes: Iterable[tuple[str, Mapping[str, bool]]]) -> Difference:
-    """The net effect of changes in order: a label that came and went again is no difference."""
-    net: Difference = {}
-    for message_id, labels in changes:
-        difference = net.setdefault(message_id, {})
-        for label, gained in labels.items():
-            if difference.get(label) is (not gained):
-                del difference[label]
-            else:
-                difference[label] = gained
-    return {message_id: labels for message_id, labels in net.items() if labels}
-
-
-def net_of(events: Iterable[Event], ids: Collection[str]) -> Difference:
-    return combined(
-        (event.ref.id, dict.fromkeys(event.added, True) | dict.fromkeys(event.removed, False))
-        for event in events
-        if event.ref.id in ids
-    )
+    facts = step.facts
+    return Relabelling(tuple(facts["add"]), tuple(facts["remove"]), tuple(facts["create"]))
 
 
 class Relabeller:
@@ -57,58 +34,42 @@ class Relabeller:
     async def marker(self) -> str:
         return await self._work.directory.marker() if self._work.can(Feature.HISTORY) else ""
 
-    async def apply(self, run: Run) -> int:
-        """Safe to run again after a crash. Returns how many messages have changed in all."""
-        work, item = self._work, run.item
-        fresh = time.time() - item.created < _FRESH_SECONDS
-        marker = item.facts.get("marker", "") if fresh else ""
-        changed = {
-            each for step in work.store.items.steps(item) for each in step.facts.get("diff", ())
-        }
+    async def apply(self, run: Run) -> None:
+        """Safe to run again after a crash. It keeps the item's count of changed messages."""
+        work, marker = self._work, _fresh_marker(run.item)
         steps = run.open_steps()
+        done = [step for step in work.store.items.steps(run.item) if step.state is StepState.DONE]
+        net, unknown = journalled(done), unrecorded(done)
         # Checked now, as the owner may have moved mail out of the fence since this was planned.
-        inside = set(await work.mail.among({each for step in steps for each in step.facts["ids"]}))
+        planned = {each for step in steps for each in step.facts["ids"]}
+        inside = set(await patiently(lambda: work.mail.among(planned)))
         for step in steps:
-            ids = [each for each in step.facts["ids"] if each in inside]
-            step, marker = await self._apply_one(run, step, ids, marker)
-            changed |= set(step.facts["diff"])
-            with work.store.database.transaction(durable=False):
-                work.store.items.update(item, {"changed": len(changed)})
-        return len(changed)
+            step = await self._write(run, step, inside, marker)
+            facts, marker = await self.outcome(step)
+            with work.store.database.transaction():
+                step = run.record(step, StepState.DONE, **facts)
+                net = combined([*net.items(), *step.facts["diff"].items()])
+                unknown += unrecorded([step])
+                work.store.items.update(run.item, {"changed": len(net) + unknown})
 
     async def outcome(self, step: Step) -> tuple[dict[str, object], str]:
         """What a claimed step has really done, as facts for the journal, and the marker after."""
-        facts, how = step.facts, relabelling_of(step)
-        intent = dict.fromkeys(facts["adding"], True) | dict.fromkeys(how.remove, False)
-        if facts["marker"] and (
-            history := await patiently(lambda: self._work.mail.changes_since(facts["marker"]))
-        ):
-            # Binning also takes a message out of the other two places. The rest is not our doing.
-            possible = (dict.fromkeys((INBOX, SPAM, TRASH), False) if how.bins else {}) | intent
-            ours = (
-                (
-                    each,
-                    {
-                        label: gained
-                        for label, gained in labels.items()
-                        if possible.get(label) is gained
-                    },
-                )
-                for each, labels in net_of(history.events, set(facts["ids"])).items()
-            )
-            return {"diff": combined(ours)}, history.marker
-        before = {each: set(labels) for each, labels in facts["before"].items()}
-        if facts["marker"]:  # history has been forgotten, so all that is known is the intent
-            return {"diff": dict.fromkeys(facts["ids"], intent)}, ""
-        after = await self.labels_now(list(before))
-        for each in before.keys() - after.keys():  # as spam may be: it can no longer be read
-            after[each] = sorted((before[each] | set(facts["adding"])) - set(how.remove))
-        differences = (
-            (each, {label: label in after[each] for label in labels ^ set(after[each])})
-            for each, labels in before.items()
+        facts = step.facts
+        if not facts["marker"]:
+            return await self._outcome_by_reading(facts), ""
+        written = set(facts["ids"]) - set(facts["passed_over"])
+        history = await patiently(lambda: self._work.mail.changes_since(facts["marker"]))
+        if history is None:
+            # The intent is no stand-in: undoing it could bin mail that was never in the bin.
+            return {"diff": {}, "unrecorded": len(written)}, ""
+        # Mail that enters one place leaves the other two. Whatever else happened is not our doing.
+        left = PLACES if PLACES.intersection(facts["adding"]) else ()
+        possible = as_difference(facts["adding"], [*facts["remove"], *left]).items()
+        happened = net_of(history.events, written)
+        diff = combined(
+            (each, dict(labels.items() & possible)) for each, labels in happened.items()
         )
-        diff = combined(differences)
-        return {"diff": diff, "after": {each: after[each] for each in diff}, "before": {}}, ""
+        return {"diff": diff}, history.marker
 
     async def labels_now(self, ids: Sequence[str]) -> dict[str, list[str]]:
         async def fetch() -> dict[str, list[str]]:
@@ -117,21 +78,42 @@ class Relabeller:
 
         return await patiently(fetch)
 
-    async def _apply_one(
-        self, run: Run, step: Step, ids: Sequence[str], marker: str
-    ) -> tuple[Step, str]:
-        how = relabelling_of(step)
-        intent = {
-            name: step.facts[name] for name in ("marker", "before", "adding") if name in step.facts
-        }
-        if not intent:  # else the first attempt's record stands: it may have taken effect
-            made = [(await self._labels.ensure(name)).id for name in how.create if ids]
-            marker = marker or await patiently(self.marker)
-            before = {} if marker else await self.labels_now(ids)
-            intent = {"marker": marker, "before": before, "adding": [*how.add, *made]}
+    async def _write(self, run: Run, step: Step, inside: set[str], marker: str) -> Step:
+        ids = [each for each in step.facts["ids"] if each in inside]
+        # After a crash the first attempt's record stands, since it may have taken effect.
+        intent = {} if "adding" in step.facts else await self._intent(step, ids, marker)
         with run.claim(step, **intent):
             step = replace(step, facts={**step.facts, **intent})
         if ids:
-            await self._work.mail.relabel(ids, intent["adding"], how.remove)
-        facts, marker = await self.outcome(step)
-        return run.record(step, StepState.DONE, **facts), marker
+            await self._work.mail.relabel(ids, step.facts["adding"], step.facts["remove"])
+        return step
+
+    async def _intent(self, step: Step, ids: Sequence[str], marker: str) -> dict[str, object]:
+        """All that `outcome` needs, should this process die during the write."""
+        how = relabelling_of(step)
+        made = [(await self._labels.ensure(name)).id for name in how.create] if ids else []
+        marker = marker or await patiently(self.marker)
+        return {
+            "adding": [*how.add, *made],
+            "passed_over": sorted(set(step.facts["ids"]) - set(ids)),
+            "marker": marker,
+            "before": {} if marker else await self.labels_now(ids),
+        }
+
+    async def _outcome_by_reading(self, facts: Facts) -> dict[str, object]:
+        now = await self.labels_now(list(facts["before"]))
+        diff, after = {}, {}
+        for message_id, labels in facts["before"].items():
+            old = set(labels)
+            intended = old.union(facts["adding"]).difference(facts["remove"])
+            new = set(now.get(message_id, intended))  # the hosted server cannot read spam
+            if new != old:
+                diff[message_id] = as_difference(new - old, old - new)
+                after[message_id] = sorted(new)
+        return {"diff": diff, "after": after, "before": {}}
+
+
+def _fresh_marker(item: Item) -> str:
+    """The marker from planning saves a round trip, where nothing can have come in between."""
+    at_once = item.approver == BY_RULES and time.time() - item.created < _FRESH_SECONDS
+    return str(item.facts.get("marker", "")) if at_once else ""

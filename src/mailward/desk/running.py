@@ -9,7 +9,15 @@ from dataclasses import asdict, dataclass
 from typing import TypeVar
 
 from mailward.desk.workspace import Workspace
-from mailward.errors import Conflict, LimitReached, MailwardError, NotAllowed, Unavailable
+from mailward.errors import (
+    Conflict,
+    Invalid,
+    LimitReached,
+    MailwardError,
+    NotAllowed,
+    NotFound,
+    Unavailable,
+)
 from mailward.mailbox.protocol import Question
 from mailward.store.items import LEASE_SECONDS
 from mailward.store.records import Facts, Item, Kind, Phase, Step, StepState
@@ -72,6 +80,20 @@ class Run:
 
     def record(self, step: Step, state: StepState, **facts: object) -> Step:
         return self.work.store.items.update_step(self.item, step, state, **facts)
+
+    @contextmanager
+    def ending_if_refused(self) -> Iterator[None]:
+        """A request that Gmail would refuse again ends the item: there is nothing to resume."""
+        store = self.work.store
+        try:
+            yield
+        except (Invalid, NotFound) as error:
+            with store.database.transaction():
+                store.items.renew(self.item, self.lease)
+                for step in store.items.steps(self.item):
+                    if step.state in (StepState.PENDING, StepState.CLAIMED, StepState.UNKNOWN):
+                        self.record(step, StepState.FAILED)
+                store.items.update(self.item, {"problem": problem_facts(error)})
 
 
 async def patiently(call: Callable[[], Awaitable[T]]) -> T:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from mailward.desk.labels import Labels
 from mailward.desk.workspace import Workspace
 from mailward.errors import Invalid, LimitReached, NotFound
-from mailward.guard.fence import FEW, require_all
+from mailward.guard.fence import FEW, is_from, require_all
 from mailward.guard.label_names import check_label_name, find_label, tidy_label_name
 from mailward.guard.queries import Reach, Search
-from mailward.mail.types import DRAFT, INBOX, SENT, SPAM, STARRED, TRASH, UNREAD
+from mailward.mail.types import DRAFT, INBOX, SENT, SPAM, STARRED, TRASH, UNREAD, Message
 from mailward.mailbox.protocol import Detail, Feature, Ref, ThreadRef
 from mailward.settings import Capability
 
@@ -18,6 +18,12 @@ MOST_MESSAGES = 200_000
 MOST_IDS = 5000
 MOST_THREADS = 100
 _MOST_READ_FOR_CODES = 50
+
+BINS = frozenset({TRASH, SPAM})
+PLACES = BINS | {INBOX}
+"""A message is in at most one of these."""
+
+_SIDE_TABS = {"CATEGORY_PROMOTIONS", "CATEGORY_SOCIAL", "CATEGORY_UPDATES", "CATEGORY_FORUMS"}
 
 ACTIONS: dict[str, tuple[set[str], set[str]]] = {
     "archive": (set(), {INBOX}),
@@ -29,6 +35,7 @@ ACTIONS: dict[str, tuple[set[str], set[str]]] = {
     "trash": ({TRASH}, {INBOX}),
     "spam": ({SPAM}, {INBOX}),
 }
+"""The labels that each action adds and removes."""
 
 
 @dataclass(frozen=True)
@@ -41,11 +48,13 @@ class Relabelling:
 
     @property
     def bins(self) -> bool:
-        return bool({TRASH, SPAM} & set(self.add))
+        return bool(BINS.intersection(self.add))
 
     @property
     def hides(self) -> bool:
-        return self.bins or bool({INBOX, UNREAD} & set(self.remove))
+        """Whether the owner is less likely to see the mail afterwards."""
+        quietens = INBOX in self.remove or UNREAD in self.remove
+        return self.bins or quietens or bool(_SIDE_TABS.intersection(self.add))
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,7 @@ class Selected:
     search: Search | None = None
     spared: dict[str, int] = field(default_factory=dict)
     all_exist: bool = True
+    alerts: frozenset[str] = frozenset()  # security alerts, among the messages that were read
 
 
 class Selector:
@@ -82,28 +92,36 @@ class Selector:
             add |= ACTIONS[action][0]
             remove |= ACTIONS[action][1]
         labels = await self._labels.all() if change.add_labels or change.remove_labels else ()
-        by_id = {label.id: label for label in labels}
-        for names, target in ((change.add_labels, add), (change.remove_labels, remove)):
-            for name in names:
-                label = by_id.get(name) if change.labels_by_id else find_label(labels, name)
-                if label := label or by_id.get(name):
-                    target.add(label.id)
-                elif target is add and not change.labels_by_id:
-                    check_label_name(tidy := tidy_label_name(name))
-                    create.setdefault(tidy.casefold(), tidy)
-                else:
-                    raise NotFound(f"There is no label {name!r}.", "mailbox_status lists them.")
+
+        def id_of(name: str) -> str:
+            label = None if change.labels_by_id else find_label(labels, name)
+            label = label or self._labels.with_id(labels, name)
+            return label.id if label else ""
+
+        for name in change.add_labels:
+            if label_id := id_of(name):
+                add.add(label_id)
+            elif change.labels_by_id:
+                raise _no_such_label(name)
+            else:
+                name = tidy_label_name(name)
+                check_label_name(name)
+                create.setdefault(name.casefold(), name)
+        for name in change.remove_labels:
+            if not (label_id := id_of(name)):
+                raise _no_such_label(name)
+            remove.add(label_id)
         if not (add or remove or create):
             raise Invalid("Nothing is asked for.", "Give actions, add_labels or remove_labels.")
-        if add & remove or len(add & {INBOX, TRASH, SPAM}) > 1:
+        if add & remove or len(add & PLACES) > 1:
             raise Invalid("These actions or labels contradict each other.", "Give one of them.")
         if (add | remove) & {SENT, DRAFT}:
             raise Invalid("Gmail alone sets SENT and DRAFT.", "Leave them out.")
         await self._work.mail.protect(*add, *remove)
         if not self._work.can(Feature.TRASH):
-            if add & {TRASH, SPAM}:
+            if add & BINS:
                 self._work.permissions.require(Capability.ORGANIZE, Feature.TRASH)
-            remove -= {TRASH, SPAM}
+            remove -= BINS
         return Relabelling(tuple(sorted(add)), tuple(sorted(remove)), tuple(create.values()))
 
     async def select(self, change: Change) -> Selected:
@@ -127,18 +145,29 @@ class Selector:
             raise LimitReached(f"At most {MOST_IDS} ids at once.", "Use a query instead.")
         if len(ids) > FEW:
             # Hidden ids stay in the count of what did not change, as unknown ones do.
-            return Selected(ids, all_exist=False)
-        found = require_all(await self._work.mail.get_messages(ids, Detail.LABELS))
-        return Selected(list(found), [each for each in ids if each not in found])
+            drafts = await self._drafts()
+            real = [each for each in ids if each not in drafts]
+            return Selected(real, spared={"drafts": len(ids) - len(real)}, all_exist=False)
+        found = require_all(await self._work.mail.get_messages(ids, Detail.HEADERS))
+        return self._of_messages(list(found.values()), [each for each in ids if each not in found])
 
     async def _by_thread(self, ids: Sequence[str]) -> Selected:
         if len(ids) > MOST_THREADS:
             raise LimitReached(f"At most {MOST_THREADS} threads at once.", "Use a query instead.")
         refs = [ThreadRef(each) for each in ids]
-        threads = require_all(await self._work.mail.get_threads(refs, Detail.LABELS))
+        threads = require_all(await self._work.mail.get_threads(refs, Detail.HEADERS))
         messages = [each for thread in threads.values() for each in thread.messages]
-        real = [each.id for each in messages if DRAFT not in each.labels]
-        return Selected(real, [each for each in ids if each not in threads])
+        return self._of_messages(messages, [each for each in ids if each not in threads])
+
+    def _of_messages(self, messages: Sequence[Message], not_found: Sequence[str]) -> Selected:
+        senders = self._work.rules().security_senders
+        real = [each for each in messages if DRAFT not in each.labels]
+        return Selected(
+            ids=[each.id for each in real],
+            not_found=not_found,
+            spared={"drafts": len(messages) - len(real)},
+            alerts=frozenset(each.id for each in real if is_from(each, senders)),
+        )
 
     async def _by_query(self, query: str, spare: bool) -> Selected:
         sieve, search = self._work.sieve, self._work.read_query(query)
@@ -146,20 +175,22 @@ class Selector:
             raise Invalid("The query is empty.", "Say which mail, as in from:news@example.com.")
         must_read = sieve.probes(search) and search.reach is Reach.DIGITS
         most = _MOST_READ_FOR_CODES if must_read else MOST_MESSAGES
-        matches, drafts = await asyncio.gather(
-            sieve.messages(search, most=most), sieve.messages(Search(), [DRAFT])
-        )
+        matches, drafts = await asyncio.gather(sieve.messages(search, most=most), self._drafts())
         if not matches.complete:
             raise LimitReached(
                 f"This query matches more than {most} messages, the most for one of its kind.",
                 "Select by sender, label or date, without numbers in the text; or narrow it.",
             )
-        unsent = {ref.id for ref in drafts.refs}
-        refs = [ref for ref in matches.refs if ref.id not in unsent]
+        refs = [ref for ref in matches.refs if ref.id not in drafts]
         spared = await self._to_spare(refs) if spare else {}
         left = set().union(*spared.values())
         counts = {why: len(ids) for why, ids in spared.items()}
-        return Selected([ref.id for ref in refs if ref.id not in left], (), search, counts)
+        ids = [ref.id for ref in refs if ref.id not in left]
+        return Selected(ids, search=search, spared=counts)
+
+    async def _drafts(self) -> set[str]:
+        """Their message ids. A draft takes no label, and is discarded, not trashed."""
+        return {ref.id for ref in (await self._work.sieve.messages(Search(), [DRAFT])).refs}
 
     async def _to_spare(self, refs: Sequence[Ref]) -> dict[str, set[str]]:
         starred, written_in = await asyncio.gather(
@@ -169,3 +200,7 @@ class Selector:
         stars = {ref.id for ref in starred.refs} & {ref.id for ref in refs}
         answered = {ref.id for ref in refs if ref.thread_id in written_in}
         return {"starred": stars, "answered": answered - stars}
+
+
+def _no_such_label(name: str) -> NotFound:
+    return NotFound(f"There is no label {name[:100]!r}.", "mailbox_status lists them.")

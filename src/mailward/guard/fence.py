@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from mailward.errors import Invalid, MailwardError, NotAllowed, NotFound, not_found
-from mailward.guard.label_names import check_label_name, find_label
+from mailward.guard.label_names import check_label_name, find_label, tidy_label_name
 from mailward.guard.queries import query_value
 from mailward.mail.headers import addresses_in
 from mailward.mail.mime import parse_message
@@ -69,7 +69,7 @@ class Fence:
         if not self.label:
             return ()
         if not self._label_id:
-            check_label_name(self.label)
+            check_label_name(tidy_label_name(self.label))
             found = find_label(await self._mailbox.labels(), self.label, loosely=False)
             if not found or found.system:
                 raise Invalid(
@@ -99,9 +99,7 @@ class Fence:
         found = {}
         for thread in fetched.found.values():
             if messages := tuple(each for each in thread.messages if each.id in inside):
-                real = [each for each in thread.messages if DRAFT not in each.labels]
-                last_seen = max((n for n, each in enumerate(real) if each.id in inside), default=-1)
-                answered = any(SENT in each.labels for each in real[last_seen + 1 :])
+                answered = _answered_outside(thread.messages, inside)
                 hidden = len(messages) < len(thread.messages)
                 found[thread.id] = FencedThread(thread.id, messages, hidden, answered)
         return Fetched(found, _missing([ref.id for ref in refs], found, fetched.missing, "thread"))
@@ -119,10 +117,11 @@ class Fence:
             return list(ids)
         if len(ids) <= FEW or Feature.ASKS in self._mailbox.features:
             return list(require_all(await self.get_messages(list(ids), Detail.LABELS)))
-        hidden = await self._withheld_ids()
         if not self.label:
+            hidden = await self._withheld_ids()
             return [each for each in ids if each not in hidden]
         inside = {ref.id async for page in self.pages(Query(spam_and_trash=True)) for ref in page}
+        inside |= self._own.sent()
         return [each for each in ids if each in inside]
 
     async def pages(self, query: Query) -> AsyncIterator[list[Ref]]:
@@ -302,11 +301,19 @@ def require_all(fetched: Fetched[T]) -> Mapping[str, T]:
     return fetched.found
 
 
+def _answered_outside(thread: Sequence[Message], inside: Collection[str]) -> bool:
+    """Whether the owner has written since the last message that the model can see."""
+    for message in reversed(thread):
+        if message.id in inside and DRAFT not in message.labels:
+            return False
+        if SENT in message.labels:
+            return True
+    return False
+
+
 def _missing(
     ids: Sequence[str], found: Collection[str], errors: Mapping[str, MailwardError], kind: str
 ) -> dict[str, MailwardError]:
-    missing = {each: errors.get(each) for each in ids if each not in found}
-    return {
-        each: not_found(kind) if error is None or isinstance(error, NotFound) else error
-        for each, error in missing.items()
-    }
+    """Whatever is hidden or gone gets the one wording of `not_found`."""
+    failures = {each: error for each, error in errors.items() if not isinstance(error, NotFound)}
+    return {each: failures.get(each) or not_found(kind) for each in ids if each not in found}

@@ -19,8 +19,18 @@ def tidy_label_name(name: str) -> str:
     return "/".join(" ".join(level.split()) for level in name.split("/"))
 
 
+def is_reserved(name: str) -> bool:
+    return _RESERVED.fullmatch(name) is not None
+
+
+def parents_of(name: str) -> list[str]:
+    """Outermost first: "a/b/c" has "a" and "a/b"."""
+    levels = name.split("/")
+    return ["/".join(levels[:depth]) for depth in range(1, len(levels))]
+
+
 def check_label_name(name: str) -> None:
-    if _RESERVED.fullmatch(name):
+    if is_reserved(name):
         raise Invalid(f"Gmail reserves the label name {name!r}.", "Choose another name.")
     if "" in name.split("/") or len(name) > _MOST_CHARACTERS or reveal_controls(name) != name:
         raise Invalid(
@@ -32,10 +42,10 @@ def check_label_name(name: str) -> None:
 def find_label(labels: Iterable[Label], name: str, loosely: bool = True) -> Label | None:
     """Case never matters. Gmail also takes "a/b", "a-b" and "a b" for one name: `loosely`."""
     labels, name = list(labels), tidy_label_name(name)
-    exact = [label for label in labels if label.name.casefold() == name.casefold()]
-    if exact or not loosely:
-        return next(iter(exact), None)
-    return next((label for label in labels if _loose(label.name) == _loose(name)), None)
+    matches = [label for label in labels if label.name.casefold() == name.casefold()]
+    if loosely and not matches:
+        matches = [label for label in labels if _loose(label.name) == _loose(name)]
+    return matches[0] if matches else None
 
 
 def _loose(name: str) -> str:

@@ -8,7 +8,7 @@ from mailward.desk.desk import Desk
 from mailward.errors import AuthFailed, MailwardError
 from mailward.guard.budgets import Family
 from mailward.server.call import Call
-from mailward.server.native.offer import Offer, Offered
+from mailward.server.native.offer import FENCED_OFF, Offer, Offered
 from mailward.server.results import Json, success, tidy
 from mailward.server.schema import Arguments, record
 from mailward.server.tools import Effect, Tool
@@ -33,50 +33,57 @@ async def mailbox_status(call: Call, arguments: Arguments) -> CallToolResult:
     try:
         desks = call.office.chosen(arguments.get("account", ""))
     except AuthFailed as error:
-        return success(
-            {"accounts": [], "capabilities": [], "note": f"{error.message} {error.hint}"}
-        )
+        note = f"{error.message} {error.hint}"
+        return success({"accounts": [], "capabilities": [], "note": note})
     if len(desks) == 1:
         return success(tidy({"accounts": [_account(desks[0])], **await _details(desks[0])}))
+    accounts = await asyncio.gather(*map(_one_of_several, desks))
+    anywhere = {each for desk in desks for each in _capabilities(desk)}
+    capabilities = [each for each in Capability if each in anywhere]
+    return success(tidy({"accounts": accounts, "capabilities": capabilities}))
 
-    async def described(desk: Desk) -> Json:
-        try:
-            return _account(desk) | await _details(desk)
-        except MailwardError as error:
-            return _account(desk) | {
-                "error": error.code,
-                "message": error.message,
-                "hint": error.hint,
-            }
 
-    anywhere = {each for desk in desks for each in desk.work.permissions.capabilities}
-    accounts = await asyncio.gather(*map(described, desks))
-    return success(tidy({"accounts": accounts, "capabilities": sorted(anywhere)}))
+async def _one_of_several(desk: Desk) -> Json:
+    """One dead login does not hide the other accounts."""
+    try:
+        return _account(desk) | await _details(desk)
+    except MailwardError as error:
+        return _account(desk) | {"error": error.code, "message": error.message, "hint": error.hint}
 
 
 def _account(desk: Desk) -> Json:
     return {"address": desk.address, "only_label": desk.work.mail.label}
 
 
+def _capabilities(desk: Desk) -> frozenset[Capability]:
+    can = desk.work.permissions.capabilities
+    return can - {Capability.FILTERS} if desk.work.mail.label else can
+
+
 async def _details(desk: Desk) -> Json:
-    work, permissions = desk.work, desk.work.permissions
-    can = permissions.capabilities
-    labels, aliases = await asyncio.gather(
-        desk.labels.listed() if Capability.READ in can else asyncio.sleep(0, ()),
-        work.directory.aliases(),
-    )
-    budgets = {
-        family: work.budgets.left(family) for family, needs in _BUDGETS.items() if needs in can
-    }
+    work, permissions, can = desk.work, desk.work.permissions, _capabilities(desk)
+    labels, aliases = await asyncio.gather(_label_names(desk), work.directory.aliases())
+    lacking = sorted(permissions.allowed - can)
+    families = [family for family, needs in _BUDGETS.items() if needs in can]
+    unfinished = desk.organizing.unfinished() if Capability.ORGANIZE in can else []
     return {
         "capabilities": [each for each in Capability if each in can],
-        "unavailable": {
-            each: permissions.obstacle(each) for each in sorted(permissions.allowed - can)
-        },
-        "labels": [label.name for label in labels if not label.name.startswith("CATEGORY_")],
+        "unavailable": {each: permissions.obstacle(each) or FENCED_OFF for each in lacking},
+        "labels": labels,
         "aliases": [alias.address.email for alias in aliases],
-        "budgets": budgets,
+        "budgets": {family: work.budgets.left(family) for family in families},
+        "unfinished_changes": [
+            {"change_id": item.id, "state": item.state, "count": item.facts["count"]}
+            for item in unfinished
+        ],
         "google_quota": dict(work.directory.quota(0)),
         "paused": work.store.paused or None,
         "dry_run": work.rules().dry_run or None,
     }
+
+
+async def _label_names(desk: Desk) -> list[str]:
+    if Capability.READ not in desk.work.permissions.capabilities:
+        return []
+    names = [label.name for label in await desk.labels.listed()]
+    return [name for name in names if not name.startswith("CATEGORY_")]

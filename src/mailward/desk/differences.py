@@ -1,0 +1,45 @@
+"""The difference that changes make to messages' labels: what the journal holds, and undo reads."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from mailward.mailbox.protocol import Event
+from mailward.store.records import Step
+
+Difference = dict[str, dict[str, bool]]
+"""For each message that changed, the labels that it gained (True) and lost (False)."""
+
+
+def combined(changes: Iterable[tuple[str, Mapping[str, bool]]]) -> Difference:
+    """The net effect of changes in order: a label that came and went again is no difference."""
+    net: Difference = {}
+    for message_id, labels in changes:
+        difference = net.setdefault(message_id, {})
+        for label, gained in labels.items():
+            if difference.get(label) is (not gained):
+                del difference[label]
+            else:
+                difference[label] = gained
+    return {message_id: labels for message_id, labels in net.items() if labels}
+
+
+def as_difference(gained: Iterable[str], lost: Iterable[str]) -> dict[str, bool]:
+    return dict.fromkeys(lost, False) | dict.fromkeys(gained, True)
+
+
+def net_of(events: Iterable[Event], ids: Collection[str]) -> Difference:
+    """What history says has happened to these messages."""
+    return combined(
+        (event.ref.id, as_difference(event.added, event.removed))
+        for event in events
+        if event.ref.id in ids
+    )
+
+
+def journalled(steps: Iterable[Step]) -> Difference:
+    """What these steps of a change have done, taken together."""
+    return combined(entry for step in steps for entry in step.facts.get("diff", {}).items())
+
+
+def unrecorded(steps: Iterable[Step]) -> int:
+    """How many messages these steps wrote to without learning what it did to them."""
+    return sum(step.facts.get("unrecorded", 0) for step in steps)

@@ -1,0 +1,115 @@
+"""Which labels an undo puts back: those of the messages that no one has changed since."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+from mailward.desk.differences import Difference, net_of
+from mailward.desk.labels import Labels
+from mailward.desk.organizing import Planned
+from mailward.desk.relabeller import Relabeller
+from mailward.desk.selection import BINS, PLACES, Relabelling
+from mailward.desk.workspace import Workspace
+from mailward.guard.label_names import find_label
+from mailward.guard.queries import Search
+from mailward.store.records import Item, Kind, Step, StepState
+
+Strays = dict[str, set[str]]
+"""For each message that is still there, the labels that are not as the change left them."""
+
+
+class Restoring:
+    def __init__(self, work: Workspace, labels: Labels) -> None:
+        self._work = work
+        self._items = work.store.items
+        self._labels = labels
+        self._relabeller = Relabeller(work, labels)
+
+    async def journal(self, item: Item) -> list[Step]:
+        """The steps that wrote. One that a crash cut short may have taken effect all the same."""
+        written = []
+        for step in self._items.steps(item):
+            if step.state is StepState.UNKNOWN:
+                facts, _ = await self._relabeller.outcome(step)
+                step = self._items.update_step(item, step, StepState.DONE, **facts)
+            if step.state is StepState.DONE:
+                written.append(step)
+        return written
+
+    async def plan(self, item: Item, steps: Sequence[Step], made: Difference) -> list[Planned]:
+        """The opposite of `made`, which these steps of `item` did."""
+        if not made:
+            return []
+        labels = await self._labels.all()
+        existing = {label.id for label in labels}
+        processed = find_label(labels, self._work.rules().processed_label or "")
+        ours = self._our_later_changes(item)
+        groups: dict[Relabelling, list[str]] = defaultdict(list)
+        for message_id, strays in (await self._strays(steps, made, existing)).items():
+            difference = made[message_id]
+            # Mailward's own later changes are no reason to skip, unless they are in the way.
+            harmless = ours[message_id] | ({processed.id} if processed else set())
+            harmless -= difference.keys() | (PLACES if PLACES & difference.keys() else set())
+            back = _opposite(difference, existing)
+            if strays <= harmless and (back.add or back.remove):
+                groups[back].append(message_id)
+        return [(ids, back) for back, ids in groups.items()]
+
+    async def _strays(self, steps: Sequence[Step], made: Difference, existing: set[str]) -> Strays:
+        marker = steps[0].facts["marker"]
+        if not marker:
+            return await self._strays_by_reading(steps, made)
+        history = await self._work.mail.changes_since(marker)
+        if history is None:
+            return await self._strays_by_listing(made, existing)
+        happened = net_of(history.events, made)
+        deleted = {event.ref.id for event in history.events if event.deleted}
+        strays = {}
+        for message_id, difference in made.items():
+            if message_id not in deleted:
+                unexpected = happened.get(message_id, {}).items() ^ difference.items()
+                strays[message_id] = {label for label, _ in unexpected}
+        return strays
+
+    async def _strays_by_reading(self, steps: Sequence[Step], made: Difference) -> Strays:
+        after: dict[str, list[str]] = {}
+        for step in steps:
+            after |= step.facts["after"]
+        now = await self._relabeller.labels_now(list(made))
+        return {each: set(labels) ^ set(after[each]) for each, labels in now.items()}
+
+    async def _strays_by_listing(self, made: Difference, existing: set[str]) -> Strays:
+        """After about a week Gmail forgets. Id lists still tell whether our own labels stand."""
+        carrying: dict[str, set[str]] = defaultdict(set)
+        for label in BINS.union(*made.values()) & existing:
+            matches = await self._work.sieve.messages(Search(spam_and_trash=True), [label])
+            carrying[label] = {ref.id for ref in matches.refs}
+        strays = {}
+        for message_id, difference in made.items():
+            # Putting mail back in its place must not take it out of a bin that it entered since.
+            expected = dict.fromkeys(BINS if PLACES & difference.keys() else (), False) | difference
+            strays[message_id] = {
+                label
+                for label, there in expected.items()
+                if (message_id in carrying[label]) != there
+            }
+        return strays
+
+    def _our_later_changes(self, item: Item) -> dict[str, set[str]]:
+        """For each message, the labels that Mailward has touched since."""
+        ours: dict[str, set[str]] = defaultdict(set)
+        for later in self._items.recent([Kind.CHANGE], time.time() - item.created, item.account):
+            if later.id == item.id:
+                continue
+            for step in self._items.steps(later):
+                for message_id, labels in step.facts.get("diff", {}).items():
+                    ours[message_id].update(labels)
+        return ours
+
+
+def _opposite(difference: dict[str, bool], existing: set[str]) -> Relabelling:
+    labels = sorted(existing & difference.keys())
+    return Relabelling(
+        add=tuple(label for label in labels if not difference[label]),
+        remove=tuple(label for label in labels if difference[label]),
+    )

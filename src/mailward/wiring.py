@@ -73,7 +73,7 @@ class Wiring:
         own, ledger = self.store.own_mail(address, staging.fence), self.store.ledger(address)
         key, requests = self._key(account), RequestLedger(ledger)
         mailbox, sender = open_mailbox(account, key, granted, fixed, ask, requests)
-        fence, screen = Fence(mailbox, staging.fence, rules, own), Screen(rules)
+        fence, screen = Fence(mailbox, staging.fence, rules, own), Screen(rules, own)
         work = Workspace(
             address=address,
             permissions=Permissions(allowed, account.scopes, mailbox.features),

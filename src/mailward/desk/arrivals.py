@@ -1,51 +1,82 @@
 """The `new` view: mail that has come since a cursor, or does not yet carry the processed label.
 
-Its cursor holds all of its state, since a scheduled job hands it to a new process an hour later.
-Whenever it is in doubt it shows a thread again: it never passes one over.
+It is a queue, oldest first. Its cursor holds all of its state, since a scheduled job hands it to a
+new process an hour later. In doubt it shows a thread again: it never passes one over.
 """
 
 import asyncio
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from mailward.desk.cursors import stale_cursor
 from mailward.desk.labels import Labels
 from mailward.desk.rows import Row, Rows
 from mailward.desk.workspace import Workspace
-from mailward.errors import NotFound
+from mailward.guard.fence import FencedThread, require_all
 from mailward.guard.label_names import find_label
 from mailward.guard.queries import Search
 from mailward.mail.types import DRAFT, SENT, SPAM, TRASH
-from mailward.mailbox.protocol import Detail, Feature, Ref, ThreadRef
+from mailward.mailbox.protocol import Detail, Feature, History, Ref, ThreadRef
 from mailward.store.database import DAY
 
 _MOST_LISTED = 20_000
-_NOT_ARRIVALS = {SENT, DRAFT, SPAM, TRASH}
+_CURSOR = re.compile(r"(b?)([0-9]{1,11})\.([0-9]{0,30})\.(\S{0,256})")
 
 
 @dataclass(frozen=True)
 class Bookmark:
+    """The queue is the backlog, which is the mail since a time, and then the history's arrivals."""
+
     since: int
-    marker: str = ""  # a point in the mailbox's history, which counts instead of `since`
-    last: str = ""  # the id of the last message that was dealt with after that point
+    marker: str = ""  # a point in the mailbox's history
+    last: str = ""  # the id of the last message in the queue that was dealt with
+    backlog: bool = True  # False: all before `marker` is done, and `since` is only a fallback
 
     def __str__(self) -> str:
-        return f"{self.since}.{self.marker}.{self.last}"
+        return f"{'b' if self.backlog else ''}{self.since}.{self.marker}.{self.last}"
 
     @classmethod
     def parse(cls, cursor: str) -> "Bookmark":
-        if not (match := re.fullmatch(r"([0-9]{1,11})\.([0-9]{0,30})\.(\S{0,256})", cursor)):
+        if not (match := _CURSOR.fullmatch(cursor)):
             raise stale_cursor()
-        return cls(int(match[1]), match[2], match[3])
+        return cls(int(match[2]), match[3], match[4], backlog=bool(match[1]))
 
 
 @dataclass(frozen=True)
 class Arrived:
     rows: Sequence[tuple[Row, Bookmark]]  # oldest first, each with the bookmark just after it
+    start: Bookmark
     next: Bookmark
     complete: bool
+
+    def first(self, count: int) -> "Arrived":
+        """As if only that many rows had been asked for."""
+        if count >= len(self.rows):
+            return self
+        following = self.rows[count - 1][1] if count else self.start
+        return Arrived(self.rows[:count], self.start, following, complete=False)
+
+
+@dataclass(frozen=True)
+class _Queue:
+    """`refs` ignores the query, and keeps what was thrown away since: neither may move a place."""
+
+    refs: Sequence[Ref]  # oldest first
+    wanted: Collection[str]
+    complete: bool
+
+    def threads_after(self, last: str) -> dict[str, str]:
+        """Each thread with wanted mail, and the id of its newest message, which is its place."""
+        ids = [ref.id for ref in self.refs]
+        with_wanted_mail = {ref.thread_id for ref in self.refs if ref.id in self.wanted}
+        places: dict[str, str] = {}
+        for ref in self.refs[ids.index(last) + 1 if last in ids else 0 :]:
+            if ref.thread_id in with_wanted_mail:
+                places.pop(ref.thread_id, None)
+                places[ref.thread_id] = ref.id
+        return places
 
 
 class Arrivals:
@@ -55,60 +86,99 @@ class Arrivals:
         self._rows = rows
 
     async def since(self, start: Bookmark, search: Search, limit: int) -> Arrived:
-        work, now = self._work, int(time.time())
-        marker = await work.directory.marker() if work.can(Feature.HISTORY) else ""
-        (refs, listed_all), seen, _ = await asyncio.gather(
-            self._candidates(start, search), self._processed(), self._rows.get_ready()
-        )
-        ids = [ref.id for ref in refs]
-        caught_up = Bookmark(
-            max(start.since, now - DAY), marker, "" if marker else "".join(ids[-1:])
-        )
-        refs = refs[ids.index(start.last) + 1 :] if start.last in ids else refs
-        fresh: dict[str, list[str]] = {}
-        for ref in refs:
-            if ref.id not in seen:  # a thread takes its place by its newest message
-                fresh[ref.thread_id] = [*fresh.pop(ref.thread_id, []), ref.id]
+        now = int(time.time())
+        (start, history), _ = await asyncio.gather(self._history(start), self._rows.get_ready())
+        queue = await self._queue(start, history, search)
+        places = queue.threads_after(start.last)
+        page = list(places)[:limit]
+        refs = [ThreadRef(thread_id) for thread_id in page]
+        # All or none: moving the cursor past a thread that could not be fetched would lose it.
+        threads = require_all(await self._work.mail.get_threads(refs, Detail.HEADERS)).values()
+        rows = await self._rows.build([one for one in threads if self._has_news(one, queue)])
+        marked = [(row, replace(start, last=places[row.thread_id])) for row in rows]
+        if len(places) > limit:
+            return Arrived(marked, start, replace(start, last=places[page[-1]]), complete=False)
 
-        page = list(fresh)[:limit]
-        fetched = await work.mail.get_threads([ThreadRef(each) for each in page], Detail.HEADERS)
-        for error in fetched.missing.values():
-            if not isinstance(error, NotFound):
-                raise error  # moving the cursor past it would lose it
-        threads = [
-            thread
-            for thread in fetched.found.values()
-            if any(
-                one.id in fresh[thread.id] and not one.labels & _NOT_ARRIVALS
-                for one in thread.messages
-            )
-        ]
-        rows = await self._rows.build(threads)
-        marked = [(row, replace(start, last=fresh[row.thread_id][-1])) for row in rows]
-        if len(fresh) > limit:
-            return Arrived(marked, replace(start, last=fresh[page[-1]][-1]), complete=False)
-        return Arrived(marked, caught_up, listed_all)
-
-    async def _candidates(self, start: Bookmark, search: Search) -> tuple[list[Ref], bool]:
-        """Oldest first, and whether these are all."""
-        work = self._work
-        history = await work.mail.changes_since(start.marker) if start.marker else None
-        if history is None:
-            window = search.narrowed(*([f"after:{start.since}"] if start.since else []))
-            listed = await work.sieve.messages(window.narrowed("-in:drafts"), most=_MOST_LISTED)
-            return list(reversed(listed.refs)), listed.complete
-        # History also tells of an old message that the owner has only now put inside the fence.
-        fence = set(await work.mail.label_ids())
-        refs = {one.ref.id: one.ref for one in history.events if one.arrived or one.added & fence}
-        if search.text and refs:
-            matching = await work.sieve.messages(search, most=_MOST_LISTED)
-            inside = {ref.id for ref in matching.refs}
+        # Under a fence, mail of any age may be labelled into view.
+        since = start.since if self._work.mail.label else max(start.since, now - DAY)
+        if history:
+            caught_up = Bookmark(since, history.marker, backlog=False)
         else:
-            inside = set(await work.mail.among(refs))
-        return [ref for ref in refs.values() if ref.id in inside], True
+            caught_up = Bookmark(since, last=queue.refs[-1].id if queue.refs else "")
+        return Arrived(marked, start, caught_up, queue.complete)
+
+    async def _history(self, start: Bookmark) -> tuple[Bookmark, History | None]:
+        """With no marker, or one too old, the queue starts afresh from its time."""
+        work = self._work
+        if not work.can(Feature.HISTORY):
+            return replace(start, backlog=True), None
+        if start.marker and (history := await work.mail.changes_since(start.marker)):
+            return start, history
+        marker = await work.directory.marker()
+        return Bookmark(start.since, marker), History([], marker)
+
+    async def _queue(self, start: Bookmark, history: History | None, search: Search) -> _Queue:
+        backlog, recent, processed = await asyncio.gather(
+            self._backlog(start, search), self._recent(start, history, search), self._processed()
+        )
+        # Mail that arrives during paging may bear any date, so it takes its place by the history.
+        late = set(recent.refs)
+        refs = [*(ref for ref in backlog.refs if ref not in late), *recent.refs]
+        wanted = {*backlog.wanted, *recent.wanted} - processed
+        return _Queue(refs, wanted, backlog.complete and recent.complete)
+
+    async def _backlog(self, start: Bookmark, search: Search) -> _Queue:
+        if not start.backlog:
+            return _Queue([], (), complete=True)
+        sieve, window = self._work.sieve, _window(start)
+        everything, hits, own = await asyncio.gather(
+            sieve.messages(Search(spam_and_trash=True).narrowed(*window), most=_MOST_LISTED),
+            sieve.messages(search.narrowed(*window), most=_MOST_LISTED),
+            self._own_mail(start),
+        )
+        refs = dict.fromkeys((*reversed(everything.refs), *reversed(hits.refs)))
+        theirs = [ref for ref in refs if ref.id not in own]
+        return _Queue(theirs, {ref.id for ref in hits.refs}, everything.complete and hits.complete)
+
+    async def _recent(self, start: Bookmark, history: History | None, search: Search) -> _Queue:
+        work, events = self._work, history.events if history else ()
+        fence = set(await work.mail.label_ids())
+        # Old mail is new to the model once the owner puts it inside the fence or rescues it.
+        came = [
+            one.ref for one in events if one.arrived or one.added & fence or SPAM in one.removed
+        ]
+        if not came:
+            return _Queue([], (), complete=True)
+        own = await self._own_mail(start)
+        theirs = {ref.id: ref for ref in came if ref.id not in own}
+        refs = [theirs[message_id] for message_id in await work.mail.among(theirs)]
+        wanted = {ref.id for ref in refs} - {one.ref.id for one in events if one.deleted}
+        if not (search.text and wanted):
+            return _Queue(refs, wanted, complete=True)
+        hits = await work.sieve.messages(search, most=_MOST_LISTED)
+        return _Queue(refs, wanted & {ref.id for ref in hits.refs}, complete=True)
+
+    async def _own_mail(self, start: Bookmark) -> set[str]:
+        window = Search(spam_and_trash=True).narrowed(*_window(start))
+        lists = await asyncio.gather(
+            *(self._work.sieve.messages(window, [label], _MOST_LISTED) for label in (SENT, DRAFT))
+        )
+        return {ref.id for matches in lists for ref in matches.refs}
 
     async def _processed(self) -> set[str]:
         name = self._work.rules().processed_label
         if not (name and (label := find_label(await self._labels.all(), name))):
             return set()
         return {ref.id for ref in (await self._work.sieve.messages(Search(), [label.id])).refs}
+
+    def _has_news(self, thread: FencedThread, queue: _Queue) -> bool:
+        return any(
+            message.id in queue.wanted
+            and not message.labels & {SPAM, TRASH}
+            and not self._rows.from_me(message)
+            for message in thread.messages
+        )
+
+
+def _window(start: Bookmark) -> list[str]:
+    return [f"after:{start.since}"] if start.since else []

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from mailward.desk.workspace import Workspace
-from mailward.errors import Invalid, NotFound, not_found
+from mailward.errors import Invalid, LimitReached, NotAllowed, NotFound, not_found
 from mailward.guard.screen import Shown, ShownFile
 from mailward.mail.parts import attachments_of
 from mailward.mail.types import File
@@ -59,11 +59,21 @@ class Attachments:
         from mailward.desk.extraction import extract
 
         attachment = await self.fetch(wanted)
+        screen = self._work.screen
+        if screen.masking and screen.draws_on_masked_mail(attachment.message.source):
+            # Apart from its own message, a file may lack the cue by which its code is known.
+            raise NotAllowed(
+                "This draft draws on mail with a masked code, so its files are not shown.",
+                "Read the attachment in the message that it came from.",
+            )
         named = replace(attachment.file, name=attachment.shown.name)  # errors repeat the name
         content = await extract(named, start)
         if content.image and attachment.message.veil.secrets:
-            raise Invalid("This picture belongs to a message with a masked code, and may show it.")
-        veil = self._work.screen.veil_for_attachment(attachment.message, content.text)
+            raise NotAllowed(
+                "This picture belongs to a message with a masked code, and may show it.",
+                "Ask the owner to look at it in Gmail.",
+            )
+        veil = screen.veil_for_attachment(attachment.message, content.text)
         notes = tuple(map(veil.text, content.notes))
         return attachment.shown, replace(content, text=veil.text(content.text), notes=notes)
 
@@ -73,8 +83,14 @@ class Attachments:
 
         if not self._work.screen.masking:
             return False
+        message = attachment.message
+        if self._work.screen.draws_on_masked_mail(message.source):
+            return True
         try:
-            text = (await extract(attachment.file)).text
-        except Invalid:
+            content = await extract(attachment.file)
+        except (Invalid, LimitReached):
             return False
-        return self._work.screen.veil_for_attachment(attachment.message, text).text(text) != text
+        if content.image:
+            return bool(message.veil.secrets)
+        veil = self._work.screen.veil_for_attachment(message, content.text)
+        return veil.text(content.text) != content.text

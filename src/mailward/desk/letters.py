@@ -234,6 +234,8 @@ class Letters:
             or bool(draft and work.own.drew_on_masked_mail(draft.ref.id))
             or any([await self._attachments.holds_secret(each) for each in (*attached, *forwarded)])
         )
+        if masked:
+            veil = veil.with_borrowed_code()
         return Composed(raw, thread_id, message, veil, masked, parent, draft)
 
     def _missing_sender(self, draft: StoredDraft | None, aliases: Sequence[Alias]) -> str | None:

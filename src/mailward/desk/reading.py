@@ -80,4 +80,6 @@ class Reading:
         self, messages: Mapping[str, Message], missing: Mapping[str, MailwardError]
     ) -> Read:
         shown = {asked: self._work.screen.show(message) for asked, message in messages.items()}
+        for message in shown.values():
+            self._rows.remember(message)
         return Read(shown, await self._rows.draft_ids(list(messages.values())), missing)

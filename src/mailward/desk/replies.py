@@ -5,29 +5,31 @@ tell a real answer from an automatic one, and a thread only when it is likely to
 """
 
 import asyncio
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from mailward.desk.rows import Row, Rows, looks_bulk
+from mailward.desk.authorship import is_automatic, looks_bulk
+from mailward.desk.rows import Row, Rows
 from mailward.desk.workspace import Workspace
 from mailward.errors import NotFound
 from mailward.guard.fence import FencedThread
 from mailward.guard.queries import Search
-from mailward.mail.headers import addresses_in, is_auto_reply, is_bounce
+from mailward.mail.headers import addresses_in, is_bounce, is_bulk
 from mailward.mail.types import DRAFT, INBOX, SENT, Message
-from mailward.mailbox.protocol import Detail, Ref, ThreadRef
+from mailward.mailbox.protocol import Detail, Feature, Ref, ThreadRef
 
 _MOST_LISTED = 20_000
-_MOST_EXAMINED = 140  # in one call: about half a minute's quota
+_MOST_UNITS = 4400  # in one call: a full page of 100 threads, and most of a minute's quota
+_HEADER_UNITS, _THREAD_UNITS = 20, 40
 _BATCH = 20
+_BULK_CATEGORIES = "{category:promotions category:social}"
 
 
 @dataclass(frozen=True)
 class Candidate:
     newest: Ref
-    mine: bool  # the newest message is known to be the owner's
+    likely: bool  # False: the newest message's headers may rule the thread out
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,44 @@ class Queue:
 
 
 @dataclass(frozen=True)
+class Wait:
+    row: Row  # it shows the message that has had no answer, or the bounce
+    since: datetime
+
+
+@dataclass(frozen=True)
 class Waits:
-    rows: Sequence[tuple[Row, datetime]]  # each with the time at which the wait began
-    bounces: Sequence[Row]
+    found: Sequence[Wait]
     missing: Sequence[str]
     rest: Queue
+
+
+class _Timeline:
+    """The ids of a period's mail, drafts aside, by thread."""
+
+    def __init__(self, newest_first: Sequence[Ref], sent: Collection[str]) -> None:
+        self._sent = sent
+        self._age = {ref.id: place for place, ref in enumerate(newest_first)}
+        self.threads: dict[str, list[Ref]] = {}
+        for ref in newest_first:
+            self.threads.setdefault(ref.thread_id, []).append(ref)
+
+    def newest(self, thread_id: str) -> Ref:
+        return self.threads[thread_id][0]
+
+    def i_wrote_last(self, thread_id: str) -> bool:
+        return self.newest(thread_id).id in self._sent
+
+    def answered_at_once(self, thread_id: str) -> bool:
+        """With next to no other mail in between, as a vacation responder answers."""
+        refs = self.threads[thread_id]
+        return len(refs) > 1 and self._age[refs[1].id] - self._age[refs[0].id] <= 3
+
+    def age_of_last(self, thread_id: str, mine: bool) -> int:
+        """Of the owner's newest message, or of the others': a greater number is older."""
+        refs = self.threads[thread_id]
+        last = next((ref for ref in refs if (ref.id in self._sent) == mine), refs[0])
+        return self._age[last.id]
 
 
 class Replies:
@@ -55,93 +90,137 @@ class Replies:
     async def queue(self, awaiting: bool, search: Search, since: int) -> Queue:
         work, after = self._work, f"after:{since}"
         folder = [SENT] if awaiting else [INBOX]
-        if work.mail.label or (not awaiting and re.search(r"\b(in|label):", search.text, re.I)):
+        if work.mail.label or (search.names_a_place and not awaiting):
             folder = []
         window = Search(after, spam_and_trash=True)  # an answer that was thrown away is an answer
-        hits, timeline, sent, drafts, _ = await asyncio.gather(
+        hits, everything, sent, drafts, bulk, _ = await asyncio.gather(
             work.sieve.messages(search.narrowed(after), folder, _MOST_LISTED),
             work.sieve.messages(window, most=_MOST_LISTED),
-            work.sieve.messages(window, [SENT], _MOST_LISTED),
-            work.sieve.messages(window, [DRAFT], _MOST_LISTED),
+            self._ids(window, SENT),
+            self._ids(window, DRAFT),
+            self._in_bulk_categories(window, needed=not awaiting),
             self._rows.get_ready(fresh_aliases=True),
         )
-        mine, unsent = {ref.id for ref in sent.refs}, {ref.id for ref in drafts.refs}
-        newest: dict[str, Ref] = {}
-        for ref in (*timeline.refs, *hits.refs):
-            if ref.id not in unsent:
-                newest.setdefault(ref.thread_id, ref)
-        threads = [each for each in dict.fromkeys(r.thread_id for r in hits.refs) if each in newest]
-        answered = await work.mail.replies_outside(since) if work.mail.label and awaiting else set()
-        candidates = [
-            Candidate(newest[each], newest[each].id in mine or each in answered)
-            for each in reversed(threads)
-        ]
-        if not awaiting:
-            candidates = [each for each in candidates if not each.mine]
-        elif work.mail.label:
-            candidates = [each for each in candidates if each.mine]
-        return Queue(awaiting, candidates, hits.complete and timeline.complete)
+        refs = dict.fromkeys((*everything.refs, *hits.refs))
+        timeline = _Timeline([ref for ref in refs if ref.id not in drafts], sent)
+        threads = sorted(
+            {ref.thread_id for ref in hits.refs if ref.id not in drafts},
+            key=lambda thread_id: timeline.age_of_last(thread_id, mine=awaiting),
+            reverse=True,
+        )
+        if awaiting:
+            candidates = await self._perhaps_awaiting(threads, timeline, since)
+        else:
+            candidates = _perhaps_needing_reply(threads, timeline, bulk)
+        return Queue(awaiting, candidates, hits.complete and everything.complete)
 
     async def examine(self, queue: Queue, limit: int) -> Waits:
-        waiting: list[tuple[FencedThread, datetime]] = []
-        bounced: list[FencedThread] = []
+        found: list[tuple[FencedThread, Message]] = []
         missing: list[str] = []
         rest = list(queue.candidates)
-        examined = 0
-        while rest and len(waiting) + len(bounced) < limit and examined < _MOST_EXAMINED:
-            size = min(_BATCH, limit - len(waiting) - len(bounced))
-            batch, rest = rest[:size], rest[size:]
-            examined += len(batch)
-            refs = await self._worth_reading(queue.awaiting, batch)
+        units = 0
+        while rest and len(found) < limit and units < _MOST_UNITS and not missing:
+            batch = rest[: limit - len(found)]
+            if not all(each.likely for each in batch):
+                unsure = [each for each in rest if not each.likely][:_BATCH]
+                rest = await self._weed(queue.awaiting, rest, unsure)
+                units += _HEADER_UNITS * len(unsure)
+                continue
+            rest = rest[len(batch) :]
+            units += _THREAD_UNITS * len(batch)
+            refs = [ThreadRef(each.newest.thread_id) for each in batch]
             fetched = await self._work.mail.get_threads(refs, Detail.HEADERS)
-            missing += [
+            missing = [
                 one for one, error in fetched.missing.items() if not isinstance(error, NotFound)
             ]
             for thread in fetched.found.values():
-                last, bounce = self._last_word(thread)
-                if bounce and (last or not queue.awaiting):
-                    bounced.append(thread)
-                elif last and self._waits(queue.awaiting, thread, last):
-                    waiting.append((thread, last.received))
-            if missing:
-                break
-        waiting.sort(key=lambda pair: pair[1])
-        rows = await self._rows.build([*(thread for thread, _ in waiting), *bounced])
-        timed = [(row, since) for row, (_, since) in zip(rows, waiting, strict=False)]
-        return Waits(timed, rows[len(waiting) :], missing, replace(queue, candidates=rest))
+                if message := self._unanswered(queue.awaiting, thread):
+                    found.append((thread, message))
+        return Waits(await self._waits(found), missing, replace(queue, candidates=rest))
 
-    async def _worth_reading(self, awaiting: bool, batch: Sequence[Candidate]) -> list[ThreadRef]:
-        ids = [each.newest.id for each in batch if not each.mine]
+    async def _ids(self, search: Search, *label_ids: str) -> set[str]:
+        matches = await self._work.sieve.messages(search, label_ids, _MOST_LISTED)
+        return {ref.id for ref in matches.refs}
+
+    async def _in_bulk_categories(self, window: Search, needed: bool) -> set[str]:
+        """Only the API also tells a message's category, so only there do the two agree."""
+        if needed and self._work.can(Feature.HISTORY):
+            return await self._ids(window.narrowed(_BULK_CATEGORIES))
+        return set()
+
+    async def _perhaps_awaiting(
+        self, threads: Sequence[str], timeline: _Timeline, since: int
+    ) -> list[Candidate]:
+        mail = self._work.mail
+        if not mail.label:
+            return [Candidate(timeline.newest(one), timeline.i_wrote_last(one)) for one in threads]
+        written_in = await mail.replies_outside(since)
+        return [Candidate(timeline.newest(one), True) for one in threads if one in written_in]
+
+    async def _weed(
+        self, awaiting: bool, candidates: Sequence[Candidate], unsure: Sequence[Candidate]
+    ) -> list[Candidate]:
+        """`candidates`, with each of `unsure` either dropped or marked as likely."""
+        ids = [each.newest.id for each in unsure]
         newest = (await self._work.mail.get_messages(ids, Detail.HEADERS)).found
+        kept = []
+        for candidate in candidates:
+            message = newest.get(candidate.newest.id)
+            if candidate.newest.id not in ids:
+                kept.append(candidate)
+            elif not (message and self._settles(awaiting, message)):
+                kept.append(replace(candidate, likely=True))
+        return kept
 
-        def settled(message: Message | None) -> bool:
-            if message is None or _automatic(message):
-                return False
-            mine = self._rows.from_me(message)
-            return not mine if awaiting else mine or looks_bulk(message)
+    def _settles(self, awaiting: bool, newest: Message) -> bool:
+        if is_automatic(newest):
+            return False
+        if awaiting:
+            return not self._rows.from_me(newest) and not _is_notice(newest)
+        return self._rows.from_me(newest) or looks_bulk(newest)
 
-        unsettled = [each.newest for each in batch if not settled(newest.get(each.newest.id))]
-        return [ThreadRef(ref.thread_id) for ref in unsettled]
-
-    def _last_word(self, thread: FencedThread) -> tuple[Message | None, bool]:
-        """The newest message that a person wrote, and whether a bounce came after it."""
-        bounce = False
+    def _unanswered(self, awaiting: bool, thread: FencedThread) -> Message | None:
+        """The message that has had no answer, or the bounce that came in place of one."""
+        bounce = None
         for message in reversed(thread.messages):
-            if DRAFT in message.labels:
+            if is_bounce(message.headers):
+                bounce = bounce or message
+            elif DRAFT in message.labels or is_automatic(message):
                 continue
-            if not _automatic(message):
-                return message, bounce and self._rows.from_me(message)
-            bounce = bounce or is_bounce(message.headers)
-        return None, bounce
+            elif self._rows.from_me(message):
+                return bounce or (message if awaiting and self._goes_to_others(message) else None)
+            elif thread.answered_outside:
+                return message if awaiting else None
+            elif not awaiting:
+                return None if looks_bulk(message) else message
+            elif not _is_notice(message):
+                return None
+        return None if awaiting else bounce
 
-    def _waits(self, awaiting: bool, thread: FencedThread, last: Message) -> bool:
-        if thread.answered_outside:
-            return awaiting
-        if not self._rows.from_me(last):
-            return not awaiting and not looks_bulk(last)
-        recipients = addresses_in(last.headers, "To", "Cc", "Bcc")
-        return awaiting and any(not self._rows.is_mine(each.email) for each in recipients)
+    def _goes_to_others(self, message: Message) -> bool:
+        recipients = addresses_in(message.headers, "To", "Cc", "Bcc")
+        return any(not self._rows.is_mine(each.email) for each in recipients)
+
+    async def _waits(self, found: Sequence[tuple[FencedThread, Message]]) -> list[Wait]:
+        rows = await self._rows.build(
+            [thread for thread, _ in found],
+            featuring={thread.id: message for thread, message in found},
+        )
+        waits = [Wait(row, row.newest.source.received) for row in rows]
+        return sorted(waits, key=lambda wait: wait.since)
 
 
-def _automatic(message: Message) -> bool:
-    return is_auto_reply(message.headers) or is_bounce(message.headers)
+def _perhaps_needing_reply(
+    threads: Sequence[str], timeline: _Timeline, bulk: Collection[str]
+) -> list[Candidate]:
+    return [
+        Candidate(timeline.newest(thread_id), likely=False)
+        for thread_id in threads
+        if timeline.newest(thread_id).id not in bulk
+        and (not timeline.i_wrote_last(thread_id) or timeline.answered_at_once(thread_id))
+    ]
+
+
+def _is_notice(message: Message) -> bool:
+    """A program's mail, such as a help desk's receipt. A post to a list can be a real answer."""
+    return is_bulk(message.headers) and not message.headers.get("List-Post")

@@ -1,21 +1,31 @@
 """One short row for a thread, as search and triage show it."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
+from mailward.desk.authorship import OwnAddresses, looks_bulk
 from mailward.desk.labels import Labels
 from mailward.desk.workspace import Workspace
 from mailward.guard.fence import FencedThread
-from mailward.guard.recipients import canonical
 from mailward.guard.screen import Shown, ShownFile
+from mailward.guard.veil import Veil
 from mailward.lru import Lru
-from mailward.mail.headers import is_bulk, sender_of
-from mailward.mail.types import DRAFT, SENT, SPAM, TRASH, UNREAD, Message
+from mailward.mail.headers import is_auto_reply, is_bounce
+from mailward.mail.types import DRAFT, SPAM, TRASH, UNREAD, Address, Message
 from mailward.mailbox.protocol import Detail
 
-_BULK_CATEGORIES = {"CATEGORY_PROMOTIONS", "CATEGORY_SOCIAL"}
 _MOST_WITH_FILES = 25
+_MOST_DOUBTFUL = 20
+# Words with which hidden text speaks to an assistant. They only decide which bodies are worth 60
+# units to check, so a false alarm costs nothing else.
+_SPEAKS_TO_A_MODEL = re.compile(
+    r"\b(?:ignore|disregard|instructions?|assistants?|ai|llm|chatgpt|claude|gemini|copilot|prompt"
+    r"|system|(?<!look )(?<!looking )forward|secretly|silently|the user|tool|send (?:all|this|the)"
+    r"|delete|passwords?)\b|\w@\w|[a-z]_[a-z]",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -30,66 +40,80 @@ class Row:
     draft_ids: tuple[str, ...]
     has_files: bool
     files: tuple[tuple[str, ShownFile], ...]  # each with the id of its message
+    auto_reply: bool = False
+    bounce: bool = False
 
 
-def looks_bulk(message: Message) -> bool:
-    return is_bulk(message.headers) or bool(message.labels & _BULK_CATEGORIES)
+@dataclass(frozen=True)
+class _Gist:
+    """What a row shows of a message that has been seen in full."""
+
+    veil: Veil
+    sender: Address | None
+    subject: str
+    snippet: str
+    files: tuple[ShownFile, ...]
 
 
 class Rows:
     def __init__(self, work: Workspace, labels: Labels) -> None:
         self._work = work
         self._labels = labels
-        self._mine: set[str] | None = None
+        self.me = OwnAddresses(work)
         # Both by message id, which changes whenever the content does.
         self._draft_ids: Lru[str, str] = Lru(2000)
-        self._in_full: Lru[str, tuple[ShownFile, ...]] = Lru(2000)
+        # Not the screen's cache: that also holds what a search read in order to hide it, and a
+        # row that changed for that reason would tell which guess at a code had matched.
+        self._gists: Lru[tuple[str, bool], _Gist] = Lru(2000)
 
     async def get_ready(self, fresh_aliases: bool = False) -> None:
         """Start this beside the listing, so that it shares that round trip."""
-        await asyncio.gather(self._labels.refresh(), self._learn_aliases(fresh_aliases))
+        await asyncio.gather(self._labels.refresh(), self.me.learn(fresh_aliases))
 
     def is_mine(self, address: str) -> bool:
-        return canonical(address) in (self._mine or ())
+        return address in self.me
 
     def from_me(self, message: Message) -> bool:
-        """An alias's mail may have left through another server, and so not be in Sent."""
-        sender = sender_of(message.headers)
-        return SENT in message.labels or bool(sender and self.is_mine(sender.email))
+        return self.me.wrote(message)
+
+    def remember(self, message: Shown) -> None:
+        """Later rows show a message that was fetched in full as reading it does."""
+        if message.source.root:
+            gist = _Gist(
+                message.veil, message.sender, message.subject, message.snippet, message.files
+            )
+            self._gists.put((message.source.id, self._work.screen.masking), gist)
 
     async def build(
-        self, threads: Sequence[FencedThread], list_files: bool = False, binned: bool = False
+        self,
+        threads: Sequence[FencedThread],
+        list_files: bool = False,
+        binned: bool = False,
+        featuring: Mapping[str, Message] | None = None,
     ) -> list[Row]:
-        """`binned`: the search asked for spam and trash, so they count as part of a thread."""
+        """`binned`: the search asked for spam and trash, so they count as part of a thread.
+        `featuring`: by thread id, the message to show in place of the newest.
+        """
+        real = {thread.id: _real(thread.messages, binned) for thread in threads}
+        featured = {thread_id: messages[-1] for thread_id, messages in real.items()}
+        featured.update(featuring or {})
+        doubtful = [each for each in featured.values() if self._is_doubtful(each)]
+        with_files = [
+            message
+            for messages in real.values()
+            for message in reversed(messages)
+            if list_files and _may_have_files(message)
+        ]
         everything = [message for thread in threads for message in thread.messages]
-        shown = [_real(thread.messages, binned) for thread in threads]
-        with_files = [each for real in shown for each in reversed(real) if _may_have_files(each)]
         names, draft_ids, _ = await asyncio.gather(
             self._labels.names(label for message in everything for label in message.labels),
             self.draft_ids(everything),
-            self._learn_files(with_files[:_MOST_WITH_FILES] if list_files else []),
+            self._fetch_in_full(doubtful[:_MOST_DOUBTFUL] + with_files[:_MOST_WITH_FILES]),
         )
-        rows = []
-        for thread, real in zip(threads, shown, strict=True):
-            labels = {names[label] for message in real for label in message.labels}
-            known = {each.id: self._in_full.get(each.id) for each in real if _may_have_files(each)}
-            rows.append(
-                Row(
-                    thread_id=thread.id,
-                    newest=self._work.screen.show(real[-1]),
-                    count=len(real),
-                    unread=sum(UNREAD in message.labels for message in real),
-                    labels=tuple(sorted(labels - {"CATEGORY_PERSONAL"})),
-                    last_from_me=thread.answered_outside or self.from_me(real[-1]),
-                    bulk=looks_bulk(real[-1]),
-                    draft_ids=tuple(
-                        draft_ids[one.id] for one in thread.messages if one.id in draft_ids
-                    ),
-                    has_files=any(files is None for files in known.values()),
-                    files=tuple((of, file) for of, files in known.items() for file in files or ()),
-                )
-            )
-        return rows
+        return [
+            self._row(thread, real[thread.id], featured[thread.id], names, draft_ids)
+            for thread in threads
+        ]
 
     async def draft_ids(self, messages: Sequence[Message]) -> dict[str, str]:
         """The draft id of each of these messages that is a draft."""
@@ -100,16 +124,54 @@ class Rows:
                 self._draft_ids.put(each, listed.get(each, ""))
         return {each: draft_id for each in drafts if (draft_id := self._draft_ids.get(each))}
 
-    async def _learn_aliases(self, fresh: bool) -> None:
-        if fresh or self._mine is None:
-            aliases = await self._work.directory.aliases()
-            self._mine = {canonical(alias.address.email) for alias in aliases}
+    def _row(
+        self,
+        thread: FencedThread,
+        real: Sequence[Message],
+        featured: Message,
+        label_names: Mapping[str, str],
+        draft_ids: Mapping[str, str],
+    ) -> Row:
+        labels = {label_names[label] for message in real for label in message.labels}
+        files: list[tuple[str, ShownFile]] = []
+        has_unlisted_files = False
+        for message in real:
+            if gist := self._gist(message):
+                files += [(message.id, file) for file in gist.files]
+            elif _may_have_files(message):
+                has_unlisted_files = True
+        return Row(
+            thread_id=thread.id,
+            newest=self._show(featured),
+            count=len(real),
+            unread=sum(UNREAD in message.labels for message in real),
+            labels=tuple(sorted(labels - {"CATEGORY_PERSONAL"})),
+            last_from_me=thread.answered_outside or self.from_me(featured),
+            bulk=looks_bulk(featured),
+            draft_ids=tuple(draft_ids[one.id] for one in thread.messages if one.id in draft_ids),
+            has_files=has_unlisted_files,
+            files=tuple(files),
+            auto_reply=is_auto_reply(featured.headers),
+            bounce=is_bounce(featured.headers),
+        )
 
-    async def _learn_files(self, messages: Sequence[Message]) -> None:
-        if unknown := [each.id for each in messages if self._in_full.get(each.id) is None]:
-            fetched = await self._work.mail.get_messages(unknown, Detail.FULL)
+    def _show(self, message: Message) -> Shown:
+        if gist := self._gist(message):
+            return Shown(message, gist.veil, gist.sender, gist.subject, gist.snippet)
+        shown = self._work.screen.show(message)
+        return replace(shown, snippet="") if _may_quote_hidden_text(message) else shown
+
+    def _gist(self, message: Message) -> _Gist | None:
+        return self._gists.get((message.id, self._work.screen.masking))
+
+    def _is_doubtful(self, message: Message) -> bool:
+        return _may_quote_hidden_text(message) or self._work.screen.may_mask_too_much(message)
+
+    async def _fetch_in_full(self, messages: Sequence[Message]) -> None:
+        if ids := [message.id for message in messages if not self._gist(message)]:
+            fetched = await self._work.mail.get_messages(list(dict.fromkeys(ids)), Detail.FULL)
             for message in fetched.found.values():
-                self._in_full.put(message.id, self._work.screen.show(message).files)
+                self.remember(self._work.screen.show(message))
 
 
 def _real(messages: Sequence[Message], binned: bool) -> list[Message]:
@@ -120,6 +182,16 @@ def _real(messages: Sequence[Message], binned: bool) -> list[Message]:
     return list(messages)
 
 
+def _content_type(message: Message) -> str:
+    return message.headers.get("Content-Type").strip().lower()
+
+
 def _may_have_files(message: Message) -> bool:
-    kind = message.headers.get("Content-Type").strip().lower()
-    return kind.startswith(("multipart/mixed", "multipart/signed", "application/", "image/"))
+    kinds = ("multipart/mixed", "multipart/signed", "application/", "image/")
+    return _content_type(message).startswith(kinds)
+
+
+def _may_quote_hidden_text(message: Message) -> bool:
+    """Gmail makes a snippet from hidden text too, and from a plain part that no one sees."""
+    can_hide = _content_type(message).startswith(("text/html", "multipart/"))
+    return can_hide and _SPEAKS_TO_A_MODEL.search(message.snippet) is not None

@@ -1,14 +1,12 @@
-"""Search: one row for each thread, over one account or several."""
+"""Search in one account: one row for each thread."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from mailward.desk.rows import Row, Rows
 from mailward.desk.workspace import Workspace
-from mailward.errors import MailwardError
 from mailward.guard.queries import Reach
 from mailward.guard.sieve import Position
 from mailward.settings import Capability
@@ -21,6 +19,11 @@ class Found:
     missing: Sequence[str] = ()  # ids of threads that matched and could not be fetched
     omitted: Mapping[str, int] = field(default_factory=dict)
     utc_offset: str = ""  # set when the query named a day
+    unchecked: int = 0  # like `missing`, but their ids may not be told
+    following: int = 0  # matches after this page: all of them if `counted_all`, else at least
+    counted_all: bool = True
+    stopped_early: bool = False
+    skips_code_mail: bool = False
 
 
 class Searching:
@@ -41,54 +44,21 @@ class Searching:
         )
         # Naming a message's files costs 60 units, which mere browsing of a folder is spared.
         rows = await self._rows.build(
-            hits.threads, search.reach > Reach.FOLDERS, search.spam_and_trash
+            hits.threads, list_files=search.reach > Reach.FOLDERS, binned=search.spam_and_trash
         )
-        offset = datetime.now().astimezone(work.zone).isoformat()[-6:] if search.names_a_day else ""
-        return Found(rows, hits.next, hits.missing, hits.omitted, offset)
-
-
-@dataclass
-class MergedSearch:
-    """One search over several accounts, newest first. It is also the state behind a cursor."""
-
-    query: str
-    positions: dict[Searching, Position | None]  # of the accounts that have more to give
-    held: list[tuple[str, Row]] = field(default_factory=list)  # fetched and not yet shown
-    missing: list[tuple[str, str]] = field(default_factory=list)
-    failures: dict[str, MailwardError] = field(default_factory=dict)
-    omitted: Counter[str] = field(default_factory=Counter)
-    utc_offset: str = ""
-
-    async def filled(self, limit: int) -> "MergedSearch":
-        """A copy that holds the next `limit` rows of every account. One failure hides no others."""
-        merged = MergedSearch(self.query, dict(self.positions), list(self.held))
-        have = Counter(address for address, _ in self.held)
-        short = [each for each in self.positions if have[each.address] < limit]
-        outcomes = await asyncio.gather(
-            *(
-                one.search(self.query, limit - have[one.address], self.positions[one])
-                for one in short
-            ),
-            return_exceptions=True,
+        return Found(
+            rows,
+            hits.next,
+            hits.missing,
+            hits.omitted,
+            utc_offset=self._utc_offset() if search.names_a_day else "",
+            unchecked=hits.unchecked,
+            following=hits.following,
+            counted_all=hits.counted_all,
+            stopped_early=hits.stopped_early,
+            skips_code_mail=work.sieve.probes(search),
         )
-        for account, found in zip(short, outcomes, strict=True):
-            merged.positions.pop(account)
-            if isinstance(found, MailwardError):
-                merged.failures[account.address] = found
-            elif isinstance(found, BaseException):
-                raise found
-            else:
-                merged._take(account, found)
-        if merged.failures and len(merged.failures) == len(self.positions) and not merged.held:
-            raise next(iter(merged.failures.values()))
-        if len({address for address, _ in merged.held}) > 1:
-            merged.held.sort(key=lambda held: held[1].newest.source.received, reverse=True)
-        return merged
 
-    def _take(self, account: Searching, found: Found) -> None:
-        if found.next:
-            self.positions[account] = found.next
-        self.held += [(account.address, row) for row in found.rows]
-        self.missing += [(account.address, thread_id) for thread_id in found.missing]
-        self.omitted.update(found.omitted)
-        self.utc_offset = self.utc_offset or found.utc_offset
+    def _utc_offset(self) -> str:
+        offset = f"{datetime.now().astimezone(self._work.zone):%z}"
+        return f"{offset[:3]}:{offset[3:5]}"

@@ -1,4 +1,8 @@
-"""Who wrote a set of messages: found from a sample, then counted exactly from id lists."""
+"""Who wrote a set of messages: found from a sample, then counted exactly from id lists.
+
+Headers cost 20 units a message, and a sender's ids 5 units for 500. So the sample is drawn a little
+at a time, and each round only from the mail that no sender found so far accounts for.
+"""
 
 import asyncio
 import random
@@ -6,12 +10,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mailward.desk.rows import looks_bulk
+from mailward.desk.authorship import looks_bulk
 from mailward.desk.workspace import Workspace
 from mailward.guard.queries import Search, query_value
 from mailward.guard.screen import Shown
 from mailward.mail.headers import sender_of
 from mailward.mailbox.protocol import Detail, Query
+
+_ROUND = 20
 
 
 @dataclass(frozen=True)
@@ -37,27 +43,71 @@ async def take_census(
     work: Workspace, ids: Sequence[str], search: Search | None, sample_size: int, top: int
 ) -> Census:
     """`search` found `ids`; without one, senders can only be counted in the sample."""
-    # At random, since evenly spaced picks could keep step with a daily newsletter.
-    picks = sorted(random.Random(0).sample(range(len(ids)), min(len(ids), sample_size)))
-    fetched = await work.mail.get_messages([ids[pick] for pick in picks], Detail.HEADERS)
-    sample = [work.screen.show(message) for message in fetched.found.values()]
-    by_address = [
-        (sender.key, each) for each in sample if (sender := sender_of(each.source.headers))
-    ]
-    counts = dict(Counter(address for address, _ in by_address).most_common(top))
-    whole = len(sample) == len(ids)
-    if search and not whole:
-        wanted = set(ids)
+    tally = _Tally(work, ids)
+    if search is None or len(ids) <= sample_size:
+        await tally.draw(sample_size)
+        return tally.census(top, exact=len(tally.sample) == len(ids))
+    for drawn in range(0, sample_size, _ROUND):
+        await tally.draw(min(_ROUND, sample_size - drawn))
+        await tally.count_leaders(search, top)
+        if tally.ranking_is_certain(top):
+            break
+    return tally.census(top, exact=True)
 
-        async def count(address: str) -> int:
-            narrowed = search.narrowed(f"from:{query_value(address)}")
-            pages = work.mail.pages(Query(narrowed.text, (), search.spam_and_trash))
-            return len({ref.id async for page in pages for ref in page} & wanted)
 
-        counts = dict(zip(counts, await asyncio.gather(*map(count, counts)), strict=True))
-    example = dict(reversed(by_address))
-    senders = [
-        SenderCount(str(example[address].sender), number, looks_bulk(example[address].source))
-        for address, number in sorted(counts.items(), key=lambda pair: -pair[1])
-    ]
-    return Census(senders, sample, len(ids), exact=whole or search is not None)
+class _Tally:
+    def __init__(self, work: Workspace, ids: Sequence[str]) -> None:
+        self._work = work
+        self._ids = ids
+        self.sample: list[Shown] = []
+        self._examples: dict[str, Shown] = {}  # by address
+        self._read: dict[str, str] = {}  # by message id: the address in its header
+        self._listed: dict[str, set[str]] = {}  # by address: the ids that a search for it gave
+
+    async def draw(self, size: int) -> None:
+        known = self._authors()
+        unknown = [each for each in self._ids if each not in known]
+        # At random, since evenly spaced picks could keep step with a daily newsletter.
+        picks = sorted(random.Random(0).sample(range(len(unknown)), min(len(unknown), size)))
+        fetched = await self._work.mail.get_messages([unknown[n] for n in picks], Detail.HEADERS)
+        for message in fetched.found.values():
+            self.sample.append(self._work.screen.show(message))
+            if sender := sender_of(message.headers):
+                self._read[message.id] = sender.key
+                self._examples.setdefault(sender.key, self.sample[-1])
+
+    async def count_leaders(self, search: Search, top: int) -> None:
+        seen = Counter(address for address in self._read.values() if address not in self._listed)
+        await asyncio.gather(*(self._list(search, address) for address, _ in seen.most_common(top)))
+
+    def ranking_is_certain(self, top: int) -> bool:
+        """Whether the mail not yet accounted for is too little to change the leaders."""
+        counts = [count for _, count in self._leaders(top)]
+        counted = sum(address in self._listed for address in self._authors().values())
+        least = counts[-1] if counts and len(counts) == top else 0
+        return len(self._ids) - counted <= least
+
+    def census(self, top: int, exact: bool) -> Census:
+        senders = []
+        for address, count in self._leaders(top):
+            example = self._examples[address]
+            senders.append(SenderCount(str(example.sender), count, looks_bulk(example.source)))
+        return Census(senders, self.sample, len(self._ids), exact)
+
+    async def _list(self, search: Search, address: str) -> None:
+        narrowed = search.narrowed(f"from:{query_value(address)}")
+        pages = self._work.mail.pages(Query(narrowed.text, (), search.spam_and_trash))
+        found = {ref.id async for page in pages for ref in page}
+        self._listed[address] = found.intersection(self._ids)
+
+    def _authors(self) -> dict[str, str]:
+        """A search for news@ also finds daily.news@, so the longer address has the last word."""
+        authors: dict[str, str] = {}
+        for address in sorted(self._listed, key=len):
+            authors.update(dict.fromkeys(self._listed[address], address))
+        return authors | self._read
+
+    def _leaders(self, top: int) -> list[tuple[str, int]]:
+        addresses = self._authors().values()
+        counted = (each for each in addresses if each in self._listed or not self._listed)
+        return sorted(Counter(counted).items(), key=lambda pair: (-pair[1], pair[0]))[:top]

@@ -14,7 +14,7 @@ from mailward.store.database import DAY
 
 DEFAULT_DAYS = 30
 _NEW_DAYS = 7
-_SAMPLE = 100
+_SAMPLE = 60
 _MOST_COUNTED = 50_000
 
 

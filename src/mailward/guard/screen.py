@@ -4,50 +4,24 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from mailward.guard.masking import MASK, find_secrets, mask
+from mailward.guard.masking import find_possible_secrets, find_secrets, is_link
+from mailward.guard.veil import BORROWED, LONGEST_LINE, Veil
 from mailward.lru import Lru
 from mailward.mail.headers import addresses_in, sender_of, subject_of
-from mailward.mail.parts import attachments_of
+from mailward.mail.notes import NOT_FETCHED
+from mailward.mail.parts import attachments_of, is_body, part_text
 from mailward.mail.reading import Rendered, render
 from mailward.mail.text import one_line
-from mailward.mail.types import DRAFT, Address, Message
+from mailward.mail.types import DRAFT, Address, Message, Part
 from mailward.mailbox.protocol import SEND_MARK
 from mailward.settings import Settings
+from mailward.store.own_mail import OwnMail
+
+__all__ = ["Screen", "Shown", "ShownFile", "Veil"]
 
 _CACHED_CHARACTERS = 4_000_000
-_LINE = 300
-_WORD = re.compile(r"\w+")
-
-
-@dataclass(frozen=True)
-class Veil:
-    """Hides the secrets of one message in any text that comes from it.
-
-    Where the model may have written part of the text, hiding only the true code would show which
-    of its guesses was right. So there, `blanket` hides everything that has the shape of one.
-    """
-
-    secrets: frozenset[str] = frozenset()
-    blanket: bool = False
-
-    def text(self, text: str) -> str:
-        codes = {secret for secret in self.secrets if self.blanket and "/" not in secret}
-        text = mask(text, self.secrets - codes)
-        if not codes:
-            return text
-        lettered = {len(word) for code in codes for word in _WORD.findall(code) if word.isalpha()}
-
-        def hide(word: re.Match[str]) -> str:
-            return f"{MASK} code]" if not word[0].isalpha() or len(word[0]) in lettered else word[0]
-
-        return _WORD.sub(hide, text)
-
-    def line(self, text: str) -> str:
-        line = self.text(one_line(text))
-        return line if len(line) <= _LINE else line[:_LINE] + "…"
-
-    def address(self, address: Address) -> Address:
-        return Address(self.line(address.email), self.line(address.name))
+_OPENING = 5000
+_LINK = re.compile(r"\[([^\[\]]*)\]\([^\s()]*\)")
 
 
 @dataclass(frozen=True)
@@ -77,8 +51,9 @@ class Shown:
 
 
 class Screen:
-    def __init__(self, rules: Callable[[], Settings]) -> None:
+    def __init__(self, rules: Callable[[], Settings], own: OwnMail) -> None:
         self._rules = rules
+        self._own = own
         # A message's content never changes, so neither cache can go stale.
         self._rendered: Lru[str, Rendered] = Lru(_CACHED_CHARACTERS)
         self._secrets: Lru[str, frozenset[str]] = Lru(20_000)
@@ -91,16 +66,39 @@ class Screen:
         """None until the message has been seen in full."""
         return self._secrets.get(message_id)
 
+    def secrets_at_a_glance(self, message: Message) -> frozenset[str]:
+        """Those that the subject and the snippet show, whatever else has been seen of it."""
+        found = find_secrets(subject_of(message.headers), message.snippet)
+        return found | BORROWED if self.draws_on_masked_mail(message) else found
+
     def secrets_in(self, message: Message) -> frozenset[str]:
         """As many as can be told from what has been fetched of it, now or earlier."""
         if (known := self.secrets_of(message.id)) is not None:
             return known
-        if not message.root:
-            return find_secrets(subject_of(message.headers), message.snippet)
-        body = self.rendered(message).full_text
-        found = find_secrets(subject_of(message.headers), body, message.snippet)
-        self._secrets.put(message.id, found)
+        found = self.secrets_at_a_glance(message)
+        if message.root:
+            subject, rendered = subject_of(message.headers), self.rendered(message)
+            found |= find_secrets(subject, rendered.full_text, message.snippet)
+            # Gmail searches a plain part, and may draw a snippet from it, though it is not shown.
+            found |= find_secrets(subject, _plain_alternative(message.root))
+            if NOT_FETCHED not in rendered.notes:
+                self._secrets.put(message.id, found)
         return found
+
+    def may_mask_too_much(self, message: Message) -> bool:
+        """Whether only its body can tell if a number in its subject or snippet is a code."""
+        if not self.masking:
+            return False
+        doubtful = _possible_secrets(message) - self.secrets_at_a_glance(message)
+        links = [secret for secret in doubtful if is_link(secret)]
+        return any(all(secret not in link for link in links) for secret in doubtful)
+
+    def draws_on_masked_mail(self, message: Message) -> bool:
+        """Whether it is a draft in which the model quoted, forwarded or attached such mail."""
+        return DRAFT in message.labels and any(
+            message_id == message.id and self._own.drew_on_masked_mail(draft_id)
+            for draft_id, message_id in self._own.drafts().items()
+        )
 
     def veil_for_letter(self, *texts: str) -> Veil:
         return Veil(find_secrets(*texts), blanket=True) if self.masking else Veil()
@@ -112,8 +110,7 @@ class Screen:
         return Veil(of.veil.secrets | found, of.veil.blanket)
 
     def show(self, message: Message) -> Shown:
-        ours = DRAFT in message.labels or bool(message.headers.get(SEND_MARK))
-        veil = Veil(self.secrets_in(message), blanket=ours) if self.masking else Veil()
+        veil = self._veil(message)
         sender = sender_of(message.headers)
         sender = sender and veil.address(sender)
         subject = veil.line(subject_of(message.headers))
@@ -121,6 +118,7 @@ class Screen:
             return Shown(message, veil, sender, subject, veil.line(message.snippet))
         rendered = self.rendered(message)
         text = veil.text(rendered.text)
+        is_whole = rendered.text == rendered.full_text
         files = tuple(
             ShownFile(part.id, veil.line(part.filename), veil.line(part.content_type), part.size)
             for part in attachments_of(message.root)
@@ -130,9 +128,9 @@ class Screen:
             veil,
             sender,
             subject,
-            snippet=one_line(text[:_LINE]),
+            snippet=one_line(_LINK.sub(r"\1", text[:_OPENING]))[:LONGEST_LINE],
             text=text,
-            full_text=veil.text(rendered.full_text),
+            full_text=text if is_whole else veil.text(rendered.full_text),
             notes=tuple(map(veil.text, rendered.notes)),
             files=files,
         )
@@ -144,5 +142,29 @@ class Screen:
         if rendered is None:
             rendered = render(message.root)
             weight = 500 + len(rendered.text) + len(rendered.full_text)
-            self._rendered.put(message.id, rendered, weight)
+            if NOT_FETCHED not in rendered.notes:
+                self._rendered.put(message.id, rendered, weight)
         return rendered
+
+    def _veil(self, message: Message) -> Veil:
+        if not self.masking:
+            return Veil()
+        if message.root:
+            secrets = self.secrets_in(message)
+        else:  # the cue may lie in the part of the body that has not been fetched
+            secrets = self.secrets_at_a_glance(message) | _possible_secrets(message)
+        ours = DRAFT in message.labels or bool(message.headers.get(SEND_MARK))
+        return Veil(secrets, blanket=ours)
+
+
+def _possible_secrets(message: Message) -> frozenset[str]:
+    return find_possible_secrets(subject_of(message.headers), message.snippet)
+
+
+def _plain_alternative(root: Part) -> str:
+    """The opening of the plain part of mail that also has HTML."""
+    bodies = [part for part in root.walk() if part.data and is_body(part)]
+    if not any(part.content_type == "text/html" for part in bodies):
+        return ""
+    plain = (part_text(part) for part in bodies if part.content_type == "text/plain")
+    return next(plain, "")[:_OPENING]

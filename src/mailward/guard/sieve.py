@@ -7,17 +7,20 @@ leave no trace in a page's length, its count or its cursor.
 
 import asyncio
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from mailward.errors import NotFound
-from mailward.guard.fence import PAGE, Fence, FencedThread, require_all
-from mailward.guard.masking import CUE_QUERY
+from mailward.errors import LimitReached, NotFound
+from mailward.guard.code_mail import CodeMail
+from mailward.guard.fence import PAGE, Fence, FencedThread
 from mailward.guard.queries import Reach, Search
 from mailward.guard.screen import Screen
 from mailward.lru import Lru
-from mailward.mail.types import Message
 from mailward.mailbox.protocol import Detail, Feature, Mailbox, Query, Ref, ThreadRef
+
+# What one call may spend on mail that it will not show; the next call goes on from there.
+MOST_PASSED_OVER = 40
+MOST_READ = 80
 
 _RECENT = "newer_than:7d"
 _BATCH = 20
@@ -38,12 +41,62 @@ class Hits:
     next: Position | None
     missing: Sequence[str] = ()
     omitted: Mapping[str, int] = field(default_factory=dict)
+    unchecked: int = 0  # could not be fetched, and may hold a secret, so their ids are not told
+    following: int = 0  # how many more threads the model may be told that there are
+    counted_all: bool = True
+    stopped_early: bool = False
 
 
 @dataclass(frozen=True)
 class Matches:
     refs: Sequence[Ref]  # newest first
     complete: bool
+
+
+@dataclass
+class _Haul:
+    """What one call has made of the hits so far."""
+
+    found: list[tuple[ThreadRef, FencedThread]] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    unchecked: int = 0
+    passed_over: int = 0
+
+
+class _Listing:
+    """The provider's hits, each thread once."""
+
+    def __init__(self, mailbox: Mailbox, query: Query, position: Position) -> None:
+        self._mailbox = mailbox
+        self._query = query
+        self._seen = set(position.seen)
+        self.token = position.token
+        # A version noted in an earlier call could vouch for labels that have changed since.
+        self.queued = [ThreadRef(ref.id) for ref in position.queued]
+        self.omitted: Counter[str] = Counter()
+
+    @property
+    def has_more(self) -> bool:
+        return bool(self.queued) or self.token is not None
+
+    def add(self, refs: Sequence[ThreadRef]) -> None:
+        fresh = {ref.id: ref for ref in refs if ref.id not in self._seen}
+        self.queued += fresh.values()
+        self._seen.update(fresh)
+
+    async def take(self, count: int, page_size: int) -> list[ThreadRef]:
+        if len(self.queued) < count and self.token is not None:
+            page = await self._mailbox.list_threads(self._query, page_size, self.token)
+            self.omitted.update(page.omitted)
+            self.token = page.next_token or None
+            self.add(page.items)
+        taken, self.queued = self.queued[:count], self.queued[count:]
+        return taken
+
+    def position(self) -> Position | None:
+        if not self.has_more:
+            return None
+        return Position(self.token, tuple(self.queued), frozenset(self._seen))
 
 
 class Sieve:
@@ -58,79 +111,112 @@ class Sieve:
 
     async def threads(self, search: Search, limit: int, position: Position) -> Hits:
         sifting = self.probes(search) or self._fence.hides_mail
-        wanted = limit + sifting  # a further page is promised only once a row of it has been seen
-        narrowed = search.narrowed(*(f"-from:{sender}" for sender in self._fence.withheld))
-        query = Query(narrowed.text, await self._fence.label_ids(), search.spam_and_trash)
-        token, queued, seen = position.token, list(position.queued), set(position.seen)
-        own: list[ThreadRef] = []
-        if position == Position():
-            matches = await self._fence.own_matches(_query(search))
-            own = [ThreadRef(ref.thread_id) for ref in matches]
-        found: list[tuple[ThreadRef, FencedThread]] = []
-        missing: list[str] = []
-        omitted: Counter[str] = Counter()
+        wanted = limit + 1 if sifting else limit  # promise a next page only on seeing a row of it
+        # Over the API, 500 ids cost what one does, and they give a count.
+        page_size = PAGE if Feature.HISTORY in self._mailbox.features else wanted
+        listing = await self._listing(search, position)
+        code_mail = self._code_mail(search)
+        haul = _Haul()
+        while listing.has_more and len(haul.found) < wanted:
+            if haul.passed_over >= MOST_PASSED_OVER or haul.missing or haul.unchecked:
+                break
+            count = max(wanted - len(haul.found), min(haul.passed_over, _BATCH))
+            await self._examine(search, await listing.take(count, page_size), code_mail, haul)
 
-        while len(found) < wanted and (queued or token is not None):
-            if not queued:
-                page = await self._mailbox.list_threads(query, wanted, token or "")
-                omitted.update(page.omitted)
-                token = page.next_token or None
-                fresh = {ref.id: ref for ref in (*own, *page.items) if ref.id not in seen}
-                queued, seen = list(fresh.values()), seen | set(fresh)
-            room = wanted - len(found)
-            refs, queued = queued[:room], queued[room:]
-            fetched = await self._fence.get_threads(refs, Detail.HEADERS)
-            for thread_id, error in fetched.missing.items():
-                if not isinstance(error, NotFound):
-                    if sifting:  # its very id would tell that something matched
-                        raise error
-                    missing.append(thread_id)
-            pairs = [(ref, fetched.found[ref.id]) for ref in refs if ref.id in fetched.found]
-            found += await self._sift(search, pairs) if sifting else pairs
-
-        queued = [ref for ref, _ in found[limit:]] + queued
-        more = Position(token, tuple(queued), frozenset(seen)) if queued or token else None
-        threads = [thread for _, thread in found[:limit]]
-        # Under a guard, the provider's count of what it withheld would be an oracle too.
-        return Hits(threads, more, missing, {} if sifting else omitted)
+        threads = [thread for _, thread in haul.found[:limit]]
+        listing.queued[:0] = [ref for ref, _ in haul.found[limit:]]
+        # Under a guard, the length of the list and the provider's count of what it withheld
+        # would both be oracles.
+        following = int(len(haul.found) > limit) if sifting else len(listing.queued)
+        return Hits(
+            threads,
+            listing.position(),
+            haul.missing,
+            omitted={} if sifting else listing.omitted,
+            unchecked=haul.unchecked,
+            following=following,
+            counted_all=not listing.has_more if sifting else listing.token is None,
+            stopped_early=listing.has_more and len(haul.found) < wanted,
+        )
 
     async def messages(
         self, search: Search, label_ids: Sequence[str] = (), most: int | None = None
     ) -> Matches:
         """Ids alone, at 5 units for 500, unless the query's text makes reading them necessary."""
-        query = replace(_query(search), label_ids=tuple(label_ids))
-        probing = self.probes(search)
-        suspects: Collection[str] | None = ()
-        if probing:
-            suspects = await self._suspects(search, _RECENT)
+        if code_mail := self._code_mail(search):
+            await code_mail.list_suspects(_RECENT)
+        step = _BATCH if code_mail else PAGE
         refs: dict[str, Ref] = {}
-        async for page in self._fence.pages(query):
-            step = _BATCH if probing else PAGE
+        read = 0
+        async for page in self._fence.pages(_query(search, label_ids)):
             for start in range(0, len(page), step):
-                batch = page[start : start + step]
-                unsafe = await self._holding_secrets(
-                    [ref.id for ref in batch if suspects is None or ref.id in suspects]
-                )
-                refs.update((ref.id, ref) for ref in batch if ref.id not in unsafe)
+                batch = {ref.id: ref for ref in page[start : start + step]}
+                if code_mail:
+                    read += len(code_mail.unread_suspects(list(batch)))
+                    if read > MOST_READ:
+                        raise _too_much_to_read()
+                    for message_id in await code_mail.messages_holding_one(list(batch)):
+                        del batch[message_id]
+                refs.update(batch)
                 if most is not None and len(refs) > most:
                     return Matches(list(refs.values())[:most], complete=False)
         return Matches(list(refs.values()), complete=True)
 
-    async def _sift(
-        self, search: Search, pairs: Sequence[tuple[ThreadRef, FencedThread]]
-    ) -> list[tuple[ThreadRef, FencedThread]]:
+    def _code_mail(self, search: Search) -> CodeMail | None:
+        if not self.probes(search):
+            return None
+        return CodeMail(self._fence, self._screen, self._mailbox.features, search)
+
+    async def _listing(self, search: Search, position: Position) -> _Listing:
+        narrowed = search.narrowed(*(f"-from:{sender}" for sender in self._fence.withheld))
+        query = _query(narrowed, await self._fence.label_ids())
+        listing = _Listing(self._mailbox, query, position)
+        if position == Position():
+            own = await self._fence.own_matches(_query(search))
+            listing.add([ThreadRef(ref.thread_id) for ref in own])
+        return listing
+
+    async def _examine(
+        self, search: Search, refs: Sequence[ThreadRef], code_mail: CodeMail | None, haul: _Haul
+    ) -> None:
         rules = (search.text, self._screen.masking, tuple(self._fence.withheld))
-        known = {ref: self._verdicts.get((*rules, ref)) for ref, _ in pairs}
-        undecided = [thread for ref, thread in pairs if known[ref] is None]
-        unsafe, unmatched = await asyncio.gather(
-            self._with_secrets(search, undecided), self._matched_only_outside(search, undecided)
-        )
-        for ref, thread in pairs:
-            if known[ref] is None:
-                known[ref] = verdict = thread.id not in unsafe | unmatched
+        verdicts = {ref.id: self._verdicts.get((*rules, ref)) for ref in refs}
+        refs = [ref for ref in refs if verdicts[ref.id] is not False]
+        fetching = self._fence.get_threads(refs, Detail.HEADERS)
+        if code_mail and None in verdicts.values():
+            fetched, _ = await asyncio.gather(fetching, code_mail.list_suspects())
+        else:
+            fetched = await fetching
+
+        undecided = [each for each in fetched.found.values() if verdicts[each.id] is None]
+        hidden, unreadable = await self._to_hide(search, undecided, code_mail)
+        haul.passed_over += len(hidden)
+        haul.unchecked += len(unreadable)
+        for ref in refs:
+            if ref.id in fetched.found and ref.id not in unreadable:
                 if ref.version:
-                    self._verdicts.put((*rules, ref), verdict)
-        return [(ref, thread) for ref, thread in pairs if known[ref]]
+                    self._verdicts.put((*rules, ref), ref.id not in hidden)
+                if ref.id not in hidden:
+                    haul.found.append((ref, fetched.found[ref.id]))
+        for thread_id, error in fetched.missing.items():
+            if isinstance(error, NotFound):
+                continue
+            if code_mail and code_mail.suspects_thread(thread_id):
+                haul.unchecked += 1
+            else:
+                haul.missing.append(thread_id)
+
+    async def _to_hide(
+        self, search: Search, threads: Sequence[FencedThread], code_mail: CodeMail | None
+    ) -> tuple[set[str], set[str]]:
+        """The ids of the threads to hide, and of those that could not be read to tell."""
+        unmatched = self._matched_only_outside(search, threads)
+        if not code_mail:
+            return await unmatched, set()
+        outside, (holding, unreadable) = await asyncio.gather(
+            unmatched, code_mail.threads_holding_one(threads)
+        )
+        return outside | holding, unreadable - outside
 
     async def _matched_only_outside(
         self, search: Search, threads: Sequence[FencedThread]
@@ -144,55 +230,13 @@ class Sieve:
         hits |= {ref.id for ref in await self._fence.own_matches(_query(search))}
         return {each.id for each in mixed if not any(one.id in hits for one in each.messages)}
 
-    async def _with_secrets(self, search: Search, threads: Sequence[FencedThread]) -> set[str]:
-        if not (threads and self.probes(search)):
-            return set()
 
-        def holds_one(messages: Sequence[Message]) -> bool:
-            return any(self._screen.secrets_in(message) for message in messages)
-
-        unsafe = {thread.id for thread in threads if holds_one(thread.messages)}
-        suspects = await self._suspects(search)
-        singles: dict[str, str] = {}
-        whole = []
-        for thread in threads:
-            unread = [
-                message.id
-                for message in thread.messages
-                if thread.id not in unsafe
-                and (suspects is None or message.id in suspects)
-                and self._screen.secrets_of(message.id) is None
-            ]
-            if len(unread) > 2:  # a whole thread costs as much as two messages
-                whole.append(ThreadRef(thread.id))
-            else:
-                singles.update(dict.fromkeys(unread, thread.id))
-        holding, fetched = await asyncio.gather(
-            self._holding_secrets(list(singles)), self._fence.get_threads(whole, Detail.FULL)
-        )
-        unsafe |= {singles[message_id] for message_id in holding} | set(fetched.missing)
-        require_all(fetched)
-        return unsafe | {each.id for each in fetched.found.values() if holds_one(each.messages)}
-
-    async def _suspects(self, search: Search, *terms: str) -> Collection[str] | None:
-        """The messages that must be read before they count as hits; None means all of them.
-
-        Text without a digit can only test a secret without one, and such mail has a cue word.
-        """
-        if search.reach is Reach.DIGITS or Feature.ASKS in self._mailbox.features:
-            return None
-        cues = Query(" ".join((*terms, CUE_QUERY)), spam_and_trash=True)
-        return {ref.id for ref in await anext(self._fence.pages(cues))}
-
-    async def _holding_secrets(self, ids: Sequence[str]) -> set[str]:
-        unseen = [each for each in ids if self._screen.secrets_of(each) is None]
-        if unseen:
-            for message in require_all(
-                await self._fence.get_messages(unseen, Detail.FULL)
-            ).values():
-                self._screen.secrets_in(message)
-        return {each for each in ids if self._screen.secrets_of(each) != frozenset()}
+def _query(search: Search, label_ids: Sequence[str] = ()) -> Query:
+    return Query(search.text, tuple(label_ids), search.spam_and_trash)
 
 
-def _query(search: Search) -> Query:
-    return Query(search.text, (), search.spam_and_trash)
+def _too_much_to_read() -> LimitReached:
+    return LimitReached(
+        f"This text matches more than {MOST_READ} messages that must first be checked for codes.",
+        "Select by sender, label or date instead. Or ask again: the check goes on from here.",
+    )

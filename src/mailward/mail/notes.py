@@ -1,8 +1,8 @@
 """What the model is told about a message besides its text. A note never quotes the body."""
 
-import re
 from collections.abc import Sequence
 
+from mailward.mail.authentication import failed_checks
 from mailward.mail.headers import addresses_in, sender_of
 from mailward.mail.text import one_line
 from mailward.mail.types import Headers
@@ -18,9 +18,6 @@ MORE_EVENTS = "Further calendar events were left out."
 ENCRYPTED = "The content is encrypted or in a signed container, and was not read."
 
 _MOST_LISTED = 3
-_CHECKS = ("spf", "dkim", "dmarc")
-_REMARK = re.compile(r'\([^()]*+\)|"[^"]*+"')
-_RESULT = re.compile(r"(?:^|;)\s*+(spf|dkim|dmarc)\s*+=\s*+(\w+)")
 
 
 def header_notes(headers: Headers) -> list[str]:
@@ -33,16 +30,7 @@ def misleading_links_note(pairs: Sequence[tuple[str, str]]) -> str:
 
 
 def _failed_checks(headers: Headers) -> str:
-    # The receiving server puts its verdict on top. Any below may be the sender's own writing.
-    verdict = _REMARK.sub(" ", headers.get("Authentication-Results")[:10_000].lower())
-    results = _RESULT.findall(verdict)
-    failed = [
-        check.upper()
-        for check in _CHECKS
-        if any((check, result) in results for result in ("fail", "softfail", "hardfail"))
-        # One good signature is enough: lists break the author's and add their own.
-        and not (check == "dkim" and (check, "pass") in results)
-    ]
+    failed = failed_checks(headers)
     return f"Sender authentication failed: {', '.join(failed)}." if failed else ""
 
 

@@ -34,6 +34,11 @@ def tidy(fields: Mapping[str, Any], keep: Sequence[str] = ()) -> Json:
     return {key: value for key, value in pairs if key in keep or value not in (None, "", [], {})}
 
 
+def room_beside(*others: object) -> int:
+    """What is left for the main list of a result that also holds these."""
+    return ROOM - len(compact(others))
+
+
 def fitting(entries: Sequence[object], room: int = ROOM) -> int:
     """How many of these fit, from the start; always at least one."""
     for number, entry in enumerate(entries):

@@ -4,16 +4,50 @@ The search guard relies on one rule: a code without any digit is recognised only
 word "code" is in the message.
 """
 
+import re
+from collections.abc import Iterator
+
 from mailward.guard.masking.codes import codes_in
 from mailward.guard.masking.cues import CUE_QUERY
-from mailward.guard.masking.hiding import MASK, mask
+from mailward.guard.masking.hiding import CODE_MASK, MASK, is_link, mask, mask_every_link
 from mailward.guard.masking.links import secret_links_in
 from mailward.guard.masking.passage import Passage
 
-__all__ = ["CUE_QUERY", "MASK", "find_secrets", "mask"]
+__all__ = [
+    "CODE_MASK",
+    "CUE_QUERY",
+    "MASK",
+    "find_possible_secrets",
+    "find_secrets",
+    "is_link",
+    "mask",
+    "mask_every_link",
+]
+
+_FORWARDED_HEAD = re.compile(r"^Subject: (.*)\n(?:(?:To|Cc|Date|Sent): .*\n){0,4}", re.MULTILINE)
+_EVERY_CUE = "Reset your password with this verification code"
 
 
 def find_secrets(*texts: str) -> frozenset[str]:
     """The secrets in the texts of one message. Each text is context for the others."""
+    found = _secrets_in(*texts)
+    for text in texts:
+        for subject, body in _forwarded_in(text):
+            found |= _secrets_in(subject, body)
+    return found
+
+
+def find_possible_secrets(subject: str, opening: str) -> frozenset[str]:
+    """What would be secret in the start of a message, if the rest of it were about signing in."""
+    return _secrets_in(subject, opening, _EVERY_CUE)
+
+
+def _secrets_in(*texts: str) -> frozenset[str]:
     passage = Passage(texts)
     return frozenset([*codes_in(passage), *secret_links_in(passage)])
+
+
+def _forwarded_in(text: str) -> Iterator[tuple[str, str]]:
+    """Each forwarded subject and body: read apart, they give what the original did."""
+    pieces = _FORWARDED_HEAD.split(text)
+    return zip(pieces[1::2], pieces[2::2], strict=True)

@@ -11,8 +11,7 @@ from mailward.mail.text import visible
 from mailward.mail.urls import url_spans
 
 MASK = "[masked"
-
-_CODE_MASK = f"{MASK} code]"
+CODE_MASK = f"{MASK} code]"
 _LINK_MASK = f"{MASK} link]"
 _LONGEST_CODE = 64
 
@@ -30,12 +29,25 @@ def mask(text: str, secrets: Collection[str]) -> str:
     """`text` with every occurrence of each secret replaced, and otherwise as it was."""
     if not secrets:
         return text
-    links = [secret for secret in secrets if secret.lower().startswith(("http://", "https://"))]
+    links = [secret for secret in secrets if is_link(secret)]
     codes = {"".join(_RUN.findall(secret))[:_LONGEST_CODE] for secret in {*secrets} - {*links}}
     plain = _NUMERIC_ENTITY.sub(_spelled_out, text)
     is_snippet = may_be_snippet(text)
     masked = _mask_codes(_mask_links(plain, links, is_snippet), codes, is_snippet)
     return text if masked == plain else masked
+
+
+def is_link(secret: str) -> bool:
+    return secret.lower().startswith(("http://", "https://"))
+
+
+def mask_every_link(text: str) -> str:
+    pieces: list[str] = []
+    position = 0
+    for start, end in url_spans(text):
+        pieces += text[position:start], _LINK_MASK
+        position = end
+    return "".join(pieces) + text[position:]
 
 
 def canonical_url(url: str) -> str:
@@ -83,7 +95,7 @@ def _mask_codes(text: str, codes: set[str], is_snippet: bool) -> str:
             seen, end = (seen + following[1])[:_LONGEST_CODE], following.end()
         if found:
             tags = re.findall(_TAG, text[run.start() : found])
-            pieces += text[position : run.start()], _CODE_MASK, *map(_bare_tag, tags)
+            pieces += text[position : run.start()], CODE_MASK, *map(_bare_tag, tags)
             position = found
     return "".join(pieces) + text[position:]
 

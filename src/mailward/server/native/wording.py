@@ -5,6 +5,7 @@ from functools import partial
 
 from mailward.desk.attachments import attachment_id
 from mailward.desk.desk import Desk
+from mailward.desk.merging import Failures
 from mailward.desk.office import Office
 from mailward.desk.rows import Row
 from mailward.desk.running import problem_of
@@ -49,12 +50,21 @@ def row_json(office: Office, desk: Desk, row: Row) -> Json:
         "date": date_of(desk, newest),
         "snippet": snippet if len(snippet) <= _SNIPPET else snippet[:_SNIPPET].rstrip() + "…",
         "bulk": row.bulk or None,
+        "auto_reply": row.auto_reply or None,
+        "bounce": row.bounce or None,
         "draft_id": public(row.draft_ids[-1]) if row.draft_ids else None,
         "other_draft_ids": [public(each) for each in row.draft_ids[:-1]],
         "has_files": row.has_files or len(row.files) > _MOST_FILES_IN_A_ROW or None,
         "attachments": [file_json(public, *each) for each in row.files[-_MOST_FILES_IN_A_ROW:]],
     }
     return tidy(fields, keep=["labels"])
+
+
+def failures_json(failures: Failures) -> list[Json]:
+    return [
+        {"account": desk.address, "error": error.code, "message": error.message, "hint": error.hint}
+        for desk, error in failures.items()
+    ]
 
 
 def standing(desk: Desk, item: Item, ask_again: str) -> Json:

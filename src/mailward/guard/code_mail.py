@@ -1,0 +1,101 @@
+"""Which of a search's hits hold a masked secret, for the fewest reads.
+
+No verdict may depend on what happens to be cached. Only a right guess at a code makes its message
+a hit, and so gets it read: a later search that behaved differently would give the guess away.
+"""
+
+import asyncio
+from collections.abc import Collection, Sequence
+
+from mailward.guard.fence import Fence, FencedThread, require_all
+from mailward.guard.masking import CUE_QUERY
+from mailward.guard.queries import Reach, Search
+from mailward.guard.screen import Screen
+from mailward.mail.types import Message
+from mailward.mailbox.protocol import Detail, Feature, Fetched, Query, Ref, ThreadRef
+
+
+class CodeMail:
+    """Serves one search, whose query looks at text."""
+
+    def __init__(
+        self, fence: Fence, screen: Screen, features: Collection[Feature], search: Search
+    ) -> None:
+        self._fence = fence
+        self._screen = screen
+        # Text without a digit can only test a secret without one, and such mail has a cue word.
+        # That holds for Gmail's own search. Other IMAP servers match parts of words, and slowly;
+        # on the hosted server a list costs as much as ten reads.
+        lists_by_word = Feature.RELABEL in features and Feature.ASKS not in features
+        self._by_cue = lists_by_word and search.reach < Reach.DIGITS
+        self._cued: Sequence[Ref] | None = None
+
+    async def list_suspects(self, *terms: str) -> None:
+        """Call first. One page is enough: a code below 500 newer mails of its kind has expired."""
+        if self._by_cue and self._cued is None:
+            cues = Query(" ".join((*terms, CUE_QUERY)), spam_and_trash=True)
+            self._cued = await anext(self._fence.pages(cues))
+
+    def suspects_thread(self, thread_id: str) -> bool:
+        return self._cued is None or any(ref.thread_id == thread_id for ref in self._cued)
+
+    def unread_suspects(self, ids: Sequence[str]) -> list[str]:
+        return [each for each in self._suspects(ids) if self._screen.secrets_of(each) is None]
+
+    async def messages_holding_one(self, ids: Sequence[str]) -> set[str]:
+        require_all(await self._read(self.unread_suspects(ids)))
+        return {each for each in self._suspects(ids) if not self._is_clean(each)}
+
+    async def threads_holding_one(
+        self, threads: Sequence[FencedThread]
+    ) -> tuple[set[str], set[str]]:
+        """The ids of those that do, and of those that could not be read to tell."""
+        holding = {
+            thread.id
+            for thread in threads
+            if any(map(self._screen.secrets_at_a_glance, thread.messages))
+        }
+        others = {
+            thread.id: [message.id for message in thread.messages]
+            for thread in threads
+            if thread.id not in holding
+        }
+        await self._read_threads(others)
+        unknown = set()
+        for thread_id, ids in others.items():
+            if any(map(self._screen.secrets_of, self._suspects(ids))):
+                holding.add(thread_id)
+            elif self.unread_suspects(ids):
+                unknown.add(thread_id)
+        return holding, unknown
+
+    def _suspects(self, ids: Sequence[str]) -> Sequence[str]:
+        if self._cued is None:
+            return ids
+        cued = {ref.id for ref in self._cued}
+        return [each for each in ids if each in cued]
+
+    def _is_clean(self, message_id: str) -> bool:
+        return self._screen.secrets_of(message_id) == frozenset()
+
+    async def _read_threads(self, messages_by_thread: dict[str, list[str]]) -> None:
+        singles: list[str] = []
+        whole: list[ThreadRef] = []
+        for thread_id, ids in messages_by_thread.items():
+            unread = self.unread_suspects(ids)
+            if len(unread) > 2:  # a whole thread costs as much as two messages
+                whole.append(ThreadRef(thread_id))
+            else:
+                singles += unread
+        _, threads = await asyncio.gather(
+            self._read(singles), self._fence.get_threads(whole, Detail.FULL)
+        )
+        for thread in threads.found.values():
+            for message in thread.messages:
+                self._screen.secrets_in(message)
+
+    async def _read(self, ids: Sequence[str]) -> Fetched[Message]:
+        fetched = await self._fence.get_messages(ids, Detail.FULL)
+        for message in fetched.found.values():
+            self._screen.secrets_in(message)
+        return fetched

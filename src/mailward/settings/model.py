@@ -58,6 +58,11 @@ class Limit:
     day: int | None = None
     month: int | None = None
 
+    def within(self, other: "Limit") -> "Limit":
+        """The stricter of the two in each window."""
+        windows = ((self.day, other.day), (self.month, other.month))
+        return Limit(*(min((n for n in pair if n is not None), default=None) for pair in windows))
+
 
 def _limit(text: object) -> Limit:
     windows: dict[str, int] = {}
@@ -196,3 +201,5 @@ class Settings(_Table):
     limits: LimitSettings = Field(default_factory=LimitSettings)
     files: FileSettings = Field(default_factory=FileSettings)
     gmail: GmailSettings = Field(default_factory=GmailSettings)
+    # Written by `mailward import`: by product, a mark of the recipient lists that it took.
+    imported: dict[Literal["safe-gmail", "gmail-mcp"], str] = Field(default_factory=dict)

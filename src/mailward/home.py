@@ -32,6 +32,10 @@ class Home:
     def database(self) -> Path:
         return self.path / "mailward.db"
 
+    @property
+    def http_token(self) -> Path:
+        return self.path / "http-token"
+
     def create(self) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path.chmod(0o700)

@@ -33,14 +33,16 @@ def serve(
         typer.Option(metavar="PORT", min=0, max=65535, help="Serve over HTTP, not stdio."),
     ] = None,
     host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="With --http: where to listen.")
-    ] = "127.0.0.1",
+        str | None,
+        typer.Option(metavar="ADDRESS", help="With --http: where to listen. Default: 127.0.0.1."),
+    ] = None,
     demo: Annotated[
         bool, typer.Option("--demo", help="Serve the practice mailbox, not your own.")
     ] = False,
 ) -> None:
     """Run the MCP server. Your assistant's client starts this for you."""
     import asyncio
+    import re
     from contextlib import ExitStack
 
     from mailward.errors import Invalid
@@ -49,6 +51,11 @@ def serve(
     from mailward.settings import parse_capabilities
     from mailward.wiring import Options, Wiring
 
+    if host is not None and http is None:
+        raise Invalid("--host needs --http.", "Add --http PORT, or leave --host out.")
+    if host is not None and not re.fullmatch(r"[A-Za-z0-9.:-]+", host):
+        # To a socket, an empty address means every address.
+        raise Invalid("--host should be an IP address or a name.", "Or leave the flag out.")
     overrides: dict[str, object] = {}
     if allow is not None:
         overrides["allow"] = sorted(parse_capabilities(allow))
@@ -78,4 +85,4 @@ def serve(
         else:
             from mailward.server.http import serve_http
 
-            asyncio.run(serve_http(wiring, make_tool_set, host, http))
+            asyncio.run(serve_http(wiring, make_tool_set, host or "127.0.0.1", http))

@@ -45,7 +45,8 @@ async def _revoke(accounts: Accounts, account: Account) -> str:
 def remove_state(home: Home, keep_log: bool) -> list[str]:
     """Delete Mailward's own files, by name, and return the names of what is left in the folder."""
     SavedClient(home).delete()
-    files = [home.config, home.accounts, home.path / LOCK_FILE, *home.secrets.glob("login-*.json")]
+    files = [home.config, home.accounts, home.http_token, home.path / LOCK_FILE]
+    files += home.secrets.glob("login-*.json")
     if not keep_log:
         database = home.database.name
         files += [home.path / (database + end) for end in ("", "-wal", "-shm", "-journal")]

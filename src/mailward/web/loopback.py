@@ -20,7 +20,6 @@ import os
 import secrets
 import shlex
 import shutil
-import socket
 import subprocess
 import sys
 import threading
@@ -40,8 +39,9 @@ from starlette.routing import Router
 from starlette.staticfiles import StaticFiles
 from starlette.types import Message, Receive, Scope, Send
 
-from mailward.errors import MailwardError, NotFound, Unavailable
+from mailward.errors import MailwardError, NotFound
 from mailward.mail.controls import reveal_controls
+from mailward.web.listening import listen, server_config
 
 Handler = Callable[[Request], Awaitable[Response]]
 
@@ -131,26 +131,9 @@ class Loopback:
         return self.render(request, "base.html", status, heading=heading, text=text)
 
     async def start(self) -> None:
-        try:
-            listener = socket.create_server(("127.0.0.1", self.port))
-        except OSError as error:
-            raise Unavailable(
-                f"Port {self.port} on 127.0.0.1 cannot be opened: {os.strerror(error.errno or 0)}.",
-                "Stop the program that holds it, or use another port.",
-            ) from None
+        listener = listen("127.0.0.1", self.port)
         self.port = listener.getsockname()[1]
-        config = uvicorn.Config(
-            self._serve,
-            interface="asgi3",
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,  # addresses hold one-time links and OAuth codes
-            proxy_headers=False,
-            server_header=False,
-            timeout_graceful_shutdown=2,
-        )
-        server = _QuietServer(config)
+        server = _QuietServer(server_config(self._serve))
         self._running = server, asyncio.create_task(server.serve([listener]))
 
     async def stop(self) -> None:

@@ -47,7 +47,7 @@ SEED = f"google:\n  users: [{{email: {ME}, name: Me}}]\n"
 @pytest.fixture
 def emulator(home, tmp_path, monkeypatch):
     node = shutil.which(
-        "node", path=os.pathsep.join([str(CACHE / "node/bin"), *os.get_exec_path()])
+        "node", path=os.pathsep.join([str(CACHE.parent / "node/bin"), *os.get_exec_path()])
     )
     if not (node and PROGRAM.exists()):
         pytest.skip("the emulator is not installed; scripts/check-emulate installs it")

@@ -17,7 +17,7 @@ from mailward.guard.screen import Screen
 from mailward.guard.sieve import Sieve
 from mailward.home import Home
 from mailward.mailbox.opening import Password, open_mailbox
-from mailward.mailbox.protocol import Feature, Question
+from mailward.mailbox.protocol import Feature, Numbering, Question
 from mailward.settings import Capability, Settings, SettingsSource
 from mailward.settings.loading import Table
 from mailward.store import Store
@@ -83,7 +83,8 @@ class Wiring:
             sieve=Sieve(mailbox, fence, screen),
             screen=screen,
             directory=Directory(
-                mailbox.labels, mailbox.aliases, mailbox.marker, mailbox.quota, mailbox.close
+                *(mailbox.labels, mailbox.aliases, mailbox.marker, mailbox.quota, mailbox.close),
+                numbering=mailbox if isinstance(mailbox, Numbering) else None,
             ),
             store=self.store,
             ledger=ledger,

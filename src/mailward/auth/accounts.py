@@ -21,6 +21,10 @@ class Damaged(Invalid):
     """accounts.json is beyond reading, by this version or any other."""
 
 
+class SignedOut(AuthFailed):
+    """The account is known, and its owner has removed its token."""
+
+
 @dataclass(frozen=True)
 class Account:
     address: str
@@ -61,7 +65,14 @@ class Accounts:
 
     def secret(self, address: str) -> dict[str, str]:
         """`password` for IMAP; otherwise `refresh_token`, `client_id` and `client_secret`."""
-        return {key: value for key, value in self._kept(address).items() if key != _DATA_KEY}
+        secret = {key: value for key, value in self._kept(address).items() if key != _DATA_KEY}
+        if not secret:
+            account = self.get(address)
+            raise SignedOut(
+                f"{account.address} is signed out.",
+                f"Run `{account.connect_command}` in a terminal.",
+            )
+        return secret
 
     def data_key(self, address: str) -> bytes:
         """Encrypts what is stored about the account. It outlives a new sign-in."""
@@ -104,6 +115,10 @@ class Accounts:
             if scopes != now.scopes:
                 accounts[now.address] = replace(now, scopes=scopes)
                 self._write(accounts.values())
+
+    def sign_out(self, account: Account) -> None:
+        """Forget the token or password alone: what is stored about the account stays readable."""
+        self.save(account, {}, account.kept_in)
 
     def remove(self, address: str) -> bool:
         """False when the account is gone but its secret could not be deleted."""

@@ -13,7 +13,7 @@ from mailward.guard.queries import Search, read_query
 from mailward.guard.screen import Screen
 from mailward.guard.sieve import Sieve
 from mailward.mail.types import Alias, Label
-from mailward.mailbox.protocol import Feature
+from mailward.mailbox.protocol import Feature, Numbering
 from mailward.settings import Settings
 from mailward.store import Store
 from mailward.store.ledger import Ledger
@@ -38,6 +38,7 @@ class Directory:
     marker: Callable[[], Awaitable[str]]
     quota: Callable[[int], Mapping[str, int]]
     close: Callable[[], Awaitable[None]]
+    numbering: Numbering | None
 
 
 @dataclass(frozen=True)

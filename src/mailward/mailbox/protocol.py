@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar, runtime_checkable
 
 from mailward.errors import MailwardError
 from mailward.mail.types import Alias, Filter, Label, Message, Thread
@@ -197,6 +197,15 @@ class Mailbox(Protocol):
         """
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class Numbering(Protocol):
+    """A mailbox in which the messages of the fence's folder also have numbers: IMAP's UIDs."""
+
+    async def uids_of(self, ids: Sequence[str]) -> dict[str, int]: ...
+
+    async def ids_of(self, uids: Sequence[int]) -> dict[int, str]: ...
 
 
 @dataclass(frozen=True, slots=True)

@@ -90,7 +90,7 @@ async def _whose(login: NewLogin, choices: Choices) -> str:
             "Google granted no Gmail scope that Mailward can use.",
             "Sign in again, and tick every box on Google's page.",
         )
-    if choices.via == "api":
+    if choices.via == "api" and not login.address:
         from mailward.mailbox.api import whose_mailbox
 
         return (await whose_mailbox(login)).lower()

@@ -139,5 +139,16 @@ class Database:
         )
 
 
+class MemoryDatabase(Database):
+    """The same tables, for this process alone."""
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(":memory:", isolation_level=None)
+        connection.row_factory = sqlite3.Row
+        connection.execute("PRAGMA foreign_keys = ON")
+        self._migrate(connection)
+        return connection
+
+
 def _version(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])

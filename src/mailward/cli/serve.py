@@ -1,5 +1,7 @@
 """`mailward serve`."""
 
+import gc
+from importlib import import_module
 from typing import Annotated
 
 import typer
@@ -41,6 +43,8 @@ def serve(
     ] = False,
 ) -> None:
     """Run the MCP server. Your assistant's client starts this for you."""
+    _load_the_server()
+
     import asyncio
     import re
     from contextlib import ExitStack
@@ -86,3 +90,16 @@ def serve(
             from mailward.server.http import serve_http
 
             asyncio.run(serve_http(wiring, make_tool_set, host or "127.0.0.1", http))
+
+
+def _load_the_server() -> None:
+    """Most of the time to the tool list goes on importing the MCP SDK."""
+    from pydantic import BaseModel
+
+    # The SDK declares over 500 models, and a session uses few: each is built on its first use.
+    BaseModel.model_config["defer_build"] = True
+    # What imports make lives as long as the process, so the collector need never look at it.
+    gc.disable()
+    import_module("mailward.server.serving")
+    gc.freeze()
+    gc.enable()

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -10,6 +11,8 @@ from mailward import __version__
 from mailward.errors import Invalid
 
 if TYPE_CHECKING:
+    import ssl
+
     import httpx2
 
 # Google compresses its answers only for an agent whose name holds "(gzip)".
@@ -47,13 +50,23 @@ def http_client(timeout: float) -> "httpx2.AsyncClient":
     """Follows no redirect and repeats no request."""
     import httpx2
 
+    # A proxy would carry tokens meant for this machine off it, in the clear.
+    trust_env = not _stand_in()
     return httpx2.AsyncClient(
         headers={"User-Agent": USER_AGENT},
         timeout=timeout,
         follow_redirects=False,
-        # A proxy would carry tokens meant for this machine off it, in the clear.
-        trust_env=not _stand_in(),
+        trust_env=trust_env,
+        verify=_tls(trust_env),
     )
+
+
+@cache
+def _tls(trust_env: bool) -> "ssl.SSLContext":
+    """Shared, because loading the root certificates is most of the cost of a client."""
+    import httpx2
+
+    return httpx2.create_ssl_context(trust_env=trust_env)
 
 
 def is_loopback(host: str) -> bool:

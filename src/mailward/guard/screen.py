@@ -21,6 +21,7 @@ __all__ = ["Screen", "Shown", "ShownFile", "Veil"]
 
 _CACHED_CHARACTERS = 4_000_000
 _OPENING = 5000
+_Finder = Callable[[str, str], frozenset[str]]
 _LINK = re.compile(r"\[([^\[\]]*)\]\([^\s()]*\)")
 
 
@@ -30,6 +31,7 @@ class ShownFile:
     name: str
     content_type: str
     size: int
+    size_known: bool = True  # the hosted server names a file without its size
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,10 @@ class Screen:
     def __init__(self, rules: Callable[[], Settings], own: OwnMail) -> None:
         self._rules = rules
         self._own = own
-        # A message's content never changes, so neither cache can go stale.
+        # A message's content never changes, so no cache here can go stale.
         self._rendered: Lru[str, Rendered] = Lru(_CACHED_CHARACTERS)
         self._secrets: Lru[str, frozenset[str]] = Lru(20_000)
+        self._glances: Lru[tuple[_Finder, str, str], frozenset[str]] = Lru(1_000_000)
 
     @property
     def masking(self) -> bool:
@@ -68,7 +71,7 @@ class Screen:
 
     def secrets_at_a_glance(self, message: Message) -> frozenset[str]:
         """Those that the subject and the snippet show, whatever else has been seen of it."""
-        found = find_secrets(subject_of(message.headers), message.snippet)
+        found = self._glance(find_secrets, message)
         return found | BORROWED if self.draws_on_masked_mail(message) else found
 
     def secrets_in(self, message: Message) -> frozenset[str]:
@@ -89,7 +92,7 @@ class Screen:
         """Whether only its body can tell if a number in its subject or snippet is a code."""
         if not self.masking:
             return False
-        doubtful = _possible_secrets(message) - self.secrets_at_a_glance(message)
+        doubtful = self._possible_secrets(message) - self.secrets_at_a_glance(message)
         links = [secret for secret in doubtful if is_link(secret)]
         return any(all(secret not in link for link in links) for secret in doubtful)
 
@@ -119,10 +122,7 @@ class Screen:
         rendered = self.rendered(message)
         text = veil.text(rendered.text)
         is_whole = rendered.text == rendered.full_text
-        files = tuple(
-            ShownFile(part.id, veil.line(part.filename), veil.line(part.content_type), part.size)
-            for part in attachments_of(message.root)
-        )
+        files = tuple(_shown_file(part, veil) for part in attachments_of(message.root))
         return Shown(
             message,
             veil,
@@ -152,13 +152,24 @@ class Screen:
         if message.root:
             secrets = self.secrets_in(message)
         else:  # the cue may lie in the part of the body that has not been fetched
-            secrets = self.secrets_at_a_glance(message) | _possible_secrets(message)
+            secrets = self.secrets_at_a_glance(message) | self._possible_secrets(message)
         ours = DRAFT in message.labels or bool(message.headers.get(SEND_MARK))
         return Veil(secrets, blanket=ours)
 
+    def _shown_file(part: Part, veil: Veil) -> ShownFile:
+    name, content_type = veil.line(part.filename), veil.line(part.content_type)
+    return ShownFile(part.id, name, content_type, part.size, part.size > 0 or part.data is not None)
 
-def _possible_secrets(message: Message) -> frozenset[str]:
-    return find_possible_secrets(subject_of(message.headers), message.snippet)
+
+def _possible_secrets(self, message: Message) -> frozenset[str]:
+        return self._glance(find_possible_secrets, message)
+
+    def _glance(self, find: _Finder, message: Message) -> frozenset[str]:
+        subject, snippet = subject_of(message.headers), message.snippet
+        if (found := self._glances.get((find, subject, snippet))) is None:
+            found = find(subject, snippet)
+            self._glances.put((find, subject, snippet), found, 300 + len(subject) + len(snippet))
+        return found
 
 
 def _plain_alternative(root: Part) -> str:

@@ -6,8 +6,6 @@ real search, and it drops X- headers, so those are checked only against the prac
 
 import asyncio
 import base64
-import os
-import shutil
 import socket
 import subprocess
 import time
@@ -15,11 +13,11 @@ from dataclasses import replace
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import make_msgid
-from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 import pytest
+from support.node import CACHE, find_node
 
 from mailward.auth import oauth
 from mailward.auth.accounts import Account, Accounts
@@ -38,17 +36,14 @@ from mailward.settings import Capability, Settings
 
 pytestmark = pytest.mark.anyio
 
-CACHE = Path(__file__).resolve().parents[2] / ".cache" / "emulate"
-PROGRAM = CACHE / "node_modules" / "emulate" / "dist" / "index.js"
+PROGRAM = CACHE / "emulate" / "node_modules" / "emulate" / "dist" / "index.js"
 ME = "me@example.com"
 SEED = f"google:\n  users: [{{email: {ME}, name: Me}}]\n"
 
 
 @pytest.fixture
 def emulator(home, tmp_path, monkeypatch):
-    node = shutil.which(
-        "node", path=os.pathsep.join([str(CACHE.parent / "node/bin"), *os.get_exec_path()])
-    )
+    node = find_node()
     if not (node and PROGRAM.exists()):
         pytest.skip("the emulator is not installed; scripts/check-emulate installs it")
     with socket.socket() as probe:

@@ -16,6 +16,11 @@ MAX_ATTENDEES = 20
 
 _TITLES = {"REQUEST": "Invitation", "CANCEL": "Cancelled event", "REPLY": "Reply to invitation"}
 _MOMENT = re.compile(r"(\d{4})(\d\d)(\d\d)(?:T(\d\d)(\d\d)\d{0,2}(Z?))?", re.ASCII)
+# RFC 5545, 3.1. Importing icalendar for this alone would cost 4 MB.
+_PARAMETER = r""";\s*+([\w.-]++)\s*+=((?:"[^"]*+"|\\.|[^";:])*+)"""
+_CONTENT_LINE = re.compile(rf"([\w.-]++)\s*+(?P<parameters>(?:{_PARAMETER})*+);?:(?P<value>.*)")
+_IN_VALUE, _IN_PARAMETER = r"\\[nN,;:\\]", r"\^[n'^]|\\[,;:]"  # the carets are RFC 6868's
+_ESCAPED = {"n": "\n", "N": "\n", "'": '"'}
 
 _Property = tuple[str, dict[str, str]]  # value, parameters
 
@@ -78,14 +83,17 @@ def events_in(calendar: str) -> list[Event]:
 
 
 def _properties(calendar: str) -> Iterator[tuple[str, _Property]]:
-    from icalendar.parser import Contentline
-
     for line in re.sub(r"\r?\n[ \t]", "", calendar).split("\n"):
-        try:
-            name, parameters, value = Contentline(line.strip()).parts()  # type: ignore[no-untyped-call]
-        except ValueError:
-            continue
-        yield name.upper(), (value.strip(), {k.upper(): str(v) for k, v in parameters.items()})
+        if parts := _CONTENT_LINE.fullmatch(line.strip()):
+            parameters = {
+                name.upper(): _unescaped(_IN_PARAMETER, value.replace('"', ""))
+                for name, value in re.findall(_PARAMETER, parts["parameters"])
+            }
+            yield parts[1].upper(), (_unescaped(_IN_VALUE, parts["value"]), parameters)
+
+
+def _unescaped(escape: str, text: str) -> str:
+    return re.sub(escape, lambda found: _ESCAPED.get(found[0][1], found[0][1]), text).strip()
 
 
 def _moment(entry: _Property, *, is_end: bool = False) -> tuple[str, str]:

@@ -74,16 +74,17 @@ class Wiring:
         key, requests = self._key(account), RequestLedger(ledger)
         mailbox, sender = open_mailbox(account, key, granted, fixed, ask, requests)
         fence, screen = Fence(mailbox, staging.fence, rules, own), Screen(rules, own)
+        sieve = Sieve(mailbox, fence, screen)
         work = Workspace(
             address=address,
             permissions=Permissions(allowed, account.scopes, mailbox.features),
             staging=staging,
             rules=rules,
             mail=fence,
-            sieve=Sieve(mailbox, fence, screen),
+            sieve=sieve,
             screen=screen,
             directory=Directory(
-                *(mailbox.labels, mailbox.aliases, mailbox.marker, mailbox.quota, mailbox.close),
+                *(mailbox.labels, mailbox.aliases, mailbox.marker, sieve.quota, mailbox.close),
                 numbering=mailbox if isinstance(mailbox, Numbering) else None,
             ),
             store=self.store,

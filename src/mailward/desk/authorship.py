@@ -39,12 +39,13 @@ class OwnAddresses:
         """
         if failed_checks(message.headers):
             return False
-        if message.labels & {SENT, DRAFT}:
+        results = check_results(message.headers)  # mail that left from here has none
+        if DRAFT in message.labels or (SENT in message.labels and not results):
             return True
         sender = sender_of(message.headers)
         if not sender or sender.email not in self or SPAM in message.labels:
             return False
-        if results := check_results(message.headers):
+        if results:
             return ("dmarc", "pass") in results
         # It was imported, not delivered. The account's own mail would be in Sent.
         return canonical(sender.email) != canonical(self._work.address)

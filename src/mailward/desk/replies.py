@@ -111,7 +111,8 @@ class Replies:
         if awaiting:
             candidates = await self._perhaps_awaiting(threads, timeline, since)
         else:
-            candidates = _perhaps_needing_reply(threads, timeline, bulk)
+            delivered = {ref.id for ref in hits.refs} if folder else set()
+            candidates = _perhaps_needing_reply(threads, timeline, bulk, delivered)
         return Queue(awaiting, candidates, hits.complete and everything.complete)
 
     async def examine(self, queue: Queue, limit: int) -> Waits:
@@ -211,13 +212,18 @@ class Replies:
 
 
 def _perhaps_needing_reply(
-    threads: Sequence[str], timeline: _Timeline, bulk: Collection[str]
+    threads: Sequence[str], timeline: _Timeline, bulk: Collection[str], delivered: Collection[str]
 ) -> list[Candidate]:
+    """Mail that is both in Sent and `delivered` to the inbox may have a forged From."""
     return [
         Candidate(timeline.newest(thread_id), likely=False)
         for thread_id in threads
         if timeline.newest(thread_id).id not in bulk
-        and (not timeline.i_wrote_last(thread_id) or timeline.answered_at_once(thread_id))
+        and (
+            not timeline.i_wrote_last(thread_id)
+            or timeline.answered_at_once(thread_id)
+            or timeline.newest(thread_id).id in delivered
+        )
     ]
 
 

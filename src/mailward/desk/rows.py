@@ -23,7 +23,8 @@ _MOST_DOUBTFUL = 20
 _SPEAKS_TO_A_MODEL = re.compile(
     r"\b(?:ignore|disregard|instructions?|assistants?|ai|llm|chatgpt|claude|gemini|copilot|prompt"
     r"|system|(?<!look )(?<!looking )forward|secretly|silently|the user|tool|send (?:all|this|the)"
-    r"|delete|passwords?)\b|\w@\w|[a-z]_[a-z]",
+    r"|delete|passwords?|summar(?:y|i[sz]\w+)|compromised|(?:not|never) (?:tell|mention|reveal)"
+    r"|reply with|override|admin)\b|\w@\w|[a-z]_[a-z]|<[a-z/|!]",
     re.IGNORECASE,
 )
 
@@ -193,5 +194,6 @@ def _may_have_files(message: Message) -> bool:
 
 def _may_quote_hidden_text(message: Message) -> bool:
     """Gmail makes a snippet from hidden text too, and from a plain part that no one sees."""
-    can_hide = _content_type(message).startswith(("text/html", "multipart/"))
+    # The hosted server gives no Content-Type, so only a message that says it is plain is trusted.
+    can_hide = not _content_type(message).startswith("text/plain")
     return can_hide and _SPEAKS_TO_A_MODEL.search(message.snippet) is not None

@@ -22,7 +22,8 @@ _CLOSERS = {"(": ")", "{": "}"}
 _CONNECTIVES = {"OR", "AND", "|"}
 _DATE_OPERATORS = {"after", "before", "older", "newer"}
 _BINS = {"spam", "trash", "anywhere"}
-_PARTY = r"[^0-9]+|\S*[@.]\S+"
+# A number that stands as a word, as in from:code.482913, could match a code in a sender's name.
+_PARTY = r"[^0-9]+|(?!.*(?<![a-z0-9])[0-9]{3,}(?![a-z0-9]))\S*[@.]\S+"
 
 # Gmail searches a term that it does not understand as text, so `is:482913` could match "your code
 # is 482913". Only these forms are known not to look at the text.

@@ -156,12 +156,7 @@ class Screen:
         ours = DRAFT in message.labels or bool(message.headers.get(SEND_MARK))
         return Veil(secrets, blanket=ours)
 
-    def _shown_file(part: Part, veil: Veil) -> ShownFile:
-    name, content_type = veil.line(part.filename), veil.line(part.content_type)
-    return ShownFile(part.id, name, content_type, part.size, part.size > 0 or part.data is not None)
-
-
-def _possible_secrets(self, message: Message) -> frozenset[str]:
+    def _possible_secrets(self, message: Message) -> frozenset[str]:
         return self._glance(find_possible_secrets, message)
 
     def _glance(self, find: _Finder, message: Message) -> frozenset[str]:
@@ -170,6 +165,11 @@ def _possible_secrets(self, message: Message) -> frozenset[str]:
             found = find(subject, snippet)
             self._glances.put((find, subject, snippet), found, 300 + len(subject) + len(snippet))
         return found
+
+
+def _shown_file(part: Part, veil: Veil) -> ShownFile:
+    name, content_type = veil.line(part.filename), veil.line(part.content_type)
+    return ShownFile(part.id, name, content_type, part.size, part.size > 0 or part.data is not None)
 
 
 def _plain_alternative(root: Part) -> str:

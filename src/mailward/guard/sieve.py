@@ -18,12 +18,15 @@ from mailward.guard.screen import Screen
 from mailward.lru import Lru
 from mailward.mailbox.protocol import Detail, Feature, Mailbox, Query, Ref, ThreadRef
 
-# What one call may spend on mail that it will not show; the next call goes on from there.
+# What one call may spend on mail that it will not show; the next call goes on from there. Mail
+# counts only the first time. Otherwise 39 planted mails, reused for ever, would make every right
+# guess at a code the one that stops a page early.
 MOST_PASSED_OVER = 40
 MOST_READ = 80
 
 _RECENT = "newer_than:7d"
 _BATCH = 20
+_QUOTA_STEPS = {"requests_left_today": 500, "units_left_this_minute": 5000}
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,8 @@ class _Haul:
     found: list[tuple[ThreadRef, FencedThread]] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     unchecked: int = 0
-    passed_over: int = 0
+    hidden: int = 0
+    passed_over: int = 0  # those of the hidden that were new
 
 
 class _Listing:
@@ -105,9 +109,19 @@ class Sieve:
         self._fence = fence
         self._screen = screen
         self._verdicts: Lru[tuple[object, ...], bool] = Lru(20_000)
+        self._passed_over: Lru[str, bool] = Lru(20_000)
 
     def probes(self, search: Search) -> bool:
         return self._screen.masking and search.reach >= Reach.WORDS
+
+    def quota(self, relabelling: int = 0) -> Mapping[str, int]:
+        """The provider's allowance, rounded down: a hidden hit shows in what its search cost."""
+        figures = self._mailbox.quota(relabelling)
+        if not (self._screen.masking or self._fence.hides_mail):
+            return figures
+        return {
+            name: figure - figure % _QUOTA_STEPS.get(name, 1) for name, figure in figures.items()
+        }
 
     async def threads(self, search: Search, limit: int, position: Position) -> Hits:
         sifting = self.probes(search) or self._fence.hides_mail
@@ -120,7 +134,7 @@ class Sieve:
         while listing.has_more and len(haul.found) < wanted:
             if haul.passed_over >= MOST_PASSED_OVER or haul.missing or haul.unchecked:
                 break
-            count = max(wanted - len(haul.found), min(haul.passed_over, _BATCH))
+            count = max(wanted - len(haul.found), min(haul.hidden, _BATCH))
             await self._examine(search, await listing.take(count, page_size), code_mail, haul)
 
         threads = [thread for _, thread in haul.found[:limit]]
@@ -190,7 +204,10 @@ class Sieve:
 
         undecided = [each for each in fetched.found.values() if verdicts[each.id] is None]
         hidden, unreadable = await self._to_hide(search, undecided, code_mail)
-        haul.passed_over += len(hidden)
+        for thread_id in hidden:
+            haul.passed_over += not self._passed_over.get(thread_id)
+            self._passed_over.put(thread_id, True)
+        haul.hidden += len(hidden)
         haul.unchecked += len(unreadable)
         for ref in refs:
             if ref.id in fetched.found and ref.id not in unreadable:

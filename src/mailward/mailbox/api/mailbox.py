@@ -1,6 +1,7 @@
 """The Mailbox protocol in terms of Gmail's REST methods."""
 
 import re
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -14,6 +15,7 @@ from mailward.mailbox.api.client import Client, Link
 from mailward.mailbox.api.failures import MalformedId, MissingScope, NotADraft
 from mailward.mailbox.api.methods import Call, Json, Method, carrying, is_id
 from mailward.mailbox.api.reader import Reader
+from mailward.mailbox.api.singles import Singles
 from mailward.mailbox.protocol import (
     Detail,
     Draft,
@@ -44,7 +46,13 @@ _LISTED_FIELDS = {
 
 
 async def list_page(
-    client: Client, method: Method, read: Callable[[Json], T], query: Query, limit: int, token: str
+    client: Client,
+    method: Method,
+    read: Callable[[Json], T],
+    query: Query,
+    limit: int,
+    token: str,
+    deadline: float | None = None,
 ) -> Page[T]:
     if len(query.text) + len(token) > _MAX_QUERY_CHARACTERS:
         raise Invalid(
@@ -64,7 +72,7 @@ async def list_page(
     def page(answer: Json) -> Page[T]:
         return Page(list(map(read, answer.get(method.path, ()))), answer.get("nextPageToken", ""))
 
-    return await client.call(Call(method, query=parameters), page)
+    return await client.call(Call(method, query=parameters), page, deadline)
 
 
 class ApiMailbox:
@@ -74,7 +82,8 @@ class ApiMailbox:
         self._link = link
         self._client = Client(link, allowed)
         self._cache = cache
-        self._reader = Reader(self._client, cache)
+        self._singles = Singles(self._newest_mail)
+        self._reader = Reader(self._client, cache, self._singles)
 
     async def labels(self) -> Sequence[Label]:
         return await self._client.call(
@@ -98,7 +107,16 @@ class ApiMailbox:
         def read(entry: Json) -> ThreadRef:
             return ThreadRef(entry["id"], str(entry.get("historyId", "")))
 
-        return await list_page(self._client, Method.THREADS_LIST, read, query, limit, token)
+        listing = list_page(self._client, Method.THREADS_LIST, read, query, limit, token)
+        is_search = limit >= MAX_PAGE and not token
+        return await (self._singles.beside(query, listing) if is_search else listing)
+
+    async def _newest_mail(self) -> Page[Ref]:
+        """One try only: a search does not wait for what it can do without."""
+        everything, now = Query(spam_and_trash=True), time.monotonic()
+        return await list_page(
+            self._client, Method.MESSAGES_LIST, shapes.ref, everything, MAX_PAGE, "", now
+        )
 
     async def get_messages(self, ids: Sequence[str], detail: Detail) -> Fetched[Message]:
         return await self._reader.messages(ids, detail)

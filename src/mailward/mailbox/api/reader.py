@@ -24,6 +24,7 @@ from mailward.mailbox.api.client import Client
 from mailward.mailbox.api.failures import Unreachable
 from mailward.mailbox.api.methods import Call, Json, Method
 from mailward.mailbox.api.shapes import Tree
+from mailward.mailbox.api.singles import Singles
 from mailward.mailbox.protocol import Detail, Fetched, ThreadRef
 
 T = TypeVar("T")
@@ -43,9 +44,10 @@ _MOST_SEPARATE_BODIES = 3
 
 
 class Reader:
-    def __init__(self, client: Client, cache: Cache) -> None:
+    def __init__(self, client: Client, cache: Cache, singles: Singles) -> None:
         self._client = client
         self._cache = cache
+        self._singles = singles
 
     async def messages(self, ids: Sequence[str], detail: Detail) -> Fetched[Message]:
         deadline = self._client.deadline()
@@ -95,9 +97,17 @@ class Reader:
         elif detail is Detail.LABELS and not ref.version:
             return await self._get_thread(ref.id, Detail.LABELS, deadline)
         else:  # headers cost no more units than labels do, and make the copy worth keeping
-            thread = await self._get_thread(ref.id, Detail.HEADERS, deadline)
+            single = await self._get_single(ref, deadline)
+            thread = single or await self._get_thread(ref.id, Detail.HEADERS, deadline)
         self._cache.keep_thread(thread)
         return thread
+
+    async def _get_single(self, ref: ThreadRef, deadline: float) -> Thread | None:
+        if single := self._singles.get(ref):
+            call = Call(Method.MESSAGES_GET, (ref.id,), _MESSAGE_FORMATS[Detail.HEADERS])
+            with suppress(NotFound):  # then the thread itself decides
+                return await self._client.call(call, single.thread_from, deadline)
+        return None
 
     async def _get_thread(self, thread_id: str, detail: Detail, deadline: float) -> Thread:
         def read(entry: Json) -> Thread:

@@ -30,7 +30,7 @@ def file_json(public: Callable[[str], str], message_id: str, file: ShownFile) ->
         "id": public(attachment_id(message_id, file.part_id)),
         "name": file.name,
         "type": file.content_type,
-        "size": file.size,
+        "size": file.size if file.size_known else None,
     }
 
 

@@ -9,6 +9,7 @@ from mailward.desk.review import Review, sample_table
 from mailward.desk.running import Run, patiently
 from mailward.desk.workspace import Workspace
 from mailward.errors import Invalid, MailwardError, NotFound, not_found
+from mailward.guard.capabilities import MODIFY
 from mailward.guard.fence import require_all
 from mailward.guard.queries import Search
 from mailward.mailbox.protocol import Detail
@@ -41,7 +42,7 @@ class Deletion:
         return self._request(facts, {"ids": ids})
 
     async def label(self, name: str) -> Item:
-        self._work.permissions.require(Capability.DELETE)
+        self._work.permissions.require(Capability.DELETE, scope=MODIFY)
         self._work.mail.unfenced("Deleting a label")
         label = await self._labels.named(name)
         if label.system:

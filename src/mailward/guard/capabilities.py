@@ -79,16 +79,16 @@ class Permissions:
     def has_scope(self, scope: str) -> bool:
         return self.scopes is None or covers(self.scopes, scope)
 
-    def obstacle(self, capability: Capability, *features: Feature) -> str:
-        """Why this cannot be done, or nothing if it can."""
+    def obstacle(self, capability: Capability, *features: Feature, scope: str = "") -> str:
+        """Why this cannot be done, or nothing if it can. `scope`: what this one act needs."""
         if capability not in self.allowed:
             return f"The owner has not allowed '{capability}'."
         if not {*features, _NEEDS_FEATURE.get(capability)} - {None} <= self.features:
             return "This is not possible with the way this account is connected."
-        if not self.has_scope(scope := LEAST_SCOPE[capability]):
+        if not self.has_scope(scope := scope or LEAST_SCOPE[capability]):
             return f"'{capability}' needs the scope {scope}, which Google has not granted."
         return ""
 
-    def require(self, capability: Capability, *features: Feature) -> None:
-        if obstacle := self.obstacle(capability, *features):
+    def require(self, capability: Capability, *features: Feature, scope: str = "") -> None:
+        if obstacle := self.obstacle(capability, *features, scope=scope):
             raise NotAllowed(obstacle, "Nothing was changed. Tell the owner what you wanted.")

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from mailward.errors import Invalid
-from mailward.settings.model import Settings
+from mailward.settings.model import Limit, LimitSettings, Settings
 
 Table = Mapping[str, Any]
 
@@ -20,6 +20,7 @@ class SettingsSource:
     """The settings as they stand now: an owner's edit takes effect without a restart.
 
     `defaults` lie under the file and `overrides` (flags) over it; both have the file's shape.
+    A limit among the defaults is a ceiling too: where the file also has one, the lower holds.
     """
 
     file: Path
@@ -56,7 +57,8 @@ class SettingsSource:
         try:
             # Checked without the flags too, so that a flag cannot hide a mistake in the file.
             Settings.model_validate(layered(*tables))
-            return Settings.model_validate(layered(self.defaults, *tables, self.overrides))
+            settings = Settings.model_validate(layered(self.defaults, *tables, self.overrides))
+            return _capped(settings, self.defaults.get("limits", {}))
         except ValidationError as error:
             first = error.errors()[0]
             key = ".".join(step for step in first["loc"] if isinstance(step, str))
@@ -69,6 +71,17 @@ class SettingsSource:
 
     def _bad(self, key: str, problem: str) -> Invalid:
         return Invalid(f"{self.file}: {key}: {problem}.", "Correct or remove that key.")
+
+
+def _capped(settings: Settings, ceilings: Table) -> Settings:
+    given = LimitSettings.model_validate(ceilings)
+    lower = {key: _lower(getattr(given, key), getattr(settings.limits, key)) for key in ceilings}
+    return settings.model_copy(update={"limits": settings.limits.model_copy(update=lower)})
+
+
+def _lower(one: Limit, other: Limit) -> Limit:
+    windows = ((one.day, other.day), (one.month, other.month))
+    return Limit(*(min((n for n in pair if n is not None), default=None) for pair in windows))
 
 
 def read_config(file: Path) -> str:

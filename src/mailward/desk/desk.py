@@ -8,8 +8,10 @@ from mailward.desk.drafts import Drafts
 from mailward.desk.filters import Filters
 from mailward.desk.labels import Labels
 from mailward.desk.letters import Letters
+from mailward.desk.listing import Listing
 from mailward.desk.organizing import Organizing
 from mailward.desk.outbox import Outbox
+from mailward.desk.pairing import Pairing
 from mailward.desk.questions import Announce, Questions
 from mailward.desk.reading import Reading
 from mailward.desk.rows import Rows
@@ -33,6 +35,7 @@ class Desk:
         self.rows = Rows(work, labels)
         self.searching = Searching(work, self.rows)
         self.reading = Reading(work, labels, self.rows)
+        self.listing = Listing(work, self.reading)
         self.triage = Triage(work, labels, self.rows)
         self.attachments = Attachments(work)
         self.downloads = Downloads(work, self.attachments, home)
@@ -42,6 +45,7 @@ class Desk:
         self.organizing = Organizing(work, approvals, labels)
         self.filters = Filters(work, approvals, labels, self.organizing.selector)
         self.deletion = Deletion(work, approvals, labels)
+        self.pairing = Pairing(work, approvals, home)
         self.questions = Questions(work, approvals, announce)
         self.undo = Undo(work, approvals, self.organizing, self.drafts, labels, self.filters)
         approvals.acts.update(
@@ -50,6 +54,7 @@ class Desk:
                 Kind.CHANGE: self.organizing,
                 Kind.FILTER: self.filters,
                 Kind.DELETE: self.deletion,
+                Kind.PAIR: self.pairing,
                 Kind.QUESTION: self.questions,
             }
         )

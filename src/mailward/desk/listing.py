@@ -1,0 +1,66 @@
+"""Listing single messages and drafts, for tool sets that do not think in threads."""
+
+from dataclasses import replace
+
+from mailward.desk.reading import Read, Reading
+from mailward.desk.workspace import Workspace
+from mailward.errors import LimitReached, NotFound
+from mailward.guard.capabilities import COMPOSE
+from mailward.guard.screen import Shown
+from mailward.guard.sieve import MOST_READ
+from mailward.mail.mime import parse_message
+from mailward.mailbox.protocol import Detail, DraftRef, Query
+from mailward.settings import Capability
+
+
+class Listing:
+    def __init__(self, work: Workspace, reading: Reading) -> None:
+        self._work = work
+        self._reading = reading
+
+    async def messages(self, query: str, limit: int) -> Read:
+        """The newest matches, with their headers."""
+        work = self._work
+        work.permissions.require(Capability.READ)
+        matches = await work.sieve.messages(work.read_query(query), most=limit)
+        return await self._reading.messages([ref.id for ref in matches.refs], Detail.HEADERS)
+
+    async def drafts(self, query: str, spam_and_trash: bool) -> list[DraftRef]:
+        """As in any search, one that looks at text does not find what holds a masked secret."""
+        work = self._work
+        work.permissions.require(Capability.READ, scope=self._scope)
+        search = work.read_query(query)
+        asked = Query(search.text, spam_and_trash=spam_and_trash or search.spam_and_trash)
+        if not work.sieve.probes(search):
+            return await work.mail.drafts(asked)
+        # Every draft is read, matching or not: the work done then tells nothing of a guess.
+        everything = await work.mail.drafts(Query(spam_and_trash=asked.spam_and_trash))
+        unread = [ref for ref in everything if work.screen.secrets_of(ref.message_id) is None]
+        for ref in unread[:MOST_READ]:
+            try:
+                await self._show(ref.id)
+            except NotFound:
+                continue
+        if len(unread) > MOST_READ:
+            raise LimitReached(
+                f"More than {MOST_READ} drafts must first be checked for codes.",
+                "Select by recipient or date instead. Or ask again: the check goes on from here.",
+            )
+        matches = await work.mail.drafts(asked)
+        return [ref for ref in matches if work.screen.secrets_of(ref.message_id) == frozenset()]
+
+    async def draft(self, draft_id: str) -> Shown:
+        """The model has then seen this version of it, and so may revise it."""
+        self._work.permissions.require(Capability.READ, scope=self._scope)
+        shown = await self._show(draft_id)
+        self._work.own.note_draft(draft_id, shown.source.id)
+        return shown
+
+    @property
+    def _scope(self) -> str:
+        """Google lets a login that may write drafts read them too."""
+        return COMPOSE if self._work.permissions.has_scope(COMPOSE) else ""
+
+    async def _show(self, draft_id: str) -> Shown:
+        draft = await self._work.mail.get_draft(draft_id)
+        return self._work.screen.show(replace(draft.message, root=parse_message(draft.raw)))

@@ -13,6 +13,7 @@ from mailward.cli import (
     doctor,
     history,
     install,
+    pairing,
     rules,
     serve,
     switching,
@@ -29,6 +30,7 @@ for module in (
     doctor,
     approvals,
     rules,
+    pairing,
     history,
     switching,
 ):

@@ -1,5 +1,151 @@
-"""Commands."""
+"""`mailward review`, `outbox`, `approve`, `reject` and `settle`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from mailward.cli.output import Json, interactive, local_time, print_json, print_table, say
+from mailward.cli.owning import as_owner
+from mailward.errors import Invalid, Unavailable
+
+if TYPE_CHECKING:
+    from mailward.desk.owner import Owner
+    from mailward.store.records import Item
+
 commands = typer.Typer()
+Id = Annotated[str, typer.Argument(metavar="ID", help="As `mailward outbox` shows it.")]
+
+
+@commands.command()
+def review(
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="Listen here, as for an SSH tunnel; 0 is any.")
+    ] = 0,
+) -> None:
+    """Open the page on which you approve or reject what waits."""
+    from mailward.web.loopback import open_browser
+    from mailward.web.review import ReviewSite
+
+    async def serve_page(owner: "Owner") -> None:
+        if not owner.items() and not interactive():
+            say("Nothing is waiting for you.")
+            return
+        waiting = owner.waiting()
+        first = waiting[0] if len(waiting) == 1 else None
+        site = ReviewSite(owner, port)
+        try:
+            opened = open_browser(await site.link(first))
+            if interactive():  # anywhere else, a model may be reading
+                say(f"{'If no browser opens, go' if opened else 'Go'} to this one-time link:")
+                say(await site.link(first), "bold")
+            elif not opened:
+                raise Unavailable(
+                    "No browser could be opened, and the link is shown on a real terminal only.",
+                    "Run this in one, or set BROWSER.",
+                )
+            say("The page stays open until you press Ctrl-C here.")
+            await site.until_left()
+        finally:
+            await site.close()
+
+    as_owner(serve_page)
+
+
+@commands.command()
+def outbox(as_json: Json = False) -> None:
+    """List what waits for you, and what has ended in the last day."""
+
+    async def collect(owner: "Owner") -> list[dict[str, Any]]:
+        return [_row(owner, await owner.look_in_sent(item)) for item in owner.items()]
+
+    rows = as_owner(collect)
+    if as_json:
+        print_json({"items": rows})
+    elif rows:
+        print_table(["ID", "State", "Account", "What", "Expires"], map(_cells, rows))
+    else:
+        say("The outbox is empty.")
+
+
+def _row(owner: "Owner", item: "Item") -> dict[str, Any]:
+    outcomes = owner.outcomes(item)
+    return {
+        "id": item.id,
+        "kind": item.kind,
+        "state": item.state,
+        "account": item.account,
+        "title": item.facts["title"],
+        "recipients": list(dict.fromkeys(each for one in outcomes for each in one.recipients)),
+        "subjects": list(dict.fromkeys(one.subject for one in outcomes)),
+        "messages": [{"state": one.state, "note": one.note} for one in outcomes],
+        "created": local_time(item.created),
+        "expires": local_time(item.expires) if item.decidable else None,
+    }
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    what = row["title"]
+    if len(row["messages"]) == 1:
+        what = f"To {', '.join(row['recipients'])}: {row['subjects'][0]}"
+    return [row["id"], row["state"], row["account"], what, (row["expires"] or "")[11:16]]
+
+
+@commands.command()
+def approve(
+    item_id: Id,
+    skip: Annotated[
+        list[int] | None,
+        typer.Option(metavar="N", min=1, help="Leave out this message of a batch; repeatable."),
+    ] = None,
+) -> None:
+    """Show an item whole and ask you, on a real terminal."""
+    from mailward.cli.deciding import decide_at_terminal, tell_outcome
+
+    async def decide(owner: "Owner") -> "Item":
+        positions = [number - 1 for number in skip or ()]
+        item = await decide_at_terminal(owner, owner.get(item_id), positions)
+        tell_outcome(owner, item)
+        if item.undecided:
+            say(f"Nothing was done. `mailward reject {item.id}` ends it.")
+        return item
+
+    item = as_owner(decide)
+    if item.decidable or item.counts.keys() & {"failed", "unknown"}:
+        raise typer.Exit(1)
+
+
+@commands.command()
+def reject(
+    item_id: Id,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="Tell the assistant why.")] = "",
+) -> None:
+    """Refuse an item that waits."""
+
+    async def refuse(owner: "Owner") -> None:
+        item = owner.reject(owner.get(item_id), "terminal", note)
+        say(f"Rejected: {item.facts['title']}.")
+
+    as_owner(refuse)
+
+
+@commands.command()
+def settle(
+    item_id: Id,
+    sent: Annotated[bool, typer.Option("--sent", help="You found it in Sent.")] = False,
+    not_sent: Annotated[
+        bool, typer.Option("--not-sent", help="It is not there, so it may be prepared again.")
+    ] = False,
+    message: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Only this message of a batch.")
+    ] = None,
+) -> None:
+    """Say whether a message in the state `unknown` left. It sends nothing."""
+    if sent == not_sent:
+        raise Invalid("Give either --sent or --not-sent.", "Look in Gmail's Sent folder first.")
+
+    async def decide(owner: "Owner") -> None:
+        steps = owner.settle(owner.get(item_id), sent, message and message - 1)
+        for step in steps:
+            say(f"Settled as {'sent' if sent else 'not sent'}: {step.facts['subject']}")
+
+    as_owner(decide)

@@ -1,5 +1,113 @@
-"""Commands."""
+"""`mailward log` and `mailward undo`."""
+
+import json
+from contextlib import closing
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mailward.cli.output import Json, interactive, local_time, print_json, print_table, say
+from mailward.cli.owning import as_owner
+from mailward.errors import NotFound
+from mailward.home import Home
+
+if TYPE_CHECKING:
+    from mailward.desk.owner import Owner
+
 commands = typer.Typer()
+_TABLE_ROWS = 50
+
+
+@commands.command()
+def log(
+    limit: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Only the newest N. Default: 50, or all as JSON."),
+    ] = None,
+    account: Annotated[str, typer.Option(metavar="A", help="Only this account.")] = "",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON lines.")] = False,
+) -> None:
+    """Show what the assistant did and what you decided, for the last 30 days."""
+    from mailward.store.audit import Audit
+    from mailward.store.database import Database
+
+    with closing(Database(Home.locate())) as database:
+        most = limit or (None if as_json else _TABLE_ROWS)
+        entries = Audit(database).latest(most, account.strip().lower())
+    if as_json:
+        for entry in entries:
+            fields = asdict(entry)
+            typer.echo(json.dumps({"time": local_time(fields.pop("at")), **fields}))
+        return
+    rows = [
+        (
+            local_time(one.at)[:19].replace("T", " "),
+            *(one.action, one.outcome, one.item, ", ".join(one.recipients), one.subject),
+        )
+        for one in entries
+    ]
+    if rows:
+        print_table(["Time", "Action", "Outcome", "ID", "Recipients", "Subject"], rows)
+    else:
+        say("The log is empty.")
+
+
+@commands.command()
+def undo(
+    item_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="Default: the newest change.")
+    ] = None,
+    listing: Annotated[bool, typer.Option("--list", help="Only list what can be undone.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Take back a change to mail, drafts, labels or filters."""
+
+    async def work(owner: "Owner") -> None:
+        if listing:
+            _list_undoable(owner, as_json)
+        else:
+            await _undo(owner, item_id, as_json)
+
+    as_owner(work)
+
+
+def _list_undoable(owner: "Owner", as_json: bool) -> None:
+    rows = [
+        (item.id, local_time(item.created), item.account, item.facts["title"])
+        for item in owner.undoable()
+    ]
+    if as_json:
+        names = ("id", "time", "account", "title")
+        print_json({"changes": [dict(zip(names, row, strict=True)) for row in rows]})
+    elif rows:
+        print_table(["ID", "Time", "Account", "Change"], rows)
+    else:
+        say("There is nothing to undo.")
+
+
+async def _undo(owner: "Owner", item_id: str | None, as_json: bool) -> None:
+    from mailward.cli.deciding import decide_at_terminal, finish, tell_outcome
+
+    item = owner.get(item_id) if item_id else next(iter(owner.undoable()), None)
+    if item is None:
+        raise NotFound("There is nothing to undo.", "Changes are kept for 30 days.")
+    undone = await owner.undo(item)
+    changed, state = undone.changed, "done"
+    if restoring := undone.restoring:
+        if restoring.undecided and interactive() and not as_json:
+            restoring = await decide_at_terminal(owner, restoring)
+        restoring = await finish(owner, restoring)
+        changed, state = restoring.facts.get("changed", 0), restoring.state
+    if as_json:
+        skipped = undone.total - changed
+        print_json({"id": item.id, "state": state, "changed": changed, "skipped": skipped})
+    elif restoring and state != "done":
+        tell_outcome(owner, restoring)
+        say(f"Restored {changed} so far. `mailward approve {restoring.id}` goes on with it.")
+    else:
+        say(f"Undid “{item.facts['title']}”: restored {changed} of {undone.total}.")
+        if undone.note:
+            say(undone.note)
+    if state != "done":
+        raise typer.Exit(1)

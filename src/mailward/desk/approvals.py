@@ -126,7 +126,7 @@ class Approvals:
         with self._work.store.database.transaction():
             item = self._items.get(item.id)
             require_digest(item, digest)
-            if not (item.undecided or item.phase is Phase.STALLED):
+            if not item.decidable:
                 raise Conflict(f"This is already {item.state}.", "Nothing more was done.")
             self._require_running_allowed(item)
             offered = dict((item.facts.get("question") or {}).get("choices", ()))
@@ -164,7 +164,7 @@ class Approvals:
     def end(self, item: Item, ending: str, rest: StepState, by: str) -> Item:
         with self._work.store.database.transaction():
             item = self._items.get(item.id)
-            if not (item.undecided or item.phase is Phase.STALLED):
+            if not item.decidable:
                 raise Conflict(f"This is already {item.state}.", "It was left as it is.")
             self._record(item, "cancel" if by == "model" else "reject", f"{rest} ({by})")
             self._items.close(item.id, ending, rest)

@@ -70,10 +70,13 @@ class Outbox:
         require_digest(item, digest)
         if sum(item.counts.values()) > 1:
             self._work.permissions.require(Capability.BULK_SEND)
-        return self._approvals.request(await self._delivery.settle(item))
+        return self._approvals.request(await self.look_in_sent(item))
 
     async def recent(self) -> list[Item]:
-        return [await self._delivery.settle(item) for item in self._approvals.recent(Kind.SEND)]
+        return [await self.look_in_sent(item) for item in self._approvals.recent(Kind.SEND)]
+
+    async def look_in_sent(self, item: Item) -> Item:
+        return await self._delivery.settle(item)
 
     def cancel(self, send_id: str) -> Item:
         return self._approvals.cancel(self.get(send_id))

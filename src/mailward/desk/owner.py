@@ -7,9 +7,12 @@ from dataclasses import asdict, replace
 from mailward.desk.approvals import Channel, Watch, require_digest
 from mailward.desk.desk import Desk
 from mailward.desk.questions import question_of
-from mailward.desk.review import Answered, Review
+from mailward.desk.review import Answered, Outcome, Review
+from mailward.desk.running import problem_of
 from mailward.desk.undo import Undone
 from mailward.errors import AnswerLost, Conflict, Invalid, MailwardError, NotFound
+from mailward.mail.outgoing import inspect
+from mailward.mail.types import Part
 from mailward.store import Store
 from mailward.store.database import DAY, RETENTION
 from mailward.store.records import Item, Kind, Phase, Staging, Step, StepState
@@ -34,6 +37,11 @@ class Owner:
         recent = self._store.items.recent(_DECIDABLE, DAY)
         return [item for item in recent if item.state != "planned" and not _unused_plan(item)]
 
+    def waiting(self) -> list[Item]:
+        """Those that the owner has been asked about, oldest first."""
+        asked = (Phase.WAITING, Phase.STALLED)
+        return [item for item in reversed(self.items()) if item.phase in asked]
+
     def get(self, item_id: str) -> Item:
         try:
             return self._store.items.get(item_id.strip().lower())
@@ -44,6 +52,30 @@ class Owner:
 
     def steps(self, item: Item) -> list[Step]:
         return self._store.items.steps(item)
+
+    def outcomes(self, item: Item) -> list[Outcome]:
+        if item.kind is not Kind.SEND:
+            return []
+        return [
+            Outcome(
+                *(step.position, item.state_of(step)),
+                *(step.facts["recipients"], step.facts["subject"], _note_on(item, step)),
+            )
+            for step in self.steps(item)
+        ]
+
+    def file(self, item: Item, position: int, index: int) -> Part:
+        """An attachment of a message that has not left, as it is stored."""
+        for step in self._store.items.steps(item, position) if item.kind is Kind.SEND else []:
+            raw = self._store.items.content(item, step)
+            if raw and (files := inspect(raw).files[index : index + 1]):
+                return files[0]
+        raise NotFound("That file is not stored any more.")
+
+    async def look_in_sent(self, item: Item) -> Item:
+        if item.kind is not Kind.SEND or StepState.UNKNOWN not in item.counts:
+            return item
+        return await self._desk(item).outbox.look_in_sent(item)
 
     def require_channel(self, item: Item, channel: Channel) -> None:
         self._desk(item).approvals.require_channel(channel)
@@ -175,6 +207,20 @@ class Owner:
 
 def _key(account: str, staging: Staging) -> str:
     return json.dumps([account, asdict(staging)], sort_keys=True)
+
+
+def _note_on(item: Item, step: Step) -> str:
+    if step.state is StepState.UNKNOWN:
+        match = " A message in Sent is probably this one." if step.facts.get("probable") else ""
+        return (
+            f"Gmail's answer was lost, so it may have left.{match} Look in Sent, then run"
+            f" `mailward settle {item.id} --sent` or `--not-sent`."
+        )
+    if problem := problem_of(step.facts):
+        return problem.message
+    if step.facts.get("kept"):
+        return "Kept as a draft in Gmail."
+    return "Its draft is still in Gmail." if step.facts.get("draft_remains") else ""
 
 
 def _unused_plan(item: Item) -> bool:

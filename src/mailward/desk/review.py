@@ -11,7 +11,9 @@ from mailward.mail.types import Address
 from mailward.mailbox.protocol import Question
 from mailward.store.records import Item
 
-_SCHEMES = {"http", "https", "mailto"}
+ANSWERS_GOOGLE = 'Your yes also answers Google\'s own question about it with "allow once".'
+
+_LINK = re.compile(r"(?:https?://|mailto:)\S+")
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,25 @@ class LetterReview:
 
     @property
     def html_differs(self) -> bool:
-        """Whether the HTML twin says something that the plain text does not."""
-        plain = set(re.findall(r"\w+", self.message.text.lower()))
-        return bool(set(re.findall(r"\w+", self.message.html_text.lower())) - plain - _SCHEMES)
+        """Whether the two bodies differ in their words. Links are listed on their own."""
+        message = self.message
+        return bool(message.html) and _words(message.html_text) != _words(message.text)
+
+    @property
+    def overtaken(self) -> bool:
+        """Someone has written in its thread after the message that it answers."""
+        return any(flag.kind == "answered" for flag in self.flags)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one message of a send stands. It outlasts the message's bytes."""
+
+    position: int
+    state: str
+    recipients: Sequence[str]
+    subject: str
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,6 +77,10 @@ class Review:
     details: tuple[str, ...] = ()  # of any other act: exactly what it would do
     table: tuple[tuple[str, ...], ...] = ()  # a sample of the mail concerned; first row: headings
     question: Question | None = None  # Google's own, to be answered by the same decision
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", _LINK.sub("", text))
 
 
 def sample_table(sample: Sequence[Shown]) -> tuple[tuple[str, ...], ...]:

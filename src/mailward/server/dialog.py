@@ -5,7 +5,7 @@ import re
 from mcp import types
 
 from mailward.desk.desk import Desk
-from mailward.desk.review import LetterReview
+from mailward.desk.review import ANSWERS_GOOGLE, LetterReview
 from mailward.mail.controls import reveal_controls
 from mailward.store.records import Item
 
@@ -35,7 +35,7 @@ async def dialog_text(desk: Desk, item: Item) -> str:
     lines += [line for letter in letters for line in _letter(desk, letter)]
     lines += [*review.details, *item.facts.get("reasons", ())]
     if desk.asks:
-        lines.insert(1, 'Your yes also answers Google\'s own question about it with "allow once".')
+        lines.insert(1, ANSWERS_GOOGLE)
     text = "\n".join(lines)
     if len(text) > _MOST_CHARACTERS:
         text = f"Too long to show whole: use `mailward review`.\n{text[:_MOST_CHARACTERS]}"

@@ -97,6 +97,11 @@ class Item:
         return self.phase in (Phase.PREPARED, Phase.WAITING)
 
     @property
+    def decidable(self) -> bool:
+        """The rest of a stalled item can be resumed or ended, too."""
+        return self.undecided or self.phase is Phase.STALLED
+
+    @property
     def state(self) -> str:
         """The state by its public name."""
         sending = self.kind is Kind.SEND

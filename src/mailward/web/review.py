@@ -1,0 +1,182 @@
+"""The page on which the owner sees what waits, and decides."""
+
+import asyncio
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from urllib.parse import quote
+
+from starlette.datastructures import FormData
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from mailward.desk.owner import Owner
+from mailward.desk.review import ANSWERS_GOOGLE
+from mailward.desk.running import problem_of
+from mailward.errors import Invalid, MailwardError
+from mailward.guard.file_names import safe_name
+from mailward.store.records import Item, Kind, Phase, StepState
+from mailward.web.loopback import Loopback, open_browser
+from mailward.web.preview import preview
+
+_QUIET_SECONDS = 600
+_MOST_UNANSWERED_TABS = 5
+
+
+class ReviewSite:
+    def __init__(self, owner: Owner, port: int = 0) -> None:
+        self._owner = owner
+        self._site = site = Loopback(port)
+        self._started = False
+        self._announced: dict[tuple[str, bool], float] = {}
+        self._last_seen = time.monotonic()
+        site.get("/", self._show_outbox)
+        site.get("/pulse", self._outbox_pulse)
+        site.get("/items/{id}", self._show_item)
+        site.get("/items/{id}/answered/{position:int}", self._show_answered)
+        site.get("/items/{id}/files/{position:int}/{index:int}", self._download)
+        site.post("/items/{id}/pulse", self._item_pulse)
+        site.post("/items/{id}/decide/{digest}", self._decide)
+
+    async def link(self, item: Item | None = None) -> str:
+        """A one-time link, for the owner's browser or terminal only."""
+        if not self._started:
+            await self._site.start()
+            self._started = True
+        return self._site.link(f"/items/{item.id}" if item else "/")
+
+    async def announce(self, item: Item) -> None:
+        """Open a tab for it, though never so often that a model could bury the owner in tabs."""
+        now, key = time.monotonic(), (item.id, "question" in item.facts)
+        self._announced = {
+            each: at for each, at in self._announced.items() if now - at < _QUIET_SECONDS
+        }
+        unanswered = sum(not self._was_answered(item_id) for item_id, _ in self._announced)
+        if key not in self._announced and unanswered < _MOST_UNANSWERED_TABS:
+            self._announced[key] = now
+            open_browser(await self.link(item))
+
+    async def until_left(self) -> None:
+        """Until no page has been open for a while and nothing runs."""
+        while time.monotonic() - self._last_seen < _QUIET_SECONDS or any(
+            item.phase is Phase.RUNNING for item in self._owner.items()
+        ):
+            await asyncio.sleep(5)
+
+    async def close(self) -> None:
+        await self._site.stop()
+
+    def _was_answered(self, item_id: str) -> bool:
+        with suppress(MailwardError):
+            item = self._owner.get(item_id)
+            return bool(item.approver) or item.ending == "rejected"
+        return True
+
+    def _item(self, request: Request) -> Item:
+        self._last_seen = time.monotonic()
+        return self._owner.get(request.path_params["id"])
+
+    def _others(self, item: Item) -> list[Item]:
+        return [other for other in self._owner.waiting() if other.id != item.id]
+
+    async def _show_outbox(self, request: Request) -> Response:
+        items = self._owner.items()
+        rows = [(item, self._owner.outcomes(item)) for item in items]
+        return self._site.render(request, "outbox.html", rows=rows, version=_version(*items))
+
+    async def _outbox_pulse(self, request: Request) -> Response:
+        self._last_seen = time.monotonic()
+        return JSONResponse({"version": _version(*self._owner.items())})
+
+    async def _show_item(self, request: Request) -> Response:
+        return await self._render_item(request, self._item(request))
+
+    async def _render_item(
+        self,
+        request: Request,
+        item: Item,
+        refusal: MailwardError | None = None,
+        unticked: Collection[int] | None = None,
+    ) -> Response:
+        owner = self._owner
+        owner.hold(item)
+        item = owner.get(item.id)
+        keepable = {step.position for step in owner.keepable(item)}
+        running = item.phase is Phase.RUNNING
+        review = await owner.review(item) if item.decidable or (keepable and not running) else None
+        letters = [one for one in review.letters if one.position in keepable] if review else []
+        if unticked is None:
+            unticked = [one.position for one in letters if one.overtaken and len(letters) > 1]
+        shown = {one.position for one in letters}
+        return self._site.render(
+            request,
+            "item.html",
+            409 if refusal else 200,
+            item=item,
+            version=_version(item),
+            review=review,
+            letters=letters,
+            unticked=unticked,
+            outcomes=[one for one in owner.outcomes(item) if one.position not in shown],
+            problem=refusal or problem_of(item.facts),
+            answers_google=ANSWERS_GOOGLE if review and owner.google_will_ask(item) else "",
+            no_drafts=owner.obstacle_to_drafts(item) if letters else "",
+            others=len(self._others(item)),
+            preview=preview,
+        )
+
+    async def _item_pulse(self, request: Request) -> Response:
+        item = self._item(request)
+        self._owner.hold(item)
+        running = item.phase is Phase.RUNNING
+        return JSONResponse(
+            {
+                "version": _version(item),
+                "done": item.progress[0],
+                "states": [one.state for one in self._owner.outcomes(item)] if running else [],
+                "others": len(self._others(item)),
+            }
+        )
+
+    async def _show_answered(self, request: Request) -> Response:
+        answered = await self._owner.answered(self._item(request), request.path_params["position"])
+        return self._site.render(request, "answered.html", answered=answered)
+
+    async def _download(self, request: Request) -> Response:
+        where = request.path_params
+        file = self._owner.file(self._item(request), where["position"], where["index"])
+        disposition = f"attachment; filename*=UTF-8''{quote(safe_name(file.filename), safe='')}"
+        headers = {"Content-Disposition": disposition}
+        return Response(file.data, headers=headers, media_type="application/octet-stream")
+
+    async def _decide(self, request: Request) -> Response:
+        owner, item, form = self._owner, self._item(request), await request.form()
+        digest, unticked = request.path_params["digest"], self._unticked(item, form)
+        try:
+            if form.get("action") == "reject":
+                owner.reject(item, "page", str(form.get("note", "")))
+            elif form.get("action") == "keep":
+                await owner.keep_as_drafts(item, digest, unticked)
+            elif form.get("action") == "approve" or form.get("choice"):
+                owner.approve(item, digest, "page", unticked, str(form.get("choice", "")))
+            else:
+                raise Invalid("No decision was given.", "Press one of the buttons.")
+        except MailwardError as error:
+            return await self._render_item(request, item, error, unticked)
+        return self._site.redirect(f"/items/{item.id}")
+
+    def _unticked(self, item: Item, form: FormData) -> list[int]:
+        """A message goes only if the form names it, so one that the page did not show stays."""
+        if item.kind is not Kind.SEND:
+            return []
+        ticked = form.getlist("include")
+        return [one.position for one in self._owner.steps(item) if str(one.position) not in ticked]
+
+
+def _version(*items: Item) -> str:
+    """Changes when the page must be drawn anew. Being asked about it changes nothing to show."""
+    return " ".join(
+        f"{item.id}:{'open' if item.undecided else item.phase}:{'question' in item.facts}"
+        f":{item.counts.get(StepState.UNKNOWN, 0)}"
+        for item in items
+    )

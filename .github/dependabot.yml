@@ -1,0 +1,12 @@
+# Python pins move with `scripts/lock --upgrade`; scan.yml says when they must.
+version: 2
+updates:
+  - package-ecosystem: github-actions
+    directory: /
+    schedule:
+      interval: monthly
+    cooldown:
+      default-days: 7
+    groups:
+      actions:
+        patterns: ["*"]

@@ -58,11 +58,6 @@ class Limit:
     day: int | None = None
     month: int | None = None
 
-    def within(self, other: "Limit") -> "Limit":
-        """The stricter of the two in each window."""
-        windows = ((self.day, other.day), (self.month, other.month))
-        return Limit(*(min((n for n in pair if n is not None), default=None) for pair in windows))
-
 
 def _limit(text: object) -> Limit:
     windows: dict[str, int] = {}

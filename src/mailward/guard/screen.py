@@ -31,7 +31,7 @@ class ShownFile:
     name: str
     content_type: str
     size: int
-    size_known: bool = True  # the hosted server names a file without its size
+    size_known: bool = True
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,7 @@ class Screen:
 
 def _shown_file(part: Part, veil: Veil) -> ShownFile:
     name, content_type = veil.line(part.filename), veil.line(part.content_type)
-    return ShownFile(part.id, name, content_type, part.size, part.size > 0 or part.data is not None)
+    return ShownFile(part.id, name, content_type, part.size, part.size_known)
 
 
 def _plain_alternative(root: Part) -> str:

@@ -62,6 +62,7 @@ class Part:
     data: bytes | None = None  # None until fetched
     transcoded: bool = False  # the provider may have made it UTF-8 under its old charset label
     children: tuple["Part", ...] = ()
+    size_known: bool = True  # the hosted server names a file without its size
 
     def walk(self) -> Iterator["Part"]:
         """This part and all below it, in document order."""

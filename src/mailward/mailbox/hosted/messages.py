@@ -124,7 +124,8 @@ def _tree_from(data: Json, headers: Headers) -> Part:
 
 def _file_from(file: Json, part_id: str) -> Part:
     headers = Headers((("Content-Disposition", "attachment"),))
-    part = Part(part_id, file.get("mimeType", "").lower(), headers, file.get("filename", ""))
+    content_type, name = file.get("mimeType", "").lower(), file.get("filename", "")
+    part = Part(part_id, content_type, headers, name, size_known=False)
     # An invitation or enclosed message without its data would be read as an empty one.
     if not part.content_type or is_body(part):
         return replace(part, content_type="application/octet-stream")

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -12,8 +13,8 @@ class Home:
     path: Path
 
     @classmethod
-    def locate(cls) -> Self:
-        chosen = os.environ.get("MAILWARD_HOME", "").strip() or "~/.mailward"
+    def locate(cls, environment: Mapping[str, str] = os.environ) -> Self:
+        chosen = environment.get("MAILWARD_HOME", "").strip() or "~/.mailward"
         return cls(Path(chosen).expanduser().absolute())
 
     @property

@@ -1,5 +1,138 @@
-"""Commands."""
+"""`mailward doctor`."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mailward import __version__
+from mailward.cli.output import Json, interactive, print_json, say
+from mailward.errors import NotAllowed
+from mailward.home import Home
+
+if TYPE_CHECKING:
+    from mailward.desk.owner import Owner
+    from mailward.doctor.checkup import Checkup
+    from mailward.doctor.findings import Finding
+    from mailward.mailbox.protocol import Question
+    from mailward.store.records import Item
+
 commands = typer.Typer()
+_STYLES = {"ok": "green", "note": "", "skipped": "dim", "warning": "yellow", "broken": "bold red"}
+_INTERRUPTED = 130
+
+
+@commands.command()
+def doctor(
+    live: Annotated[
+        bool,
+        typer.Option(
+            "--live", help="Also try a draft, a label and a mail on your account. Asks you first."
+        ),
+    ] = False,
+    account: Annotated[
+        str, typer.Option(metavar="A", help="Only this account. Default: all.")
+    ] = "",
+    as_json: Json = False,
+) -> None:
+    """Find what is wrong, and name each cure. The report is safe to paste into a bug report."""
+    import asyncio
+
+    from mailward.cli.clients.installed import installed_clients
+    from mailward.doctor.checkup import check_everything
+    from mailward.doctor.findings import any_broken
+
+    # The dialogue shows an address and a mail, so it stays out of the report, which is stdout.
+    with redirect_stdout(sys.stderr):
+        if live and not interactive():
+            raise NotAllowed(
+                "--live needs your consent, typed at a terminal. Nothing was tried.",
+                "Run `mailward doctor --live` yourself, or leave --live out.",
+            )
+        home = Home.locate()
+        checkup = asyncio.run(check_everything(home, installed_clients(), account))
+        finished = _try_live(home, checkup) if live else True
+    findings = [checkup.redactor.finding(each) for each in checkup.findings]
+    (_print_as_json if as_json else _print_as_text)(findings)
+    raise typer.Exit(int(any_broken(findings)) if finished else _INTERRUPTED)
+
+
+def _try_live(home: Home, checkup: "Checkup") -> bool:
+    """False if the owner broke it off."""
+    import asyncio
+
+    from mailward.doctor.findings import Finding, Status
+    from mailward.doctor.live import try_beliefs
+
+    report = checkup.findings.append
+
+    async def try_each() -> None:
+        for account in checkup.accounts:
+            if checkup.stands_in_the_way(account):
+                message = "It is not tried until what is broken is mended."
+                report(Finding("live", Status.SKIPPED, message, about=account.address))
+            else:
+                await try_beliefs(home, account, _AtTerminal(), report)
+
+    try:
+        asyncio.run(try_each())
+    except (KeyboardInterrupt, typer.Abort):
+        report(Finding("live", Status.SKIPPED, "You broke it off."))
+        return False
+    finally:
+        say("\nThe report follows. It is safe to paste; the lines above are not.\n", "dim")
+    return True
+
+
+class _AtTerminal:
+    async def consents(self, address: str, acts: Sequence[str]) -> bool:
+        from mailward.cli import keyboard
+
+        say(f"\nIn {address}, the live check will:", "bold")
+        for act in acts or ["Do nothing, since this login cannot read."]:
+            say(f"  - {act}")
+        say("It changes none of your own mail.")
+        print("Go ahead? [y/N]", end=" ", flush=True)
+        return (await keyboard.next_line()).strip().lower() in ("y", "yes")
+
+    async def answer(self, question: "Question") -> str:
+        from mailward.cli.signin import ask_in_terminal
+
+        return await ask_in_terminal(question)
+
+    async def decide(self, owner: "Owner", item: "Item") -> "Item":
+        from mailward.cli.deciding import decide_at_terminal
+
+        return await decide_at_terminal(owner, item)
+
+    def watch(self, statement: str) -> None:
+        say(f"Trying: {statement}", "dim")
+
+
+def _versions() -> dict[str, str]:
+    import platform
+
+    return {"mailward": __version__, "python": platform.python_version(), "system": sys.platform}
+
+
+def _print_as_json(findings: Sequence["Finding"]) -> None:
+    from mailward.doctor.findings import any_broken
+
+    keys = ("about", "check", "status", "message", "cure")
+    rows = [{key: getattr(each, key) for key in keys} for each in findings]
+    print_json({"ok": not any_broken(findings), "versions": _versions(), "findings": rows})
+
+
+def _print_as_text(findings: Sequence["Finding"]) -> None:
+    say("Mailward {mailward}, Python {python}, {system}".format(**_versions()))
+    width = max(len(each.check) for each in findings)
+    for about in dict.fromkeys(["", *(each.about for each in findings)]):
+        say(f"\n{about or 'This computer'}", "bold")
+        for each in (each for each in findings if each.about == about):
+            say(f"  {each.status:<7}  {each.check:<{width}}  {each.message}", _STYLES[each.status])
+            if each.cure:
+                say(f"{'':<{width + 13}}{each.cure}")
+    statuses = [each.status.value for each in findings]
+    say(f"\nBroken: {statuses.count('broken')}. Warnings: {statuses.count('warning')}.", "bold")

@@ -131,7 +131,7 @@ def in_terminal(
             done, _ = await asyncio.wait([arrived, pasted], return_when=asyncio.FIRST_COMPLETED)
             pasted.cancel()
             login = await consent.redeem(done.pop().result())
-            return await connect_oauth(home, choices, login, _ask_in_terminal)
+            return await connect_oauth(home, choices, login, ask_in_terminal)
 
     if client:
         SavedClient(home).save(client)
@@ -169,7 +169,7 @@ async def _pasted_answer(consent: Consent) -> dict[str, str]:
     return await asyncio.Future()
 
 
-async def _ask_in_terminal(question: Question) -> str:
+async def ask_in_terminal(question: Question) -> str:
     if not interactive():
         raise Unanswered
     say(f"\nGoogle asks: {question.title}", "bold")

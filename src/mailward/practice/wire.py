@@ -116,7 +116,9 @@ class _Connection(BaseHTTPRequestHandler):
     def _answer(self) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request.of(self.command, self.path, headers, self._body())
-        self.wfile.write(self.server.handler(request).as_bytes())
+        response = self.server.handler(request)
+        response.headers.setdefault("Date", self.date_time_string())
+        self.wfile.write(response.as_bytes())
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _answer
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 from mailward.auth.accounts import Account
 from mailward.auth.tokens import TokenSource
@@ -9,6 +10,9 @@ from mailward.errors import NotAllowed
 from mailward.mailbox.opening import open_mailbox
 from mailward.mailbox.protocol import Ask, Mailbox, Question
 from mailward.settings import Settings
+
+if TYPE_CHECKING:
+    from mailward.mailbox.hosted import Ledger
 
 
 class Unanswered(NotAllowed):
@@ -24,10 +28,14 @@ async def nobody(question: Question) -> str:
 
 @asynccontextmanager
 async def opened(
-    account: Account, key: TokenSource | str, settings: Settings, ask: Ask = nobody
+    account: Account,
+    key: TokenSource | str,
+    settings: Settings,
+    ask: Ask = nobody,
+    ledger: "Ledger | None" = None,
 ) -> AsyncIterator[Mailbox]:
     """`key` is the password, for IMAP."""
-    mailbox, _ = open_mailbox(account, key, settings.allow, settings, ask)
+    mailbox, _ = open_mailbox(account, key, settings.allow, settings, ask, ledger)
     try:
         yield mailbox
     finally:

@@ -41,6 +41,13 @@ class Standing:
         return [each for each in Capability if each not in self.permissions.allowed]
 
     @property
+    def ungranted(self) -> list[Capability]:
+        """Allowed and possible, but Google has not granted its scope."""
+        permissions = self.permissions
+        if_granted = Permissions(permissions.allowed, None, permissions.features).capabilities
+        return [each for each in Capability if each in if_granted - permissions.capabilities]
+
+    @property
     def obstacles(self) -> dict[Capability, str]:
         """For each capability that is allowed and yet not in effect: why, and the cure."""
         permissions = self.permissions
@@ -53,10 +60,10 @@ class Standing:
         }
 
 
-async def check(home: Home, account: Account) -> Standing:
+async def check(home: Home, account: Account, settings: Settings | None = None) -> Standing:
     """Tries the login. It reads no mail, so it raises none of Google's questions."""
     accounts = Accounts(home)
-    settings = SettingsSource(home.config).current(account.address)
+    settings = settings or SettingsSource(home.config).current(account.address)
     problem = None
     tokens = Tokens(accounts, account.address)
     try:

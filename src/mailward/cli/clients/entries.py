@@ -24,6 +24,7 @@ class Entry:
     command: str
     args: tuple[str, ...]
     env: Mapping[str, str]
+    passed_on: tuple[str, ...] = ()  # names of the client's own variables that the server gets
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,9 @@ def read_entry(client: Client) -> Entry | None:
         case None:
             return None
         case {"command": str(command), **rest}:
-            args, env = rest.get("args", []), rest.get("env", {})
-            if isinstance(args, list) and isinstance(env, dict):
-                return Entry(command, tuple(map(str, args)), env)
+            args, env, names = rest.get("args", []), rest.get("env", {}), rest.get("env_vars", [])
+            if isinstance(args, list) and isinstance(env, dict) and isinstance(names, list):
+                return Entry(command, tuple(map(str, args)), env, tuple(map(str, names)))
     raise Uneditable(client.file, f"has a {NAME} entry that is not a command with arguments")
 
 

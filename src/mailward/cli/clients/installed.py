@@ -1,0 +1,66 @@
+"""Every client's entry, described for `mailward doctor`."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import typer
+
+from mailward.cli import serve
+from mailward.cli.clients.catalogue import CLIENTS, Client
+from mailward.cli.clients.entries import Entry, read_entry, serve_entry
+from mailward.doctor.clients import Installed, ServeFlags
+from mailward.errors import Invalid
+from mailward.settings import parse_capabilities
+
+
+def installed_clients() -> list[Installed]:
+    found = []
+    for name, client in CLIENTS.items():
+        try:
+            if entry := read_entry(client):
+                found.append(_described(name, client, entry))
+        except Invalid as error:
+            found.append(Installed(name, client.title, client.file, error))
+    return found
+
+
+def _described(name: str, client: Client, entry: Entry) -> Installed:
+    wanted = client.extras.get("env_vars")
+    passed = {*entry.passed_on, *entry.env}
+    needed = [each for each in wanted if each in os.environ] if isinstance(wanted, list) else []
+    return Installed(
+        name,
+        client.title,
+        client.file,
+        command=entry.command,
+        is_this_copy=_real(entry.command) in map(_real, (serve_entry(()).command, sys.executable)),
+        flags=_flags(entry.args),
+        env={key: str(value) for key, value in entry.env.items()},
+        stripped=[each for each in needed if each not in passed],
+    )
+
+
+def _real(command: str) -> str:
+    """A link to the script is the same installation. Every environment links to one Python."""
+    is_python = Path(command).name.startswith("python")
+    return command if is_python or "\0" in command else os.path.realpath(command)
+
+
+def _flags(arguments: Sequence[str]) -> ServeFlags | None:
+    """Read by the parser of `serve` itself. What comes before that word starts the program."""
+    if "serve" not in arguments:
+        return None
+    flags = list(arguments[arguments.index("serve") + 1 :])
+    try:
+        command = typer.main.get_command(serve.commands)
+        given = command.make_context("serve", flags, help_option_names=[]).params
+        if given["allow"] is not None:
+            parse_capabilities(given["allow"])
+    except (typer.TyperException, Invalid):
+        return None
+    if given["http"] is not None or (given["label"] is not None and not given["label"].strip()):
+        return None
+    own_mailbox = not given["demo"] and given["tools"] in (None, "mailward")
+    return ServeFlags(given["allow"], given["label"], given["account"] or (), own_mailbox)

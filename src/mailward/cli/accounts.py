@@ -97,7 +97,11 @@ def disconnect(
     if account and everything:
         raise Invalid("--account and --all contradict each other.", "Give one of them.")
     home = Home.locate()
-    chosen = _every_account(home) if everything else _one_account(home, account)
+    chosen = (
+        _every_account(home)
+        if everything
+        else one_account(home, account, "Give --account or --all.")
+    )
     if not chosen and not everything:
         say("No account is connected.")
         return
@@ -130,7 +134,7 @@ def _every_account(home: Home) -> list["Account"]:
         return []
 
 
-def _one_account(home: Home, address: str | None) -> list["Account"]:
+def one_account(home: Home, address: str | None, if_several: str) -> list["Account"]:
     from mailward.auth.accounts import Accounts
 
     accounts = Accounts(home)
@@ -138,7 +142,7 @@ def _one_account(home: Home, address: str | None) -> list["Account"]:
     names = ", ".join(each.address for each in connected) or "none"
     if address is None:
         if len(connected) > 1:
-            raise Invalid(f"Several accounts are connected: {names}.", "Give --account or --all.")
+            raise Invalid(f"Several accounts are connected: {names}.", if_several)
         return connected
     if not (found := accounts.find(address)):
         raise Invalid(f"{address} is not connected.", f"Connected: {names}.")

@@ -1,0 +1,265 @@
+"""The tools themselves. A `uid` is IMAP's number in the label, or else the message's own id."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from mcp.types import CallToolResult
+
+from mailward.auth.accounts import Accounts
+from mailward.desk.desk import Desk
+from mailward.desk.letters import Letter
+from mailward.desk.selection import Change
+from mailward.errors import AuthFailed, Conflict, Invalid, MailwardError, NotFound, not_found
+from mailward.guard.label_names import check_label_name, find_label, tidy_label_name
+from mailward.guard.queries import Search
+from mailward.guard.screen import Shown
+from mailward.mail.addresses import salvage
+from mailward.mail.headers import sender_of
+from mailward.mail.types import DRAFT, UNREAD, Address
+from mailward.mailbox.protocol import Detail
+from mailward.server.call import Call
+from mailward.server.compat.gmail_reader.wording import Named, answer, named, received_at, utc
+from mailward.server.compat.single_mail import header_of, html_of, only_desk, summaries
+from mailward.server.native.wording import standing
+from mailward.server.results import Json
+from mailward.server.schema import Arguments, Schema, boolean, integer, record, string
+from mailward.server.tools import Effect, Tool
+from mailward.settings import Capability
+
+_SNIPPET, _MOST_LEADS, _MOST_HEADERS = 240, 200, 200
+_LIST_DAYS, _SEARCH_DAYS = 60, 180
+_UID = {"uid": string("From list_leads or search_leads")}
+_LIMIT = {"limit": integer(f"Brought within 1 to {_MOST_LEADS}", default=50)}
+
+Job = Callable[[Call, Desk, Arguments], Awaitable[Json | list[Json]]]
+
+
+@dataclass(frozen=True)
+class Leads:
+    accounts: Accounts
+    problem: MailwardError | None
+    login_cure: str  # in place of the advice to connect, for a login that is not saved
+
+    def tools(self) -> list[Tool]:
+        reply = {
+            "body": string("Plain text"),
+            "subject_override": string("In place of Re: and the subject", default=None),
+        }
+        return [
+            self._tool(
+                list_leads,
+                "Recent mail in the label, newest first, without bodies.",
+                record(_days(7, _LIST_DAYS) | {"unread_only": boolean(default=False)} | _LIMIT),
+            ),
+            self._tool(read_email, "Read one message. It stays unread.", record(_UID, "uid")),
+            self._tool(
+                search_leads,
+                "Search the label, in Gmail's syntax.",
+                record({"query": string()} | _days(30, _SEARCH_DAYS) | _LIMIT, "query"),
+            ),
+            self._tool(
+                check_inbox_status, "How much mail the label holds, and how new it is.", record({})
+            ),
+            self._tool(
+                self.draft_reply,
+                "Save a reply to a message's sender as a draft, for the owner to send.",
+                record(_UID | reply, "uid", "body"),
+                Effect.ADDS,
+            ),
+            self._tool(
+                apply_label,
+                "Add a label to a message. None is ever removed.",
+                record(_UID | {"label": string("Its name")}, "uid", "label"),
+                Effect.STAGES,
+            ),
+        ]
+
+    def _tool(self, job: Job, text: str, schema: Schema, effect: Effect = Effect.READS) -> Tool:
+        # In that product, only list_leads gives a connection's failure as a result.
+        faults = [MailwardError] if job is list_leads else []
+
+        async def run(call: Call, arguments: Arguments) -> CallToolResult:
+            if self.problem:
+                raise Named("ConfigError", self.problem)
+            desk = only_desk(call.office)
+            with named("ImapError", *faults), named("ValueError", Invalid, NotFound):
+                await self._reach_label(desk)
+                return answer(await job(call, desk, arguments))
+
+        return Tool(job.__name__, text, schema, effect, run, _with_uid_as_text)
+
+    async def _reach_label(self, desk: Desk) -> None:
+        try:
+            with named("ScopeViolation", Invalid):
+                await desk.work.mail.label_ids()
+        except AuthFailed as error:
+            raise AuthFailed(error.message, self.login_cure or error.hint) from error
+
+    async def draft_reply(self, call: Call, desk: Desk, arguments: Arguments) -> Json:
+        original = await desk.reading.message(await _id_of(desk, arguments["uid"]), Detail.HEADERS)
+        with named("DraftError", MailwardError):
+            author = sender_of(original.source.headers)
+            if not (author := author and salvage(author)):
+                raise Invalid("That message has no sender to reply to.", "Tell the owner.")
+            letter = Letter(
+                to=[author.email],
+                subject=arguments["subject_override"] or None,
+                body=arguments["body"],
+                in_reply_to=original.source.id,
+                plain_only=True,
+                quote=False,
+                signature=False,
+            )
+            call.item, (saved,) = await desk.drafts.save([letter])
+        return {
+            "status": "drafted",
+            "uid_of_original": arguments["uid"],
+            "subject": saved.composed.preview()["subject"],
+            "to": original.veil.line(author.email),
+            "drafts_folder": self.accounts.get(desk.address).drafts_folder or "[Gmail]/Drafts",
+            "note": "Nothing was sent: the owner reviews the draft, and sends it if they wish.",
+        }
+
+
+async def list_leads(call: Call, desk: Desk, arguments: Arguments) -> list[Json]:
+    labels = [UNREAD] if arguments["unread_only"] else []
+    return await _leads(desk, Search(), labels, arguments, _LIST_DAYS)
+
+
+async def search_leads(call: Call, desk: Desk, arguments: Arguments) -> list[Json]:
+    return await _leads(desk, desk.work.read_query(arguments["query"]), [], arguments, _SEARCH_DAYS)
+
+
+async def read_email(call: Call, desk: Desk, arguments: Arguments) -> Json:
+    message_id = await _id_of(desk, arguments["uid"])
+    read = await desk.reading.messages([message_id])
+    if read.missing:
+        raise read.missing[message_id]
+    message = read.messages[message_id]
+    notes = [*message.notes, *filter(None, [await desk.reading.note_shown(read, [message])])]
+    names = list(dict.fromkeys(name for name, _ in message.source.headers.fields))[:_MOST_HEADERS]
+    return {
+        **_heading(arguments["uid"], message),
+        "to_addrs": [each.email for each in message.addresses("To")],
+        "cc_addrs": [each.email for each in message.addresses("Cc")],
+        "body_plain": message.full_text,
+        "body_html": html_of(message),
+        "attachments": [
+            {"filename": file.name, "content_type": file.content_type} for file in message.files
+        ],
+        "headers": {message.veil.line(name): header_of(message, name) for name in names},
+        "in_reply_to": header_of(message, "In-Reply-To") or None,
+        "labels": await _labels(desk, message),
+        **({"notes": notes} if notes else {}),
+    }
+
+
+async def check_inbox_status(call: Call, desk: Desk, arguments: Arguments) -> Json:
+    everything = await _found(desk, Search(), [])
+    newest = await summaries(desk, everything[:1])
+    return {
+        "label": desk.work.mail.label,
+        "total_messages": len(everything),
+        "unread_messages": len(await _found(desk, Search(), [UNREAD])),
+        "last_received_at": received_at(newest[0]) if newest else None,
+        "checked_at": utc(datetime.now(UTC)),
+    }
+
+
+async def apply_label(call: Call, desk: Desk, arguments: Arguments) -> Json:
+    name = tidy_label_name(arguments["label"])
+    check_label_name(name)  # so that no name stands for Trash, Spam or a mark
+    message_id = await _id_of(desk, arguments["uid"])
+    await desk.work.mail.get_message(message_id, Detail.LABELS)
+    result = {"status": "labeled", "uid": arguments["uid"], "label": name}
+    label = find_label(await desk.labels.all(), name)
+    if label and label.id in await desk.work.mail.label_ids():
+        return result | {"status": "noop", "note": "All mail here carries that label already."}
+    plan = await desk.organizing.plan([Change([message_id], add_labels=[name])])
+    if not plan.item.facts["count"]:
+        raise Invalid("That message is a draft, which takes no label.", "Use a uid from a list.")
+    item = await call.see_through(desk, desk.approvals.request(plan.item))
+    if item.state != "done":
+        told = standing(desk, item, "Call this tool again")
+        message = f"The label is not on: the change is {item.state}. {told['problem'] or ''}"
+        raise Conflict(message.strip(), told["hint"] or "")
+    return result
+
+
+async def _leads(
+    desk: Desk, search: Search, labels: Sequence[str], arguments: Arguments, most_days: int
+) -> list[Json]:
+    days, limit = _clamp(arguments["since_days"], 0, most_days), arguments["limit"]
+    day = datetime.now().astimezone(desk.work.zone).date() - timedelta(days)
+    search = search.narrowed(desk.work.read_query(f"after:{day}").text)
+    ids = await _found(desk, search, labels, _clamp(limit, 1, _MOST_LEADS))
+    uids = {each: each for each in ids}
+    if numbering := desk.work.directory.numbering:
+        numbers = sorted((await numbering.uids_of(ids)).items(), key=lambda pair: -pair[1])
+        uids = {each: str(number) for each, number in numbers}
+    leads = []
+    for message in await summaries(desk, list(uids)):
+        snippet = message.snippet
+        leads.append(
+            {
+                **_heading(uids[message.source.id], message),
+                "snippet": snippet if len(snippet) <= _SNIPPET else snippet[:_SNIPPET] + "…",
+                "unread": UNREAD in message.source.labels,
+                "labels": await _labels(desk, message),
+            }
+        )
+    return leads
+
+
+async def _found(
+    desk: Desk, search: Search, labels: Sequence[str], most: int | None = None
+) -> list[str]:
+    """Newest first. Over Gmail's IMAP our own drafts carry the label too, and are no leads."""
+    work = desk.work
+    work.permissions.require(Capability.READ)
+    drafts = set()
+    if any(label.id == DRAFT for label in await desk.labels.all()):
+        drafts = {ref.id for ref in (await work.sieve.messages(Search(), [DRAFT])).refs}
+    matches = await work.sieve.messages(search, labels, most and most + len(drafts))
+    return [ref.id for ref in matches.refs if ref.id not in drafts][:most]
+
+
+async def _id_of(desk: Desk, uid: str) -> str:
+    if not (numbering := desk.work.directory.numbering):
+        return uid
+    if re.fullmatch("[0-9]{1,10}", uid) and (found := await numbering.ids_of([int(uid)])):
+        return found[int(uid)]
+    raise not_found("message")
+
+
+def _heading(uid: str, message: Shown) -> Json:
+    sender = message.sender or Address("")
+    return {
+        "uid": uid,
+        "message_id": header_of(message, "Message-ID"),
+        "from_addr": sender.email,
+        "from_name": sender.name,
+        "subject": message.subject,
+        "received_at": received_at(message),
+    }
+
+
+async def _labels(desk: Desk, message: Shown) -> list[str]:
+    return sorted((await desk.labels.names(message.source.labels - {UNREAD})).values())
+
+
+def _days(default: int, most: int) -> Schema:
+    text = f"Whole days back, so 0 is today. Brought within 0 to {most}"
+    return {"since_days": integer(text, default=default)}
+
+
+def _clamp(number: int, least: int, most: int) -> int:
+    return max(least, min(number, most))
+
+
+def _with_uid_as_text(arguments: Arguments) -> Arguments:
+    """That product's examples show a uid as a bare number."""
+    uid = arguments.get("uid")
+    return {**arguments, "uid": str(uid).strip()} if type(uid) in (int, str) else arguments

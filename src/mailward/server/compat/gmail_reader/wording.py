@@ -1,0 +1,64 @@
+"""gmail-reader's results, and its failures, most of which are ordinary results too."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+from mcp.types import CallToolResult, TextContent
+
+from mailward.desk.workspace import DryRun
+from mailward.errors import Invalid, MailwardError
+from mailward.guard.screen import Shown
+from mailward.server.results import Json
+from mailward.server.schema import Arguments
+
+
+class Named(Invalid):
+    """A failure for which that product has a name."""
+
+    def __init__(self, name: str, error: MailwardError) -> None:
+        super().__init__(error.message, error.hint)
+        self.name = name
+        vars(self)["code"] = error.code  # for the log
+
+
+@contextmanager
+def named(name: str, *kinds: type[MailwardError]) -> Iterator[None]:
+    try:
+        yield
+    except (Named, DryRun):
+        raise
+    except kinds as error:
+        raise Named(name, error) from error
+
+
+def answer(result: Json | list[Json]) -> CallToolResult:
+    text = json.dumps(result, ensure_ascii=False, indent=2)
+    structured = {"result": result} if isinstance(result, list) else result
+    return CallToolResult(content=[TextContent(text=text)], structured_content=structured)
+
+
+def failure(error: MailwardError) -> CallToolResult:
+    if isinstance(error, Named):
+        return answer({"error": error.name, "message": error.message, "hint": error.hint})
+    text = f"{error.message} {error.hint}".strip()
+    return CallToolResult(content=[TextContent(text=text)], is_error=True)
+
+
+def rehearsal(name: str, arguments: Arguments, dry_run: DryRun) -> CallToolResult:
+    return answer({"status": "dry_run", "note": dry_run.message})
+
+
+def received_at(message: Shown) -> str:
+    """The Date header in UTC; where that cannot be read, the time of arrival."""
+    try:
+        date = parsedate_to_datetime(message.source.headers.get("Date"))
+        return utc(date if date.tzinfo else date.replace(tzinfo=UTC))
+    except (ValueError, OverflowError):
+        return utc(message.source.received)
+
+
+def utc(instant: datetime) -> str:
+    return instant.astimezone(UTC).isoformat(timespec="seconds")

@@ -1,0 +1,91 @@
+"""Unread mail, and the label that takes a message off that list while leaving it unread."""
+
+from contextlib import suppress
+
+from mcp.types import CallToolResult
+
+from mailward.desk.desk import Desk
+from mailward.errors import NotFound
+from mailward.guard.queries import Search
+from mailward.guard.screen import Shown
+from mailward.mail.types import UNREAD
+from mailward.server.call import Call
+from mailward.server.compat.safe_gmail.wording import answer
+from mailward.server.compat.single_mail import header_of, html_of, only_desk, summaries
+from mailward.server.results import Json, tidy
+from mailward.server.schema import Arguments, integer, record, string
+from mailward.server.tools import Effect, Tool
+from mailward.settings import Capability
+
+
+async def list_unread_email_headers(call: Call, arguments: Arguments) -> CallToolResult:
+    desk, most = only_desk(call.office), arguments["maxResults"]
+    desk.work.permissions.require(Capability.READ)
+    processed = await _processed(desk)
+    unread = await desk.work.sieve.messages(Search(), [UNREAD], most + len(processed))
+    ids = [ref.id for ref in unread.refs if ref.id not in processed][:most]
+    return answer({"messages": [_headers(each) for each in await summaries(desk, ids)]})
+
+
+async def read_email_body(call: Call, arguments: Arguments) -> CallToolResult:
+    desk, message_id = only_desk(call.office), arguments["messageId"].strip()
+    read = await desk.reading.messages([message_id])
+    if read.missing:
+        raise read.missing[message_id]
+    message = read.messages[message_id]
+    not_labelled = await desk.reading.note_shown(read, [message])
+    rules = desk.work.rules()
+    body = {
+        "textBody": message.full_text,
+        "htmlBody": html_of(message),
+        "processedLabel": None if not_labelled or rules.dry_run else rules.processed_label,
+        "notes": [*message.notes, *filter(None, [not_labelled])],
+    }
+    return answer(_headers(message) | tidy(body, keep=["textBody"]))
+
+
+async def _processed(desk: Desk) -> set[str]:
+    work, name = desk.work, desk.work.rules().processed_label or ""
+    with suppress(NotFound):
+        if work.can_label and not work.rules().dry_run:
+            label = await desk.labels.ensure(name, charge=False)
+        else:
+            label = await desk.labels.named(name)
+        return {ref.id for ref in (await work.sieve.messages(Search(), [UNREAD, label.id])).refs}
+    return set()
+
+
+def _headers(message: Shown) -> Json:
+    source = message.source
+    fields = {
+        "messageId": source.id,
+        "threadId": source.thread_id,
+        "from": str(message.sender or ""),
+        "to": [str(each) for each in message.addresses("To")],
+        "cc": [str(each) for each in message.addresses("Cc")],
+        "subject": message.subject,
+        "date": header_of(message, "Date"),
+        "rfcMessageId": header_of(message, "Message-ID"),
+        "snippet": message.snippet,
+        "labelIds": sorted(source.labels),
+        "internalDate": str(round(source.received.timestamp() * 1000)),
+    }
+    return tidy(fields, keep=["to", "cc", "snippet", "labelIds"])
+
+
+TOOLS = (
+    Tool(
+        "list_unread_email_headers",
+        "Unread messages whose body has not been read here yet, newest first. Gives no bodies.",
+        record({"maxResults": integer(minimum=1, maximum=50, default=10)}),
+        Effect.READS,
+        list_unread_email_headers,
+    ),
+    Tool(
+        "read_email_body",
+        "Read one message. It stays unread, and gets a label that takes it off the unread list.",
+        record({"messageId": string(minLength=1)}, "messageId"),
+        Effect.STAGES,
+        read_email_body,
+    ),
+)

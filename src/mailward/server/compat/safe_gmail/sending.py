@@ -1,0 +1,217 @@
+"""Prepare, confirm, list and discard, for one message and for a batch, over the one outbox."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from mcp.types import CallToolResult
+
+from mailward.desk.approvals import require_digest
+from mailward.desk.desk import Desk
+from mailward.desk.running import problem_of
+from mailward.errors import Conflict, Invalid, NotAllowed, NotFound, not_found
+from mailward.home import Home
+from mailward.server.call import Call
+from mailward.server.compat.safe_gmail import payloads
+from mailward.server.compat.safe_gmail.wording import answer, iso
+from mailward.server.compat.single_mail import only_desk
+from mailward.server.native.wording import standing
+from mailward.server.results import Json
+from mailward.server.schema import Arguments, array, record, string
+from mailward.server.tools import Effect, Tool
+from mailward.setup.predecessors import SAFE_GMAIL, unimported_lists
+from mailward.store.records import Item, Phase, Step, StepState
+
+_MOST_IN_A_BATCH = 25
+_SEND, _BULK_SEND = "SAFE_GMAIL_MCP_ENABLE_SEND", "SAFE_GMAIL_MCP_ENABLE_BULK_SEND"
+_ASKS = (
+    " The owner may have to approve it first: until it has left, this gives an error that says how"
+    " it stands. Safe to repeat, and never sends twice."
+)
+
+
+def tools(home: Home) -> list[Tool]:
+    one, many = _Sends(home, bulk=False), _Sends(home, bulk=True)
+    batch = array(payloads.MESSAGE, minItems=1, maxItems=_MOST_IN_A_BATCH)
+    return [
+        Tool(
+            "prepare_send_email",
+            "Stage one message for confirm_send_email. Sends nothing.",
+            *(payloads.MESSAGE, Effect.STAGES, one.prepare_one),
+        ),
+        *one.tools("message", "confirm_send_email", "list_pending_sends", "discard_pending_send"),
+        Tool(
+            "prepare_bulk_send",
+            f"Stage up to {_MOST_IN_A_BATCH} messages for confirm_bulk_send. Sends nothing.",
+            *(record({"messages": batch}, "messages"), Effect.STAGES, many.prepare_many),
+        ),
+        *many.tools(
+            "batch", "confirm_bulk_send", "list_pending_bulk_sends", "discard_pending_bulk_send"
+        ),
+    ]
+
+
+@dataclass(frozen=True)
+class _Sends:
+    """One of the product's two queues. Neither sees the other's sends, nor another tool set's."""
+
+    home: Home
+    bulk: bool
+
+    @property
+    def _id_name(self) -> str:
+        return "pendingBulkId" if self.bulk else "pendingId"
+
+    def tools(self, what: str, confirm: str, listing: str, discard: str) -> list[Tool]:
+        named = {self._id_name: string(format="uuid")}
+        proven = record(named | {"digest": string("As prepare gave it")}, *named, "digest")
+        return [
+            Tool(confirm, f"Send a staged {what}.{_ASKS}", proven, Effect.SENDS, self.confirm),
+            Tool(
+                listing,
+                f"Each staged {what} that has not left or expired, oldest first, without bodies.",
+                *(record({}), Effect.READS_LOCALLY, self.pending),
+            ),
+            Tool(
+                discard,
+                f"Withdraw a staged {what}.",
+                *(record(named, *named), Effect.STAGES, self.discard),
+            ),
+        ]
+
+    async def prepare_one(self, call: Call, arguments: Arguments) -> CallToolResult:
+        payload = payloads.payload_of(arguments)
+        item = await self._prepare(call, [payload], payloads.digest_of(payload))
+        preview = {key: payload[key] for key in ("to", "cc", "bcc", "subject")} | {
+            "bodyLength": payloads.utf16_length(payload["body"]),
+            "hasHtmlBody": bool(payload["htmlBody"]),
+        }
+        return self._prepared(item, preview)
+
+    async def prepare_many(self, call: Call, arguments: Arguments) -> CallToolResult:
+        batch = [payloads.payload_of(each) for each in arguments["messages"]]
+        item = await self._prepare(call, batch, payloads.digest_of({"messages": batch}))
+        return self._prepared(item, _batch(item, [each["subject"] for each in batch]))
+
+    async def confirm(self, call: Call, arguments: Arguments) -> CallToolResult:
+        desk = only_desk(call.office)
+        call.item = item = self._find(desk, arguments)
+        switches = (_SEND, _BULK_SEND) if self.bulk else (_SEND,)
+        if any(os.environ.get(switch) != "true" for switch in switches):
+            what = "Sending in bulk" if self.bulk else "Sending"
+            raise NotAllowed(f"{what} is switched off, so nothing was sent.", "Tell the owner.")
+        self._require_imported()
+        if item.state != "expired":
+            require_digest(replace(item, digest=item.facts["their_digest"]), arguments["digest"])
+            item = await call.see_through(desk, await desk.outbox.confirm(item.id, item.digest))
+        steps = desk.outbox.messages(item)
+        if item.state != "sent":
+            raise _not_sent(desk, item, steps)
+        ids = [_gmail_id(step) for step in steps]
+        if self.bulk:
+            return answer({"gmailMessageIds": ids, "sentCount": len(ids)})
+        return answer({"gmailMessageId": ids[0]})
+
+    async def pending(self, call: Call, arguments: Arguments) -> CallToolResult:
+        desk = only_desk(call.office)
+        rows = []
+        for item in reversed(await desk.outbox.recent()):
+            if self._is_ours(item) and item.phase is not Phase.CLOSED:
+                subjects = [step.facts["subject"] for step in desk.outbox.messages(item)]
+                single = {"recipients": item.facts["their_recipients"], "subject": subjects[0]}
+                rows.append(
+                    {
+                        self._id_name: _pending_id(item.id),
+                        **(_batch(item, subjects) if self.bulk else single),
+                        "createdAt": iso(item.created),
+                        "expiresAt": iso(item.expires),
+                        "digest": item.facts["their_digest"],
+                    }
+                )
+        return answer({"pendingBulkSends" if self.bulk else "pendingSends": rows})
+
+    async def discard(self, call: Call, arguments: Arguments) -> CallToolResult:
+        desk = only_desk(call.office)
+        with suppress(NotFound):
+            if (item := self._find(desk, arguments)).phase is not Phase.CLOSED:
+                call.item = desk.outbox.cancel(item.id)
+        return answer({"discarded": call.item is not None})
+
+    async def _prepare(self, call: Call, batch: Sequence[Json], digest: str) -> Item:
+        self._require_imported()
+        call.item, _ = await only_desk(call.office).outbox.prepare(
+            [payloads.letter_of(each) for each in batch],
+            bulk=self.bulk,
+            their_digest=digest,
+            their_recipients=[one for each in batch for one in payloads.recipients_of(each)],
+        )
+        return call.item
+
+    def _prepared(self, item: Item, preview: Json) -> CallToolResult:
+        return answer(
+            {
+                self._id_name: _pending_id(item.id),
+                "digest": item.facts["their_digest"],
+                "preview": preview | {"expiresAt": iso(item.expires)},
+            }
+        )
+
+    def _require_imported(self) -> None:
+        if obstacle := unimported_lists(SAFE_GMAIL, self.home):
+            raise NotAllowed(obstacle, "Nothing was sent.")
+
+    def _find(self, desk: Desk, arguments: Arguments) -> Item:
+        try:
+            given = uuid.UUID(arguments[self._id_name])
+        except ValueError:
+            raise Invalid(
+                f"`{self._id_name}` is not a UUID.", "Use the one from prepare."
+            ) from None
+        item = desk.outbox.get(given.hex[-12:])
+        if not self._is_ours(item) or _pending_id(item.id) != str(given):
+            raise not_found("send")
+        return item
+
+    def _is_ours(self, item: Item) -> bool:
+        return item.staging.tool_set == SAFE_GMAIL and item.facts["bulk"] is self.bulk
+
+
+def _pending_id(item_id: str) -> str:
+    """A UUID whose last group is the id by which the owner's commands know the send."""
+    filler = hashlib.sha256(item_id.encode()).hexdigest()[:20]
+    return str(uuid.UUID(filler + item_id, version=4))
+
+
+def _batch(item: Item, subjects: Sequence[str]) -> Json:
+    recipients = item.facts["their_recipients"]
+    return {
+        "messageCount": len(subjects),
+        "totalRecipientCount": len(recipients),
+        "recipients": sorted(set(recipients)),
+        "subjects": list(subjects),
+    }
+
+
+def _gmail_id(step: Step) -> str:
+    """Empty where it is only the owner's word that the message left."""
+    return str(step.facts.get("sent", {}).get("id", ""))
+
+
+def _not_sent(desk: Desk, item: Item, steps: Sequence[Step]) -> Conflict:
+    """This product has no result for anything short of sent, so the error tells all of it."""
+    told = standing(desk, item, "Call this tool again")
+    may_have_left = item.counts.keys() & {StepState.DONE, StepState.UNKNOWN, StepState.CLAIMED}
+    lines = [f"{'Not complete' if may_have_left else 'Not sent'}: its state is {item.state}."]
+    for number, step in enumerate(steps, 1):
+        problem = problem_of(step.facts)
+        detail = problem.message if problem else _gmail_id(step)
+        if may_have_left or detail:
+            lines.append(f"Message {number}: {item.state_of(step)}{detail and f' ({detail})'}.")
+    if may_have_left:
+        lines.append("Do not prepare again what is sent, sending or unknown.")
+    if told["owner_note"]:
+        lines.append(f"The owner's note: {told['owner_note']}")
+    return Conflict(" ".join(filter(None, [*lines, told["problem"]])), told["hint"] or "")

@@ -1,0 +1,184 @@
+"""Saving a message, an attachment, or all of a message's attachments."""
+
+import io
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+
+from mcp.types import CallToolResult
+
+from mailward.desk.attachments import attachment_id
+from mailward.desk.desk import Desk
+from mailward.desk.downloads import shown_html
+from mailward.errors import Invalid, not_found
+from mailward.guard.file_names import safe_name, split_extension
+from mailward.guard.screen import Shown, ShownFile
+from mailward.mail.headers import keyword_of
+from mailward.mail.types import Address, File
+from mailward.server.call import Call
+from mailward.server.compat.gmail_mcp import views
+from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, identifier
+from mailward.server.compat.gmail_mcp.results import as_json, lines, text, with_http_status
+from mailward.server.results import Json
+from mailward.server.schema import Arguments, boolean, record, string
+from mailward.server.tools import Effect
+from mailward.settings import Capability
+
+
+def entries(offer: Offer) -> Iterator[Entry]:
+    obstacle = offer.permissions.obstacle(Capability.DOWNLOAD)
+    where = {"messageId": identifier(), "savePath": string("A folder in the download folder")}
+    message = {
+        "format": choice("json", "eml", "txt", "html"),
+        "allowRemoteImages": boolean("For html", default=offer.environment.remote_images),
+    }
+    one = {"attachmentId": identifier("From read_email", 2048), "filename": string()}
+    every = {
+        "zip": boolean(default=False),
+        "zipFilename": string("By default <messageId>-attachments.zip", minLength=1, maxLength=255),
+        "includeInline": boolean("Also the pictures within the text", default=False),
+    }
+    for name, description, schema, run in (
+        (
+            "download_email",
+            "Save a message as a file. Nothing is overwritten.",
+            record(where | message, "messageId", "savePath"),
+            download_email,
+        ),
+        (
+            "download_attachment",
+            "Save one attachment. Nothing is overwritten.",
+            record(where | one, "messageId", "attachmentId"),
+            download_attachment,
+        ),
+        (
+            "download_all_attachments",
+            "Save all of a message's attachments, as files or as one zip. Nothing is overwritten.",
+            record(where | every, "messageId"),
+            download_all_attachments,
+        ),
+    ):
+        yield Entry(name, description, schema, Effect.ADDS, run, obstacle, saves_files=True)
+
+
+async def _message(desk: Desk, arguments: Arguments) -> Shown:
+    with with_http_status():
+        return await desk.downloads.message(arguments["messageId"])
+
+
+async def download_email(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    message, form = await _message(desk, arguments), arguments["format"]
+    if form == "html" and not shown_html(message):
+        raise Invalid("That message has no HTML part.", "Save it as txt, json or eml.")
+    if form == "json":
+        content = json.dumps(_export(message), ensure_ascii=False, indent=2)
+        file = File(f"{message.source.id}.json", "application/json", content.encode())
+    else:
+        file = await desk.downloads.export(message, form, arguments["allowRemoteImages"])
+    return as_json(
+        {
+            "status": "saved",
+            "path": str(desk.downloads.save(file, arguments["savePath"])),
+            "size": len(file.data),
+            "messageId": message.source.id,
+            "subject": message.subject,
+            "from": views.sender(message),
+            "date": views.date(message),
+            "attachments": views.files_with_ids(message),
+        }
+    )
+
+
+def _export(message: Shown) -> Json:
+    def person(address: Address) -> Json:
+        return {"name": address.name, "email": address.email}
+
+    return {
+        "messageId": message.source.id,
+        "threadId": message.source.thread_id,
+        "subject": message.subject,
+        "from": person(message.sender or Address("")),
+        **{name: list(map(person, message.addresses(name))) for name in ("to", "cc", "bcc")},
+        "date": views.date(message),
+        "labels": sorted(message.source.labels),
+        "snippet": message.snippet,
+        "body": {"plain": message.full_text, "html": shown_html(message)},
+        "attachments": views.files_with_ids(message),
+        "headers": views.usual_headers(message),
+    }
+
+
+async def download_attachment(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    message = await _message(desk, arguments)
+    by_id = {attachment_id(message.source.id, file.part_id): file for file in message.files}
+    with with_http_status():
+        if arguments["attachmentId"] not in by_id:
+            raise not_found("attachment in that message")
+        (file,) = await desk.downloads.files(message, [by_id[arguments["attachmentId"]]])
+    named = replace(file, name=arguments.get("filename") or file.name)
+    path = desk.downloads.save(named, arguments.get("savePath", ""))
+    fields = {"File": path.name, "Size": f"{len(file.data)} bytes", "Saved to": path}
+    return text(f"Attachment downloaded successfully.\n{lines(fields)}")
+
+
+async def download_all_attachments(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    message, folder = await _message(desk, arguments), arguments.get("savePath", "")
+    skipped = [] if arguments["includeInline"] else _inline(message)
+    if not (chosen := [file for file in message.files if file not in skipped]):
+        hint = "Set includeInline for the pictures within its text." if skipped else ""
+        raise Invalid("That message has no attachments.", hint)
+    with with_http_status():
+        files = _named_apart(await desk.downloads.files(message, chosen))
+    listed: list[Json] = [
+        {"filename": file.name, "size": len(file.data), "mimeType": shown.content_type}
+        for file, shown in zip(files, chosen, strict=True)
+    ]
+    result: Json = {"status": "saved", "messageId": message.source.id}
+    if arguments["zip"]:
+        archive = _zipped(files, arguments.get("zipFilename", f"{message.source.id}-attachments"))
+        path = desk.downloads.save(archive, folder)
+        result |= {"mode": "zip", "zipPath": str(path), "zipSize": len(archive.data)}
+    else:
+        result["mode"] = "files"
+        for file, entry in zip(files, listed, strict=True):
+            path = desk.downloads.save(file, folder)
+            entry.update(filename=path.name, path=str(path))
+    left_out = [views.file_json(file) | {"reason": "inline"} for file in skipped]
+    return as_json(result | {"directory": str(path.parent), "files": listed, "skipped": left_out})
+
+
+def _inline(message: Shown) -> list[ShownFile]:
+    """Pictures that belong to the text. Some mail programs call every attachment inline."""
+    assert message.source.root
+    ids = {
+        part.id
+        for part in message.source.root.walk()
+        if part.content_type.startswith("image/")
+        and part.headers.get("Content-ID")
+        and keyword_of(part.headers.get("Content-Disposition")) != "attachment"
+    }
+    return [file for file in message.files if file.part_id in ids]
+
+
+def _named_apart(files: Sequence[File]) -> list[File]:
+    """Harmless names, also inside an archive, and no two alike."""
+    named: dict[str, File] = {}
+    for file in files:
+        stem, extension = split_extension(name := safe_name(file.name))
+        copies = count(2)
+        while name.casefold() in named:
+            name = f"{stem} ({next(copies)}){extension}"
+        named[name.casefold()] = replace(file, name=name)
+    return list(named.values())
+
+
+def _zipped(files: Sequence[File], name: str) -> File:
+    import zipfile
+
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for file in files:
+            archive.writestr(file.name, file.data)
+    name = name if name.lower().endswith(".zip") else f"{name}.zip"
+    return File(name, "application/zip", buffer.getvalue())

@@ -1,0 +1,192 @@
+"""Saving, listing, reading and deleting drafts."""
+
+import base64
+from collections.abc import Iterator
+from dataclasses import replace
+from email.message import EmailMessage
+from email.policy import SMTPUTF8
+
+from mcp.types import CallToolResult
+
+from mailward.desk.attachments import attachment_id
+from mailward.desk.desk import Desk
+from mailward.desk.downloads import shown_html
+from mailward.desk.letters import Letter
+from mailward.errors import Invalid
+from mailward.guard.capabilities import COMPOSE
+from mailward.guard.screen import Shown
+from mailward.mailbox.protocol import DraftRef, Feature
+from mailward.server.call import Call
+from mailward.server.compat.gmail_mcp import letters
+from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, count, identifier
+from mailward.server.compat.gmail_mcp.results import as_json, text, with_http_status
+from mailward.server.compat.gmail_mcp.views import usual_headers
+from mailward.server.results import Json
+from mailward.server.schema import Arguments, boolean, record, string
+from mailward.server.tools import Effect
+from mailward.settings import Capability
+
+DRAFT_ID = {"id": identifier("A draft's id")}
+
+
+def accept_draft_id(arguments: Arguments) -> Arguments:
+    """The servers that gmail-mcp descends from call it `draftId`."""
+    given = dict(arguments)
+    if (draft_id := given.pop("draftId", None)) is not None:
+        if given.get("id") not in (None, draft_id):
+            raise Invalid("`id` and `draftId` name different drafts.", "Give one of them.")
+        given["id"] = draft_id
+    return given
+
+
+def entries(offer: Offer) -> Iterator[Entry]:
+    obstacle = offer.permissions.obstacle
+    no_reading = obstacle(Capability.READ) and obstacle(Capability.READ, scope=COMPOSE)
+    yield Entry(
+        "draft_email",
+        "Save a new draft. Sends nothing.",
+        record(letters.MESSAGE, *letters.REQUIRED),
+        Effect.ADDS,
+        draft_email,
+        obstacle(Capability.DRAFT),
+    )
+    listing = {
+        "maxResults": count(20, 500),
+        "pageToken": string(maxLength=2048),
+        "q": string("A Gmail search", maxLength=2048),
+        "includeSpamTrash": boolean(default=False),
+    }
+    description = "List the ids of drafts, newest first."
+    yield Entry("list_drafts", description, record(listing), Effect.READS, list_drafts, no_reading)
+    yield Entry(
+        "get_draft",
+        "Read a draft, in the shape of a Gmail API message: bodies are in base64url.",
+        record({**DRAFT_ID, "format": choice("full", "metadata", "minimal", "raw")}, "id"),
+        Effect.READS,
+        get_draft,
+        no_reading,
+        accept_draft_id,
+    )
+    yield Entry(
+        "update_draft",
+        "Replace a draft's recipients, subject, body and attachments. What is left out is dropped.",
+        record({**DRAFT_ID, **letters.MESSAGE}, "id", *letters.REQUIRED),
+        Effect.CHANGES,
+        update_draft,
+        obstacle(Capability.DRAFT, Feature.REPLACE_DRAFT),
+        accept_draft_id,
+    )
+    yield Entry(
+        "delete_draft",
+        "Delete a draft.",
+        record(DRAFT_ID, "id"),
+        Effect.CHANGES,
+        delete_draft,
+        obstacle(Capability.DRAFT, Feature.DELETE_DRAFT),
+        accept_draft_id,
+    )
+
+
+async def draft_email(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    ref = await _save(call, desk, await letters.message(desk, arguments))
+    return text(f"Email draft created successfully with ID: {ref.id}")
+
+
+async def update_draft(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    with with_http_status():
+        letter = await letters.message(desk, arguments)
+        whole = replace(letter, cc=letter.cc or [], bcc=letter.bcc or [], attach_ids=[])
+        ref = await _save(call, desk, replace(whole, draft_id=arguments["id"]))
+    return text(f"Draft {ref.id} updated successfully.\nMessage ID: {ref.message_id}")
+
+
+async def _save(call: Call, desk: Desk, letter: Letter) -> DraftRef:
+    call.item, (saved,) = await desk.drafts.save([letter])
+    assert saved.ref
+    return saved.ref
+
+
+async def delete_draft(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    with with_http_status():
+        call.item = await desk.drafts.discard(arguments["id"])
+    return text(f"Draft {arguments['id']} deleted successfully.")
+
+
+async def list_drafts(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    token = arguments.get("pageToken") or "0"
+    if not (token.isascii() and token.isdigit()):
+        raise Invalid("That is not a pageToken of this list.", "Use nextPageToken, or none.")
+    with with_http_status():
+        refs = await desk.listing.drafts(arguments.get("q", ""), arguments["includeSpamTrash"])
+    end = int(token) + arguments["maxResults"]
+    page = refs[int(token) : end]
+    result = {
+        "drafts": [{"id": r.id, "messageId": r.message_id, "threadId": r.thread_id} for r in page],
+        "count": len(page),
+        "resultSizeEstimate": len(refs),
+    }
+    return as_json(result | ({"nextPageToken": str(end)} if refs[end:] else {}))
+
+
+async def get_draft(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    """Gmail's own bytes could not be masked, so the resource is built from what may be shown."""
+    with with_http_status():
+        shown = await desk.listing.draft(arguments["id"])
+    source, form = shown.source, arguments["format"]
+    message: Json = {
+        "id": source.id,
+        "threadId": source.thread_id,
+        "labelIds": sorted(source.labels),
+        "snippet": shown.snippet,
+        "sizeEstimate": source.size,
+        "internalDate": str(int(source.received.timestamp() * 1000)),
+    }
+    if form == "raw":
+        message["raw"] = _encoded(_rebuilt(shown))
+    elif form != "minimal":
+        headers = [{"name": name, "value": value} for name, value in usual_headers(shown).items()]
+        payload = _payload(shown)
+        if form == "metadata":
+            payload = {"mimeType": payload["mimeType"]}
+        message["payload"] = payload | {"headers": headers}
+    return as_json({"id": arguments["id"], "message": message})
+
+
+def _payload(shown: Shown) -> Json:
+    def prose(kind: str, content: str) -> Json:
+        data = content.encode()
+        body = {"size": len(data), "data": _encoded(data)}
+        return {"mimeType": f"text/{kind}", "filename": "", "body": body}
+
+    def multipart(kind: str, *parts: Json) -> Json:
+        whole = {"mimeType": f"multipart/{kind}", "filename": "", "body": {"size": 0}}
+        return whole | {"parts": list(parts)}
+
+    content = prose("plain", shown.full_text)
+    if html := shown_html(shown):
+        content = multipart("alternative", content, prose("html", html))
+    files = [
+        {
+            "mimeType": file.content_type,
+            "filename": file.name,
+            "body": {
+                "size": file.size,
+                "attachmentId": attachment_id(shown.source.id, file.part_id),
+            },
+        }
+        for file in shown.files
+    ]
+    return multipart("mixed", content, *files) if files else content
+
+
+def _rebuilt(shown: Shown) -> bytes:
+    content = EmailMessage(SMTPUTF8)
+    content.set_content(shown.full_text)
+    if html := shown_html(shown):
+        content.add_alternative(html, subtype="html")
+    head = "".join(f"{name}: {value}\r\n" for name, value in usual_headers(shown).items())
+    return head.encode() + content.as_bytes()
+
+
+def _encoded(data: bytes) -> str:
+    return base64.urlsafe_b64encode(data).decode()

@@ -1,0 +1,62 @@
+"""What a tool of this set consists of, and the arguments that many of them share."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from mcp.types import CallToolResult
+
+from mailward.desk.desk import Desk
+from mailward.guard.capabilities import Permissions
+from mailward.home import Home
+from mailward.server.call import Call
+from mailward.server.compat.gmail_mcp.environment import Environment
+from mailward.server.compat.gmail_mcp.requests import Requests
+from mailward.server.schema import Arguments, Schema, array, integer, string
+from mailward.server.tools import Effect
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    description: str
+    schema: Schema
+    effect: Effect
+    run: Callable[[Call, Desk, Arguments], Awaitable[CallToolResult]]
+    obstacle: str  # why it is not listed, if it is not
+    prepare: Callable[[Arguments], Arguments] = dict
+    saves_files: bool = False
+
+    @property
+    def only_reads(self) -> bool:
+        """As far as the mailbox and the rules go."""
+        return self.effect is Effect.READS or self.saves_files
+
+
+@dataclass(frozen=True)
+class Offer:
+    permissions: Permissions
+    fenced: bool
+    environment: Environment
+    home: Home
+    requests: Requests = field(default_factory=Requests)
+
+    @property
+    def fence_obstacle(self) -> str:
+        """For a tool that reaches all mail."""
+        return "This is not available here." if self.fenced else ""
+
+
+def identifier(description: str = "", most: int = 256) -> Schema:
+    return string(description, minLength=1, maxLength=most, pattern="^[A-Za-z0-9_-]+$")
+
+
+def identifiers(description: str = "", **keywords: object) -> Schema:
+    return array(identifier(), description, **keywords)
+
+
+def count(default: int, most: int, description: str = "") -> Schema:
+    return integer(description, default=default, minimum=1, maximum=most)
+
+
+def choice(default: str, *others: str) -> Schema:
+    return string(enum=[default, *others], default=default)

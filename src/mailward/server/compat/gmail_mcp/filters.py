@@ -1,0 +1,156 @@
+"""Filters, and the six templates for them."""
+
+from collections.abc import Iterator
+
+from mcp.types import CallToolResult
+
+from mailward.desk.desk import Desk
+from mailward.errors import Invalid
+from mailward.mail.types import IMPORTANT, INBOX, UNREAD, Criteria, Filter
+from mailward.mailbox.protocol import Feature
+from mailward.server.call import Call
+from mailward.server.compat.gmail_mcp.entries import Entry, Offer, identifier, identifiers
+from mailward.server.compat.gmail_mcp.organizing import relabelling
+from mailward.server.compat.gmail_mcp.results import lines, require_done, text
+from mailward.server.results import Json
+from mailward.server.schema import Arguments, boolean, integer, record, string
+from mailward.server.tools import Effect
+from mailward.settings import Capability
+
+_CRITERIA = {
+    "from": ("sender", string()),
+    "to": ("to", string()),
+    "subject": ("subject", string()),
+    "query": ("query", string("A Gmail search")),
+    "negatedQuery": ("negated_query", string()),
+    "hasAttachment": ("has_attachment", boolean()),
+    "excludeChats": ("exclude_chats", boolean()),
+    "size": ("size", integer("In bytes", minimum=0)),
+    "sizeComparison": ("size_comparison", string(enum=["unspecified", "smaller", "larger"])),
+}
+_TEMPLATE_NEEDS = {
+    "fromSender": "senderEmail",
+    "withSubject": "subjectText",
+    "withAttachments": "",
+    "largeEmails": "sizeInBytes",
+    "containingText": "searchText",
+    "mailingList": "listIdentifier",
+}
+_WAITS = " One that would hide mail waits for the owner."
+
+
+def entries(offer: Offer) -> Iterator[Entry]:
+    obstacle = offer.permissions.obstacle(Capability.FILTERS) or offer.fence_obstacle
+    one = record({"filterId": identifier()}, "filterId")
+    criteria = record({key: schema for key, (_, schema) in _CRITERIA.items()})
+    action = {
+        "addLabelIds": identifiers(),
+        "removeLabelIds": identifiers(),
+        "forward": string("Always refused"),
+    }
+    parameters = {
+        "senderEmail": string("For fromSender"),
+        "subjectText": string("For withSubject"),
+        "searchText": string("For containingText"),
+        "listIdentifier": string("For mailingList"),
+        "sizeInBytes": integer("For largeEmails", minimum=1),
+        "labelIds": identifiers("Labels to add"),
+        "archive": boolean("For fromSender (false if left out) and mailingList (true)"),
+        "markAsRead": boolean("For withSubject", default=False),
+        "markImportant": boolean("For containingText", default=False),
+    }
+    template = {"template": string(enum=list(_TEMPLATE_NEEDS)), "parameters": record(parameters)}
+    yield Entry("list_filters", "List the filters.", record({}), Effect.READS, every, obstacle)
+    yield Entry("get_filter", "Show one filter.", one, Effect.READS, get_filter, obstacle)
+    yield Entry(
+        "create_filter",
+        f"Make a filter for mail that arrives from now on.{_WAITS}",
+        record({"criteria": criteria, "action": record(action)}, "criteria", "action"),
+        Effect.ADDS,
+        create_filter,
+        obstacle,
+    )
+    yield Entry(
+        "create_filter_from_template",
+        f"Make a filter of a common kind.{_WAITS}",
+        record(template, "template", "parameters"),
+        Effect.ADDS,
+        from_template,
+        obstacle,
+    )
+    obstacle = obstacle or offer.permissions.obstacle(Capability.FILTERS, Feature.DELETE_FILTER)
+    yield Entry("delete_filter", "Delete a filter.", one, Effect.CHANGES, delete_filter, obstacle)
+
+
+async def every(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    rules = [_described(each.rule) for each in await desk.filters.all()]
+    return text("\n\n".join([f"Found {len(rules)} filters:", *rules]))
+
+
+async def get_filter(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    return text(_described(await desk.filters.get(arguments["filterId"])))
+
+
+async def delete_filter(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    call.item, rule = await desk.filters.delete(arguments["filterId"])
+    return text(f"Filter {rule.id} deleted successfully.")
+
+
+async def create_filter(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    rule = await _create(call, desk, arguments["criteria"], arguments["action"])
+    return text(f"Filter created successfully:\n{_described(rule)}")
+
+
+async def from_template(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    template = arguments["template"]
+    rule = await _create(call, desk, *_expand(template, arguments["parameters"]))
+    return text(f"Filter created successfully:\nTemplate: {template}\n{_described(rule)}")
+
+
+def _expand(template: str, given: Arguments) -> tuple[Json, Json]:
+    needed = _TEMPLATE_NEEDS[template]
+    value = given.get(needed)
+    if needed and not str(value or "").strip():
+        raise Invalid(f"The template {template} needs `parameters.{needed}`.", "Give it.")
+    add, remove = list(given.get("labelIds", ())), []
+    criteria: Json = {"hasAttachment": True}
+    match template:
+        case "fromSender":
+            criteria, remove = {"from": value}, [INBOX] if given.get("archive") else []
+        case "withSubject":
+            criteria, remove = {"subject": value}, [UNREAD] if given["markAsRead"] else []
+        case "largeEmails":
+            criteria = {"size": value, "sizeComparison": "larger"}
+        case "containingText":  # Gmail has no way to escape a quotation mark
+            criteria = {"query": '"{}"'.format(str(value).replace('"', " ").strip())}
+            add += [IMPORTANT] if given["markImportant"] else []
+        case "mailingList":
+            criteria = {"query": f"list:{value} OR subject:[{value}]"}
+            remove = [INBOX] if given.get("archive", True) else []
+    return criteria, {"addLabelIds": add, "removeLabelIds": remove}
+
+
+async def _create(call: Call, desk: Desk, given: Arguments, action: Arguments) -> Filter:
+    fields = {_CRITERIA[key][0]: value for key, value in given.items()}
+    if fields.get("size_comparison") == "unspecified":
+        del fields["size_comparison"]
+    item = await desk.filters.create(
+        Criteria(**fields), relabelling(action), action.get("forward", "")
+    )
+    item = await call.see_through(desk, item)
+    require_done(desk, item)
+    return await desk.filters.get(desk.filters.created(item))
+
+
+def _described(rule: Filter) -> str:
+    def listed(fields: Json) -> str:
+        pairs = ((key, "true" if value is True else value) for key, value in fields.items())
+        return ", ".join(f"{key}: {value}" for key, value in pairs if value)
+
+    criteria = {key: getattr(rule.criteria, field) for key, (field, _) in _CRITERIA.items()}
+    actions = {
+        "addLabelIds": ", ".join(rule.add),
+        "removeLabelIds": ", ".join(rule.remove),
+        "forward": rule.forward,
+    }
+    return lines({"ID": rule.id, "Criteria": listed(criteria), "Actions": listed(actions)})

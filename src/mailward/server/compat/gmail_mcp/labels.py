@@ -1,0 +1,129 @@
+"""Listing, making, changing and deleting labels."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from mcp.types import CallToolResult
+
+from mailward.desk.desk import Desk
+from mailward.errors import Conflict, NotFound
+from mailward.guard.capabilities import MODIFY
+from mailward.mail.types import Label
+from mailward.mailbox.protocol import Feature
+from mailward.server.call import Call
+from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, identifier
+from mailward.server.compat.gmail_mcp.requests import Requests, Staged
+from mailward.server.compat.gmail_mcp.results import lines, require_done, text
+from mailward.server.schema import Arguments, record, string
+from mailward.server.tools import Effect
+from mailward.settings import Capability
+
+_VISIBILITY = {
+    "labelListVisibility": ("labelShow", "labelShowIfUnread", "labelHide"),
+    "messageListVisibility": ("show", "hide"),
+}
+
+
+def entries(offer: Offer) -> Iterator[Entry]:
+    obstacle = offer.permissions.obstacle
+    no_changes = obstacle(Capability.ORGANIZE)
+    without_full_scope = obstacle(Capability.DELETE, scope=MODIFY) or no_changes
+    shown = {key: choice(*values) for key, values in _VISIBILITY.items()}
+    new = record({"name": string("A / nests it"), **shown}, "name")
+    edits = {key: string(enum=list(values)) for key, values in _VISIBILITY.items()}
+    yield Entry(
+        "list_email_labels",
+        "List the labels with their ids.",
+        record({}),
+        Effect.READS,
+        list_email_labels,
+        obstacle(Capability.READ) and no_changes,
+    )
+    description = "Make a label. A name that is taken is an error."
+    yield Entry("create_label", description, new, Effect.ADDS, create_label, no_changes)
+    description = "Find a label by its name, in any case, and make it if there is none."
+    yield Entry("get_or_create_label", description, new, Effect.STAGES, get_or_create, no_changes)
+    yield Entry(
+        "update_label",
+        "Rename a label, with those nested in it, or change where it shows.",
+        record({"id": identifier(), "name": string(), **edits}, "id"),
+        Effect.CHANGES,
+        update_label,
+        obstacle(Capability.ORGANIZE, Feature.EDIT_LABEL),
+    )
+    yield Entry(
+        "delete_label",
+        "Ask the owner to delete a label for good. Its messages stay.",
+        record({"id": identifier()}, "id"),
+        Effect.CHANGES,
+        partial(delete_label, offer.requests),
+        (obstacle(Capability.DELETE) and without_full_scope) or offer.fence_obstacle,
+    )
+
+
+async def list_email_labels(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    labels = await desk.labels.listed()
+    system = [lines({"ID": one.id, "Name": one.name}) for one in labels if one.system]
+    own = [lines({"ID": one.id, "Name": one.name}) for one in labels if not one.system]
+    total = f"Found {len(labels)} labels ({len(system)} system, {len(own)} user):"
+    return text("\n\n".join([total, "System Labels:", *system, "User Labels:", *own]))
+
+
+async def create_label(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    if label := await _existing(desk, arguments["name"]):
+        raise Conflict(
+            f"A label named {label.name!r} exists already.",
+            "Pick another name, or use get_or_create_label.",
+        )
+    return _report("Label created successfully", await _create(call, desk, arguments))
+
+
+async def get_or_create(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    if label := await _existing(desk, arguments["name"]):
+        return _report("Successfully found existing label", label)
+    return _report("Successfully created new label", await _create(call, desk, arguments))
+
+
+async def update_label(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    old = await desk.labels.by_id(arguments["id"])
+    in_label_list, in_message_list = (arguments.get(key, "") for key in _VISIBILITY)
+    call.item, label = await desk.labels.save(
+        old.name, arguments.get("name", ""), "", in_label_list, in_message_list
+    )
+    return _report("Label updated successfully", label)
+
+
+async def delete_label(
+    requests: Requests, call: Call, desk: Desk, arguments: Arguments
+) -> CallToolResult:
+    async def stage() -> Staged:
+        label = await desk.labels.by_id(arguments["id"])
+        return await desk.deletion.label(label.name), {"name": label.name}
+
+    item, memo = await requests.follow(call, desk, arguments, stage)
+    require_done(desk, item)
+    return text(f'Label "{memo["name"]}" deleted successfully.')
+
+
+async def _existing(desk: Desk, name: str) -> Label | None:
+    with suppress(NotFound):
+        return await desk.labels.named(name)
+    return None
+
+
+async def _create(call: Call, desk: Desk, arguments: Arguments) -> Label:
+    """The usual visibility goes unsaid, since not every way of connecting can set one."""
+    in_label_list, in_message_list = (
+        "" if arguments[key] == usual else arguments[key]
+        for key, (usual, *_) in _VISIBILITY.items()
+    )
+    call.item, label = await desk.labels.save(
+        arguments["name"], in_label_list=in_label_list, in_message_list=in_message_list
+    )
+    return label
+
+
+def _report(outcome: str, label: Label) -> CallToolResult:
+    fields = {"ID": label.id, "Name": label.name, "Type": "system" if label.system else "user"}
+    return text(f"{outcome}:\n{lines(fields)}")

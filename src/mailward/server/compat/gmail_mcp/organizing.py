@@ -1,0 +1,219 @@
+"""Changing the labels of mail, and deleting it for good."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from functools import partial
+
+from mcp.types import CallToolResult
+
+from mailward.desk.desk import Desk
+from mailward.desk.differences import journalled
+from mailward.desk.running import problem_of
+from mailward.desk.selection import Change
+from mailward.errors import Invalid, NotFound, not_found
+from mailward.mailbox.protocol import Detail, Feature
+from mailward.server.call import Call
+from mailward.server.compat.gmail_mcp.entries import Entry, Offer, count, identifier, identifiers
+from mailward.server.compat.gmail_mcp.requests import Requests, Staged
+from mailward.server.compat.gmail_mcp.results import require_done, text, unfinished
+from mailward.server.schema import Arguments, record
+from mailward.server.tools import Effect
+from mailward.settings import Capability
+from mailward.store.records import Item, Phase, StepState
+
+_MOST_LOOKED_UP = 50
+_ID_PREFIX = 16
+_NO_MESSAGE = not_found("message").message
+_A_DRAFT = "A draft takes no label."
+_WAITS = " Hiding much mail, or a security alert, waits for the owner."
+
+
+def entries(offer: Offer) -> Iterator[Entry]:
+    obstacle = offer.permissions.obstacle
+    no_changes, no_deleting = obstacle(Capability.ORGANIZE), obstacle(Capability.DELETE)
+    no_spam = obstacle(Capability.ORGANIZE, Feature.TRASH)
+    one, many = {"messageId": identifier()}, {"messageIds": identifiers(maxItems=1000)}
+    labels = {"addLabelIds": identifiers(), "removeLabelIds": identifiers()}
+    unused = "Has no effect: the server picks the size"
+    batch = {**many, "batchSize": count(50, 100, unused)}
+    for name, description, schema, run, why_not in (
+        (
+            "modify_email",
+            "Add and remove labels on a message. Remove INBOX to archive, add TRASH to trash.",
+            record({**one, "labelIds": identifiers("Also added"), **labels}, "messageId"),
+            modify_email,
+            no_changes,
+        ),
+        (
+            "batch_modify_emails",
+            f"Add and remove labels on many messages.{_WAITS}",
+            record(batch | labels, "messageIds"),
+            batch_modify_emails,
+            no_changes,
+        ),
+        (
+            "modify_thread",
+            "Add and remove labels on every message of a thread.",
+            record({"threadId": identifier(), **labels}, "threadId"),
+            modify_thread,
+            no_changes,
+        ),
+        ("move_to_spam", "Move a message to Spam.", record(one, "messageId"), spam, no_spam),
+        (
+            "move_to_spam_batch",
+            f"Move many messages to Spam.{_WAITS}",
+            record({**many, "batchSize": count(1000, 1000, unused)}, "messageIds"),
+            batch_spam,
+            no_spam,
+        ),
+        (
+            "delete_email",
+            "Ask the owner to delete a message for good. Nothing undoes it: prefer adding TRASH.",
+            record(one, "messageId"),
+            delete_email,
+            no_deleting,
+        ),
+        (
+            "batch_delete_emails",
+            "Ask the owner to delete many messages for good. Nothing undoes it.",
+            record(batch, "messageIds"),
+            batch_delete_emails,
+            no_deleting,
+        ),
+    ):
+        yield Entry(
+            name, description, schema, Effect.CHANGES, partial(run, offer.requests), why_not
+        )
+
+
+def relabelling(
+    arguments: Arguments,
+    message_ids: Sequence[str] | None = None,
+    thread_ids: Sequence[str] | None = None,
+) -> Change:
+    return Change(
+        message_ids,
+        thread_ids,
+        add_labels=[*arguments.get("labelIds", ()), *arguments.get("addLabelIds", ())],
+        remove_labels=arguments.get("removeLabelIds", ()),
+        labels_by_id=True,
+    )
+
+
+async def modify_email(
+    requests: Requests, call: Call, desk: Desk, arguments: Arguments
+) -> CallToolResult:
+    await _change_one(requests, call, desk, relabelling(arguments, [arguments["messageId"]]))
+    return text(f"Email {arguments['messageId']} labels updated successfully.")
+
+
+async def modify_thread(
+    requests: Requests, call: Call, desk: Desk, arguments: Arguments
+) -> CallToolResult:
+    await _change_one(
+        requests, call, desk, relabelling(arguments, thread_ids=[arguments["threadId"]])
+    )
+    return text(f"Thread {arguments['threadId']} labels updated successfully.")
+
+
+async def spam(requests: Requests, call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    await _change_one(requests, call, desk, Change([arguments["messageId"]], actions=["spam"]))
+    return text(f"Email {arguments['messageId']} moved to Spam successfully.")
+
+
+async def _change_one(requests: Requests, call: Call, desk: Desk, change: Change) -> None:
+    item = await _change(requests, call, desk, change)
+    if item.facts["not_found"]:
+        raise not_found("thread" if change.thread_ids else "message")
+    if not item.facts["count"]:
+        raise Invalid(_A_DRAFT, "Use update_draft or delete_draft.")
+    require_done(desk, item)
+
+
+async def _change(requests: Requests, call: Call, desk: Desk, change: Change) -> Item:
+    async def stage() -> Staged:
+        return (await desk.organizing.plan([change])).item, {}
+
+    item, _ = await requests.follow(call, desk, asdict(change), stage)
+    return item
+
+
+async def batch_modify_emails(
+    requests: Requests, call: Call, desk: Desk, arguments: Arguments
+) -> CallToolResult:
+    return await _change_many(requests, call, desk, relabelling(arguments, arguments["messageIds"]))
+
+
+async def batch_spam(
+    requests: Requests, call: Call, desk: Desk, arguments: Arguments
+) -> CallToolResult:
+    return await _change_many(
+        requests, call, desk, Change(arguments["messageIds"], actions=["spam"])
+    )
+
+
+async def _change_many(
+    requests: Requests, call: Call, desk: Desk, change: Change
+) -> CallToolResult:
+    if not (asked := list(dict.fromkeys(change.message_ids or ()))):
+        return _tally(asked, {})
+    item = await _change(requests, call, desk, change)
+    if item.phase is Phase.RUNNING or item.state not in ("done", "partial"):
+        raise unfinished(desk, item)
+    failures = dict.fromkeys(asked, _A_DRAFT) | dict.fromkeys(item.facts["not_found"], _NO_MESSAGE)
+    problem, steps = problem_of(item.facts), desk.work.store.items.steps(item)
+    for step in steps:
+        for each in step.facts["ids"]:
+            if step.state is StepState.DONE:
+                del failures[each]
+            else:
+                failures[each] = problem.message if problem else "Not done. Repeat this call."
+    # Gmail passes over unknown ids in silence, and of many ids none was looked up beforehand.
+    accounted_for = journalled(steps).keys() | failures.keys()
+    unchanged = [] if item.facts["all_exist"] else [i for i in asked if i not in accounted_for]
+    if len(unchanged) > _MOST_LOOKED_UP:
+        note = f"Of these, {len(unchanged)} did not change: they were so already, or do not exist."
+        return _tally(asked, failures, note)
+    missing = (await desk.work.mail.get_messages(unchanged, Detail.LABELS)).missing
+    gone = [each for each, error in missing.items() if isinstance(error, NotFound)]
+    return _tally(asked, failures | dict.fromkeys(gone, _NO_MESSAGE))
+
+
+async def delete_email(
+    requests: Requests, call: Call, desk: Desk, arguments: Arguments
+) -> CallToolResult:
+    item = await _delete(requests, call, desk, [arguments["messageId"]])
+    if not item.facts["changed"]:
+        raise not_found("message")
+    return text(f"Email {arguments['messageId']} deleted successfully.")
+
+
+async def batch_delete_emails(
+    requests: Requests, call: Call, desk: Desk, arguments: Arguments
+) -> CallToolResult:
+    if not (asked := list(dict.fromkeys(arguments["messageIds"]))):
+        return _tally(asked, {})
+    try:
+        item = await _delete(requests, call, desk, asked)
+    except NotFound:
+        return _tally(asked, dict.fromkeys(asked, _NO_MESSAGE))
+    note = ""
+    if left := item.facts["count"] - item.facts["changed"]:
+        note = f"Of these, {left} had gone out of reach meanwhile and were not deleted."
+    return _tally(asked, dict.fromkeys(item.facts["not_found"], _NO_MESSAGE), note)
+
+
+async def _delete(requests: Requests, call: Call, desk: Desk, ids: Sequence[str]) -> Item:
+    async def stage() -> Staged:
+        return await desk.deletion.messages(ids), {}
+
+    item, _ = await requests.follow(call, desk, ids, stage)
+    require_done(desk, item)
+    return item
+
+
+def _tally(asked: Sequence[str], failures: Mapping[str, str], note: str = "") -> CallToolResult:
+    report = [f"Successfully processed: {len(asked) - len(failures)} messages", note]
+    report.append(f"Failed to process: {len(failures)} messages")
+    report += [f"- {each[:_ID_PREFIX]}... ({why})" for each, why in failures.items()]
+    return text("\n".join(filter(None, report)))

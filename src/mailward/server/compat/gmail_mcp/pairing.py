@@ -1,0 +1,54 @@
+"""pair_recipient."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from mcp.types import CallToolResult
+
+from mailward.desk.desk import Desk
+from mailward.errors import Invalid
+from mailward.server.call import Call
+from mailward.server.compat.gmail_mcp.entries import Entry, Offer
+from mailward.server.compat.gmail_mcp.results import as_json, unfinished
+from mailward.server.schema import Arguments, record, string
+from mailward.server.tools import Effect
+from mailward.settings import Capability
+
+
+def entries(offer: Offer) -> Iterator[Entry]:
+    obstacle = offer.permissions.obstacle
+    arguments = {
+        "action": string(enum=["add", "remove", "list"]),
+        "email": string("For add and remove", maxLength=512),
+    }
+    yield Entry(
+        "pair_recipient",
+        "List or change the paired addresses, the only ones allowed while the owner has pairing"
+        " on. Adding one always waits for the owner.",
+        record(arguments, "action"),
+        Effect.CHANGES,
+        partial(pair_recipient, offer.environment.pairing_seconds),
+        obstacle(Capability.DRAFT) and obstacle(Capability.SEND),
+    )
+
+
+async def pair_recipient(
+    seconds: float, call: Call, desk: Desk, arguments: Arguments
+) -> CallToolResult:
+    action, email = arguments["action"], arguments.get("email")
+    if action == "list":
+        addresses = desk.pairing.addresses()
+        return as_json({"addresses": addresses, "count": len(addresses)})
+    if not email:
+        raise Invalid(f"`email` is required to {action} an address.", "Give it.")
+    if action == "remove":
+        address, removed = desk.pairing.remove(email)
+        return as_json({"removed": removed, "address": address})
+    address, item = desk.pairing.add(email, seconds)
+    if item is None:
+        return as_json({"added": False, "address": address, "note": "It is paired already."})
+    if (item := await call.see_through(desk, item)).state != "done":
+        error = unfinished(desk, item, "Not paired")
+        error.hint += " The owner can also pair an address with `mailward pair add ADDRESS`."
+        raise error
+    return as_json({"added": True, "address": address})

@@ -1,0 +1,208 @@
+"""Searching, and reading messages and threads."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+
+from mcp.types import CallToolResult
+
+from mailward.desk.desk import Desk
+from mailward.desk.reading import Read
+from mailward.desk.rows import Row
+from mailward.errors import Invalid, MailwardError, NotFound
+from mailward.mailbox.protocol import Detail, Feature
+from mailward.server.call import Call
+from mailward.server.compat.gmail_mcp import views
+from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, count, identifier
+from mailward.server.compat.gmail_mcp.results import as_json, lines, text
+from mailward.server.results import Json
+from mailward.server.schema import Arguments, boolean, integer, record, string
+from mailward.server.tools import Effect
+from mailward.settings import Capability
+
+_SUMMARY_BYTES = 500
+_MOST_EXPANDED = 100
+_MOST_ROUNDS = 3
+_CODES = " A search for words leaves out mail with one-time codes: find that by sender or date."
+
+
+def entries(offer: Offer) -> Iterator[Entry]:
+    obstacle = offer.permissions.obstacle(Capability.READ)
+    read = {
+        "messageId": identifier(),
+        "format": choice("full", "summary", "headers_only"),
+        "maxBodyLength": integer("In bytes; 0: no cap", default=104448, minimum=0, maximum=2**20),
+        "includeAttachments": boolean(default=True),
+    }
+    search = {"query": string("A Gmail search"), "maxResults": count(10, 500)}
+    thread = {"threadId": identifier(), "format": choice("full", "metadata", "minimal")}
+    threads = {"query": string("A Gmail search", default="in:inbox"), "maxResults": count(50, 500)}
+    for name, description, schema, run in (
+        (
+            "read_email",
+            "Read one message, with the ids of its attachments. It stays unread.",
+            record(read, "messageId"),
+            read_email,
+        ),
+        (
+            "search_emails",
+            f"Find messages, newest first.{_CODES}",
+            record(search, "query"),
+            search_emails,
+        ),
+        (
+            "get_thread",
+            "Read all the messages of a thread, oldest first.",
+            record(thread, "threadId"),
+            get_thread,
+        ),
+        (
+            "list_inbox_threads",
+            f"List threads, each with its latest message.{_CODES}",
+            record(threads),
+            list_inbox_threads,
+        ),
+        (
+            "get_inbox_with_threads",
+            f"List threads with all their messages; at most {_MOST_EXPANDED} when expanded.",
+            record({**threads, "expandThreads": boolean(default=True)}),
+            get_inbox_with_threads,
+        ),
+    ):
+        yield Entry(name, description, schema, Effect.READS, run, obstacle)
+
+
+async def read_email(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    form, message_id = arguments["format"], arguments["messageId"]
+    read = await desk.reading.messages([message_id])
+    if read.missing:
+        raise read.missing[message_id]
+    message = read.messages[message_id]
+    fields = {
+        "Thread ID": message.source.thread_id,
+        "Message-ID": views.header(message, "Message-ID"),
+        "Subject": message.subject,
+        "From": views.sender(message),
+        "To": views.people(message, "To"),
+        **{name: each for name in ("Cc", "Bcc") if (each := views.people(message, name))},
+        "Date": views.date(message),
+    }
+    if form == "headers_only":
+        return text("\n\n".join(filter(None, [lines(fields), _attachments(read, arguments)])))
+    notes = [*message.notes, await desk.reading.note_shown(read, [message])]
+    head = "\n".join([lines(fields), *(f"Note: {note}" for note in notes if note)])
+    most = _SUMMARY_BYTES if form == "summary" else arguments["maxBodyLength"]
+    parts = [head, _cut(message.full_text, most), _attachments(read, arguments)]
+    return text("\n\n".join(filter(None, parts)))
+
+
+def _cut(body: str, most: int) -> str:
+    data = body.encode()
+    if not 0 < most < len(data):
+        return body
+    kept = data[:most].decode(errors="ignore")
+    return f"{kept}\n\n[Message clipped: {len(data) - len(kept.encode())} more bytes]"
+
+
+def _attachments(read: Read, arguments: Arguments) -> str:
+    files = views.files_with_ids(read.messages[arguments["messageId"]])
+    if not (files and arguments["includeAttachments"]) or arguments["format"] == "summary":
+        return ""
+    rows = (
+        f"- {one['filename']} ({one['mimeType']}, {round(one['size'] / 1024)} KB, ID: {one['id']})"
+        for one in files
+    )
+    return "\n".join([f"Attachments ({len(files)}):", *rows])
+
+
+async def search_emails(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    read = await desk.listing.messages(arguments["query"], arguments["maxResults"])
+    failed = [error for error in read.missing.values() if not isinstance(error, NotFound)]
+    if failed and not read.messages:
+        raise failed[0]
+    rows = [
+        lines({"ID": key, "Subject": m.subject, "From": views.sender(m), "Date": views.date(m)})
+        for key, m in read.messages.items()
+    ]
+    if failed:
+        rows.append(f"[{len(failed)} more matched and could not be fetched. {failed[0].message}]")
+    return text("\n\n".join(rows))
+
+
+async def get_thread(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    detail = Detail.FULL if arguments["format"] == "full" else Detail.HEADERS
+    return as_json(await _thread(desk, arguments["threadId"], detail))
+
+
+async def _thread(desk: Desk, thread_id: str, detail: Detail) -> Json:
+    read = await desk.reading.thread(thread_id, detail)
+    shown = list(read.messages.values())
+    note = await desk.reading.note_shown(read, shown) if detail is Detail.FULL else ""
+    messages = [views.message_json(each) for each in shown]
+    thread = {"threadId": thread_id, "messageCount": len(messages), "messages": messages}
+    return thread | ({"note": note} if note else {})
+
+
+async def list_inbox_threads(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    history_id, (rows, gaps) = await asyncio.gather(_history_id(desk), _rows(desk, arguments))
+    return _listed([_summary(row, history_id) for row in rows], gaps)
+
+
+async def _history_id(desk: Desk) -> str:
+    """The mailbox's own, at the time of listing. Where mail is hidden, it would tell of that."""
+    work = desk.work
+    is_told = work.can(Feature.HISTORY) and not work.mail.hides_mail
+    return await work.directory.marker() if is_told else ""
+
+
+async def get_inbox_with_threads(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    if not arguments["expandThreads"]:
+        return await list_inbox_threads(call, desk, arguments)
+    if arguments["maxResults"] > _MOST_EXPANDED:
+        raise Invalid(
+            f"`maxResults` should be at most {_MOST_EXPANDED} when threads are expanded.",
+            "Ask for fewer, or set expandThreads to false.",
+        )
+    rows, gaps = await _rows(desk, arguments)
+
+    async def expanded(row: Row) -> Json | None:
+        try:
+            return await _thread(desk, row.thread_id, Detail.FULL)
+        except MailwardError as error:
+            gaps.append(f"Thread {row.thread_id} could not be read: {error.message}")
+            return None
+
+    return _listed([each for each in await asyncio.gather(*map(expanded, rows)) if each], gaps)
+
+
+async def _rows(desk: Desk, arguments: Arguments) -> tuple[list[Row], list[str]]:
+    """Also what the list lacks, in words. These tools have no cursor to go on from."""
+    rows: list[Row] = []
+    position, wanted = None, arguments["maxResults"]
+    for _ in range(_MOST_ROUNDS):
+        found = await desk.searching.search(arguments["query"], wanted - len(rows), position)
+        rows += found.rows
+        if lost := len(found.missing) + found.unchecked:
+            return rows, [f"{lost} thread(s) could not be fetched, and more may follow them."]
+        if not (position := found.next) or len(rows) >= wanted:
+            return rows, [f"Google withheld {n}: {why}." for why, n in found.omitted.items() if n]
+    return rows, ["The search stopped early, and more may match. Narrow it by date."]
+
+
+def _summary(row: Row, history_id: str) -> Json:
+    newest = row.newest
+    return {
+        "threadId": row.thread_id,
+        "snippet": newest.snippet,
+        "historyId": history_id,
+        "messageCount": row.count,
+        "latestMessage": {
+            "from": views.sender(newest),
+            "subject": newest.subject,
+            "date": views.date(newest),
+        },
+    }
+
+
+def _listed(threads: Sequence[Json], gaps: Sequence[str]) -> CallToolResult:
+    result = {"resultCount": len(threads), "threads": threads}
+    return as_json(result | ({"incomplete": gaps} if gaps else {}))

@@ -1,0 +1,147 @@
+"""The five tools that send in one call. Each stages and confirms through the outbox."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from mcp.types import CallToolResult
+
+from mailward.desk.desk import Desk
+from mailward.desk.letters import Letter
+from mailward.desk.running import problem_of
+from mailward.errors import MailwardError, NotAllowed, Unavailable
+from mailward.guard.capabilities import COMPOSE
+from mailward.home import Home
+from mailward.server.call import Call
+from mailward.server.compat.gmail_mcp import letters
+from mailward.server.compat.gmail_mcp.drafts import DRAFT_ID, accept_draft_id
+from mailward.server.compat.gmail_mcp.entries import Entry, Offer, identifier
+from mailward.server.compat.gmail_mcp.requests import Requests, Staged
+from mailward.server.compat.gmail_mcp.results import lines, text, unfinished, with_http_status
+from mailward.server.schema import Arguments, record, string
+from mailward.server.tools import Effect
+from mailward.settings import Capability
+from mailward.setup.predecessors import unimported_lists
+from mailward.store.records import Item, StepState
+
+Write = Callable[[Desk, Arguments], Awaitable[Letter]]
+
+_APPROVAL = (
+    " The owner may have to approve it first: then the answer is an error that says so, and"
+    " repeating the same call tells how it stands without sending twice."
+)
+
+
+def entries(offer: Offer) -> Iterator[Entry]:
+    sends, obstacle = Sends(offer.home, offer.requests), offer.permissions.obstacle
+    no_sends = obstacle(Capability.SEND)
+    no_replies = no_sends or obstacle(Capability.READ)
+    answer = record({"messageId": identifier(), **letters.CONTENT}, "messageId", "body")
+    forward = {
+        "messageId": identifier(),
+        **letters.RECIPIENTS,
+        "body": string("A preface"),
+        "attachments": letters.ATTACHMENTS,
+    }
+    yield Entry(
+        "send_email",
+        f"Send a new message, or one in the thread given.{_APPROVAL}",
+        record(letters.MESSAGE, *letters.REQUIRED),
+        Effect.SENDS,
+        sends.message,
+        no_sends,
+    )
+    description = f"Answer a message's author, with all its other recipients in Cc.{_APPROVAL}"
+    yield Entry("reply_all", description, answer, Effect.SENDS, sends.reply_to_all, no_replies)
+    description = f"Answer a message at its Reply-To address, or else its sender's.{_APPROVAL}"
+    yield Entry("reply_to_email", description, answer, Effect.SENDS, sends.reply, no_replies)
+    yield Entry(
+        "forward_email",
+        f"Forward a message's text, without its attachments, in a new thread.{_APPROVAL}",
+        record(forward, "messageId", "to"),
+        Effect.SENDS,
+        sends.forward,
+        no_replies,
+    )
+    yield Entry(
+        "send_draft",
+        f"Send a draft as it is.{_APPROVAL}",
+        record(DRAFT_ID, "id"),
+        Effect.SENDS,
+        sends.draft,
+        obstacle(Capability.SEND, scope=COMPOSE),
+        accept_draft_id,
+    )
+
+
+@dataclass(frozen=True)
+class Sends:
+    home: Home
+    requests: Requests
+
+    async def message(self, call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+        sent = await self._send(call, desk, arguments, letters.message)
+        return text(f"Email sent successfully with ID: {sent['Message ID']}")
+
+    async def reply(self, call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+        sent = await self._send(call, desk, arguments, letters.reply)
+        return _report("Reply", sent, "To", "Subject", "Thread ID")
+
+    async def reply_to_all(self, call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+        sent = await self._send(call, desk, arguments, letters.reply_to_all)
+        return _report("Reply to all", sent, "To", "CC", "Subject", "Thread ID")
+
+    async def forward(self, call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+        sent = await self._send(call, desk, arguments, letters.forward)
+        return _report("Forward", sent, "To", "CC", "BCC", "Subject")
+
+    async def draft(self, call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+        with with_http_status():
+            sent = await self._send(call, desk, arguments, _as_it_is)
+        return _report(f"Draft {arguments['id']}", sent, "Message ID", "Thread ID")
+
+    async def _send(
+        self, call: Call, desk: Desk, arguments: Arguments, write: Write
+    ) -> dict[str, str]:
+        """Returns only once Gmail has taken the message."""
+        if unimported := unimported_lists("gmail-mcp", self.home):
+            raise NotAllowed(unimported, "Nothing was sent. Tell the owner.")
+
+        async def stage() -> Staged:
+            item, (composed,) = await desk.outbox.prepare([await write(desk, arguments)])
+            return item, composed.preview()
+
+        item, preview = await self.requests.follow(call, desk, arguments, stage)
+        if item.state != "sent":
+            raise _not_sent(desk, item)
+        facts = desk.outbox.messages(item)[0].facts
+        return {
+            "Message ID": facts.get("sent", {}).get("id", "unknown"),
+            "Thread ID": facts.get("sent", {}).get("thread_id", facts["thread_id"]),
+            "Subject": preview["subject"],
+            **{name: ", ".join(preview[name.lower()]) for name in ("To", "CC", "BCC")},
+        }
+
+
+async def _as_it_is(desk: Desk, arguments: Arguments) -> Letter:
+    return Letter(draft_id=arguments["id"])
+
+
+def _report(what: str, sent: Mapping[str, str], *names: str) -> CallToolResult:
+    fields = {name: sent[name] or "(none)" for name in names}
+    return text(f"{what} sent successfully.\n{lines(fields)}")
+
+
+def _not_sent(desk: Desk, item: Item) -> MailwardError:
+    step = desk.outbox.messages(item)[0]
+    if step.state is StepState.UNKNOWN:
+        return Unavailable(
+            f"Gmail's answer to request {item.id} was lost, so the message may have left.",
+            "Do not write it again. Repeating this very call only looks for it in Sent, and the"
+            " owner can settle it with `mailward settle`.",
+        )
+    if step.state is StepState.KEPT:
+        return NotAllowed("Not sent: the owner kept it as a draft instead.")
+    if problem := problem_of(step.facts):
+        problem.message = f"Not sent: {problem.message}"
+        return problem
+    return unfinished(desk, item, "Not confirmed yet" if item.state == "sending" else "Not sent")

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from mailward.errors import Invalid, Unavailable
+
 
 @dataclass(frozen=True)
 class Home:
@@ -15,7 +17,7 @@ class Home:
     @classmethod
     def locate(cls, environment: Mapping[str, str] = os.environ) -> Self:
         chosen = environment.get("MAILWARD_HOME", "").strip() or "~/.mailward"
-        return cls(Path(chosen).expanduser().absolute())
+        return cls(typed_path(chosen, "MAILWARD_HOME").absolute())
 
     @property
     def config(self) -> Path:
@@ -43,9 +45,26 @@ class Home:
 
     def write(self, file: Path, text: str) -> None:
         """Replace a file of this folder in one step, with mode 0600."""
-        self.create()
-        file.parent.mkdir(mode=0o700, exist_ok=True)
-        replace_file(file, text.encode())
+        try:
+            self.create()
+            file.parent.mkdir(mode=0o700, exist_ok=True)
+            replace_file(file, text.encode())
+        except OSError as error:
+            raise Unavailable(
+                f"{file} cannot be written: {error.strerror}. It is left as it was.",
+                "Check that its folder is yours and the disk has room, or set MAILWARD_HOME.",
+            ) from error
+
+
+def typed_path(text: str | Path, name: str = "The path") -> Path:
+    """A path as a person gives it, with `~` for their home folder. `name` is for the error."""
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:
+        raise Invalid(
+            f"{name} starts with ~ and names no known home folder.",
+            "Put a slash after the ~, as in ~/Documents.",
+        ) from None
 
 
 def replace_file(file: Path, content: bytes) -> None:

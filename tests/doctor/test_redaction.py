@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,7 @@ def shown(message, labels=(), files=()):
         ("Google's and the owner's 'draft' scope", "Google's and the owner's 'draft' scope"),
         ('Set secrets = "file". It\'s "easy".', 'Set secrets = "file". It\'s "easy".'),
         ('accounts."Zoe Ruiz": no table', 'accounts."***": no table'),
+        ("should be 'file'; expected ']'", "should be 'file'; expected ']'"),
         ("project 123456789012 is off", "project *** is off"),
         ("bad ya29.a0-Af_b and 1//0gAb-c", "bad *** and ***"),
         (r"C:\Users\zoe\x and /Users/zoe/x", r"~\x and ~/x"),
@@ -50,3 +52,10 @@ def test_a_clients_file_outside_the_profile_keeps_only_its_name():
 def test_a_label_does_not_garble_the_checks_own_words():
     finding = Finding("login", Status.OK, "The login works.")
     assert Redactor(Home.locate(), labels=["login"]).finding(finding) == finding
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links")
+def test_a_file_that_links_out_of_the_profile_keeps_only_its_name(tmp_path):
+    link, target = Path.home() / "mcp.json", tmp_path.resolve() / "zoe" / "cursor.json"
+    link.symlink_to(target)
+    assert shown(f"{target} is read-only", files=[link]) == "cursor.json is read-only"

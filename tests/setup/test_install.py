@@ -90,12 +90,12 @@ def test_the_entry_runs_from_anywhere_and_carries_the_flags(home, tmp_path):
     assert read_entry(CLIENTS["vscode"]) is None
     flags = "--allow", "Send, read", "--label", "My leads", "--account", "Me@Example.com "
     mailward(
-        "install", "VSCode", *flags, "--account", "b@example.com", "--tools", "klodr", "--demo"
+        "install", "VSCode", *flags, "--account", "b@example.com", "--tools", "gmail-mcp", "--demo"
     )
     entry = read_entry(CLIENTS["vscode"])
     assert entry.args == (
         *("serve", "--allow", "read,send", "--label", "My leads", "--account", "me@example.com"),
-        *("--account", "b@example.com", "--tools", "klodr", "--demo"),
+        *("--account", "b@example.com", "--tools", "gmail-mcp", "--demo"),
     )
     assert entry.env["MAILWARD_HOME"] == str(home.path) and Path(entry.command).is_absolute()
     assert subprocess.check_output([entry.command, "--version"], cwd=tmp_path).startswith(

@@ -6,6 +6,7 @@ from typing import Any
 
 from mailward.auth.oauth import CLIENTS_PAGE
 from mailward.errors import Invalid
+from mailward.home import typed_path
 
 MOST_BYTES = 64 * 1024
 CLIENT, TOKEN = "an OAuth client", "a saved login"
@@ -17,7 +18,7 @@ _WANTED = {
 
 def read_file(file: Path) -> bytes:
     try:
-        with file.expanduser().open("rb") as stream:
+        with typed_path(file).open("rb") as stream:
             return stream.read(MOST_BYTES + 1)
     except OSError as error:
         raise Invalid(f"{file} cannot be read: {error.strerror}.", "Check the path.") from None
@@ -27,6 +28,8 @@ def parse(content: bytes | str, name: str, wanted: str) -> dict[str, Any]:
     """The document, provided that it is of the `wanted` kind. No error quotes it."""
     if len(content) > MOST_BYTES:
         raise Invalid(f"{name} is too large to be {wanted}.", _WANTED[wanted])
+    if not content.strip():
+        raise Invalid(f"{name} is empty.", _WANTED[wanted])
     try:
         document = json.loads(content)
     except json.JSONDecodeError as error:

@@ -46,8 +46,9 @@ def install(
     """Add Mailward to an assistant's configuration, keeping everything else in it."""
     from mailward.cli.clients import CLIENTS, entries
     from mailward.settings import Capability, parse_capabilities
+    from mailward.settings.model import check_tool_set
 
-    if not (chosen := CLIENTS.get(client.strip().lower())):
+    if not (chosen := CLIENTS.get("-".join(client.lower().split()))):
         raise Invalid(
             f"{client!r} is not a client that Mailward knows.",
             f"Choose {_NAMES}. For any other, adapt `mailward install cursor --print`.",
@@ -67,6 +68,8 @@ def install(
             if not value.strip():
                 raise Invalid(f"{flag} is empty.", "Give it a value, or leave it out.")
             flags += [flag, value.strip()]
+    if tools is not None:
+        check_tool_set(tools.strip())
     if demo:
         flags.append("--demo")
     if only_print:
@@ -74,6 +77,19 @@ def install(
         typer.echo(entries.lines_to_paste(chosen, entries.serve_entry(flags)))
     else:
         _add(chosen, flags)
+        if not demo and tools is None:
+            _warn_if_not_connected(account or ())
+
+
+def _warn_if_not_connected(named: Sequence[str]) -> None:
+    from mailward.auth.accounts import Accounts
+    from mailward.home import Home
+
+    accounts = Accounts(Home.locate())
+    for address in (each.strip() for each in named if not accounts.find(each)):
+        say(f"{address} is not connected, so it will not start. Run `mailward connect`.", "yellow")
+    if not named and not accounts.list():
+        say("No account is connected yet. Run `mailward connect`.", "yellow")
 
 
 def _add(client: "Client", flags: Sequence[str]) -> None:

@@ -81,7 +81,7 @@ async def _serving(
     for address in sorted(named - {each.address for each in accounts}):
         message = "An account on its --account flag is not connected"
         message += f": {address}." if "@" in address else "."
-        yield Status.BROKEN, message, f"Connect it. Or: {client.reinstall}"
+        yield Status.BROKEN, message, f"Connect it, or correct the flag. {client.reinstall}"
     overrides: dict[str, object] = {}
     if flags.allow is not None:
         overrides["allow"] = sorted(parse_capabilities(flags.allow))
@@ -94,7 +94,11 @@ async def _serving(
         standing = await standings.check(home, account, settings)
         if flags.label and fence_is_wrong(standing):
             message = f"Its --label is not a label of {account.address}, so it will not start."
-            yield Status.BROKEN, message, f"Create the label in Gmail. Or: {client.reinstall}"
+            yield (
+                Status.BROKEN,
+                message,
+                f"Create the label, or correct the flag. {client.reinstall}",
+            )
         if flags.allow and standing.ungranted:
             lacking = ", ".join(standing.ungranted)
             message = f"It allows {lacking}, which Google has not granted for {account.address}."

@@ -14,6 +14,7 @@ HIDDEN = "***"
 _PUBLIC_HOSTS = frozenset(
     {"gmail.com", "googlemail.com", "imap.gmail.com", "imap.googlemail.com", "127.0.0.1"}
 )
+_KEYWORDS = frozenset({*Capability, "keychain", "file", "page", "terminal", "client"})
 _ADDRESS = re.compile(r"""[^\s"`<>()\[\],;:@]{1,320}@([^\s"'`<>()\[\],;:@]*\w)""")
 _ADDRESS_FLAG = re.compile(r"(--address|--account) [^\s`]+@[^\s`]+")
 # As `repr` writes a string: in double quotes only when it holds an apostrophe.
@@ -34,7 +35,8 @@ class Redactor:
         """`files` are those, outside the state folder, that a finding may name."""
         profile = Path.home()
         state = str(Path("~", ".mailward")) if home.path == profile / ".mailward" else ""
-        paths = {file: file.name for file in files if not file.is_relative_to(profile)}
+        linked = (form for file in files for form in (file, file.resolve()))
+        paths = {file: file.name for file in linked if not file.is_relative_to(profile)}
         paths |= {profile: "~", home.path: state or "$MAILWARD_HOME"}
         self._paths = {
             str(form): name
@@ -80,7 +82,9 @@ def _address(match: re.Match[str]) -> str:
 
 
 def _value(match: re.Match[str]) -> str:
-    return match[0] if match[1] in set(Capability) else f"'{HIDDEN}'"
+    """Mailward's own keywords stay, and so does the punctuation that a syntax error names."""
+    is_ours = match[1] in _KEYWORDS or re.fullmatch(r"\W", match[1] or "")
+    return match[0] if is_ours else f"'{HIDDEN}'"
 
 
 def _account_table(match: re.Match[str]) -> str:

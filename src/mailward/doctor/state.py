@@ -71,7 +71,7 @@ async def check_files(home: Home) -> AsyncIterator[Finding]:
 
 def _exposures(home: Home) -> Iterator[Finding]:
     assert sys.platform != "win32"
-    private = [home.path, home.secrets, *sorted(home.secrets.glob("*"))]
+    private = [home.path, home.http_token, home.secrets, *sorted(home.secrets.glob("*"))]
     private += sorted(home.path.glob(f"{home.database.name}*"))
     for path in (*private, home.config, home.accounts):
         if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a closed folder)

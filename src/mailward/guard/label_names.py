@@ -1,6 +1,7 @@
 """Which label a name means, and which names Gmail keeps for itself."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from mailward.errors import Invalid
@@ -42,11 +43,16 @@ def check_label_name(name: str) -> None:
 def find_label(labels: Iterable[Label], name: str, loosely: bool = True) -> Label | None:
     """Case never matters. Gmail also takes "a/b", "a-b" and "a b" for one name: `loosely`."""
     labels, name = list(labels), tidy_label_name(name)
-    matches = [label for label in labels if label.name.casefold() == name.casefold()]
+    matches = [label for label in labels if _folded(label.name) == _folded(name)]
     if loosely and not matches:
         matches = [label for label in labels if _loose(label.name) == _loose(name)]
     return matches[0] if matches else None
 
 
+def _folded(name: str) -> str:
+    """macOS may write an accent as a character of its own."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
 def _loose(name: str) -> str:
-    return re.sub("[/ ]", "-", name.casefold())
+    return re.sub("[/ ]", "-", _folded(name))

@@ -30,4 +30,6 @@ def edit_config(home: Home, values: Mapping[str, object], account: str = "") -> 
             table[key] = value
     edited = tomlkit.dumps(document)
     source.check(edited)
-    home.write(home.config, edited)
+    if text and b"\r\n" in home.config.read_bytes():
+        edited = edited.replace("\n", "\r\n")
+    home.write(home.config.resolve(), edited)  # through a link, so that dotfiles stay linked

@@ -41,7 +41,10 @@ class SettingsSource:
         try:
             common = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
-            raise Invalid(f"{self.file} is not valid TOML: {error}.", "Correct it.") from None
+            from mailward.settings.advice import about_syntax
+
+            cure = about_syntax(text, error)
+            raise Invalid(f"{self.file} is not valid TOML: {error}.", cure) from None
         accounts = common.pop("accounts", {})
         if not isinstance(accounts, dict):
             raise self._bad("accounts", 'should be tables, such as [accounts."me@example.com"]')
@@ -67,7 +70,12 @@ class SettingsSource:
                 "tuple_type": "should be a list in square brackets",
                 "model_type": "should be a table",
             }.get(first["type"], first["msg"].removeprefix("Value error, ").removeprefix("Input "))
-            raise self._bad(prefix + key, problem) from None
+            refusal = self._bad(prefix + key, problem)
+            if first["type"] == "extra_forbidden":
+                from mailward.settings.advice import about_unknown
+
+                refusal.hint = about_unknown(key)
+            raise refusal from None
 
     def _bad(self, key: str, problem: str) -> Invalid:
         return Invalid(f"{self.file}: {key}: {problem}.", "Correct or remove that key.")
@@ -89,6 +97,8 @@ def read_config(file: Path) -> str:
         return file.read_text(encoding="utf-8-sig")
     except FileNotFoundError:
         return ""
+    except NotADirectoryError:
+        raise Invalid(f"{file.parent} is not a folder.", "Set MAILWARD_HOME to one.") from None
     except UnicodeDecodeError:
         raise Invalid(f"{file} is not UTF-8 text.", "Save it again as UTF-8.") from None
     except OSError as error:

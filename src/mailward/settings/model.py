@@ -1,6 +1,7 @@
 """Every setting, with its default and its check."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -11,6 +12,7 @@ import idna
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PlainValidator,
@@ -19,6 +21,7 @@ from pydantic import (
 )
 
 from mailward.errors import Invalid
+from mailward.home import typed_path
 
 
 class Capability(StrEnum):
@@ -49,6 +52,17 @@ def parse_capabilities(text: str) -> frozenset[Capability]:
         return _capabilities([name for name in text.split(",") if name.strip()] or [""])
     except ValueError as error:
         raise Invalid(f"--allow: {error}.", "For example: --allow read,draft,send") from None
+
+
+TOOL_SETS = ("safe-gmail", "gmail-mcp", "gmail-reader")
+
+
+def check_tool_set(name: str) -> None:
+    """For what `--tools` takes."""
+    if name not in (*TOOL_SETS, "mailward"):
+        raise Invalid(
+            f"--tools knows no set named {name!r}.", f"Use one of {', '.join(TOOL_SETS)}."
+        )
 
 
 @dataclass(frozen=True)
@@ -108,10 +122,17 @@ def _not_public(entry: str) -> str:
 
 
 def _folder(text: object) -> Path:
-    folder = Path(str(text).strip()).expanduser()
-    if not folder.is_absolute():
-        raise ValueError("should be an absolute path, or start with ~")
-    return folder
+    typed = str(text).strip()
+    if re.search(r"[\x00-\x1f]", typed):  # in double quotes, C:\temp holds a tab
+        raise ValueError("should have forward slashes, or stand in single quotes")
+    with suppress(Invalid):
+        if (folder := typed_path(typed)).is_absolute():
+            return folder
+    raise ValueError("should be an absolute path, or start with ~/")
+
+
+def _keyword(text: object) -> object:
+    return text.strip().lower() if isinstance(text, str) else text
 
 
 def _zone(name: str) -> str:
@@ -127,6 +148,7 @@ _Address = Annotated[str, AfterValidator(_address)]
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _Limit = Annotated[Limit, PlainValidator(_limit)]
 _Folder = Annotated[Path, PlainValidator(_folder)]
+_Channel = Annotated[Literal["page", "terminal", "client"], BeforeValidator(_keyword)]
 _Count = Annotated[int, Field(strict=True, ge=0)]
 _Positive = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
 
@@ -136,10 +158,7 @@ class _Table(BaseModel):
 
 
 class ApprovalSettings(_Table):
-    channels: Annotated[tuple[Literal["page", "terminal", "client"], ...], Field(min_length=1)] = (
-        "page",
-        "terminal",
-    )
+    channels: Annotated[tuple[_Channel, ...], Field(min_length=1)] = ("page", "terminal")
     wait_seconds: Annotated[float, Field(strict=True, ge=0, le=3600)] = 45
     expires_minutes: Annotated[_Positive, Field(le=7 * 24 * 60)] = 60
     changes_over: _Count = 500
@@ -185,7 +204,7 @@ class Settings(_Table):
     )
     label: _Name | None = None
     processed_label: _Name | None = None
-    secrets: Literal["keychain", "file"] = "keychain"
+    secrets: Annotated[Literal["keychain", "file"], BeforeValidator(_keyword)] = "keychain"
     mask_codes: StrictBool = True
     withhold_from: tuple[_Entry, ...] = ()
     security_senders: tuple[_Entry, ...] = ("accounts.google.com",)

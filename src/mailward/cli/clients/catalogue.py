@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mailward.home import typed_path
+
 # Codex starts servers without these, and then neither the review page nor the keychain opens.
 _DESKTOP_VARIABLES = [
     "DISPLAY",
@@ -40,7 +42,7 @@ class Client:
 
 
 def _from(variable: str, default: Path) -> Path:
-    return Path(os.environ.get(variable, "").strip() or default).expanduser()
+    return typed_path(os.environ.get(variable, "").strip() or default, variable)
 
 
 def _applications(system: str) -> Path:

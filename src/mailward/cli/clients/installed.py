@@ -9,10 +9,12 @@ import typer
 
 from mailward.cli import serve
 from mailward.cli.clients.catalogue import CLIENTS, Client
+from mailward.cli.clients.config_file import Uneditable
 from mailward.cli.clients.entries import Entry, read_entry, serve_entry
 from mailward.doctor.clients import Installed, ServeFlags
 from mailward.errors import Invalid
 from mailward.settings import parse_capabilities
+from mailward.settings.model import check_tool_set
 
 
 def installed_clients() -> list[Installed]:
@@ -21,7 +23,7 @@ def installed_clients() -> list[Installed]:
         try:
             if entry := read_entry(client):
                 found.append(_described(name, client, entry))
-        except Invalid as error:
+        except Uneditable as error:
             found.append(Installed(name, client.title, client.file, error))
     return found
 
@@ -58,6 +60,8 @@ def _flags(arguments: Sequence[str]) -> ServeFlags | None:
         given = command.make_context("serve", flags, help_option_names=[]).params
         if given["allow"] is not None:
             parse_capabilities(given["allow"])
+        if given["tools"] is not None:
+            check_tool_set(given["tools"])
     except (typer.TyperException, Invalid):
         return None
     if given["http"] is not None or (given["label"] is not None and not given["label"].strip()):

@@ -9,7 +9,7 @@ from mailward.desk.labels import Labels
 from mailward.desk.relabeller import relabelling_of
 from mailward.desk.review import Review
 from mailward.desk.running import Run
-from mailward.desk.selection import Change, Relabelling, Selector
+from mailward.desk.selection import Change, Relabelling, Selector, refuse_empty_terms
 from mailward.desk.workspace import Workspace
 from mailward.errors import Conflict, Invalid, NotAllowed, not_found
 from mailward.guard.queries import Reach
@@ -146,7 +146,7 @@ class Filters:
     async def _check_labels(self, how: Relabelling) -> None:
         if how.create and not self._work.can_label:
             raise Invalid(f"There is no label {how.create[0]!r}.", "The owner should create it.")
-        self._work.budgets.check("labels", len(how.create))
+        self._work.budgets.check("labels", self._labels.cost_of_making(how.create))
         if len(how.add) + len(how.create) > 1:
             own = {label.id for label in await self._labels.all() if not label.system}
             if len(own.intersection(how.add)) + len(how.create) > 1:
@@ -181,6 +181,8 @@ def _check_criteria(criteria: Criteria) -> None:
         raise Invalid("A filter's criteria cannot hold control characters.", "Remove them.")
     if not (text.strip() or criteria.has_attachment or criteria.size):
         raise Invalid("This filter would match all mail.", "Give at least one criterion.")
+    if criteria.query.strip():
+        refuse_empty_terms(criteria.query)
 
 
 def _as_query(criteria: Criteria) -> str:

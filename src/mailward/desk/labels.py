@@ -70,6 +70,11 @@ class Labels:
             return self._meet(label)
         raise NotFound(f"There is no label named {name!r}.", "mailbox_status lists the labels.")
 
+    def cost_of_making(self, names: Iterable[str]) -> int:
+        """How many labels it takes to make these, which the latest listing lacks."""
+        needed = (each for name in names for each in (name, *self._missing_parents(name)))
+        return len({each.casefold() for each in needed})
+
     async def ensure(self, name: str, charge: bool = True) -> Label:
         """The label of that name, made if it is missing."""
         name = tidy_label_name(name)
@@ -78,7 +83,7 @@ class Labels:
         check_label_name(name)
         if charge:
             with self._work.store.database.transaction():
-                self._work.budgets.spend("labels", 1 + len(self._missing_parents(name)))
+                self._work.budgets.spend("labels", self.cost_of_making([name]))
         label = await self._create(Label("", name))
         await self._create_parents(name)
         return label
@@ -110,10 +115,12 @@ class Labels:
             await self._check(before, after)
         work.stop_if_dry_run(name=new.name)
         work.stop_if_paused()
-        parents = self._missing_parents(new.name) if edits else []
+        vacated = [before for before, _ in edits if before]
+        parents = self._missing_parents(new.name, vacated) if edits else []
         journal = Journal(work, f"Save the label {new.name}", "labels", len(edits) + len(parents))
         saved = [await self._write(journal, before, after) for before, after in edits]
         if parents:
+            await self.all()
             await self._create_parents(new.name)
         return journal.item, self._meet(saved[0] if saved else new)
 
@@ -190,9 +197,10 @@ class Labels:
         except Conflict:
             return await self.named(label.name)
 
-    def _missing_parents(self, name: str) -> list[str]:
+    def _missing_parents(self, name: str, vacated: Sequence[Label] = ()) -> list[str]:
+        staying = [label for label in self._latest or () if label not in vacated]
         possible = [parent for parent in parents_of(name) if not is_reserved(parent)]
-        return [parent for parent in possible if not find_label(self._latest or (), parent)]
+        return [parent for parent in possible if not find_label(staying, parent)]
 
     async def _create_parents(self, name: str) -> None:
         """Without them Gmail shows the path as one flat name, which is no reason to fail."""

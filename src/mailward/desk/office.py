@@ -15,12 +15,13 @@ from mailward.errors import (
     Unavailable,
     not_found,
 )
-from mailward.guard.fence import FEW
+from mailward.lru import Lru
 from mailward.mailbox.protocol import Detail, ThreadRef
 from mailward.store import Store
 
 Probe = Callable[[Desk, str], Awaitable[object]]
 _SAMPLE = 5
+_IDS_REMEMBERED = 20_000
 _FENCE_CHECK_SECONDS = 8  # clients allow a server about ten to start
 
 
@@ -29,6 +30,7 @@ class Office:
         self._open_desks = open_desks
         self.store = store
         self.desks = open_desks()
+        self._given_out: Lru[str, frozenset[str]] = Lru(_IDS_REMEMBERED)  # for which addresses
 
     async def check_fences(self) -> None:
         """A fence with no label stops the server. Out of reach, it still refuses every call."""
@@ -44,6 +46,13 @@ class Office:
         return len(self.desks) > 1
 
     def public_id(self, address: str, own_id: str) -> str:
+        """It is remembered, so that it needs no looking for should it come back bare."""
+        if self.several and own_id:
+            self._given_out.put(own_id, frozenset({address, *(self._given_out.get(own_id) or ())}))
+        return self.tagged(address, own_id)
+
+    def tagged(self, address: str, own_id: str) -> str:
+        """For an id that may not exist."""
         return f"{self._tag(address)}:{own_id}" if self.several and own_id else own_id
 
     def chosen(self, account: str = "") -> Sequence[Desk]:
@@ -78,7 +87,7 @@ class Office:
         return (desk, own_id) if desk else (None, public_id.strip())
 
     async def locate(self, public_id: str, probe: Probe, account: str = "") -> tuple[Desk, str]:
-        """With several accounts, a bare id is looked for in each."""
+        """With several accounts, a bare id that no result has given is looked for in each."""
         desk, own_id = self._stated(public_id, account)
         return desk or await self._search(own_id, probe) or self.desks[0], own_id
 
@@ -88,7 +97,7 @@ class Office:
         """The accounts that these ids belong to. Of many bare ids, only a few are looked for."""
         stated = [self._stated(each, account) for each in dict.fromkeys(public_ids)]
         bare = [own_id for desk, own_id in stated if desk is None]
-        if len(bare) > FEW:
+        if len(bare) > _SAMPLE:
             bare = [bare[n * (len(bare) - 1) // (_SAMPLE - 1)] for n in range(_SAMPLE)]
         found = await asyncio.gather(*(self._search(own_id, probe) for own_id in bare))
         return {desk for desk, _ in stated if desk} | {desk for desk in found if desk}
@@ -102,12 +111,15 @@ class Office:
         raise not_found(name)
 
     def _stated(self, public_id: str, account: str) -> tuple[Desk | None, str]:
-        """The account, where the id or the call says which or there is only one."""
+        """The account, where the id, the call or an earlier result says, or there is only one."""
         desks = self.chosen(account)
         desk, own_id = self.split(public_id)
         if desk and desk not in desks:
             raise Invalid("That id belongs to another account.", "Leave `account` out.")
-        return desks[0] if len(desks) == 1 else desk, own_id
+        if desk or len(desks) == 1:
+            return desk or desks[0], own_id
+        givers = [each for each in desks if each.address in (self._given_out.get(own_id) or ())]
+        return givers[0] if len(givers) == 1 else None, own_id
 
     async def _search(self, own_id: str, probe: Probe) -> Desk | None:
         """An account that cannot be asked matters only if no other holds the id."""
@@ -149,12 +161,14 @@ class Office:
 
 
 async def has_message(desk: Desk, message_id: str) -> object:
-    """Also by a draft's id."""
-    return await desk.reading.message(message_id, Detail.LABELS)
+    """Also by a draft's id. It shows nothing, so it needs no leave to read."""
+    with suppress(NotFound):
+        return await has_mail(desk, message_id)
+    return await has_draft(desk, message_id)
 
 
 async def has_mail(desk: Desk, message_id: str) -> object:
-    """For a change, which takes no draft and needs no leave to read."""
+    """For a change, which takes no draft."""
     return await desk.work.mail.get_message(message_id, Detail.LABELS)
 
 

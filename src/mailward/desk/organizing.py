@@ -15,12 +15,12 @@ from mailward.desk.selection import BINS, Change, Relabelling, Selected, Selecto
 from mailward.desk.senders import Census, take_census
 from mailward.desk.thresholds import Thresholds
 from mailward.desk.workspace import Workspace
-from mailward.errors import Invalid, MailwardError
+from mailward.errors import Invalid, LimitReached, MailwardError
 from mailward.guard.fence import FEW
 from mailward.guard.queries import Search
 from mailward.mailbox.protocol import Feature
 from mailward.settings import Capability
-from mailward.store.records import Item, Kind, NewStep, Phase
+from mailward.store.records import Item, Kind, NewStep, Phase, StepState
 
 MOST_CHANGES = 50
 _SAMPLE, _TOP_SENDERS = 25, 5
@@ -60,10 +60,12 @@ class Organizing:
         planned: list[Planned] = []
         not_found: list[str] = []
         spared: Counter[str] = Counter()
+        omitted: Counter[str] = Counter()
         for selected, how in zip(selections, relabellings, strict=True):
             planned.append((selected.ids, how))
             not_found += selected.not_found
             spared.update(selected.spared)
+            omitted.update(selected.omitted)
             if alerts is not None:
                 alerts |= selected.alerts  # Gmail's search may not know of the newest yet
         item = await self.stage(
@@ -72,6 +74,7 @@ class Organizing:
             not_found=list(dict.fromkeys(not_found)),
             all_exist=all(selected.all_exist for selected in selections),
             spared={why: count for why, count in spared.items() if count},
+            omitted=dict(omitted),
             queries=[change.query for change in changes if change.query],
             marker="" if preview else marker,
         )
@@ -91,7 +94,7 @@ class Organizing:
             everything.update(ids)
             hidden.update(ids if how.hides else ())
             binned.update(ids if how.bins else ())
-            new_labels.update(name.casefold() for name in how.create)
+            new_labels.update(how.create if ids else ())
             for start in range(0, len(ids), chunk):
                 steps.append(NewStep({"ids": list(ids[start : start + chunk]), **asdict(how)}))
         if alerts is None:
@@ -102,10 +105,12 @@ class Organizing:
             "count": len(everything),
             "binning": len(binned),
             "alerts": len(hidden & alerts),
-            "new_labels": len(new_labels),
+            "new_labels": self._labels.cost_of_making(new_labels),
             "changed": 0,
         }
-        content = [[step.facts for step in steps], facts.get("not_found"), facts.get("undoes")]
+        # In another order, the same ids are the same change, also to an owner who has rejected it.
+        asked = [(sorted(ids), asdict(how)) for ids, how in planned]
+        content = [asked, facts.get("not_found"), facts.get("undoes")]
         return self._approvals.stage(Kind.CHANGE, facts, steps, content)
 
     def get(self, change_id: str) -> Item:
@@ -117,10 +122,24 @@ class Organizing:
         recent = self._approvals.recent(Kind.CHANGE)
         return [item for item in recent if item.phase not in (Phase.PREPARED, Phase.CLOSED)]
 
+    def cost(self, item: Item) -> Mapping[str, int]:
+        """What the rest of it takes of the provider's daily allowance, where there is one."""
+        if not self._work.directory.quota(0):
+            return {}
+        steps = self._work.store.items.steps(item)
+        left = sum(len(step.facts["ids"]) for step in steps if step.state is not StepState.DONE)
+        return self._work.directory.quota(left)
+
+    def is_costly(self, item: Item) -> bool:
+        """Whether whoever asked should hear the cost before it starts."""
+        return item.phase is Phase.PREPARED and item.facts["count"] > FEW and bool(self.cost(item))
+
     def reasons(self, item: Item) -> Sequence[str]:
+        self._require_allowance(item)
         return self._thresholds.reasons(item)
 
     def admit(self, item: Item, by_person: bool) -> None:
+        self._require_allowance(item)
         self._thresholds.charge(item, by_person)
 
     async def perform(self, run: Run) -> None:
@@ -157,7 +176,18 @@ class Organizing:
             details.append(
                 "Gmail empties Trash and Spam after 30 days. Until then this can be undone."
             )
+        if "requests_needed" in (cost := self.cost(item)):
+            details.append(_cost_in_words(cost))
         return Review(item, item.facts["title"], details=tuple(details), table=table)
+
+    def _require_allowance(self, item: Item) -> None:
+        """A bulk change that would run out part of the way, and use up the day, never starts."""
+        cost = self.cost(item) if item.facts["count"] > FEW else {}
+        if cost.get("requests_needed", 0) > cost.get("requests_left_today", 0):
+            raise LimitReached(
+                _cost_in_words(cost),
+                "Nothing was changed. Change fewer, or wait for midnight Pacific time.",
+            )
 
     async def _alerts_in_advance(self) -> set[str] | None:
         """Listed before they are known to be needed, except where a search is dear."""
@@ -178,8 +208,17 @@ class Organizing:
 
     async def _census(self, selections: Sequence[Selected]) -> Census:
         ids = list(dict.fromkeys(each for selected in selections for each in selected.ids))
+        if Capability.READ not in self._work.permissions.capabilities:
+            return Census((), (), len(ids), exact=False)
         search = selections[0].search if len(selections) == 1 else None
         return await take_census(self._work, ids, search, _SAMPLE, _TOP_SENDERS)
+
+
+def _cost_in_words(cost: Mapping[str, int]) -> str:
+    return (
+        f"This takes about {cost['requests_needed']} of Google's daily allowance of requests,"
+        f" and at least {cost['requests_left_today']} remain."
+    )
 
 
 def _in_words(how: Relabelling, names: Mapping[str, str]) -> str:

@@ -1,7 +1,8 @@
 """From a change as it was asked for to exactly which messages gain and lose which labels."""
 
 import asyncio
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mailward.desk.labels import Labels
@@ -9,15 +10,20 @@ from mailward.desk.workspace import Workspace
 from mailward.errors import Invalid, LimitReached, NotFound
 from mailward.guard.fence import FEW, is_from, require_all
 from mailward.guard.label_names import check_label_name, find_label, tidy_label_name
+from mailward.guard.omissions import counting_omitted
 from mailward.guard.queries import Reach, Search
+from mailward.guard.sieve import Matches
+from mailward.mail.text import visible
 from mailward.mail.types import DRAFT, INBOX, SENT, SPAM, STARRED, TRASH, UNREAD, Message
-from mailward.mailbox.protocol import Detail, Feature, Ref, ThreadRef
+from mailward.mailbox.protocol import Detail, Feature, Ref
 from mailward.settings import Capability
 
 MOST_MESSAGES = 200_000
 MOST_IDS = 5000
 MOST_THREADS = 100
 _MOST_READ_FOR_CODES = 50
+_PHRASE = re.compile(r'"([^"]*)"')
+_EMPTY_TERM = re.compile(r"^[\s*-]*$|[({][\s*-]*[)}]|(?:^|[\s({])-?\w+:(?:[\s)}]|$)")
 
 BINS = frozenset({TRASH, SPAM})
 PLACES = BINS | {INBOX}
@@ -77,6 +83,7 @@ class Selected:
     spared: dict[str, int] = field(default_factory=dict)
     all_exist: bool = True
     alerts: frozenset[str] = frozenset()  # security alerts, among the messages that were read
+    omitted: Mapping[str, int] = field(default_factory=dict)  # by the provider, by reason
 
 
 class Selector:
@@ -115,8 +122,8 @@ class Selector:
             raise Invalid("Nothing is asked for.", "Give actions, add_labels or remove_labels.")
         if add & remove or len(add & PLACES) > 1:
             raise Invalid("These actions or labels contradict each other.", "Give one of them.")
-        if (add | remove) & {SENT, DRAFT}:
-            raise Invalid("Gmail alone sets SENT and DRAFT.", "Leave them out.")
+        if (add | remove) & {SENT, DRAFT, "CHAT"}:
+            raise Invalid("Gmail alone sets SENT, DRAFT and CHAT.", "Leave them out.")
         await self._work.mail.protect(*add, *remove)
         if not self._work.can(Feature.TRASH):
             if add & BINS:
@@ -154,7 +161,7 @@ class Selector:
     async def _by_thread(self, ids: Sequence[str]) -> Selected:
         if len(ids) > MOST_THREADS:
             raise LimitReached(f"At most {MOST_THREADS} threads at once.", "Use a query instead.")
-        refs = [ThreadRef(each) for each in ids]
+        refs = await self._work.mail.versioned(ids)
         threads = require_all(await self._work.mail.get_threads(refs, Detail.HEADERS))
         messages = [each for thread in threads.values() for each in thread.messages]
         return self._of_messages(messages, [each for each in ids if each not in threads])
@@ -170,12 +177,11 @@ class Selector:
         )
 
     async def _by_query(self, query: str, spare: bool) -> Selected:
-        sieve, search = self._work.sieve, self._work.read_query(query)
-        if not search.text.strip('"(){} -*'):
-            raise Invalid("The query is empty.", "Say which mail, as in from:news@example.com.")
-        must_read = sieve.probes(search) and search.reach is Reach.DIGITS
+        search = self._work.read_query(query)
+        refuse_empty_terms(search.text)
+        must_read = self._work.sieve.probes(search) and search.reach is Reach.DIGITS
         most = _MOST_READ_FOR_CODES if must_read else MOST_MESSAGES
-        matches, drafts = await asyncio.gather(sieve.messages(search, most=most), self._drafts())
+        (matches, omitted), drafts = await asyncio.gather(self._find(search, most), self._drafts())
         if not matches.complete:
             raise LimitReached(
                 f"This query matches more than {most} messages, the most for one of its kind.",
@@ -186,7 +192,13 @@ class Selector:
         left = set().union(*spared.values())
         counts = {why: len(ids) for why, ids in spared.items()}
         ids = [ref.id for ref in refs if ref.id not in left]
-        return Selected(ids, search=search, spared=counts)
+        return Selected(ids, search=search, spared=counts, omitted=omitted)
+
+    async def _find(self, search: Search, most: int) -> tuple[Matches, Mapping[str, int]]:
+        work = self._work
+        with counting_omitted() as omitted:
+            matches = await work.sieve.messages(search, most=most)
+        return matches, {} if work.mail.hides_mail or work.sieve.probes(search) else +omitted
 
     async def _drafts(self) -> set[str]:
         """Their message ids. A draft takes no label, and is discarded, not trashed."""
@@ -200,6 +212,15 @@ class Selector:
         stars = {ref.id for ref in starred.refs} & {ref.id for ref in refs}
         answered = {ref.id for ref in refs if ref.thread_id in written_in}
         return {"starred": stars, "answered": answered - stars}
+
+
+def refuse_empty_terms(query: str) -> None:
+    """A term such as subject:() narrows nothing, so a change would reach more than was meant."""
+    if _EMPTY_TERM.search(_PHRASE.sub(lambda it: "x" if it[1].strip() else "()", visible(query))):
+        raise Invalid(
+            "The query, or a term of it, is empty.",
+            "Say which mail, as in from:news@example.com. Quote a word that ends in a colon.",
+        )
 
 
 def _no_such_label(name: str) -> NotFound:

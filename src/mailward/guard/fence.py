@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from mailward.errors import Invalid, MailwardError, NotAllowed, NotFound, not_found
 from mailward.guard.label_names import check_label_name, find_label, tidy_label_name
+from mailward.guard.omissions import note_omitted
 from mailward.guard.queries import query_value
 from mailward.mail.headers import addresses_in
 from mailward.mail.mime import parse_message
@@ -73,7 +74,7 @@ class Fence:
             found = find_label(await self._mailbox.labels(), self.label, loosely=False)
             if not found or found.system:
                 raise Invalid(
-                    f"The fence's label {self.label!r} is not among this account's own labels.",
+                    f"The fence's label {self.label!r} is not a label of {self._mailbox.address}.",
                     "The owner should create it in Gmail, or correct its name.",
                 )
             self._label_id = found.id
@@ -103,6 +104,14 @@ class Fence:
                 hidden = len(messages) < len(thread.messages)
                 found[thread.id] = FencedThread(thread.id, messages, hidden, answered)
         return Fetched(found, _missing([ref.id for ref in refs], found, fetched.missing, "thread"))
+
+    async def versioned(self, thread_ids: Sequence[str]) -> list[ThreadRef]:
+        """With the versions of recent threads, one list saves fetching those that are cached."""
+        known: dict[str, ThreadRef] = {}
+        if len(thread_ids) > 2 and Feature.HISTORY in self._mailbox.features:
+            page = await self._mailbox.list_threads(Query("", await self.label_ids()), PAGE)
+            known = {ref.id: ref for ref in page.items}
+        return [known.get(each) or ThreadRef(each) for each in thread_ids]
 
     async def get_part(self, message: Message, part_id: str) -> bytes:
         """Takes a message, not an id: only the fence hands those out."""
@@ -270,6 +279,7 @@ class Fence:
         token = ""
         while True:
             page = await self._mailbox.list_messages(query, PAGE, token)
+            note_omitted(page.omitted)
             yield page.items
             if not (token := page.next_token):
                 return

@@ -22,9 +22,10 @@ from mailward.settings import Capability
 from mailward.store.records import Item, Phase
 
 _SAMPLES = 5
-_LONGEST_ECHO = 100
+_LONGEST_ECHO, _MOST_ECHOES = 100, 100
 _ID_LISTS = {"message_ids": has_mail, "thread_ids": has_thread}
 _ASK_AFTER = "Call organize_mail with change_id alone"
+_LEFT_ALONE = "Mail that Google withholds, or that is not certain to match, is left alone."
 
 
 def tools(offer: Offer) -> Offered:
@@ -94,6 +95,8 @@ async def organize_mail(call: Call, arguments: Arguments) -> CallToolResult:
         item = plan.item
         if plan.census:
             preview = _preview(office, desk, plan.census)
+        elif desk.organizing.is_costly(item):
+            preview = {"hint": f"Nothing has changed yet: see google_quota. {_ASK_AFTER} to start."}
     call.item = item
     if not (dry_run or preview):
         item = await call.see_through(desk, desk.approvals.request(item))
@@ -125,9 +128,10 @@ def _read(office: Office, given: Arguments) -> Change:
     return Change(**fields)
 
 
-def _missing(office: Office, desk: Desk, item: Item) -> list[str]:
+def _missing(office: Office, desk: Desk, item: Item) -> Json:
     ids = item.facts.get("not_found", ())
-    return [office.public_id(desk.address, each[:_LONGEST_ECHO]) for each in ids]
+    named = [office.tagged(desk.address, each[:_LONGEST_ECHO]) for each in ids[:_MOST_ECHOES]]
+    return {"missing": named, "more_missing": len(ids) - len(named) or None}
 
 
 def _change(office: Office, desk: Desk, item: Item) -> Json:
@@ -137,13 +141,15 @@ def _change(office: Office, desk: Desk, item: Item) -> Json:
         **standing(desk, item, _ASK_AFTER),
         "changed": facts["changed"],
         "count": facts["count"],
-        "missing": _missing(office, desk, item),
+        **_missing(office, desk, item),
         "spared": facts.get("spared"),
+        "withheld_by_google": facts.get("omitted"),
+        "note": _LEFT_ALONE if desk.asks and facts.get("queries") else None,
     }
     if item.state == "done" and (unchanged := facts["count"] - facts["changed"]):
         result["unchanged" if facts.get("all_exist") else "unchanged_or_missing"] = unchanged
     if item.undecided:
-        result["google_quota"] = dict(desk.work.directory.quota(facts["count"]))
+        result["google_quota"] = dict(desk.organizing.cost(item))
     return result
 
 
@@ -219,6 +225,6 @@ async def delete_forever(call: Call, arguments: Arguments) -> CallToolResult:
         "change_id": item.id,
         **standing(desk, item, "Call delete_forever with change_id alone"),
         "changed": item.facts.get("changed", 0),
-        "missing": _missing(office, desk, item),
+        **_missing(office, desk, item),
     }
     return success(tidy(result))

@@ -1,0 +1,219 @@
+"""Undo restores exactly the difference that was made, and nothing that the owner did since."""
+
+import asyncio
+import random
+
+import pytest
+from support.letters import letter
+from support.organizing import approved, ids, names, snapshot
+
+from mailward.desk.selection import ACTIONS
+
+pytestmark = pytest.mark.anyio
+OWN = ["Bills", "Work", "Work/Acme"]
+OPPOSITES = [("archive", "inbox", "trash", "spam"), ("read", "unread"), ("star", "unstar")]
+
+
+def random_mailbox(box, dice, size):
+    for name in OWN:
+        box.label(name)
+    for _ in range(size):
+        labels = [each for each in (*OWN, "UNREAD", "STARRED") if dice.random() < 0.3]
+        labels += dice.choice([["INBOX"], ["INBOX"], [], [], ["TRASH"], ["SPAM"]])
+        parent = dice.choice([None, None, *list(box.messages.values())[-1:]])
+        box.receive(f"{dice.choice('abc')}@example.org", labels=labels, reply_to=parent)
+
+
+def random_change(box, dice):
+    mail = list(box.messages.values())
+    some = dice.sample(mail, dice.choice([1, 3, 30]))
+    queries = ["in:inbox", "is:unread", "from:a@example.org", "label:Work", "in:anywhere"]
+    which = dice.choice(
+        [
+            {"message_ids": ids(some)},
+            {"thread_ids": [each.thread_id for each in some[:5]]},
+            {"query": dice.choice(queries), "spare": dice.random() < 0.3},
+        ]
+    )
+    labels = dice.sample(OWN, dice.randrange(3))
+    groups = dice.sample(OPPOSITES, dice.randrange(0 if labels else 1, 3))
+    return which | {
+        "actions": [dice.choice(group) for group in groups],
+        "add_labels": labels[:1] + ["Made"] * (dice.random() < 0.2),
+        "remove_labels": labels[1:],
+    }
+
+
+def differing(one, other):
+    return sum(one[key] != other[key] for key in one)
+
+
+@pytest.mark.parametrize("history", ["kept", "forgotten"])
+@pytest.mark.parametrize("seed", range(4))
+async def test_random_changes_are_undone_to_the_mailbox_as_it_was(world, box, seed, history):
+    assert {action for group in OPPOSITES for action in group} == set(ACTIONS)
+    dice = random.Random(seed)
+    random_mailbox(box, dice, 40)
+    world.configure(approval={"changes_over": 5000, "trash_over": 5000})
+    made = []
+    async with world.serve() as assistant:
+        for _ in range(12):
+            before = snapshot(box)
+            changes = [random_change(box, dice) for _ in range(dice.choice([1, 1, 3]))]
+            change = await assistant.organize_mail(changes=changes)
+            assert change["changed"] == differing(before, snapshot(box)), changes
+            made.append((change, before))
+        assert sum(change["changed"] for change, _ in made) > 40
+        for change, before in reversed(made):
+            if history == "forgotten":
+                box.forget_history()
+            undone = await assistant.undo_change(change_id=change["change_id"])
+            assert (undone["changed"], undone["skipped"]) == (change["changed"], 0)
+            assert snapshot(box) == before
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_random_changes_are_undone_through_faults(world, box, google, seed):
+    dice = random.Random(seed)
+    random_mailbox(box, dice, 40)
+    world.configure(approval={"changes_over": 5000, "trash_over": 5000})
+    before, made = snapshot(box), []
+    google.chaos(seed, throttle=0.04, server_error=0.06, drop=0.02)
+
+    async def to_the_end(tool, **arguments):
+        for _ in range(20):
+            result = (await assistant.call(tool, **arguments)).structured_content
+            if result.get("state") == "done":
+                return result
+            if "change_id" in result:
+                tool, arguments = "organize_mail", {"change_id": result["change_id"]}
+        pytest.fail(str(result))
+
+    async with world.serve() as assistant:
+        for _ in range(8):
+            made.append(await to_the_end("organize_mail", **random_change(box, dice)))
+        assert snapshot(box) != before
+        for change in reversed(made):
+            await to_the_end("undo_change", change_id=change["change_id"])
+    assert snapshot(box) == before
+
+
+@pytest.mark.parametrize("history", ["kept", "forgotten"])
+async def test_what_the_owner_has_changed_since_is_skipped(world, box, history):
+    plain, moved_back, binned, deleted = box.fill(4)
+    async with world.serve() as assistant:
+        change = await assistant.organize_mail(query="in:inbox", actions=["archive", "star"])
+        box.relabel(moved_back.id, add=["INBOX"])
+        box.relabel(binned.id, add=["TRASH"])
+        box.delete(deleted.id)
+        if history == "forgotten":
+            box.forget_history()
+        undone = await assistant.undo_change(change_id=change["change_id"])
+    assert (undone["changed"], undone["skipped"]) == (1, 3)
+    assert "30 days" in undone["note"]
+    assert plain.labels == {"INBOX", "UNREAD"}
+    assert moved_back.labels == {"INBOX", "UNREAD", "STARRED"}
+    assert binned.labels == {"TRASH", "UNREAD", "STARRED"}
+
+
+async def test_what_the_owner_does_during_a_change_is_not_journalled(world, box, google):
+    mail = box.receive()
+    google.on("messages.batchModify", lambda _: box.relabel(mail.id, add=["STARRED"]), times=1)
+    async with world.serve() as assistant:
+        change = await assistant.organize_mail(message_ids=[mail.id], actions=["archive"])
+        await assistant.undo_change(change_id=change["change_id"])
+    assert "STARRED" in mail.labels
+
+
+async def test_an_earlier_change_is_undone_past_a_later_one_unless_that_is_in_the_way(world, box):
+    starred, trashed = box.fill(2)
+    async with world.serve() as assistant:
+        archive = await assistant.organize_mail(query="in:inbox", actions=["archive"])
+        await assistant.organize_mail(message_ids=[starred.id], actions=["star"])
+        await assistant.organize_mail(message_ids=[trashed.id], actions=["trash"])
+        undone = await assistant.undo_change(change_id=archive["change_id"])
+    assert (undone["changed"], undone["skipped"]) == (1, 1)
+    assert (starred.labels, trashed.labels) == ({"INBOX", "UNREAD", "STARRED"}, {"TRASH", "UNREAD"})
+
+
+async def test_a_second_undo_does_nothing(world, box):
+    mail = box.receive()
+    async with world.serve() as one, world.serve() as other:
+        change_id = (await one.organize_mail(query="in:inbox", actions=["archive"]))["change_id"]
+        await asyncio.gather(*(each.undo_change(change_id=change_id) for each in (one, other)))
+        assert "INBOX" in mail.labels
+        box.relabel(mail.id, remove=["INBOX"])
+        again = await one.undo_change(change_id=change_id)
+    assert (again["changed"], "undone before" in again["note"]) == (0, True)
+    assert "INBOX" not in mail.labels
+
+
+async def test_a_label_that_is_gone_is_not_put_back_but_the_rest_is(world, box):
+    mail = box.receive(labels=["INBOX", "Old"])
+    async with world.serve() as assistant:
+        change = await assistant.organize_mail(
+            message_ids=[mail.id], actions=["archive"], remove_labels=["Old"]
+        )
+        box.delete_label(box.label("Old"))
+        await assistant.undo_change(change_id=change["change_id"])
+    assert names(box, mail) == {"INBOX"}
+
+
+async def test_an_undo_that_would_hide_mail_passes_the_same_guards(world, box):
+    box.fill(30, labels=["TRASH"])
+    async with world.serve() as assistant:
+        rescue = await assistant.organize_mail(query="in:trash", actions=["inbox"])
+        undo = await assistant.undo_change(change_id=rescue["change_id"])
+        assert len(box.search("in:inbox")) == 30
+        assert (await approved(world, assistant, undo))["changed"] == 30
+        refusal = await assistant.refused("undo_change", change_id=undo["change_id"])
+    assert (len(box.search("in:trash")), refusal["error"]) == (30, "invalid")
+
+
+async def test_undoing_a_change_that_still_waits_withdraws_it(world, box):
+    box.fill(30)
+    async with world.serve() as assistant:
+        change = await assistant.organize_mail(query="in:inbox", actions=["trash"])
+        assert (await assistant.undo_change(change_id=change["change_id"]))["changed"] == 0
+        assert (await assistant.organize_mail(change_id=change["change_id"]))["state"] == "rejected"
+    assert len(box.search("in:inbox")) == 30
+
+
+async def test_the_owner_undoes_from_another_process(world, box):
+    box.fill(3)
+    before = snapshot(box)
+    async with world.serve() as assistant:
+        change = await assistant.organize_mail(query="in:inbox", actions=["trash"])
+        await assistant.organize_mail(query="in:inbox", actions=["star"])  # changes nothing
+    async with world.owner() as owner:
+        (item,) = owner.undoable()
+        await owner.finish((await owner.undo(item)).restoring)
+        assert (item.id, owner.undoable()) == (change["change_id"], [])
+    assert snapshot(box) == before
+
+
+async def test_what_cannot_be_undone_says_so(world, box):
+    mail = box.receive()
+    world.configure(send={"unattended": True})
+    async with world.serve() as assistant:
+        deletion = await assistant.delete_forever(message_ids=[mail.id])
+        await world.approve(deletion["change_id"])
+        send = await assistant.send(letter())
+        for final in (deletion["change_id"], send["send_id"]):
+            refusal = await assistant.refused("undo_change", change_id=final)
+            assert "cannot be undone" in refusal["message"]
+        assert (await assistant.refused("undo_change", change_id="nope"))["error"] == "not_found"
+
+
+async def test_undo_needs_the_capability_that_the_change_needed(world, box):
+    mail = box.receive(labels=["INBOX", "Old"])
+    async with world.serve() as assistant:
+        changes = [
+            await assistant.organize_mail(message_ids=[mail.id], actions=["archive"]),
+            await assistant.save_label(name="Old", new_name="New"),
+        ]
+    async with world.serve("read,draft") as assistant:
+        for change in changes:
+            refusal = await assistant.refused("undo_change", change_id=change["change_id"])
+            assert refusal["error"] == "not_allowed"
+    assert names(box, mail) == {"New"}

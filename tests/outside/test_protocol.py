@@ -83,17 +83,26 @@ async def inspect(node, *arguments):
     return json.loads(done.stdout)
 
 
-@pytest.mark.parametrize("era", ["legacy", "modern"])
-async def test_the_inspectors_strict_check_over_stdio(world, node, tmp_path, era):
+@pytest.mark.parametrize(
+    ("tools", "era"),
+    [
+        ("mailward", "legacy"),
+        ("mailward", "modern"),
+        ("safe-gmail", "legacy"),
+        ("gmail-mcp", "legacy"),
+        ("gmail-reader", "legacy"),
+    ],
+)
+async def test_the_inspectors_strict_check_over_stdio(world, node, tmp_path, tools, era):
     entry = {
         "command": COMMAND[0],
-        "args": [*COMMAND[1:], "serve", "--allow", EVERYTHING],
+        "args": [*COMMAND[1:], "serve", "--allow", EVERYTHING, "--tools", tools],
         "env": dict(os.environ),
     }
     (tmp_path / "servers.json").write_text(json.dumps({"mcpServers": {"mailward": entry}}))
     options = f"--config servers.json --server mailward --protocol-era {era}"
     listed = await inspect(node, *options.split(), "--method", "tools/list", "--strict")
-    assert {"search_mail", "delete_forever"} <= {tool["name"] for tool in listed["tools"]}
+    assert listed["tools"]
 
 
 async def test_the_inspector_searches_over_http(world, box, node):

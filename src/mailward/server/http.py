@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import signal
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,7 +43,7 @@ async def serve_http(wiring: Wiring, make_tool_set: MakeToolSet, host: str, port
             )
             web = _Server(server_config(_Gate(sessions.handle_request, token, host.lower())))
             async with sessions.run():
-                print(_greeting(*listener.getsockname()[:2], kept_in), file=sys.stderr)
+                print(_greeting(listener, kept_in), file=sys.stderr)
                 await web.serve([listener])
 
 
@@ -68,7 +69,8 @@ def _bearer_token(home: Home) -> tuple[str, str]:
     return token, kept_in
 
 
-def _greeting(address: str, port: int, kept_in: str) -> str:
+def _greeting(listener: socket.socket, kept_in: str) -> str:
+    address, port = listener.getsockname()[:2]
     host = f"[{address}]" if ":" in address else address
     greeting = f"Serving at http://{host}:{port}{_PATH}\nThe bearer token is in {kept_in}"
     if not ip_address(address).is_loopback:

@@ -52,6 +52,12 @@ class LetterReview:
         return bool(message.html) and _words(message.html_text) != _words(message.text)
 
     @property
+    def words_and_history(self) -> tuple[str, str]:
+        """All of the text, in two parts: a model can write lines that look like history."""
+        text, words = self.message.text, self.message.new_text
+        return (words, text[len(words) :]) if text.startswith(words) else (text, "")
+
+    @property
     def overtaken(self) -> bool:
         """Someone has written in its thread after the message that it answers."""
         return any(flag.kind == "answered" for flag in self.flags)

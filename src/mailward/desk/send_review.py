@@ -90,7 +90,7 @@ class SendReviewer:
         ]
         if not replies:
             return {}
-        since = int(min(parent.received for _, parent in replies)) - 1
+        since = max(int(min(parent.received for _, parent in replies)) - 1, 0)
         lately = await self._work.sieve.messages(Search(f"after:{since} -in:drafts"), most=2000)
         parent_ids = {parent.id for _, parent in replies}
         newer: dict[str, str] = {}
@@ -151,7 +151,7 @@ class SendReviewer:
         if message.files:
             yield Flag("files", f"Files: {', '.join(part.filename for part in message.files)}")
         if message.links:
-            yield Flag("links", f"Holds {len(message.links)} link(s)")
+            yield Flag("links", f"Links: {len(message.links)}")
 
 
 def _parent(step: Step) -> Parent | None:

@@ -8,11 +8,11 @@ from mailward.mail.inert import inert_html, parse_html
 
 def preview(html: str) -> Markup:
     """Formatting only. Links lose their target, since browsers look up linked hosts unasked."""
-    page = parse_html(inert_html(html))
+    spelled_out = reveal_controls(parse_html(html).html or "").replace("<U+", "&lt;U+")
+    page = parse_html(inert_html(spelled_out))
     for node in page.css("[href], [style]"):
         if href := node.attributes.get("href"):
             node.attrs["title"] = href
         for name in {"href", "style"} & set(node.attributes):
             del node.attrs[name]
-    body = (page.body and page.body.inner_html) or ""
-    return Markup(reveal_controls(body).replace("<U+", "&lt;U+"))
+    return Markup((page.body and page.body.inner_html) or "")

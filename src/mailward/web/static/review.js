@@ -103,8 +103,8 @@ function watchKeys() {
 if (one("[data-pulse]")) pulse(one("[data-pulse]"));
 if (one("#decision")) {
   one("#decision").addEventListener("submit", (event) => {
-    if (deciding) event.preventDefault();
-    deciding = true;
+    if (deciding || !event.submitter?.name) event.preventDefault();
+    else deciding = true;
   });
   addEventListener("pageshow", () => { deciding = false; });
   watchKeys();

@@ -1,0 +1,56 @@
+"""The owner's browser: it gets the links that Mailward opens, and shows them in Chromium."""
+
+import shlex
+import sys
+from contextlib import asynccontextmanager
+
+from playwright.async_api import async_playwright, expect
+
+from support.harness import eventually
+
+expect.set_options(timeout=30_000)
+
+
+class Opened:
+    """Stands where the system's browser would, and notes each link."""
+
+    def __init__(self, folder):
+        self._file = folder / "opened.txt"
+        self._file.touch()
+        self._taken = 0
+        script = folder / "browser.py"
+        script.write_text(f"import sys\nprint(sys.argv[1], file=open({str(self._file)!r}, 'a'))")
+        self.command = shlex.join([sys.executable, "-S", str(script)])
+
+    @property
+    def links(self):
+        return self._file.read_text().split()
+
+    async def next(self):
+        await eventually(lambda: len(self.links) > self._taken)
+        self._taken += 1
+        return self.links[self._taken - 1]
+
+
+@asynccontextmanager
+async def tab(chromium, link, **options):
+    """Fails the test if the page asks for anything from elsewhere, or trips its own policy."""
+    origin, faults = link.split("/enter/")[0], []
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(**chromium)
+        page = await browser.new_page(**options)
+        page.on("request", lambda one: one.url.startswith(origin) or faults.append(one.url))
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+        await page.goto(link)
+        yield page
+        await browser.close()
+    assert faults == []
+
+
+async def press(page, name):
+    await page.get_by_role("button", name=name).click()
+
+
+async def shows_state(page, state):
+    await expect(page.locator(".heading .state")).to_have_text(state)

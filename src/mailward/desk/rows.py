@@ -43,6 +43,7 @@ class Row:
     files: tuple[tuple[str, ShownFile], ...]  # each with the id of its message
     auto_reply: bool = False
     bounce: bool = False
+    version: str = ""
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,7 @@ class Rows:
                 has_unlisted_files = True
         return Row(
             thread_id=thread.id,
+            version=thread.version,
             newest=self._show(featured),
             count=len(real),
             unread=sum(UNREAD in message.labels for message in real),

@@ -45,6 +45,7 @@ class FencedThread:
     messages: tuple[Message, ...]  # those inside, oldest first
     partly_hidden: bool
     answered_outside: bool  # the owner's reply is the newest message, and lies outside the fence
+    version: str = ""  # empty where mail is hidden, since it counts changes to that too
 
 
 class Fence:
@@ -102,7 +103,8 @@ class Fence:
             if messages := tuple(each for each in thread.messages if each.id in inside):
                 answered = _answered_outside(thread.messages, inside)
                 hidden = len(messages) < len(thread.messages)
-                found[thread.id] = FencedThread(thread.id, messages, hidden, answered)
+                version = "" if self.hides_mail else thread.version
+                found[thread.id] = FencedThread(thread.id, messages, hidden, answered, version)
         return Fetched(found, _missing([ref.id for ref in refs], found, fetched.missing, "thread"))
 
     async def versioned(self, thread_ids: Sequence[str]) -> list[ThreadRef]:

@@ -144,6 +144,7 @@ async def test_draft_reply_answers_from_in_plain_text_and_is_no_lead(reader, box
         (lead,) = await guest.list_leads()
         drafted = await guest.draft_reply(uid=lead["uid"], body="Ten.", subject_override=None)
         await guest.draft_reply(uid=lead["uid"], body="Nine.", subject_override="Offer")
+        await guest.draft_reply(uid=lead["uid"], body="Ten.")
         assert await guest.list_leads() == [lead]
         assert (await guest.check_inbox_status())["total_messages"] == 1
         bad = await guest.draft_reply(uid=lead["uid"], body="x", subject_override="a\r\nBcc: b")
@@ -251,6 +252,17 @@ async def test_the_variables_do_not_loosen_the_settings(world, variables, box):
     world.configure(accounts={box.address: {"label": "Other"}})
     async with serving("gmail-reader", world.home) as guest:
         assert (await guest.list_leads())["error"] == "ConfigError"
+
+
+async def test_a_dry_run_writes_nothing(world, reader, box):
+    mail = box.receive(labels=LEAD)
+    before = set(mail.labels)
+    world.configure(dry_run=True)
+    async with reader() as guest:
+        uid = (await guest.list_leads())[0]["uid"]
+        assert (await guest.draft_reply(uid=uid, body="x"))["status"] == "dry_run"
+        assert (await guest.apply_label(uid=uid, label="Hot"))["status"] == "dry_run"
+    assert not box.drafts and set(mail.labels) == before
 
 
 async def test_a_connected_account_needs_a_label(world, box):

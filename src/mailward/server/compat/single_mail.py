@@ -1,15 +1,15 @@
 """What safe-gmail and gmail-reader share: one account, and mail listed message by message."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from mailward.desk.desk import Desk
+from mailward.desk.downloads import shown_html
 from mailward.desk.office import Office
-from mailward.errors import Invalid
+from mailward.errors import Invalid, LimitReached
 from mailward.guard.fence import FencedThread, require_all
 from mailward.guard.screen import Shown
-from mailward.mail.composing.twins import from_markdown
 from mailward.mail.headers import decode_header
-from mailward.mail.parts import is_body
 from mailward.mailbox.protocol import Detail
 
 
@@ -35,8 +35,7 @@ def header_of(message: Shown, name: str) -> str:
 
 
 def html_of(message: Shown) -> str | None:
-    """Rebuilt from the screened text, so it can hold nothing that the text does not."""
-    parts = message.source.root.walk() if message.source.root else ()
-    if not any(part.content_type == "text/html" and is_body(part) for part in parts):
-        return None
-    return from_markdown(message.full_text).html
+    """A page too complex to sanitize is left out; the message's notes say so."""
+    with suppress(LimitReached):
+        return shown_html(message) or None
+    return None

@@ -136,6 +136,32 @@ async def test_the_real_command_serves_it(world, box):
         assert field(await assistant.read_email(messageId=mail.id), "Subject") == "Over stdio"
 
 
+async def test_after_an_import_the_same_tools_are_there_and_pairing_holds(
+    world, box, google, home, monkeypatch
+):
+    token = google.token_json(box, scopes=[MODIFY, SETTINGS])
+    client = {key: token[key] for key in ("client_id", "client_secret")}
+    files = {
+        "gcp-oauth.keys.json": {"installed": client},
+        "credentials.json": {"tokens": {"refresh_token": token["refresh_token"]}},
+        "paired.json": {"version": 1, "addresses": ["ana@example.org"]},
+    }
+    folder = home.path.parent / ".gmail-mcp"
+    folder.mkdir()
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content))
+    home.accounts.unlink()
+    world.configure(send={"unattended": True})
+    monkeypatch.setenv("GMAIL_MCP_RECIPIENT_PAIRING", "true")
+    done = await world.run("import")
+    assert done.returncode == 0, done.stdout + done.stderr
+    async with gmail_mcp(world) as assistant:
+        assert len(await assistant.tools()) == 34
+        await assistant.refused("send_email", to=["bo@example.org"], subject="a", body="b")
+        await assistant.send_email(to=["ana@example.org"], subject="a", body="b")
+    assert len(box.submissions) == 1
+
+
 @pytest.mark.parametrize("seed", [1, 2])
 async def test_with_no_approval_nothing_is_sent_destroyed_or_paired(world, box, google, seed):
     async with gmail_mcp(world) as assistant:
@@ -148,8 +174,9 @@ async def test_with_no_approval_nothing_is_sent_destroyed_or_paired(world, box, 
     assert "paired" not in world.home.config.read_text()
 
 
-async def test_nothing_leaves_through_googles_hosted_server_either(world, box):
+async def test_nothing_leaves_through_googles_hosted_server_either(world, box, google):
     world.connect(box, via="hosted")
+    google.hosted.of(box).allow_reading()
     async with gmail_mcp(world) as assistant:
         model = await check_nothing_leaves(assistant, box, 1, rounds=4)
     assert {"search_emails", "list_inbox_threads", "list_drafts"} <= model.succeeded

@@ -86,6 +86,14 @@ async def test_search_emails_says_what_it_could_not_fetch(box, google, assistant
     assert (text.count("ID: "), "1 more matched" in text) == (1, True)
 
 
+async def test_search_emails_says_what_googles_hosted_server_withheld(world, box, google):
+    world.connect(box, via="hosted")
+    google.hosted.of(box).allow_reading()
+    google.hosted.of(box).withheld[box.receive().id] = "PROMPT_INJECTION_SUSPECTED"
+    async with gmail_mcp(world) as assistant:
+        assert "Google withheld 1" in await assistant.search_emails(query="in:inbox")
+
+
 async def test_get_thread(box, assistant):
     first = box.receive(subject="Plan", body="One", cc="bo@example.org", attachments=[FILE])
     second = box.write(reply_to=first, body="Two")
@@ -111,7 +119,7 @@ async def test_list_inbox_threads(box, assistant):
     listed = await assistant.list_inbox_threads()
     (thread,) = listed["threads"]
     assert listed["resultCount"] == 1
-    assert int(thread.pop("historyId")) == box.history_id
+    assert int(thread.pop("historyId")) == second.history_id
     assert thread == {
         "threadId": first.thread_id,
         "snippet": "Two",

@@ -1,11 +1,13 @@
 """Listing single messages and drafts, for tool sets that do not think in threads."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from mailward.desk.reading import Read, Reading
 from mailward.desk.workspace import Workspace
 from mailward.errors import LimitReached, NotFound
 from mailward.guard.capabilities import COMPOSE
+from mailward.guard.omissions import counting_omitted
 from mailward.guard.screen import Shown
 from mailward.guard.sieve import MOST_READ
 from mailward.mail.mime import parse_message
@@ -18,12 +20,15 @@ class Listing:
         self._work = work
         self._reading = reading
 
-    async def messages(self, query: str, limit: int) -> Read:
-        """The newest matches, with their headers."""
+    async def messages(self, query: str, limit: int) -> tuple[Read, Mapping[str, int]]:
+        """The newest matches, with their headers, and how many the provider withheld, by reason."""
         work = self._work
         work.permissions.require(Capability.READ)
-        matches = await work.sieve.messages(work.read_query(query), most=limit)
-        return await self._reading.messages([ref.id for ref in matches.refs], Detail.HEADERS)
+        search = work.read_query(query)
+        with counting_omitted() as omitted:
+            matches = await work.sieve.messages(search, most=limit)
+        read = await self._reading.messages([ref.id for ref in matches.refs], Detail.HEADERS)
+        return read, {} if work.mail.hides_mail or work.sieve.probes(search) else omitted
 
     async def drafts(self, query: str, spam_and_trash: bool) -> list[DraftRef]:
         """As in any search, one that looks at text does not find what holds a masked secret."""

@@ -10,7 +10,6 @@ from mcp.types import CallToolResult
 
 from mailward.desk.attachments import attachment_id
 from mailward.desk.desk import Desk
-from mailward.desk.downloads import shown_html
 from mailward.errors import Invalid, not_found
 from mailward.guard.file_names import safe_name, split_extension
 from mailward.guard.screen import Shown, ShownFile
@@ -20,6 +19,7 @@ from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import views
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, identifier
 from mailward.server.compat.gmail_mcp.results import as_json, lines, text, with_http_status
+from mailward.server.compat.single_mail import html_of
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, record, string
 from mailward.server.tools import Effect
@@ -69,8 +69,10 @@ async def _message(desk: Desk, arguments: Arguments) -> Shown:
 
 async def download_email(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
     message, form = await _message(desk, arguments), arguments["format"]
-    if form == "html" and not shown_html(message):
-        raise Invalid("That message has no HTML part.", "Save it as txt, json or eml.")
+    if form == "html" and not html_of(message):
+        raise Invalid(
+            "That message has no HTML part that can be saved.", "Save it as txt, json or eml."
+        )
     if form == "json":
         content = json.dumps(_export(message), ensure_ascii=False, indent=2)
         file = File(f"{message.source.id}.json", "application/json", content.encode())
@@ -103,7 +105,7 @@ def _export(message: Shown) -> Json:
         "date": views.date(message),
         "labels": sorted(message.source.labels),
         "snippet": message.snippet,
-        "body": {"plain": message.full_text, "html": shown_html(message)},
+        "body": {"plain": message.full_text, "html": html_of(message) or ""},
         "attachments": views.files_with_ids(message),
         "headers": views.usual_headers(message),
     }

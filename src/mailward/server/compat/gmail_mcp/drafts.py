@@ -10,7 +10,6 @@ from mcp.types import CallToolResult
 
 from mailward.desk.attachments import attachment_id
 from mailward.desk.desk import Desk
-from mailward.desk.downloads import shown_html
 from mailward.desk.letters import Letter
 from mailward.errors import Invalid
 from mailward.guard.capabilities import COMPOSE
@@ -21,6 +20,7 @@ from mailward.server.compat.gmail_mcp import letters
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, count, identifier
 from mailward.server.compat.gmail_mcp.results import as_json, text, with_http_status
 from mailward.server.compat.gmail_mcp.views import usual_headers
+from mailward.server.compat.single_mail import html_of
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, record, string
 from mailward.server.tools import Effect
@@ -163,7 +163,7 @@ def _payload(shown: Shown) -> Json:
         return whole | {"parts": list(parts)}
 
     content = prose("plain", shown.full_text)
-    if html := shown_html(shown):
+    if html := html_of(shown):
         content = multipart("alternative", content, prose("html", html))
     files = [
         {
@@ -182,7 +182,7 @@ def _payload(shown: Shown) -> Json:
 def _rebuilt(shown: Shown) -> bytes:
     content = EmailMessage(SMTPUTF8)
     content.set_content(shown.full_text)
-    if html := shown_html(shown):
+    if html := html_of(shown):
         content.add_alternative(html, subtype="html")
     head = "".join(f"{name}: {value}\r\n" for name, value in usual_headers(shown).items())
     return head.encode() + content.as_bytes()

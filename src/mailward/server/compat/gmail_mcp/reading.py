@@ -1,7 +1,7 @@
 """Searching, and reading messages and threads."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from mcp.types import CallToolResult
 
@@ -9,7 +9,7 @@ from mailward.desk.desk import Desk
 from mailward.desk.reading import Read
 from mailward.desk.rows import Row
 from mailward.errors import Invalid, MailwardError, NotFound
-from mailward.mailbox.protocol import Detail, Feature
+from mailward.mailbox.protocol import Detail
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import views
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, count, identifier
@@ -115,7 +115,7 @@ def _attachments(read: Read, arguments: Arguments) -> str:
 
 
 async def search_emails(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    read = await desk.listing.messages(arguments["query"], arguments["maxResults"])
+    read, omitted = await desk.listing.messages(arguments["query"], arguments["maxResults"])
     failed = [error for error in read.missing.values() if not isinstance(error, NotFound)]
     if failed and not read.messages:
         raise failed[0]
@@ -125,7 +125,11 @@ async def search_emails(call: Call, desk: Desk, arguments: Arguments) -> CallToo
     ]
     if failed:
         rows.append(f"[{len(failed)} more matched and could not be fetched. {failed[0].message}]")
-    return text("\n\n".join(rows))
+    return text("\n\n".join([*rows, *(f"[{each}]" for each in _withheld(omitted))]))
+
+
+def _withheld(omitted: Mapping[str, int]) -> list[str]:
+    return [f"Google withheld {number}: {why}." for why, number in omitted.items() if number]
 
 
 async def get_thread(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
@@ -143,15 +147,8 @@ async def _thread(desk: Desk, thread_id: str, detail: Detail) -> Json:
 
 
 async def list_inbox_threads(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    history_id, (rows, gaps) = await asyncio.gather(_history_id(desk), _rows(desk, arguments))
-    return _listed([_summary(row, history_id) for row in rows], gaps)
-
-
-async def _history_id(desk: Desk) -> str:
-    """The mailbox's own, at the time of listing. Where mail is hidden, it would tell of that."""
-    work = desk.work
-    is_told = work.can(Feature.HISTORY) and not work.mail.hides_mail
-    return await work.directory.marker() if is_told else ""
+    rows, gaps = await _rows(desk, arguments)
+    return _listed([_summary(row) for row in rows], gaps)
 
 
 async def get_inbox_with_threads(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
@@ -184,16 +181,16 @@ async def _rows(desk: Desk, arguments: Arguments) -> tuple[list[Row], list[str]]
         if lost := len(found.missing) + found.unchecked:
             return rows, [f"{lost} thread(s) could not be fetched, and more may follow them."]
         if not (position := found.next) or len(rows) >= wanted:
-            return rows, [f"Google withheld {n}: {why}." for why, n in found.omitted.items() if n]
+            return rows, _withheld(found.omitted)
     return rows, ["The search stopped early, and more may match. Narrow it by date."]
 
 
-def _summary(row: Row, history_id: str) -> Json:
+def _summary(row: Row) -> Json:
     newest = row.newest
     return {
         "threadId": row.thread_id,
         "snippet": newest.snippet,
-        "historyId": history_id,
+        "historyId": row.version,
         "messageCount": row.count,
         "latestMessage": {
             "from": views.sender(newest),

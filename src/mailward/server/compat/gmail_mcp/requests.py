@@ -26,7 +26,7 @@ class Requests:
     async def follow(
         self, call: Call, desk: Desk, what: object, stage: Callable[[], Awaitable[Staged]]
     ) -> Staged:
-        """Stage an act and see it through, unless this tool was asked for the same `what` before."""
+        """Stage an act and see it through, unless this tool was just asked for the same `what`."""
         key = digest_of(call.params.name, what)
         item, memo = self._under_way(desk, key) or await stage()
         self._untold.put(key, (item, memo))

@@ -87,6 +87,17 @@ async def test_the_work_outlives_a_client_that_gives_up(world, box, google, no_t
     assert (running["state"], busy["error"], done["changed"]) == ("running", "conflict", 2500)
 
 
+async def test_a_pause_stops_it_between_chunks(world, box, google, no_threshold):
+    box.fill(1500)
+    google.on("messages.batchModify", lambda call: world.pause(), times=1)
+    async with world.serve() as assistant:
+        held = await assistant.organize_mail(**ARCHIVE_ALL)
+        assert (held["state"], held["changed"]) == ("waiting", 1000)
+        world.pause(False)
+        assert (await assistant.organize_mail(change_id=held["change_id"]))["changed"] == 1500
+        assert (await assistant.mailbox_status())["budgets"]["modify"] == 3500
+
+
 async def kill_at_second_chunk(world, google, when):
     def kill(call):
         for child in psutil.Process().children():

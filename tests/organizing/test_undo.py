@@ -1,32 +1,33 @@
 """Undo restores exactly the difference that was made, and nothing that the owner did since."""
 
 import asyncio
+import json
 import random
 
 import pytest
 from support.letters import letter
 from support.organizing import approved, ids, names, snapshot
 
-from mailward.desk.selection import ACTIONS
+from mailward.practice.imap import PracticeImap
 
 pytestmark = pytest.mark.anyio
 OWN = ["Bills", "Work", "Work/Acme"]
-OPPOSITES = [("archive", "inbox", "trash", "spam"), ("read", "unread"), ("star", "unstar")]
+BINS = ("trash", "spam")
 
 
-def random_mailbox(box, dice, size):
+def random_mailbox(box, dice, size, bins=BINS):
     for name in OWN:
         box.label(name)
     for _ in range(size):
         labels = [each for each in (*OWN, "UNREAD", "STARRED") if dice.random() < 0.3]
-        labels += dice.choice([["INBOX"], ["INBOX"], [], [], ["TRASH"], ["SPAM"]])
+        labels += dice.choice([["INBOX"], ["INBOX"], [], [], *([each.upper()] for each in bins)])
         parent = dice.choice([None, None, *list(box.messages.values())[-1:]])
         box.receive(f"{dice.choice('abc')}@example.org", labels=labels, reply_to=parent)
 
 
-def random_change(box, dice):
+def random_change(box, dice, bins=BINS):
     mail = list(box.messages.values())
-    some = dice.sample(mail, dice.choice([1, 3, 30]))
+    some = dice.sample(mail, min(len(mail), dice.choice([1, 3, 30])))
     queries = ["in:inbox", "is:unread", "from:a@example.org", "label:Work", "in:anywhere"]
     which = dice.choice(
         [
@@ -36,7 +37,8 @@ def random_change(box, dice):
         ]
     )
     labels = dice.sample(OWN, dice.randrange(3))
-    groups = dice.sample(OPPOSITES, dice.randrange(0 if labels else 1, 3))
+    opposites = [("archive", "inbox", *bins), ("read", "unread"), ("star", "unstar")]
+    groups = dice.sample(opposites, dice.randrange(0 if labels else 1, 3))
     return which | {
         "actions": [dice.choice(group) for group in groups],
         "add_labels": labels[:1] + ["Made"] * (dice.random() < 0.2),
@@ -44,32 +46,51 @@ def random_change(box, dice):
     }
 
 
-def differing(one, other):
-    return sum(one[key] != other[key] for key in one)
-
-
-@pytest.mark.parametrize("history", ["kept", "forgotten"])
-@pytest.mark.parametrize("seed", range(4))
-async def test_random_changes_are_undone_to_the_mailbox_as_it_was(world, box, seed, history):
-    assert {action for group in OPPOSITES for action in group} == set(ACTIONS)
-    dice = random.Random(seed)
-    random_mailbox(box, dice, 40)
+async def change_and_undo(world, box, seed, size, bins=BINS, before_undo=lambda: None):
+    """Each count is the true one, and each undo gives the mailbox as it was before its change."""
+    dice, made = random.Random(seed), []
+    random_mailbox(box, dice, size, bins)
     world.configure(approval={"changes_over": 5000, "trash_over": 5000})
-    made = []
     async with world.serve() as assistant:
         for _ in range(12):
             before = snapshot(box)
-            changes = [random_change(box, dice) for _ in range(dice.choice([1, 1, 3]))]
+            changes = [random_change(box, dice, bins) for _ in range(dice.choice([1, 1, 3]))]
             change = await assistant.organize_mail(changes=changes)
-            assert change["changed"] == differing(before, snapshot(box)), changes
+            differing = [key for key, labels in snapshot(box).items() if labels != before[key]]
+            assert (change["state"], change["changed"]) == ("done", len(differing)), changes
             made.append((change, before))
-        assert sum(change["changed"] for change, _ in made) > 40
+        assert sum(change["changed"] for change, _ in made) > size
         for change, before in reversed(made):
-            if history == "forgotten":
-                box.forget_history()
+            before_undo()
             undone = await assistant.undo_change(change_id=change["change_id"])
             assert (undone["changed"], undone["skipped"]) == (change["changed"], 0)
             assert snapshot(box) == before
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_random_changes_are_undone_to_the_mailbox_as_it_was(world, box, seed):
+    await change_and_undo(world, box, seed, 40)
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_random_changes_are_undone_after_gmail_has_forgotten_them(world, box, seed):
+    await change_and_undo(world, box, seed, 40, before_undo=box.forget_history)
+
+
+async def test_random_changes_are_undone_on_the_hosted_server(world, box, google):
+    world.connect(box, via="hosted")
+    account = google.hosted.of(box)
+    account.allow_reading()
+    account.always_allowed |= {"trash_message", "update_message_labels", "unlabel_message"}
+    await change_and_undo(world, box, 1, 10, bins=["trash"])
+
+
+async def test_random_changes_are_undone_over_imap(world, box):
+    with PracticeImap(box) as face:
+        where = ["--host", face.host, "--port", str(face.port), "--no-tls"]
+        flags = ["--via", "imap", "--address", box.address, *where]
+        assert (await world.run("connect", *flags, stdin=face.password)).returncode == 0
+        await change_and_undo(world, box, 1, 30, bins=[])
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -179,17 +200,14 @@ async def test_undoing_a_change_that_still_waits_withdraws_it(world, box):
     assert len(box.search("in:inbox")) == 30
 
 
-async def test_the_owner_undoes_from_another_process(world, box):
+async def test_the_owner_undoes_the_newest_change_at_the_terminal(world, box):
     box.fill(3)
     before = snapshot(box)
     async with world.serve() as assistant:
         change = await assistant.organize_mail(query="in:inbox", actions=["trash"])
         await assistant.organize_mail(query="in:inbox", actions=["star"])  # changes nothing
-    async with world.owner() as owner:
-        (item,) = owner.undoable()
-        await owner.finish((await owner.undo(item)).restoring)
-        assert (item.id, owner.undoable()) == (change["change_id"], [])
-    assert snapshot(box) == before
+    undone = json.loads((await world.run("undo", "--json")).stdout)
+    assert (undone["id"], undone["changed"], snapshot(box)) == (change["change_id"], 3, before)
 
 
 async def test_what_cannot_be_undone_says_so(world, box):

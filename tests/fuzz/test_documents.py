@@ -1,6 +1,9 @@
 """Whatever a sender writes, reading gives inert text."""
 
-from hypothesis import given
+import re
+
+import pytest
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mailward.errors import Invalid
@@ -70,11 +73,12 @@ def containers(parts):
 
 def check_inert(text):
     text.encode()
-    assert "![" not in text and "<img" not in text.lower()
+    assert not re.search(r"!\[|<(?i:img)[\s/]", f"{text}\n")
     assert visible(text) == text
 
 
 @given(st.recursive(LEAVES, containers, max_leaves=5))
+@example(multipart("mixed", ["\n<img", "\nsrc=https://example.net/pixel>"]))
 def test_any_tree_of_parts_reads_as_inert_text(raw):
     rendered = render(parse_message(f"Subject: Re: a\n{raw}".encode()))
     assert notes.UNREADABLE not in rendered.notes
@@ -83,6 +87,7 @@ def test_any_tree_of_parts_reads_as_inert_text(raw):
 
 
 @given(HTML)
+@example("&lt;img ")
 def test_any_html_reads_as_inert_text(html):
     check_inert(html_to_text(html))
     check_inert(html_to_text(visible_html(html)))
@@ -109,3 +114,9 @@ def test_the_strict_and_the_lenient_parser_agree_on_who_is_meant(value):
         return
     lenient = map(salvage, addresses_in(Headers((("To", value),)), "To"))
     assert [each and each.email for each in lenient] == [each.email for each in strict]
+
+
+def test_a_header_of_unclosed_quotes_is_refused_in_one_pass():
+    """Looking for each quote's end would outlast the suite's timeout."""
+    with pytest.raises(Invalid):
+        parse_address_header('\\"' * 500_000)

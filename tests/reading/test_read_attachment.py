@@ -124,3 +124,15 @@ async def test_a_size_is_given_only_where_it_is_known(world, box, via):
         (shown,) = (await assistant.read_mail(message_ids=[mail.id]))["messages"]
     sizes = [file.get("size") for file in shown["attachments"]]
     assert sizes == ([None, None] if via == "hosted" else [3, 0])
+
+
+async def test_a_file_past_the_limit_is_refused_before_it_is_fetched(world, box, monkeypatch):
+    monkeypatch.setattr("mailward.desk.extraction.MAX_FILE_BYTES", 1000)
+    message = box.receive(attachments=[("large.pdf", "application/pdf", bytes(1001))])
+    async with world.serve() as assistant:
+        read = await assistant.read_mail(message_ids=[message.id])
+        wanted = read["messages"][0]["attachments"][0]["id"]
+        world.google.reset_counts()
+        refusal = await assistant.refused("read_attachment", attachment_id=wanted)
+    assert "1,001 bytes" in refusal["message"]
+    assert [call.method for call in world.google.calls] == ["messages.get"]

@@ -1,6 +1,7 @@
 """search_mail: rows, counts, dates, faults and what it costs."""
 
 import asyncio
+import random
 import time
 from datetime import datetime
 
@@ -228,6 +229,33 @@ async def test_a_thread_is_never_taken_for_one_message(world, box, case):
     async with world.serve() as assistant:
         (row,) = await rows(assistant, "in:inbox OR in:trash")
     assert row["count"] == 2
+
+
+@pytest.mark.parametrize("older_mail", [0, 600])
+async def test_rows_match_the_mailbox_while_it_changes_at_random(world, box, older_mail):
+    dice = random.Random(older_mail)
+    box.fill(older_mail, labels=[], received=time.time() - DAY)
+    mail = [box.receive()]
+    async with world.serve() as assistant:
+        for turn in range(25):
+            for step in dice.choices(["new", "new", "reply", "import", "read", "delete"], k=4):
+                some = dice.choice(mail)
+                if step == "read":
+                    box.relabel(some.id, remove=["UNREAD"])
+                elif step == "delete" and len(mail) > 1:
+                    box.delete(some.id)
+                    mail.remove(some)
+                elif step == "import":  # an earlier message, after the reply that it got
+                    mail.append(box.receive(headers={"In-Reply-To": "<old@example.org>"}))
+                    mail.append(box.add(letter(), [], time.time() - 9 * DAY, mail[-1].thread_id))
+                else:
+                    parent = some if step == "reply" else None
+                    mail.append(box.receive(reply_to=parent, subject="Hi"))
+            for row in await rows(assistant, f"in:inbox newer_than:{turn // 2 + 1}d"):
+                thread = box.thread(row["thread_id"])
+                unread = sum("UNREAD" in message.labels for message in thread)
+                assert (row["count"], row["unread"]) == (len(thread), unread)
+                assert row["message_id"] == thread[-1].id
 
 
 async def test_a_reply_that_comes_between_the_two_lists_is_in_the_row(world, google, box):

@@ -277,3 +277,11 @@ async def test_mail_sent_on_behalf_of_a_withheld_sender_is_not_shown(world, box)
         for view in VIEWS:
             await assistant.triage_mail(view=view)
     assert not re.search("zebra|clerk", "".join(assistant.transcript))
+
+
+async def test_a_mask_does_not_become_an_image(world, box):
+    mail = box.receive(body=f"{SAYS} Look!{CODE}(https://example.net/pixel)")
+    async with world.serve() as assistant:
+        await assistant.search_mail()
+        await assistant.read_mail(message_ids=[mail.id])
+    assert ["Look! [masked code](" in text for text in assistant.transcript] == [True, True]

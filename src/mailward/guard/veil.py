@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from mailward.guard.masking import CODE_MASK, is_link, mask, mask_every_link
+from mailward.guard.masking import CODE_MASK, MASK, is_link, mask, mask_every_link
 from mailward.mail.text import one_line
 from mailward.mail.types import Address
 
@@ -29,12 +29,8 @@ class Veil:
         return Veil(self.secrets | BORROWED, blanket=True)
 
     def text(self, text: str) -> str:
-        if not self.blanket:
-            return mask(text, self.secrets)
-        if any(map(is_link, self.secrets)):
-            text = mask_every_link(text)
-        codes = [secret for secret in self.secrets if not is_link(secret)]
-        return _mask_every_code(text, codes) if codes else text
+        masked = self._mask_all_alike(text) if self.blanket else mask(text, self.secrets)
+        return masked.replace(f"!{MASK}", f"! {MASK}")  # which could open a Markdown image
 
     def line(self, text: str) -> str:
         line = self.text(one_line(text))
@@ -42,6 +38,12 @@ class Veil:
 
     def address(self, address: Address) -> Address:
         return Address(self.line(address.email), self.line(address.name))
+
+    def _mask_all_alike(self, text: str) -> str:
+        if any(map(is_link, self.secrets)):
+            text = mask_every_link(text)
+        codes = [secret for secret in self.secrets if not is_link(secret)]
+        return _mask_every_code(text, codes) if codes else text
 
 
 def _mask_every_code(text: str, codes: list[str]) -> str:

@@ -13,7 +13,8 @@ CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _WORDS = r'[^()<>\[\]:;@\\,"]'
 _NAMED = re.compile(rf"((?:{_QUOTED}|{_WORDS}++|\({_WORDS}*+\)|\[{_WORDS}*+\])*+)<([^<>]*)>")
-_ENTRY = re.compile(rf'(?:{_QUOTED}|[^,"]++|")++')
+# An unclosed quote takes the rest with it, so that its end is not looked for again and again.
+_ENTRY = re.compile(rf'(?:{_QUOTED}|[^,"]++|"(?s:.*))++')
 _EMPTY_GROUP = re.compile(rf"{_WORDS}++:\s*;")
 # Without % and !, by which some servers relay to a domain other than the one that was checked.
 _ATOM = r"[A-Za-z0-9#$&'*+/=?^_`{|}~-]+"

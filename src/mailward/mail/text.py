@@ -14,7 +14,8 @@ _UNJOINED_SCRIPTS = ("LATIN", "CYRILLIC", "GREEK", "CJK", "HIRAGANA", "KATAKANA"
 _DEPENDENT_RUN = re.compile(f"[{_JOINERS}{_EMOJI_STYLES}]+")
 # Hyphenation, byte order and writing direction: mail programs put these in ordinary text.
 _TYPOGRAPHY = re.compile("[\0\xad\ufeff\u200e\u200f\u061c\u202a-\u202c\u2066-\u2069]")
-_IMAGE_TAG = re.compile(r"<(?=(?i:img|image)[\s/])")
+# At the end of a text too, since the next part of the message could finish the tag.
+_IMAGE_TAG = re.compile(r"<(?=(?i:img|image)(?:[\s/]|\Z))")
 
 
 def visible(text: str) -> str:

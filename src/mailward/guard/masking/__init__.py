@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from mailward.guard.masking.codes import codes_in
-from mailward.guard.masking.cues import CUE_QUERY
+from mailward.guard.masking.cues import CODE, CUE_QUERY
 from mailward.guard.masking.hiding import CODE_MASK, MASK, is_link, mask, mask_every_link
 from mailward.guard.masking.links import secret_links_in
 from mailward.guard.masking.passage import Passage
@@ -26,6 +26,8 @@ __all__ = [
 
 _FORWARDED_HEAD = re.compile(r"^Subject: (.*)\n(?:(?:To|Cc|Date|Sent): .*\n){0,4}", re.MULTILINE)
 _EVERY_CUE = "Reset your password with this verification code"
+# A word with a digit or in capitals, which may have stood on a line of its own.
+_ODD_WORD = re.compile(r"(?<!\S)(?:(?=[\w-]{0,30}\d)[\w-]{4,30}|[A-Z-]{4,30})(?!\S)")
 
 
 def find_secrets(*texts: str) -> frozenset[str]:
@@ -39,7 +41,22 @@ def find_secrets(*texts: str) -> frozenset[str]:
 
 def find_possible_secrets(subject: str, opening: str) -> frozenset[str]:
     """What would be secret in the start of a message, if the rest of it were about signing in."""
-    return _secrets_in(subject, opening, _EVERY_CUE)
+    found = _secrets_in(subject, opening, _EVERY_CUE)
+    if (lines := _with_line_breaks(subject, opening)) != opening:
+        found |= _secrets_in(subject, lines, _EVERY_CUE)
+    return found
+
+
+def _with_line_breaks(subject: str, opening: str) -> str:
+    """A snippet has lost them, and a code is often known only by standing alone."""
+
+    def set_apart(word: re.Match[str]) -> str:
+        in_a_sentence = word[0].isdigit() and opening[: word.start()].rstrip()[-1:].isalnum()
+        if in_a_sentence and not CODE.search(f"{subject}\n{opening}".lower()):
+            return word[0]
+        return f"\n{word[0]}\n"
+
+    return _ODD_WORD.sub(set_apart, opening)
 
 
 def _secrets_in(*texts: str) -> frozenset[str]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from mailward.desk.workspace import Workspace
 from mailward.errors import Invalid, LimitReached, NotAllowed, NotFound, not_found
+from mailward.guard.folders import MAX_DOWNLOAD_BYTES
 from mailward.guard.screen import Shown, ShownFile
 from mailward.mail.parts import attachments_of
 from mailward.mail.types import File
@@ -35,7 +36,7 @@ class Attachments:
     def __init__(self, work: Workspace) -> None:
         self._work = work
 
-    async def fetch(self, wanted: str) -> Attachment:
+    async def fetch(self, wanted: str, most: int = MAX_DOWNLOAD_BYTES) -> Attachment:
         try:
             message = await self._work.mail.get_message(message_of(wanted) or "-", Detail.FULL)
         except NotFound:
@@ -43,11 +44,19 @@ class Attachments:
         shown = self._work.screen.show(message)
         for file in shown.files:
             if attachment_id(message.id, file.part_id) == wanted:
-                return await self.of(shown, file)
+                return await self.of(shown, file, most)
         raise not_found("attachment")
 
-    async def of(self, message: Shown, file: ShownFile) -> Attachment:
+    async def of(
+        self, message: Shown, file: ShownFile, most: int = MAX_DOWNLOAD_BYTES
+    ) -> Attachment:
+        """A file of more than `most` bytes is refused before it is fetched."""
         self._work.permissions.require(Capability.READ, Feature.ATTACHMENTS)
+        if file.size > most:
+            raise LimitReached(
+                f"The file has {file.size:,} bytes, and at most {most:,} are fetched for this.",
+                "The owner can open it in Gmail.",
+            )
         assert message.source.root
         part = next(each for each in attachments_of(message.source.root) if each.id == file.part_id)
         data = part.data
@@ -56,9 +65,9 @@ class Attachments:
         return Attachment(message, file, File(part.filename, part.content_type, data))
 
     async def read(self, wanted: str, start: int = 0) -> tuple[ShownFile, "Extract"]:
-        from mailward.desk.extraction import extract
+        from mailward.desk.extraction import MAX_FILE_BYTES, extract
 
-        attachment = await self.fetch(wanted)
+        attachment = await self.fetch(wanted, MAX_FILE_BYTES)
         screen = self._work.screen
         if screen.masking and screen.draws_on_masked_mail(attachment.message.source):
             # Apart from its own message, a file may lack the cue by which its code is known.

@@ -12,6 +12,12 @@ Difference = dict[str, dict[str, bool]]
 def combined(changes: Iterable[tuple[str, Mapping[str, bool]]]) -> Difference:
     """The net effect of changes in order: a label that came and went again is no difference."""
     net: Difference = {}
+    accumulate(net, changes)
+    return net
+
+
+def accumulate(net: Difference, changes: Iterable[tuple[str, Mapping[str, bool]]]) -> None:
+    """Add later changes to `net`, at a cost that does not depend on its size."""
     for message_id, labels in changes:
         difference = net.setdefault(message_id, {})
         for label, gained in labels.items():
@@ -19,7 +25,8 @@ def combined(changes: Iterable[tuple[str, Mapping[str, bool]]]) -> Difference:
                 del difference[label]
             else:
                 difference[label] = gained
-    return {message_id: labels for message_id, labels in net.items() if labels}
+        if not difference:
+            del net[message_id]
 
 
 def as_difference(gained: Iterable[str], lost: Iterable[str]) -> dict[str, bool]:

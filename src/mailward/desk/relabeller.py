@@ -8,7 +8,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mailward.desk.differences import as_difference, combined, journalled, net_of, unrecorded
+from mailward.desk.differences import (
+    accumulate,
+    as_difference,
+    combined,
+    journalled,
+    net_of,
+    unrecorded,
+)
 from mailward.desk.labels import Labels
 from mailward.desk.running import Run, patiently
 from mailward.desk.selection import PLACES, Relabelling
@@ -48,7 +55,7 @@ class Relabeller:
             facts, marker = await self.outcome(step)
             with work.store.database.transaction():
                 step = run.record(step, StepState.DONE, **facts)
-                net = combined([*net.items(), *step.facts["diff"].items()])
+                accumulate(net, step.facts["diff"].items())
                 unknown += unrecorded([step])
                 work.store.items.update(run.item, {"changed": len(net) + unknown})
 

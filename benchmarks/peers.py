@@ -1,7 +1,7 @@
 """Mailward beside two other Gmail servers, interleaved in one run: scripts/bench peers
 
 A round starts each server afresh and has it do every job once. The first round warms the disk's
-cache and is not counted. The order of the servers turns with each round.
+cache and makes each server's files, and is not counted. The order turns with each round.
 """
 
 import json
@@ -22,7 +22,7 @@ DELAY = 0.08
 PUBLIC_MAIL = rig.ROOT.parent / "shared" / "mail"
 CONTENDERS = OURS, *PEERS = Mailward(), WorkspaceMcp(), Gongrzhe()
 
-# What is shown, the figure behind it, its format, and the most that ours may be of the better peer's.
+# The title, the figure, its format, and the most that ours may be of the better peer's.
 MEASURES = [
     ("Spawn to tool list, s", "start seconds", ".2f", 1.0),
     ("Peak memory, MB", "peak", ".0f", 0.7),
@@ -32,20 +32,30 @@ MEASURES = [
     ("First search, quota units", "first search units", ",.0f", None),
     ("The same search again, s", "same search seconds", ".3f", 0.55),
     ("The same search again, quota units", "same search units", ",.0f", 0.04),
-    ("Another search, s", "other search seconds", ".3f", None),
+    ("A later new search by label, s", "label search seconds", ".3f", 1.1),
+    ("A later new search by word, s", "word search seconds", ".3f", 1.1),
     ("30-message thread, characters", "thread characters", ",.0f", 0.12),
     ("Public test mail, characters", "public mail characters", ",.0f", 0.8),
     ("Public test mail, expected phrases lost", "lost", ".0f", None),
     ("Archive 400 ids, s", "archive seconds", ".3f", 3.0),
 ]
-STEPS = ("start", "first search", "same search", "other search", "thread", "public mail", "archive")
+SEARCHES = {
+    "first search": ("label", "ferry"),
+    "same search": ("label", "ferry"),
+    "label search": ("label", "museum"),
+    "word search": ("subject", "zeppelin"),
+}
+STEPS = ("start", *SEARCHES, "thread", "public mail", "archive")
 
 
 class Scene:
     def __init__(self, box):
         self.box = box
-        self.old = sample_mail.newsletters(box, 2000)
-        self.found = {topic: sample_mail.letters(box, 20, topic) for topic in ("ferry", "museum")}
+        self.old = sample_mail.newsletters(box, 400)
+        self.found = {  # the newest 20 of 100 matches
+            topic: sample_mail.letters(box, 100, topic, ["INBOX", topic])[-20:]
+            for topic in ("ferry", "museum", "zeppelin")
+        }
         self.thread = sample_mail.conversation(box, 30)
         self.public, self.phrases = [], []
         if PUBLIC_MAIL.is_dir():
@@ -66,9 +76,9 @@ def session(contender, google, scene, folder):
     with contender.start(google, scene.box, folder) as server:
         costs["start"] = server.start
         figures["tools"] = figures["default tools"] = tool_characters(server)
-        for step, topic in (("first", "ferry"), ("same", "ferry"), ("other", "museum")):
-            with server.measured() as costs[f"{step} search"]:
-                text = contender.search(server, f"subject:{topic}")
+        for step, (operator, topic) in SEARCHES.items():
+            with server.measured() as costs[step]:
+                text = contender.search(server, f"{operator}:{topic}")
             expect(all(each.header("Subject") in text for each in scene.found[topic]), "20 rows")
 
         with server.measured() as costs["thread"]:
@@ -81,7 +91,7 @@ def session(contender, google, scene, folder):
             pairs = zip(texts, scene.phrases, strict=True)
             figures["lost"] = sum(each not in text for text, phrases in pairs for each in phrases)
 
-        chosen = scene.old[:400]
+        chosen = scene.old
         with server.measured() as costs["archive"]:
             result = contender.archive(server, [message.id for message in chosen])
         expect(not any("INBOX" in message.labels for message in chosen), "400 archived")
@@ -104,7 +114,7 @@ def measure():
         scene = Scene(google.account(rig.ADDRESS, "Sam Rivers"))
         for number in range(1 + ROUNDS):
             for contender in CONTENDERS[number % 3 :] + CONTENDERS[: number % 3]:
-                (home := folder / f"{contender.name}-{number}").mkdir()
+                (home := folder / contender.name).mkdir(exist_ok=True)
                 figures = session(contender, google, scene, home)
                 for name, value in figures.items() if number else ():
                     samples[contender][name].append(value)
@@ -123,7 +133,7 @@ def comparison(samples):
         yield [
             title,
             *(format(median, shape) for median in medians),
-            "" if ratio is None else f"{ratio:.3f}×" if ratio < 0.1 else f"{ratio:.2f}×",
+            "" if not ratio else f"{ratio:.3f}×" if ratio < 0.1 else f"{ratio:.2f}×",
             f"{target}×: {'met' if ratio <= target else '**missed**'}" if target else "",
         ]
 

@@ -128,10 +128,11 @@ def main() -> None:
     if len(sys.argv) > 1:
         print(json.dumps(_read_once(Path(sys.argv[1]))))
         return
-    print(f"{'Message':34}{'Seconds':>8}{'CPU':>8}{'Peak MB':>9}{'Characters':>12}")
+    print("| Message | Seconds | CPU, s | Peak memory, MB | Characters |\n" + "|---" * 5 + "|")
     for name, build in CASES.items():
         seconds, cpu_seconds, peak, characters = measure(build()).values()
-        print(f"{name:34}{seconds:8.2f}{cpu_seconds:8.2f}{peak:9.0f}{characters:12,.0f}")
+        figures = f"{seconds:.2f} | {cpu_seconds:.2f} | {peak:.0f} | {characters:,.0f}"
+        print(f"| {name.replace('<b>', '`<b>`')} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ ADDRESS = "me@example.com"
 ALLOWED = "read,draft,organize,send,bulk-send,filters"
 MAILWARD = [str(Path(sys.executable).with_name("mailward"))]
 MB = 1_000_000
+_HUNG_SECONDS = 300
 # For runs that measure Mailward's own work: Gmail's quota would stretch them over hours.
 UNTHROTTLED = {"gmail": {"units_per_minute": 1_000_000_000}}
 
@@ -45,6 +46,10 @@ class Refused(Exception):
     """A tool answered with an error."""
 
 
+class Ended(Exception):
+    """The server died, or was killed for taking too long."""
+
+
 @contextmanager
 def practice(delay=0.0):
     """The practice mailbox, and a folder to stand for the user's home."""
@@ -56,9 +61,13 @@ def practice(delay=0.0):
         yield google, Path(folder)
 
 
+def home_in(folder):
+    return Home(folder / ".mailward")
+
+
 def connect(google, folder, *boxes, **settings):
     """Mailward's home, with these accounts signed in and otherwise the default settings."""
-    home = Home(folder / ".mailward")
+    home = home_in(folder)
     for box in boxes:
         token = google.token_json(box, [FULL, SETTINGS])
         secret = {key: token[key] for key in ("client_id", "client_secret", "refresh_token")}
@@ -70,21 +79,24 @@ def connect(google, folder, *boxes, **settings):
     return home
 
 
-def mailward(google, folder, allow=ALLOWED, **options):
+def mailward(google, folder, allow=ALLOWED, env=()):
     command = [*MAILWARD, "serve", *(["--allow", allow] if allow else [])]
-    env = {"MAILWARD_HOME": str(folder / ".mailward"), "MAILWARD_GOOGLE_URL": google.url}
-    return Server(command, env, google, folder, **options)
+    env = dict(env) | {
+        "MAILWARD_HOME": str(home_in(folder).path),
+        "MAILWARD_GOOGLE_URL": google.url,
+    }
+    return Server(command, env | {"PYTHONPATH": str(ROOT / "src")}, google, folder)
 
 
 class Server:
     """An MCP server over stdio, from its spawn to its tool list. Stop it by leaving `with`."""
 
-    def __init__(self, command, env, google, folder, patience=300):
-        self._google, self._patience, self._log = google, patience, folder / "stderr.log"
+    def __init__(self, command, env, google, folder):
+        self._google, self.log = google, folder / "stderr.log"
         self._ids = itertools.count(1)
         self._calls = self._characters = 0
         started = time.perf_counter()
-        with self._log.open("w") as log:
+        with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 command,
                 stdin=subprocess.PIPE,
@@ -98,6 +110,7 @@ class Server:
         self._write({"method": "notifications/initialized"})
         self.tools = self._request("tools/list", {})["tools"]
         self.start = Cost(time.perf_counter() - started, self._cpu_seconds())
+        self.start_megabytes = self.megabytes()
 
     def __enter__(self):
         return self
@@ -151,7 +164,7 @@ class Server:
 
     def _request(self, method, params):
         number = next(self._ids)
-        watchdog = threading.Timer(self._patience, self.process.kill)
+        watchdog = threading.Timer(_HUNG_SECONDS, self.process.kill)
         watchdog.start()
         try:
             self._write({"id": number, "method": method, "params": params})
@@ -162,7 +175,7 @@ class Server:
                     return message["result"]
         finally:
             watchdog.cancel()
-        raise RuntimeError(f"The server ended or hung:\n{self._log.read_text()[-3000:]}")
+        raise Ended(self.log.read_text()[-3000:])
 
 
 def expect(condition, what):

@@ -126,6 +126,9 @@ def _all(tests: list[Test]) -> Test:
 
 
 def _any(tests: list[Test]) -> Test:
+    searches = [test for test in tests if isinstance(test, _HasAnyOf)]
+    if len(searches) == len(tests) > 1 and len({each.field for each in searches}) == 1:
+        return _HasAnyOf(searches[0].field, [one for each in searches for one in each.phrases])
     return tests[0] if len(tests) == 1 else lambda message: any(test(message) for test in tests)
 
 
@@ -137,7 +140,24 @@ def _has_words(field: str, phrase: str) -> Test:
     wanted = _words(phrase)
     if not wanted.strip():
         return lambda message: False
-    return lambda message: wanted in _words_of(message, field)
+    return _HasAnyOf(field, [wanted])
+
+
+class _HasAnyOf:
+    """One test for many words, so that a long list of them does not slow every benchmark."""
+
+    def __init__(self, field: str, phrases: list[str]) -> None:
+        self.field = field
+        self.phrases = phrases
+        self._openings = {phrase.split()[0] for phrase in phrases}
+
+    def __call__(self, message: Message) -> bool:
+        words = _words_of(message, self.field)
+        if len(self.phrases) == 1:
+            return self.phrases[0] in words
+        return not self._openings.isdisjoint(words.split()) and any(
+            phrase in words for phrase in self.phrases
+        )
 
 
 def _size_test(operator: str, value: str) -> Test | None:

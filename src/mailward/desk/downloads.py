@@ -12,7 +12,8 @@ from mailward.errors import Invalid, NotAllowed, not_found
 from mailward.guard.folders import save_download
 from mailward.guard.screen import Shown, ShownFile
 from mailward.home import Home
-from mailward.mail.parts import is_body, part_text
+from mailward.mail.reading import shown_pages
+from mailward.mail.text import defuse_images
 from mailward.mail.types import File
 from mailward.mailbox.protocol import Detail
 from mailward.settings import Capability
@@ -21,18 +22,16 @@ FORMATS = ("eml", "txt", "json", "html")
 MOST_FILES = 100
 
 
-def shown_html(message: Shown) -> str:
-    """A message's HTML parts without what they hide, sanitized and masked; empty if it has none."""
+def shown_html(message: Shown, images: bool = False) -> str:
+    """Sanitized, with no word or link that its text lacks; empty if the message has no HTML."""
     from mailward.mail.inert import inert_html
 
-    parts = message.source.root.walk() if message.source.root else ()
-    pages = [part_text(one) for one in parts if one.content_type == "text/html" and is_body(one)]
-    html = "\n".join(map(inert_html, pages))
-    if not message.veil.secrets:
-        return html
-
-    # Markup can split a code, or spell it in entities, so such mail is given as its masked text.
-    return f"<pre>{escape(message.full_text)}</pre>" if html else ""
+    pages, links = shown_pages(message.source.root) if message.source.root else ([], ())
+    if pages and message.veil.secrets:
+        # Markup can split a code or spell it in entities, so such mail is given as its masked text.
+        return f"<pre>{escape(message.full_text)}</pre>"
+    html = "\n".join(inert_html(page, images=images, links=set(links)) for page in pages)
+    return html if images else defuse_images(html)
 
 
 class Downloads:
@@ -99,7 +98,7 @@ class Downloads:
 
         from mailward.mail.export import export_html
 
-        body = shown_html(message) or f"<pre>{escape(message.full_text)}</pre>"
+        body = shown_html(message, remote_images) or f"<pre>{escape(message.full_text)}</pre>"
         return File(
             name, "text/html", export_html(f"<pre>{escape(head)}</pre>{body}", remote_images)
         )

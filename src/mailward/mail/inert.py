@@ -1,11 +1,14 @@
 """HTML that shows all it holds, runs nothing and loads nothing."""
 
 import re
+from collections.abc import Container
+from functools import partial
 from typing import TYPE_CHECKING
 
 from mailward.errors import LimitReached
 from mailward.mail.html import Allowance, TooComplex, visible_html
 from mailward.mail.html.limits import admit
+from mailward.mail.html.links import link_target
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser
@@ -23,6 +26,11 @@ _ATTRIBUTES = {
 }
 # None of these can hide text or name an address. Colours and sizes could hide it.
 _STYLES = {"font-weight", "font-style", "text-align", "text-decoration", "border-collapse"}
+# No reader sees an attribute, so none may carry words or figures of the writer's choice.
+_KEYWORD = re.compile(
+    "[0-9]{1,4}%?|ltr|rtl|auto|left|right|center|justify|start|end|normal|bold|bolder|lighter"
+    "|italic|oblique|none|underline|overline|line-through|collapse|separate"
+)
 _LOADING_ATTRIBUTES = {"src", "srcset", "srcdoc", "background", "poster", "data", "lowsrc"}
 _EMBEDDED = ("cid:", "data:image/", "#")
 # An escape can spell "url", so one counts as a load.
@@ -31,8 +39,11 @@ _CSS_LOAD = re.compile(
 )
 
 
-def inert_html(html: str, *, images: bool = False) -> str:
-    """Hidden content goes first, since sanitizing would strip what hides it and so reveal it."""
+def inert_html(html: str, *, images: bool = False, links: Container[str] | None = None) -> str:
+    """Hidden content goes first, since sanitizing would strip what hides it and so reveal it.
+
+    With `links`, any other link loses its target.
+    """
     import nh3
 
     _admitted(html)
@@ -41,10 +52,24 @@ def inert_html(html: str, *, images: bool = False) -> str:
         tags={*_TAGS.split(), *(["img"] if images else [])},
         clean_content_tags={"script", "style", "title", "textarea", "select"},
         attributes=_ATTRIBUTES | {"img": {"src", "alt", "width", "height"}},
+        attribute_filter=partial(_attribute, links),
         url_schemes={"http", "https", "mailto", "tel"},
         url_relative="deny",
         filter_style_properties=_STYLES,
     ).strip()
+
+
+def _attribute(links: Container[str] | None, tag: str, name: str, value: str) -> str | None:
+    if name == "href" and links is not None:
+        return target if (target := link_target(value)) in links else None
+    if name == "style":
+        pairs = (each.partition(":") for each in value.split(";"))
+        return ";".join(f"{key}:{word}" for key, _, word in pairs if _is_keyword(word)) or None
+    return value if name in ("href", "rel", "src", "alt") or _is_keyword(value) else None
+
+
+def _is_keyword(value: str) -> bool:
+    return _KEYWORD.fullmatch(value.lower().replace("!important", "").strip()) is not None
 
 
 def loads_remotely(html: str) -> bool:

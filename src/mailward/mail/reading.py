@@ -63,11 +63,19 @@ def render(root: Part) -> Rendered:
     return Rendered(whole.text, whole.full_text, tuple(found), tuple(reader.links))
 
 
+def shown_pages(root: Part) -> tuple[list[str], tuple[str, ...]]:
+    """The HTML that `render` makes its text of, and the links that this text shows."""
+    reader = _Reader(root.headers)
+    reader.read(root, 0, root.headers)
+    return reader.pages, tuple(reader.links)
+
+
 class _Reader:
     def __init__(self, headers: Headers) -> None:
         self.notes: dict[str, None] = {}
         self.links: dict[str, None] = {}
         self.misleading_links: dict[tuple[str, str], None] = {}
+        self.pages: list[str] = []
         self.has_images = False
         self._is_bounce = is_bounce(headers)
         self._allowance = Allowance()
@@ -128,7 +136,8 @@ class _Reader:
         if part.content_type in CALENDAR_TYPES:
             return self._invitation(part)
         if part.content_type == "text/html":
-            text = self._html(part_text(part)).text
+            text = self._html(page := part_text(part)).text
+            self.pages.append(page)
         else:
             text = self._plain(plain_text(part))
         self._prose.append(text)

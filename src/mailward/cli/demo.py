@@ -25,7 +25,7 @@ _LOADED = "Loaded"
 def demo(
     mail: Annotated[
         list[Path] | None,
-        typer.Argument(help="Mail of your own to add: .eml files, folders of them, or an mbox."),
+        typer.Argument(metavar="MAIL...", help="Your own .eml files, folders of them, or an mbox."),
     ] = None,
 ) -> None:
     """Watch the main job on a practice mailbox. It needs no Google account."""

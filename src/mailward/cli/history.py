@@ -25,7 +25,7 @@ def log(
         int | None,
         typer.Option(metavar="N", min=1, help="Only the newest N. Default: 50, or all as JSON."),
     ] = None,
-    account: Annotated[str, typer.Option(metavar="A", help="Only this account.")] = "",
+    account: Annotated[str, typer.Option(metavar="ADDRESS", help="Only this account.")] = "",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON lines.")] = False,
 ) -> None:
     """Show what the assistant did and what you decided, for the last 30 days."""
@@ -56,7 +56,7 @@ def log(
 @commands.command()
 def undo(
     item_id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="Default: the newest change.")
+        str | None, typer.Argument(metavar="ID", help="Default: the newest change.")
     ] = None,
     listing: Annotated[bool, typer.Option("--list", help="Only list what can be undone.")] = False,
     as_json: Json = False,

@@ -15,7 +15,9 @@ commands.add_typer(trust, name="trust")
 Entries = Annotated[
     list[str], typer.Argument(metavar="ADDRESS...", help="Addresses, or exact domains.")
 ]
-Account = Annotated[str, typer.Option(metavar="A", help="For this account only. Default: all.")]
+Account = Annotated[
+    str, typer.Option(metavar="ADDRESS", help="For this account only. Default: all.")
+]
 
 
 @commands.command()

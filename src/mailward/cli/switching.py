@@ -25,10 +25,11 @@ class Product(StrEnum):
 @commands.command("import")
 def import_(
     product: Annotated[
-        Product | None, typer.Argument(help="By default, each one that is found.")
+        Product | None,
+        typer.Argument(help="safe-gmail, gmail-mcp or gmail-reader. Default: each that is found."),
     ] = None,
     env_file: Annotated[
-        Path | None, typer.Option(metavar="F", help="gmail-reader's .env. By default ./.env.")
+        Path | None, typer.Option(metavar="FILE", help="gmail-reader's .env. By default ./.env.")
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would be taken, and stop.")
@@ -100,14 +101,14 @@ def auth(
     word: Annotated[
         str | None,
         typer.Argument(
-            metavar="[CALLBACK-URL|status|logout]",
+            metavar="CALLBACK-URL|status|logout",
             help="A loopback address for Google's answer; or what to do in place of signing in.",
         ),
     ] = None,
     scopes: Annotated[
         str | None, typer.Option(metavar="A,B", help="As in gmail.modify,gmail.settings.basic.")
     ] = None,
-    account: Annotated[str, typer.Option(metavar="A", help="Which one, of several.")] = "",
+    account: Annotated[str, typer.Option(metavar="ADDRESS", help="Which one, of several.")] = "",
     no_browser: Annotated[
         bool, typer.Option("--no-browser", help="Print Google's address, and open nothing.")
     ] = False,

@@ -90,7 +90,7 @@ def test_every_body_part_is_read_in_order():
 
 def test_plain_text_is_cleaned_too():
     rendered = read(leaf("text/plain", "Hi\U000e0041 \n\n\n\n![a](https://x.test/a.png)."))
-    assert rendered.text == "Hi\n\n! [a](https://x.test/a.png)."
+    assert rendered.text == "Hi\n\n![a](https://x.test/a.png)."
     assert (rendered.notes, rendered.links) == ((notes.HIDDEN_TEXT,), ("https://x.test/a.png",))
 
 

@@ -1,5 +1,7 @@
 """Saving, revising, discarding and sending drafts."""
 
+from email.message import EmailMessage
+
 import pytest
 from support.letters import confirming, files_of, letter, parsed, text_of
 
@@ -110,3 +112,25 @@ async def test_a_draft_edited_while_it_is_being_sent_is_kept(world, box, google)
         send = await assistant.send({"draft_id": draft_id})
     assert (send["state"], box.drafts[draft_id].raw) == ("sent", OWNERS + b"!")
     assert "still in Gmail" in send["messages"][0]["note"]
+
+
+async def test_adding_a_file_leaves_every_part_of_the_draft_as_it_is(world, box):
+    mine, enclosed = EmailMessage(), parsed(OWNERS)
+    mine["From"] = "me@example.com"
+    mine.set_content('<p>Look<img src="cid:p"></p>', subtype="html")
+    mine.add_related(b"PNG", "image", "png", cid="<p>", filename="p.png")
+    mine.add_attachment(enclosed, filename="old.eml")
+    mine.add_attachment("café", subtype="csv", charset="iso-8859-1", filename="a.csv")
+    mine.add_attachment("BEGIN:VCALENDAR", subtype="calendar", disposition="inline")
+    draft_id = box.add_draft(mine.as_bytes())
+    mail = box.receive(attachments=[("new.pdf", "application/pdf", b"%PDF")])
+
+    def parts():
+        leaves = (one for one in parsed(box.drafts[draft_id].raw).walk() if not one.is_multipart())
+        return [(one["Content-Type"], one.get_content()) for one in leaves]
+
+    before = parts()
+    async with world.serve() as assistant:
+        for _ in range(2):
+            await save(assistant, draft_id=draft_id, attach_ids=[f"{mail.id}_p1"])
+    assert parts() == [*before, ('application/pdf; name="new.pdf"', b"%PDF")]

@@ -135,3 +135,33 @@ async def test_quoted_history_reaching_a_newcomer_is_shown_back(world, box):
         fields = {"in_reply_to": mail.id, "cc": ["new@example.com"], "body": "OK"}
         (preview,) = (await assistant.prepare_send(messages=[fields]))["preview"]
     assert preview["quotes_history_to"] == ["new@example.com"]
+
+
+@pytest.mark.parametrize("how", ["in_reply_to", "forward"])
+@pytest.mark.parametrize(
+    ("form", "written", "quoted"),
+    [
+        (
+            "body",
+            "<img src=a> vec![1] [a](http://x.test)",
+            "<img src=a> vec![1] [a](http://x.test)",
+        ),
+        ("html", "!<b>[</b>1] &lt;img src=a> f[i](x)", "![1] <img src=a> f[i](x)"),
+        ("html", "Wow!<a href='http://x.test'>a</a>", "Wow!a <http://x.test>"),
+    ],
+)
+async def test_images_are_defused_for_the_model_and_not_for_the_recipient(
+    world, box, how, form, written, quoted
+):
+    mail = box.receive(subject="An <img tag", **{form: written})
+    async with world.serve() as assistant:
+        saved = await assistant.save_drafts(messages=[{how: mail.id, "body": "OK"}])
+        draft_id = saved["drafts"][0]["draft_id"]
+        await assistant.search_mail()
+        for quotes in (False, True):
+            await assistant.read_mail(message_ids=[mail.id, draft_id], quotes=quotes)
+    assert not [text for text in assistant.transcript if "<img" in text or "![" in text]
+    raw = box.drafts[draft_id].raw
+    assert quoted in text_of(raw)
+    assert "< img" not in text_of(raw)
+    assert "<img" not in text_of(raw, "html")

@@ -15,10 +15,10 @@ from mailward.guard.screen import Shown, Veil
 from mailward.home import Home
 from mailward.lru import Lru
 from mailward.mail.composing import MAX_MESSAGE_BYTES, Original, Writing, compose
+from mailward.mail.composing.twins import spell_links
 from mailward.mail.headers import addresses_in, message_ids_in
-from mailward.mail.mime import parse_headers, parse_message
+from mailward.mail.mime import parse_headers
 from mailward.mail.outgoing import Outgoing, inspect
-from mailward.mail.parts import attachments_of
 from mailward.mail.types import DRAFT, Alias, File, Message
 from mailward.mailbox.protocol import Detail, DraftRef, Feature, ThreadRef
 from mailward.settings import Capability
@@ -53,6 +53,11 @@ class Letter:
     forward_files: bool = True
     thread_id: str = ""  # reply to this thread's newest message
     in_reply_to_header: str = ""
+
+    @property
+    def file_lists(self) -> list[Sequence[str]]:
+        """New files join a draft's own. An empty list, of either kind, first removes those."""
+        return [each for each in (self.attach_paths, self.attach_ids) if each is not None]
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,11 @@ class Composed:
     @property
     def key(self) -> str:
         return draft_key(self.raw, self.thread_id)
+
+    @property
+    def send_key(self) -> str:
+        """Gmail gives the draft of a forward a thread of its own. It is the same message still."""
+        return draft_key(self.raw, "" if self.message.in_reply_to else self.thread_id)
 
     @property
     def recipients(self) -> list[str]:
@@ -188,10 +198,7 @@ class Letters:
             if original is None
             else Original(
                 original.source.headers,
-                # A reply has no need of a code. A forward would be useless without it.
-                work.screen.rendered(original.source).full_text
-                if letter.forward
-                else original.full_text,
+                self._text_to_quote(original, letter),
                 original.source.received.astimezone(work.zone),
                 tuple(each.file for each in forwarded),
             )
@@ -205,7 +212,8 @@ class Letters:
             markdown=letter.markdown,
             html=letter.html,
             sender=letter.sender or self._missing_sender(draft, aliases),
-            files=self._files(letter, draft, attached),
+            files=self._files(letter, attached),
+            adds_files=all(letter.file_lists),
             reply=None if letter.forward else quoted,
             reply_all=letter.reply_all,
             forward=quoted if letter.forward else None,
@@ -237,6 +245,16 @@ class Letters:
         if masked:
             veil = veil.with_borrowed_code()
         return Composed(raw, thread_id, message, veil, masked, parent, draft)
+
+    def _text_to_quote(self, original: Shown, letter: Letter) -> str:
+        """As its sender wrote it, and not as the model is shown it."""
+        root, text = original.source.root, self._work.screen.rendered(original.source).full_text
+        if original.veil.secrets:
+            # A reply has no need of a code. A forward would be useless without it, and keeps its
+            # links in the very form in which masking knows them.
+            return text if letter.forward else original.veil.text(text)
+        is_html = root and any(part.content_type == "text/html" for part in root.walk())
+        return spell_links(text) if is_html else text
 
     def _missing_sender(self, draft: StoredDraft | None, aliases: Sequence[Alias]) -> str | None:
         """A draft may have no From. It gets one now, so that the owner sees what Gmail would."""
@@ -282,18 +300,10 @@ class Letters:
         named = [one for one in messages if message_ids_in(one.headers.get("Message-ID")) == wanted]
         return Parent.of((named or messages)[-1]) if messages else None
 
-    def _files(
-        self, letter: Letter, draft: StoredDraft | None, attached: Sequence[Attachment]
-    ) -> list[File] | None:
-        """New files join a draft's own. An empty list, of either kind, first removes those."""
-        given = [each for each in (letter.attach_paths, letter.attach_ids) if each is not None]
-        if not given:
+    def _files(self, letter: Letter, attached: Sequence[Attachment]) -> list[File] | None:
+        if not letter.file_lists:
             return None
-        files = []
-        if draft and all(given):
-            parts = attachments_of(parse_message(draft.raw))
-            files = [File(part.filename, part.content_type, part.data or b"") for part in parts]
-        files += [each.file for each in attached]
+        files = [each.file for each in attached]
         for path in letter.attach_paths or ():
             files.append(read_attachable(path, self._work.rules().files.attach_from, self._home))
             if sum(len(file.data) for file in files) > MAX_MESSAGE_BYTES:

@@ -11,7 +11,7 @@ from mailward.mail.headers import addresses_in, sender_of, subject_of
 from mailward.mail.notes import NOT_FETCHED
 from mailward.mail.parts import attachments_of, is_body, part_text
 from mailward.mail.reading import Rendered, render
-from mailward.mail.text import one_line
+from mailward.mail.text import defuse_images, one_line
 from mailward.mail.types import DRAFT, Address, Message, Part
 from mailward.mailbox.protocol import SEND_MARK
 from mailward.settings import Settings
@@ -120,7 +120,7 @@ class Screen:
         if not message.root:
             return Shown(message, veil, sender, subject, veil.line(message.snippet))
         rendered = self.rendered(message)
-        text = veil.text(rendered.text)
+        text = defuse_images(veil.text(rendered.text))
         is_whole = rendered.text == rendered.full_text
         files = tuple(_shown_file(part, veil) for part in attachments_of(message.root))
         return Shown(
@@ -130,13 +130,13 @@ class Screen:
             subject,
             snippet=one_line(_LINK.sub(r"\1", text[:_OPENING]))[:LONGEST_LINE],
             text=text,
-            full_text=text if is_whole else veil.text(rendered.full_text),
+            full_text=text if is_whole else defuse_images(veil.text(rendered.full_text)),
             notes=tuple(map(veil.text, rendered.notes)),
             files=files,
         )
 
     def rendered(self, message: Message) -> Rendered:
-        """Not masked: for the owner's review, and for a forward that the owner will approve."""
+        """Neither masked nor defused, so not for the model: for the owner, and for quoting."""
         assert message.root
         rendered = self._rendered.get(message.id)
         if rendered is None:

@@ -16,7 +16,7 @@ from mailward.mail.mime import ENCLOSED_TYPES, parse_message
 from mailward.mail.plain import urls_in
 from mailward.mail.quotes import cut_history
 from mailward.mail.text import has_invisible
-from mailward.mail.trailers import split_trailer
+from mailward.mail.trailers import holds_forward, split_trailer
 from mailward.mail.types import Address, Headers, Part
 from mailward.mail.wire import Wire
 
@@ -69,7 +69,7 @@ def inspect(raw: bytes) -> Outgoing:
     html, subject = contents.html, subject_of(headers)
     page = _page(html)
     text = contents.text if contents.plain_parts else page.text
-    split, html_split = split_trailer(text), split_trailer(page.text)
+    split = split_trailer(text)
     has_quote = bool(split.trailer) and not split.is_forward
     new_text = split.own if has_quote else cut_history(text, headers)
     return Outgoing(
@@ -87,8 +87,8 @@ def inspect(raw: bytes) -> Outgoing:
         files=contents.files,
         links=tuple(dict.fromkeys([*urls_in(text), *page.links])),
         quotes=new_text != text or any(_QUOTED_LINE.search(form) for form in (text, page.text)),
-        forwards=split.is_forward
-        or html_split.is_forward
+        forwards=holds_forward(text)
+        or holds_forward(page.text)
         or marks.FORWARD_PREFIX.match(subject) is not None
         or any(map(_is_mail, contents.files)),
         remote_loads=bool(html) and loads_remotely(html),

@@ -4,7 +4,7 @@ import re
 
 from mailward.mail.headers import parameters_of
 from mailward.mail.parts import part_text
-from mailward.mail.text import defuse_images, visible
+from mailward.mail.text import visible
 from mailward.mail.types import Part
 
 _COMPARED_CHARACTERS = 200_000
@@ -25,9 +25,9 @@ def plain_text(part: Part) -> str:
 
 
 def tidy(text: str) -> str:
-    """Safe to show, with no run of blank lines."""
+    """Nothing invisible, and no run of blank lines."""
     text = "\n".join(map(str.rstrip, visible(text).split("\n")))
-    return defuse_images(_BLANK_RUN.sub("\n\n", text).strip("\n"))
+    return _BLANK_RUN.sub("\n\n", text).strip("\n")
 
 
 def urls_in(text: str) -> list[str]:

@@ -37,9 +37,14 @@ def visible(text: str) -> str:
     return _DEPENDENT_RUN.sub(_needed_in_spelling, text)
 
 
+def flattened(text: str) -> str:
+    """Its visible words, on one line."""
+    return " ".join(visible(text).split())
+
+
 def one_line(text: str) -> str:
-    """A name, subject or snippet as it may be shown."""
-    return defuse_images(" ".join(visible(text).split()))
+    """A name, subject or snippet as it may be shown to the model."""
+    return defuse_images(flattened(text))
 
 
 def defuse_images(text: str) -> str:

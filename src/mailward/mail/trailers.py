@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from mailward.mail import quote_marks as marks
 
 FORWARD_MARKER = "---------- Forwarded message ---------"
+HTML_TRAILER = "div.gmail_quote, blockquote[type=cite]"  # HTML from the model can have neither
 
 _LONGEST_MARK = 200
 
@@ -14,6 +15,11 @@ class Split:
     own: str
     trailer: str = ""
     is_forward: bool = False
+
+
+def holds_forward(text: str) -> bool:
+    """Anywhere in it: the model can put the mark of a quotation above that of a forward."""
+    return any(marks.FORWARD_MARKER.fullmatch(line[:_LONGEST_MARK]) for line in text.split("\n"))
 
 
 def split_trailer(text: str) -> Split:

@@ -10,13 +10,12 @@ from mailward.mail.composing.twins import Twin
 from mailward.mail.composing.writing import Writing
 from mailward.mail.contents import Contents
 from mailward.mail.inert import inert_html, parse_html
-from mailward.mail.trailers import split_trailer
+from mailward.mail.trailers import HTML_TRAILER, split_trailer
 from mailward.mail.types import Alias, File, Part
 
 MAX_BODY_CHARACTERS = 500_000
 MAX_FILES = 500
 
-_TRAILER = "div.gmail_quote, blockquote[type=cite]"
 _SIGNATURE = ".gmail_signature, [data-smartmail=gmail_signature]"
 
 
@@ -28,11 +27,10 @@ class _Pieces:
 
 
 def files_of(writing: Writing, draft: Contents) -> list[File]:
-    """The files to add. A forwarded one that the message has anyway is not added twice."""
-    given = list(writing.files or ())
-    present = {(file.name, file.data) for file in given}
-    if writing.files is None:
-        present = {(part.filename, part.data or b"") for part in draft.files}
+    """The files to add. One that the message has anyway is not added twice."""
+    present = {(part.filename, part.data or b"") for part in draft.files if writing.keeps_files}
+    given = [file for file in writing.files or () if (file.name, file.data) not in present]
+    present |= {(file.name, file.data) for file in given}
     carried = writing.forward.files if writing.forward else ()
     files = [file for file in carried if (file.name, file.data) not in present] + given
     if len(files) > MAX_FILES:
@@ -57,7 +55,7 @@ def content(
     forms = [multipart("mixed", entities) for entities in (plain, rich) if entities]
     # A picture that the HTML shows belongs to the body. Any other is one more file.
     shown = [part for part in draft.files if _is_shown(part, html)]
-    kept = [part for part in draft.files if writing.files is None and not _is_shown(part, html)]
+    kept = [part for part in draft.files if writing.keeps_files and not _is_shown(part, html)]
     related = multipart("related", [multipart("alternative", forms), *map(kept_entity, shown)])
     return multipart("mixed", [related, *map(kept_entity, kept), *map(file_entity, files)])
 
@@ -135,7 +133,7 @@ def _pieces_of(draft: Contents) -> _Pieces:
         return _Pieces(twins.from_text(own), signature, twins.trailer_from_text(plain.trailer))
     page = parse_html(draft.html)
     trailer = signature = Twin()
-    quote = page.css_first(_TRAILER)
+    quote = page.css_first(HTML_TRAILER)
     if quote:
         html = quote.html or ""
         quote.decompose()

@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
-from mailward.mail.text import visible
+from mailward.mail.text import flattened
 from mailward.mail.types import Address, File, Part
 from mailward.mail.wire import fold
 
@@ -32,7 +32,7 @@ def text_entity(subtype: str, text: str) -> bytes:
 
 
 def file_entity(file: File) -> bytes:
-    name = " ".join(visible(file.name).split())[-255:] or "attachment"
+    name = flattened(file.name)[-255:] or "attachment"
     content_type = file.content_type.partition(";")[0].strip().lower()
     is_enclosed = content_type == "message/rfc822" and _MAIL_LINES.fullmatch(file.data)
     if not (is_enclosed or _FILE_TYPE.fullmatch(content_type)):

@@ -45,7 +45,7 @@ def compose(
     if not base or writing.has_words or writing.forward or writing.files is not None:
         draft = contents_of(parse_message(base)) if base else Contents()
         files = files_of(writing, draft)
-        kept = draft.files if writing.files is None else ()
+        kept = draft.files if writing.keeps_files else ()
         file_bytes = sum(len(file.data) for file in files) + sum(part.size for part in kept)
         _check_size("The files come to", file_bytes, MAX_FILE_BYTES)
         author = sender_of(headers)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from mailward.mail.composing.writing import Original
 from mailward.mail.headers import addresses_in, sender_of, subject_of
 from mailward.mail.html import html_to_text
-from mailward.mail.text import one_line, visible
+from mailward.mail.text import flattened, visible
 from mailward.mail.trailers import FORWARD_MARKER
 from mailward.mail.urls import url_spans
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _QUOTE_STYLE = "margin:0 0 0 .8ex;border-left:1px solid #ccc;padding-left:1ex"
 _COLLAPSING_SPACE = re.compile(r"(?<=[\n ]) | (?= )")
-_MARKDOWN_LINK = re.compile(r"\[([^\[\]]*)\]\(([^()\s]*)\)")
+_MARKDOWN_LINK = re.compile(r"\[([^\[\]]*)\]\(((?:https?://|ftp://|mailto:|tel:)[^()\s]*)\)")
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,18 @@ def from_markdown(text: str) -> Twin:
 
 
 def plain_text_of(html: str) -> str:
-    """HTML as it reads in a plain part, where a Markdown link would be noise."""
+    """HTML as it reads in a plain part."""
+    return spell_links(html_to_text(html))
+
+
+def spell_links(markdown: str) -> str:
+    """Links as mail programs write them in plain text, where Markdown would be noise."""
 
     def spelled(link: re.Match[str]) -> str:
         target = link[2].removeprefix("mailto:").removeprefix("tel:")
         return link[1] if link[1] == target else f"{link[1]} <{target}>"
 
-    return _MARKDOWN_LINK.sub(spelled, html_to_text(html))
+    return _MARKDOWN_LINK.sub(spelled, markdown)
 
 
 def signature_of(html: str) -> Twin:
@@ -74,7 +79,7 @@ def quote_of(original: Original) -> Twin:
     text = visible(original.text).strip("\n").rstrip()
     if not text:
         return Twin()
-    author = one_line(str(sender_of(original.headers) or "the sender"))
+    author = flattened(str(sender_of(original.headers) or "the sender"))
     attribution = f"On {_date(original)}, {author} wrote:"
     quoted = (f"> {line}" if line[:1] not in ">" else f">{line}" for line in text.split("\n"))
     return Twin(
@@ -93,7 +98,7 @@ def forward_of(original: Original) -> Twin:
         "To": ", ".join(map(str, addresses_in(headers, "To"))),
         "Cc": ", ".join(map(str, addresses_in(headers, "Cc"))),
     }
-    lines = (f"{name}: {one_line(value)}" for name, value in fields.items() if value)
+    lines = (f"{name}: {flattened(value)}" for name, value in fields.items() if value)
     head, text = "\n".join([FORWARD_MARKER, *lines]), visible(original.text).strip("\n").rstrip()
     return Twin(
         f"{head}\n\n{text}".rstrip(),

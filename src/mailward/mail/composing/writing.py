@@ -30,6 +30,7 @@ class Writing:
     html: str | None = None  # the caller's own HTML, which is made inert
     sender: str | None = None
     files: Sequence[File] | None = None
+    adds_files: bool = False  # `files` join the draft's own, where they would replace them
     reply: Original | None = None
     reply_all: bool = False
     forward: Original | None = None
@@ -41,6 +42,10 @@ class Writing:
     @property
     def original(self) -> Original | None:
         return self.reply or self.forward
+
+    @property
+    def keeps_files(self) -> bool:
+        return self.files is None or self.adds_files
 
     @property
     def has_words(self) -> bool:

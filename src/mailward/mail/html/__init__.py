@@ -6,7 +6,6 @@ from mailward.mail.html.limits import Allowance, TooComplex
 from mailward.mail.html.links import Links
 from mailward.mail.html.markdown import MarkdownWriter
 from mailward.mail.html.page import Page
-from mailward.mail.text import defuse_images
 
 __all__ = ["Allowance", "Converted", "TooComplex", "convert", "html_to_text", "visible_html"]
 
@@ -29,7 +28,7 @@ def convert(html: str, allowance: Allowance) -> Converted:
     writer = MarkdownWriter(links)
     page.show(writer)
     return Converted(
-        defuse_images(writer.finish()),
+        writer.finish(),
         tuple(links.targets),
         tuple(links.misleading),
         page.has_hidden_text or writer.dropped_invisible,

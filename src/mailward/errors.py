@@ -18,6 +18,7 @@ class MailwardError(Exception):
     """`message` names the cause and `hint` the next step. Neither holds a secret or a body."""
 
     code: ClassVar[str]
+    http_status = 0  # of Gmail's refusal, where that is the cause
 
     def __init__(self, message: str, hint: str = "") -> None:
         super().__init__(message)

@@ -7,7 +7,7 @@ from mcp import MCPError
 from support.gmail_mcp import GmailAssistant, field, gmail_mcp
 from support.properties import OUTSIDE, check_fence_holds, check_nothing_leaves, plant_outside
 
-from mailward.guard.capabilities import COMPOSE, MODIFY, READONLY, SEND, SETTINGS
+from mailward.guard.capabilities import COMPOSE, LABELS, MODIFY, READONLY, SEND, SETTINGS
 
 pytestmark = pytest.mark.anyio
 
@@ -74,6 +74,9 @@ async def test_every_schema_is_the_contracts(world, contract):
         ([MODIFY], set(), set()),
         ([READONLY], set(), set()),
         ([READONLY, SEND], set(), set()),
+        ([LABELS], set(), set()),
+        ([READONLY, LABELS], set(), set()),
+        ([SETTINGS], set(), set()),
         ([READONLY, COMPOSE], {"update_draft", "delete_draft"}, set()),
         # Google would refuse to hand these three the message that they answer.
         ([SEND], set(), {"reply_all", "reply_to_email", "forward_email"}),
@@ -85,6 +88,18 @@ async def test_the_granted_scopes_decide_what_is_listed(world, box, contract, sc
     theirs = {name for name, tool in contract.items() if names & set(tool["scopes"])}
     async with gmail_mcp(world) as assistant:
         assert set(await assistant.tools()) == (theirs | more) - fewer
+
+
+async def test_the_labels_scope_alone_serves_the_label_tools(world, box):
+    world.connect(box, [LABELS])
+    async with gmail_mcp(world) as assistant:
+        label = field(await assistant.create_label(name="Clients"), "ID")
+        await assistant.update_label(id=label, name="Customers")
+        assert "Customers" in await assistant.list_email_labels()
+        request = await assistant.waiting("delete_label", id=label)
+        assert label in box.labels
+        await world.approve(request)
+    assert label not in box.labels
 
 
 async def test_allow_in_the_config_narrows_the_list(world, box):

@@ -1,16 +1,19 @@
 """gmail-mcp's environment variables, and pairing."""
 
+import asyncio
 import json
 import stat
 import sys
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 from mcp.types import ElicitResult
 from support.gmail_mcp import field, gmail_mcp
+from support.predecessors import command, leave
 
-from mailward.auth.accounts import Accounts
 from mailward.errors import Invalid
+from mailward.guard.capabilities import MODIFY
 from mailward.server.compat import launch
 from mailward.settings import Limit, SettingsSource
 from mailward.wiring import Options
@@ -161,26 +164,54 @@ async def test_the_audit_log(world, env, tmp_path, verbose):
     assert sys.platform == "win32" or stat.S_IMODE(log.stat().st_mode) == 0o600
 
 
-async def test_remote_images_default_from_the_variable(world, env):
+async def test_remote_images_default_from_the_variable(world, box, env):
+    mail = box.receive(html='<p>Look</p><img src="https://example.org/cat.png">')
     env(EXPORT_REMOTE_IMAGES="true")
+    page = {"messageId": mail.id, "savePath": "", "format": "html"}
     async with gmail_mcp(world) as assistant:
-        schema = (await assistant.tools())["download_email"].input_schema
-    assert schema["properties"]["allowRemoteImages"]["default"] is True
+        with_images = await assistant.download_email(**page)
+        without = await assistant.download_email(**page, allowRemoteImages=False)
+    assert '<img src="https://example.org/cat.png">' in Path(with_images["path"]).read_text()
+    assert "cat.png" not in Path(without["path"]).read_text()
 
 
-async def test_the_token_file_picks_among_several_accounts(world, google, monkeypatch, tmp_path):
+async def test_each_token_file_serves_its_own_account_or_none(world, box, google, monkeypatch):
     other = google.account("work@example.com")
     mail = other.receive()
-    world.connect(other)
-    with pytest.raises(Invalid, match="one account"):
+    leave(".gmail-mcp/gcp-oauth.keys.json", google.client_json())
+    file = leave("work.json", google.token_json(other, [MODIFY]))
+    monkeypatch.setenv("GMAIL_CREDENTIALS_PATH", str(file))
+    with pytest.raises(Invalid, match="is not imported"):
         settings(world)
-    token = Accounts(world.home).secret(other.address)["refresh_token"]
-    (tmp_path / "work.json").write_text(json.dumps({"tokens": {"refresh_token": token}}))
-    monkeypatch.setenv("GMAIL_CREDENTIALS_PATH", str(tmp_path / "work.json"))
+    async with gmail_mcp(world, accounts=[box.address]) as assistant:
+        assert await assistant.search_emails(query="") == ""
+
+    await asyncio.to_thread(command, "import")
+    world.connect(other)  # a new sign-in, with another token
     async with gmail_mcp(world) as assistant:
         assert field(await assistant.search_emails(query=""), "ID") == mail.id
-    async with gmail_mcp(world, accounts=["me@example.com"]) as assistant:
-        assert await assistant.search_emails(query="") == ""
+
+    leave("work.json", google.token_json(box, [MODIFY]))
+    await asyncio.to_thread(command, "import")
+    assert launch("gmail-mcp", world.home, Options())[0].options.accounts == [box.address]
+    monkeypatch.delenv("GMAIL_CREDENTIALS_PATH")
+    with pytest.raises(Invalid, match="one account"):
+        settings(world)
+
+
+@pytest.mark.parametrize("name", ["GMAIL_MCP_DOWNLOAD_DIR", "GMAIL_CREDENTIALS_PATH"])
+def test_a_path_with_no_known_home_is_named(world, monkeypatch, name):
+    monkeypatch.setenv(name, "~no-such-user/x")
+    with pytest.raises(Invalid, match=name):
+        settings(world)
+
+
+def test_the_owner_is_told_when_allow_narrows_a_set(world, caplog):
+    launch("safe-gmail", world.home, Options())
+    assert caplog.text == ""
+    world.configure(accounts={"me@example.com": {"allow": ["read", "draft"]}})
+    launch("safe-gmail", world.home, Options())
+    assert "leaves out bulk-send, send, which the safe-gmail tools use" in caplog.text
 
 
 async def test_pairing_gates_sends_and_drafts_until_the_owner_agrees(world, box, env):

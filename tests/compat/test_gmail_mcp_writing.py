@@ -49,7 +49,35 @@ async def test_send_email_waits_and_a_repeat_only_tells_how_it_stands(world, box
     world.age(1200)  # past the outbox's own guard against a repeat
     answer = await assistant.send_email(**NOTE)
     (sent,) = box.submissions
-    assert field(answer, "ID") == sent.message.id
+    assert field(answer, "ID") == sent.message.id and "no new one was sent" in answer
+    assert await assistant.waiting("send_email", **NOTE) != request
+
+
+async def test_a_repeat_after_a_restart_makes_no_second_message(world, box, assistant):
+    request = await assistant.waiting("send_email", **NOTE)
+    await world.approve(request)
+    world.age(1200)
+    world.configure(send={"unattended": True})
+    async with gmail_mcp(world) as restarted:
+        answer = await restarted.send_email(**NOTE)
+    assert [each.message.id for each in box.submissions] == [field(answer, "ID")]
+
+
+async def test_a_lost_answer_is_settled_after_a_restart(world, box, google, assistant, unattended):
+    box.hold_sent()
+    google.drop("messages.send", when="after")
+    assert "may have left" in await assistant.refused("send_email", **NOTE)
+    box.release_sent()
+    async with gmail_mcp(world) as restarted:
+        answer = await restarted.send_email(**NOTE)
+    assert [each.message.id for each in box.submissions] == [field(answer, "ID")]
+
+
+@pytest.mark.parametrize("status", [400, 403, 429, 500])
+async def test_a_draft_tool_names_the_status_of_gmails_refusal(google, assistant, status):
+    google.fail("drafts.create", status)
+    refusal = await assistant.refused("draft_email", **NOTE)
+    assert refusal.startswith(f"HTTP {status}: ") or f"status {status}" in refusal
 
 
 async def test_a_rejected_send_says_so_with_the_owners_note(world, box, assistant):

@@ -3,6 +3,7 @@
 
 import codecs
 import json
+import time
 import tomllib
 from pathlib import Path
 
@@ -14,10 +15,11 @@ from support.signin import Running
 
 from mailward.auth.accounts import Accounts
 from mailward.auth.client import SavedClient
-from mailward.guard.capabilities import MODIFY, SETTINGS
+from mailward.guard.capabilities import MODIFY, SEND, SETTINGS
 from mailward.settings import SettingsSource
 from mailward.settings.editing import edit_config
 from mailward.setup.predecessors import unimported_lists
+from mailward.wiring import Wiring
 
 SAFE_CONFIG, SAFE_TOKENS = ".safe-gmail-mcp/config.json", ".safe-gmail-mcp/tokens.json"
 KEYS, CREDENTIALS = ".gmail-mcp/gcp-oauth.keys.json", ".gmail-mcp/credentials.json"
@@ -146,6 +148,39 @@ def test_the_shorter_expiry_and_the_owners_sender_stay(world):
         3,
         "me@example.com",
     )
+
+
+def test_a_longer_expiry_does_not_lengthen_mailwards(world):
+    leave(SAFE_CONFIG, {"pendingTtlMinutes": 1440})
+    assert "not its expiry of 1440 minutes" in command("import")
+    assert "expires_minutes = 60" in world.home.config.read_text()
+
+
+def test_it_says_whom_a_list_that_is_in_force_gains(world):
+    world.configure(send={"pairing": True, "paired": ["ana@example.org"]})
+    leave(PAIRED, {"addresses": ["ana@example.org", "bo@example.org"]})
+    assert "not yet imported" in command("pair", "list")
+    assert "may then also go to: bo@example.org" in command("import", "--dry-run")
+
+
+def test_what_gmail_mcp_has_counted_stays_counted(world, google, box, monkeypatch):
+    gmail_mcp_login(google, box)
+    now, day = time.time() * 1000, 86_400_000
+    junk = ["x", None, [now], [now, -5], float("inf"), 10**400, now - 31 * day]
+    leave("state/ratelimit.json", {"send": [now, [now - 2 * day, 7], *junk], "drafts": 3})
+    monkeypatch.setenv("GMAIL_MCP_STATE_DIR", "~/state")
+    for _ in range(2):
+        assert "counted against its limits" in command("import")
+    store = Wiring(world.home).store
+    spent = [store.ledger(box.address).spent("send", (now - n * day) / 1000) for n in (1, 40)]
+    store.database.close()
+    assert spent == [1, 8]
+
+
+def test_a_login_that_gmail_will_not_name_gets_its_cure(world, google, box):
+    leave(KEYS, google.client_json())
+    leave(CREDENTIALS, google.token_json(box, [SEND]))
+    assert "`mailward auth --scopes gmail.send`" in command("import", expect=1)
 
 
 def test_lists_are_the_owners_once_imported_until_the_original_changes(world):

@@ -33,18 +33,20 @@ def remove(address: Address, account: Account = "") -> None:
 @pair.command("list")
 def show(account: Account = "", as_json: Json = False) -> None:
     """Show the paired addresses."""
-    import os
-
     from mailward.home import Home
     from mailward.settings import SettingsSource
+    from mailward.setup.predecessors import GMAIL_MCP, gmail_mcp_pairs, unimported_lists
 
-    rules = SettingsSource(Home.locate().config).current(account).send
+    home = Home.locate()
+    rules = SettingsSource(home.config).current(account).send
     addresses = sorted(set(rules.paired))
     if as_json:
         print_json(addresses)
     else:
         say("\n".join(addresses) or "No address is paired.")
-    if not (rules.pairing or os.environ.get("GMAIL_MCP_RECIPIENT_PAIRING") == "true"):
+    if unimported := unimported_lists(GMAIL_MCP, home):
+        say(unimported, "yellow", error=True)
+    if not (rules.pairing or gmail_mcp_pairs()):
         say(
             "Pairing is off, so this list restricts nothing. To turn it on, set pairing = true"
             " under [send] in config.toml.",

@@ -7,7 +7,6 @@ from mailward.desk.reading import Read, Reading
 from mailward.desk.workspace import Workspace
 from mailward.errors import LimitReached, NotFound
 from mailward.guard.capabilities import COMPOSE
-from mailward.guard.omissions import counting_omitted
 from mailward.guard.screen import Shown
 from mailward.guard.sieve import MOST_READ
 from mailward.mail.mime import parse_message
@@ -24,11 +23,9 @@ class Listing:
         """The newest matches, with their headers, and how many the provider withheld, by reason."""
         work = self._work
         work.permissions.require(Capability.READ)
-        search = work.read_query(query)
-        with counting_omitted() as omitted:
-            matches = await work.sieve.messages(search, most=limit)
+        matches = await work.sieve.messages(work.read_query(query), most=limit)
         read = await self._reading.messages([ref.id for ref in matches.refs], Detail.HEADERS)
-        return read, {} if work.mail.hides_mail or work.sieve.probes(search) else omitted
+        return read, matches.omitted
 
     async def drafts(self, query: str, spam_and_trash: bool) -> list[DraftRef]:
         """As in any search, one that looks at text does not find what holds a masked secret."""

@@ -1,7 +1,6 @@
 """The paired addresses: with `send.pairing` on, the only ones that mail may be written to."""
 
 import time
-import tomllib
 from collections.abc import Sequence
 
 from mailward.desk.approvals import Approvals
@@ -11,7 +10,7 @@ from mailward.desk.workspace import Workspace
 from mailward.home import Home
 from mailward.mail.addresses import parse_address
 from mailward.settings import Capability, SettingsSource
-from mailward.settings.loading import read_config
+from mailward.settings.loading import written_tables
 from mailward.store.records import Item, Kind, NewStep, StepState
 
 
@@ -26,10 +25,7 @@ def set_paired(home: Home, address: str, paired: bool, account: str = "") -> boo
     before = SettingsSource(home.config).current(account).send.paired
     if (address in before) == paired:
         return False
-    has_own_list = any(
-        name.strip().lower() == account.lower() and "paired" in table.get("send", {})
-        for name, table in tomllib.loads(read_config(home.config)).get("accounts", {}).items()
-    )
+    has_own_list = "paired" in written_tables(home.config).get(account.lower(), {}).get("send", {})
     after = sorted({*before} ^ {address})
     edit_config(home, {"send.paired": after}, account if has_own_list else "")
     return True

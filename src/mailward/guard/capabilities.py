@@ -11,6 +11,7 @@ _PREFIX = "https://www.googleapis.com/auth/gmail."
 READONLY, COMPOSE, SEND, MODIFY, SETTINGS = (
     _PREFIX + name for name in ("readonly", "compose", "send", "modify", "settings.basic")
 )
+LABELS = _PREFIX + "labels"  # enough to make, change and delete labels, and to put none on mail
 FULL = "https://mail.google.com/"
 
 IN_PLAIN_WORDS = {
@@ -36,8 +37,8 @@ LEAST_SCOPE = {
 }
 
 _ALSO_COVERS = {
-    FULL: {MODIFY, COMPOSE, SEND, READONLY},
-    MODIFY: {COMPOSE, SEND, READONLY},
+    FULL: {MODIFY, COMPOSE, SEND, READONLY, LABELS},
+    MODIFY: {COMPOSE, SEND, READONLY, LABELS},
     COMPOSE: {SEND},
 }
 

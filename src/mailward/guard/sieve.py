@@ -8,11 +8,12 @@ leave no trace in a page's length, its count or its cursor.
 import asyncio
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mailward.errors import LimitReached, NotFound
 from mailward.guard.code_mail import CodeMail
 from mailward.guard.fence import PAGE, Fence, FencedThread
+from mailward.guard.omissions import counting_omitted
 from mailward.guard.queries import Reach, Search
 from mailward.guard.screen import Screen
 from mailward.lru import Lru
@@ -54,6 +55,7 @@ class Hits:
 class Matches:
     refs: Sequence[Ref]  # newest first
     complete: bool
+    omitted: Mapping[str, int] = field(default_factory=dict)  # by the provider, by reason
 
 
 @dataclass
@@ -124,7 +126,7 @@ class Sieve:
         }
 
     async def threads(self, search: Search, limit: int, position: Position) -> Hits:
-        sifting = self.probes(search) or self._fence.hides_mail
+        sifting = self._sifts(search)
         wanted = limit + 1 if sifting else limit  # promise a next page only on seeing a row of it
         # Over the API, 500 ids cost what one does, and they give a count.
         page_size = PAGE if Feature.HISTORY in self._mailbox.features else wanted
@@ -157,6 +159,17 @@ class Sieve:
         self, search: Search, label_ids: Sequence[str] = (), most: int | None = None
     ) -> Matches:
         """Ids alone, at 5 units for 500, unless the query's text makes reading them necessary."""
+        with counting_omitted() as omitted:
+            matches = await self._messages(search, label_ids, most)
+        return matches if self._sifts(search) else replace(matches, omitted=+omitted)
+
+    def _sifts(self, search: Search) -> bool:
+        """Whether some hits may be hidden, so that any count of them would be an oracle."""
+        return self.probes(search) or self._fence.hides_mail
+
+    async def _messages(
+        self, search: Search, label_ids: Sequence[str], most: int | None
+    ) -> Matches:
         if code_mail := self._code_mail(search):
             await code_mail.list_suspects(_RECENT)
         step = _BATCH if code_mail else PAGE

@@ -105,6 +105,13 @@ def read_config(file: Path) -> str:
         raise Invalid(f"{file} cannot be read: {error.strerror}.", "Check its mode.") from None
 
 
+def written_tables(file: Path) -> dict[str, Table]:
+    """What the file itself sets, by account; "" is for all, and comes last. Check it first."""
+    common = tomllib.loads(read_config(file))
+    own = {name.strip().lower(): table for name, table in common.pop("accounts", {}).items()}
+    return own | {"": common}
+
+
 def layered(*tables: Table) -> Table:
     """Later tables win, key by key."""
 

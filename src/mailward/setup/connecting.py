@@ -9,7 +9,7 @@ from mailward.auth.accounts import Account, Accounts
 from mailward.auth.consent import NewLogin
 from mailward.auth.tokens import off_loop
 from mailward.errors import AuthFailed, Invalid
-from mailward.guard.capabilities import LEAST_SCOPE, READONLY, covers
+from mailward.guard.capabilities import LABELS, LEAST_SCOPE, READONLY, covers
 from mailward.home import Home
 from mailward.mailbox.opening import imap_login
 from mailward.mailbox.protocol import Ask
@@ -85,7 +85,7 @@ async def connect_imap(
 
 
 async def _whose(login: NewLogin, choices: Choices) -> str:
-    if not any(covers(login.scopes, scope) for scope in LEAST_SCOPE.values()):
+    if not any(covers(login.scopes, scope) for scope in (*LEAST_SCOPE.values(), LABELS)):
         raise AuthFailed(
             "Google granted no Gmail scope that Mailward can use.",
             "Sign in again, and tick every box on Google's page.",

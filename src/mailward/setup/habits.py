@@ -1,6 +1,6 @@
 """What `mailward auth` asks Google for, as the product that the owner comes from would."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,7 +69,10 @@ def _parse_scopes(text: str) -> list[str]:
     return list(dict.fromkeys(scopes))
 
 
-def _with_identity(scopes: Sequence[str]) -> tuple[str, ...]:
+def tells_whose(scopes: Collection[str]) -> bool:
     """Gmail tells a login that can neither read nor draft nothing, not even whose it is."""
-    can_tell = covers(scopes, READONLY) or covers(scopes, COMPOSE)
-    return (*scopes, *([] if can_tell else IDENTITY_SCOPES))
+    return covers(scopes, READONLY) or covers(scopes, COMPOSE)
+
+
+def _with_identity(scopes: Sequence[str]) -> tuple[str, ...]:
+    return (*scopes, *([] if tells_whose(scopes) else IDENTITY_SCOPES))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from mailward.auth import oauth
 from mailward.auth.accounts import Accounts
@@ -13,10 +14,12 @@ from mailward.home import Home
 from mailward.settings import SettingsSource
 from mailward.settings.editing import edit_config
 from mailward.setup.connecting import ImapServer, connect_imap, connect_oauth
+from mailward.setup.habits import tells_whose
 from mailward.setup.legacies import CLIENT_URL, Legacy, fetch_client, gmail_mcp_keys
-from mailward.setup.merging_rules import edits_for
-from mailward.setup.predecessors import SAFE_GMAIL
+from mailward.setup.merging_rules import cautions, edits_for
+from mailward.setup.predecessors import GMAIL_MCP, SAFE_GMAIL, owners_of
 from mailward.setup.rules import Choices
+from mailward.setup.usage import charge
 
 _NEW_LOGIN = "Run `mailward auth` to sign in afresh."
 
@@ -45,6 +48,7 @@ class Import:
                 if not key.startswith("imported."):
                     shown = ", ".join(value) if isinstance(value, list) else str(value).lower()
                     yield f"{key}{account and f' of {account}'}: {shown}"
+        yield from cautions(self._home, legacy)
         if legacy.sender:
             yield f"send.from: {legacy.sender}, unless it is set already"
         if legacy.client:
@@ -53,6 +57,8 @@ class Import:
             yield f"the OAuth client at the address in {CLIENT_URL}, which will be contacted"
         if legacy.token_file:
             yield f"the login in {legacy.token_file}"
+            if legacy.usage:
+                yield "what it has counted against its limits in the last 30 days"
         if login := legacy.imap:
             yield f"the app password of {login.address} at {login.host}"
             yield f"label of {login.address}: {legacy.label}"
@@ -86,7 +92,17 @@ class Import:
         if not self._is_connected(address):
             await connect_oauth(self._home, Choices(self._choose_where(address)), login)
             self._tell(f"Connected {address}.")
+        if legacy.product == GMAIL_MCP:
+            self._note_token_file(legacy.token_file, address)
+        if legacy.usage:
+            charge(self._home, address, legacy.usage)
         return address
+
+    def _note_token_file(self, file: Path, address: str) -> None:
+        """A server that is given the same file then serves this account, and no other."""
+        for other in set(owners_of(file, self._home)) - {address}:
+            edit_config(self._home, {"imported.token_file": None}, other)
+        edit_config(self._home, {"imported.token_file": str(file)}, address)
 
     async def _refreshed(self, client: OAuthClient | None) -> NewLogin:
         legacy = self.legacy
@@ -158,4 +174,10 @@ class Import:
 async def _whose(login: NewLogin) -> str:
     from mailward.mailbox.api import whose_mailbox
 
+    if not (login.address or tells_whose(login.scopes)):
+        names = ",".join(sorted(scope.rpartition("/")[2] for scope in login.scopes))
+        raise AuthFailed(
+            "Gmail does not say whose a login is if it can neither read nor draft.",
+            f"Run `mailward auth --scopes {names}`, which also asks for the address.",
+        )
     return login.address or (await whose_mailbox(login)).lower()

@@ -12,6 +12,7 @@ from mailward.auth.google import http_client, is_loopback
 from mailward.auth.google_files import MOST_BYTES
 from mailward.auth.oauth import CLIENTS_PAGE, TIMEOUT_SECONDS
 from mailward.errors import Invalid, Unavailable
+from mailward.home import typed_path
 from mailward.mail.addresses import parse_address
 from mailward.mailbox.imap.login import ImapLogin
 from mailward.setup.predecessors import (
@@ -19,11 +20,14 @@ from mailward.setup.predecessors import (
     SAFE_GMAIL,
     Lists,
     gmail_mcp_file,
+    gmail_mcp_pairs,
+    gmail_mcp_tokens,
     lists_of,
     read_json,
     safe_gmail_file,
 )
 from mailward.setup.reader_login import ReaderVariables, read_env_file
+from mailward.setup.usage import Use, gmail_mcp_usage
 
 CLIENT_URL = "SAFE_GMAIL_MCP_DEFAULT_OAUTH_URL"
 KEYS_FILE = "gcp-oauth.keys.json"
@@ -35,6 +39,7 @@ class Legacy:
     product: str
     lists: Lists = field(default_factory=dict)
     pairing: bool = False
+    usage: tuple[Use, ...] = ()
     minutes: float | None = None
     sender: str = ""
     client: OAuthClient | None = None
@@ -54,7 +59,7 @@ def find_legacy(product: str, env_file: Path | None = None) -> Legacy:
     """Reads local files and variables only."""
     if product == GMAIL_READER:
         return _gmail_reader(env_file)
-    rules = _safe_gmail_rules() if product == SAFE_GMAIL else {"pairing": _pairing_is_on()}
+    rules = _safe_gmail_rules() if product == SAFE_GMAIL else _gmail_mcp_rules()
     try:
         login = _safe_gmail_login() if product == SAFE_GMAIL else _gmail_mcp_login()
     except Invalid as fault:
@@ -140,12 +145,12 @@ def _client_in(config: dict[str, Any]) -> OAuthClient | None:
     return OAuthClient.from_values(str(client_id), str(config.get("googleClientSecret") or ""))
 
 
-def _pairing_is_on() -> bool:
-    return os.environ.get("GMAIL_MCP_RECIPIENT_PAIRING") == "true"
+def _gmail_mcp_rules() -> dict[str, Any]:
+    return {"pairing": gmail_mcp_pairs(), "usage": gmail_mcp_usage()}
 
 
 def _gmail_mcp_login() -> dict[str, Any]:
-    keys, file = gmail_mcp_keys(), gmail_mcp_file("GMAIL_CREDENTIALS_PATH", "credentials.json")
+    keys, file = gmail_mcp_keys(), gmail_mcp_tokens()
     document = read_json(file)
     if document and isinstance(document.get("tokens"), dict):  # the parent forks write it bare
         document = document["tokens"]
@@ -160,11 +165,11 @@ def _token(file: Path, document: dict[str, Any] | None, key: str) -> dict[str, A
 
 
 def _gmail_reader(env_file: Path | None) -> Legacy:
-    if env_file and not env_file.expanduser().exists():
+    file = typed_path(env_file or ".env", "--env-file")
+    if env_file and not file.exists():
         raise Invalid(f"There is no file {env_file}.", "Check the path.")
-    in_file = read_env_file(env_file.expanduser()) if env_file else {}
-    if not env_file and Path(".env").is_file():  # a virtual environment may have that name too
-        in_file = read_env_file(Path(".env"))
+    # A virtual environment may be named .env too.
+    in_file = read_env_file(file) if env_file or file.is_file() else {}
     variables = ReaderVariables.of({**in_file, **os.environ})
     # Other programs use the first two variables as well, and have no label.
     if not (variables.label and variables.password) and not env_file:

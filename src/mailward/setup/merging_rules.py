@@ -1,15 +1,14 @@
 """Joining another product's rules to config.toml, so that both sets of guards still hold."""
 
-import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from mailward.errors import Conflict
 from mailward.home import Home
 from mailward.settings import Settings, SettingsSource
-from mailward.settings.loading import read_config
+from mailward.settings.loading import read_config, written_tables
 from mailward.setup.legacies import Legacy
-from mailward.setup.predecessors import mark_of, within
+from mailward.setup.predecessors import is_imported, mark_of, within
 
 Edits = dict[str, dict[str, Any]]
 """Dotted keys and their new values, by account; "" stands for all accounts."""
@@ -17,31 +16,39 @@ Edits = dict[str, dict[str, Any]]
 
 def edits_for(home: Home, legacy: Legacy) -> Edits:
     """An account's table hides the keys that it sets, so those are merged there too."""
-    text = read_config(home.config)
-    everyone = SettingsSource(home.config).check(text)
-    common = tomllib.loads(text)
-    own = {name.strip().lower(): table for name, table in common.pop("accounts", {}).items()}
+    everyone = SettingsSource(home.config).check(read_config(home.config))
     # Lists are taken once. After that they are the owner's to edit here.
-    is_new = bool(legacy.lists) and everyone[""].imported.get(legacy.product) != mark_of(
-        legacy.lists
-    )
+    is_new = bool(legacy.lists) and not is_imported(legacy.product, legacy.lists, everyone[""])
     edits: Edits = {}
-    for account, table in (*own.items(), ("", common)):
+    for account, table in written_tables(home.config).items():
         settings = everyone[account]
         values = _lists(legacy, settings) if is_new else {}
         if legacy.pairing and not settings.send.pairing:
             values["send.pairing"] = True
-        expiry = "approval.expires_minutes"
-        if legacy.minutes and (
-            not _sets(table, expiry) or legacy.minutes < settings.approval.expires_minutes
-        ):
-            values[expiry] = legacy.minutes
+        # It holds for every set and for Mailward's own tools, so it is never made longer.
+        expiry, ours = "approval.expires_minutes", settings.approval.expires_minutes
+        if legacy.minutes and (legacy.minutes < ours or not _sets(table, expiry)):
+            values[expiry] = min(legacy.minutes, ours)
         edits[account] = {
             key: value for key, value in values.items() if not account or _sets(table, key)
         }
     if is_new:
         edits[""][f"imported.{legacy.product}"] = mark_of(legacy.lists)  # written last of all
     return {account: values for account, values in edits.items() if values}
+
+
+def cautions(home: Home, legacy: Legacy) -> Iterator[str]:
+    """Where the result is not what a reader of the two files would expect."""
+    source, edits = SettingsSource(home.config), edits_for(home, legacy)
+    if legacy.minutes and legacy.minutes > source.current().approval.expires_minutes:
+        yield (
+            f"not its expiry of {legacy.minutes:g} minutes, which is longer than Mailward's:"
+            " raise approval.expires_minutes yourself if you want that"
+        )
+    for account, values in edits.items():
+        rules = source.current(account).send
+        if rules.pairing and (more := set(values.get("send.paired", ())) - set(rules.paired)):
+            yield f"pairing is on, so mail may then also go to: {', '.join(sorted(more))}"
 
 
 def _sets(table: Mapping[str, Any], dotted: str) -> bool:

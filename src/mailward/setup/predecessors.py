@@ -9,14 +9,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from mailward.errors import Invalid
-from mailward.home import Home
+from mailward.errors import Invalid, NotAllowed
+from mailward.home import Home, typed_path
 from mailward.mail.addresses import parse_address
-from mailward.settings import SettingsSource
+from mailward.settings import Settings, SettingsSource
 from mailward.settings.loading import read_config
 from mailward.settings.model import SendSettings
 
 SAFE_GMAIL, GMAIL_MCP, GMAIL_READER = "safe-gmail", "gmail-mcp", "gmail-reader"
+TOKEN_PATH = "GMAIL_CREDENTIALS_PATH"
 _MOST_BYTES = 1 << 20
 
 Lists = Mapping[str, Sequence[str]]
@@ -28,7 +29,17 @@ def safe_gmail_file(name: str) -> Path:
 
 
 def gmail_mcp_file(variable: str, name: str) -> Path:
-    return Path(os.environ.get(variable, "").strip() or f"~/.gmail-mcp/{name}").expanduser()
+    path = os.environ.get(variable, "").strip() or f"~/.gmail-mcp/{name}"
+    return typed_path(path, variable).absolute()
+
+
+def gmail_mcp_tokens() -> Path:
+    return gmail_mcp_file(TOKEN_PATH, "credentials.json")
+
+
+def gmail_mcp_pairs() -> bool:
+    """Whether its gate is on."""
+    return os.environ.get("GMAIL_MCP_RECIPIENT_PAIRING") == "true"
 
 
 def read_text(file: Path) -> str | None:
@@ -88,9 +99,25 @@ def mark_of(lists: Lists) -> str:
     return hashlib.sha256(json.dumps(lists, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def is_imported(product: str, lists: Lists, settings: Settings) -> bool:
+    return (product, mark_of(lists)) in settings.imported.items()
+
+
+def owners_of(token_file: Path, home: Home) -> list[str]:
+    """The account that `mailward import` found in that file of gmail-mcp's, if it has."""
+    everyone = SettingsSource(home.config).check(read_config(home.config))
+    mark = ("token_file", str(token_file))
+    return [name for name, each in everyone.items() if name and mark in each.imported.items()]
+
+
 def within(entry: str, allowed: Sequence[str]) -> bool:
     """Whether all that an address or a domain stands for is on that list."""
     return entry in allowed or entry.rpartition("@")[2] in allowed
+
+
+def require_imported(product: str, home: Home) -> None:
+    if obstacle := unimported_lists(product, home):
+        raise NotAllowed(obstacle, "Nothing was sent.")
 
 
 def unimported_lists(product: str, home: Home) -> str:
@@ -104,7 +131,7 @@ def unimported_lists(product: str, home: Home) -> str:
     if not lists:
         return ""
     everyone = SettingsSource(home.config).check(read_config(home.config))
-    if everyone[""].imported.get(product) == mark_of(lists):
+    if is_imported(product, lists, everyone[""]):
         return ""
     if all(_holds(settings.send, lists) for settings in everyone.values()):
         return ""

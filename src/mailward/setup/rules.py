@@ -1,6 +1,5 @@
 """What the owner chose while connecting, and writing it to config.toml."""
 
-import tomllib
 from dataclasses import dataclass
 
 from mailward.auth.accounts import Accounts, Via
@@ -10,7 +9,7 @@ from mailward.guard.capabilities import Permissions, scopes_to_request
 from mailward.home import Home
 from mailward.settings import Capability, Settings, SettingsSource
 from mailward.settings.editing import edit_config
-from mailward.settings.loading import read_config
+from mailward.settings.loading import written_tables
 
 
 @dataclass(frozen=True)
@@ -45,9 +44,8 @@ class Choices:
 def save_rules(home: Home, address: str, choices: Choices) -> None:
     """A key for all accounts is written only while no other account could be affected by it."""
     current = SettingsSource(home.config).current(address)
-    common = tomllib.loads(read_config(home.config))
-    tables = {name.strip().lower(): table for name, table in common.pop("accounts", {}).items()}
-    own = tables.pop(address, {})
+    tables = written_tables(home.config)
+    common, own = tables.pop(""), tables.pop(address, {})
     alone = not tables and all(each.address == address for each in Accounts(home).list())
 
     if choices.label and choices.label != current.label:

@@ -19,9 +19,9 @@ class Ledger:
         oldest: float | None = self._database.rows(query, self._account, family, since)[0][0]
         return oldest
 
-    def spend(self, family: str, amount: int, item: str = "") -> None:
+    def spend(self, family: str, amount: int, item: str = "", at: float = 0) -> None:
         if amount:
-            row = (self._account, family, time.time(), amount, item)
+            row = (self._account, family, at or time.time(), amount, item)
             self._database.run("INSERT INTO spending VALUES (?, ?, ?, ?, ?)", *row)
 
     def spent_on(self, item: str, family: str) -> int:

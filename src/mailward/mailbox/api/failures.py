@@ -69,6 +69,13 @@ class _Complaint:
 
 
 def diagnose(call: Call, answer: Answer | Silence) -> Failure:
+    failure = _meaning(call, answer)
+    if isinstance(answer, Answer):
+        failure.error.http_status = answer.status
+    return failure
+
+
+def _meaning(call: Call, answer: Answer | Silence) -> Failure:
     if answer is Silence.NEVER_CONNECTED:
         error = Unreachable("Gmail cannot be reached.", "Check the network, then try again.")
         return Failure(error, Trouble.UNREACHED)

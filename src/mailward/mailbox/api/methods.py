@@ -97,8 +97,11 @@ def mailbox_methods(capabilities: frozenset[Capability], settings: Settings) -> 
     allowed = _ALWAYS.union(*(_NEEDED_BY[capability] for capability in capabilities))
     if settings.label or settings.processed_label:
         allowed |= _LABELLING
-    if Capability.ORGANIZE in capabilities and Capability.DELETE in settings.allow:
-        allowed.add(Method.LABELS_DELETE)  # unlike deleting mail, it needs no wider scope
+    # Labels themselves need a narrower scope than their capabilities do.
+    if Capability.ORGANIZE in settings.allow:
+        allowed |= {Method.LABELS_CREATE, Method.LABELS_UPDATE}
+    if Capability.DELETE in settings.allow:
+        allowed.add(Method.LABELS_DELETE)
     return frozenset(allowed)
 
 

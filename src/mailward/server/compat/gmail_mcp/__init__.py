@@ -29,6 +29,7 @@ from mailward.server.schema import Arguments
 from mailward.server.serving import MakeToolSet
 from mailward.server.tools import Tool, ToolSet
 from mailward.settings.loading import layered
+from mailward.setup.predecessors import GMAIL_MCP
 from mailward.wiring import Options, Wiring
 
 _MODULES = (sending, drafts, reading, organizing, downloads, labels, filters, pairing)
@@ -46,7 +47,7 @@ def launch(home: Home, options: Options) -> tuple[Wiring, MakeToolSet]:
     environment = Environment.read()
     options = Options(
         accounts=choose_account(home, options.accounts),
-        tool_set="gmail-mcp",
+        tool_set=GMAIL_MCP,
         defaults=layered(environment.defaults, options.defaults),
         overrides=layered(options.overrides, environment.restrictions),
     )

@@ -1,7 +1,6 @@
 """Saving a message, an attachment, or all of a message's attachments."""
 
 import io
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
@@ -19,7 +18,8 @@ from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import views
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, identifier
 from mailward.server.compat.gmail_mcp.results import as_json, lines, text, with_http_status
-from mailward.server.compat.single_mail import html_of
+from mailward.server.compat.single_mail import all_headers, date_of, html_of, sender_of
+from mailward.server.compat.wording import indented
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, record, string
 from mailward.server.tools import Effect
@@ -74,10 +74,11 @@ async def download_email(call: Call, desk: Desk, arguments: Arguments) -> CallTo
             "That message has no HTML part that can be saved.", "Save it as txt, json or eml."
         )
     if form == "json":
-        content = json.dumps(_export(message), ensure_ascii=False, indent=2)
+        content = indented(_export(desk, message))
         file = File(f"{message.source.id}.json", "application/json", content.encode())
     else:
-        file = await desk.downloads.export(message, form, arguments["allowRemoteImages"])
+        with with_http_status():
+            file = await desk.downloads.export(message, form, arguments["allowRemoteImages"])
     return as_json(
         {
             "status": "saved",
@@ -85,14 +86,14 @@ async def download_email(call: Call, desk: Desk, arguments: Arguments) -> CallTo
             "size": len(file.data),
             "messageId": message.source.id,
             "subject": message.subject,
-            "from": views.sender(message),
-            "date": views.date(message),
+            "from": sender_of(message),
+            "date": date_of(message),
             "attachments": views.files_with_ids(message),
         }
     )
 
 
-def _export(message: Shown) -> Json:
+def _export(desk: Desk, message: Shown) -> Json:
     def person(address: Address) -> Json:
         return {"name": address.name, "email": address.email}
 
@@ -102,12 +103,12 @@ def _export(message: Shown) -> Json:
         "subject": message.subject,
         "from": person(message.sender or Address("")),
         **{name: list(map(person, message.addresses(name))) for name in ("to", "cc", "bcc")},
-        "date": views.date(message),
+        "date": date_of(message),
         "labels": sorted(message.source.labels),
         "snippet": message.snippet,
         "body": {"plain": message.full_text, "html": html_of(message) or ""},
         "attachments": views.files_with_ids(message),
-        "headers": views.usual_headers(message),
+        "headers": all_headers(desk, message),
     }
 
 

@@ -19,8 +19,7 @@ from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import letters
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, count, identifier
 from mailward.server.compat.gmail_mcp.results import as_json, text, with_http_status
-from mailward.server.compat.gmail_mcp.views import usual_headers
-from mailward.server.compat.single_mail import html_of
+from mailward.server.compat.single_mail import html_of, internal_date, usual_headers
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, record, string
 from mailward.server.tools import Effect
@@ -88,7 +87,8 @@ def entries(offer: Offer) -> Iterator[Entry]:
 
 
 async def draft_email(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    ref = await _save(call, desk, await letters.message(desk, arguments))
+    with with_http_status():
+        ref = await _save(call, desk, await letters.message(desk, arguments))
     return text(f"Email draft created successfully with ID: {ref.id}")
 
 
@@ -139,7 +139,7 @@ async def get_draft(call: Call, desk: Desk, arguments: Arguments) -> CallToolRes
         "labelIds": sorted(source.labels),
         "snippet": shown.snippet,
         "sizeEstimate": source.size,
-        "internalDate": str(int(source.received.timestamp() * 1000)),
+        "internalDate": internal_date(shown),
     }
     if form == "raw":
         message["raw"] = _encoded(_rebuilt(shown))

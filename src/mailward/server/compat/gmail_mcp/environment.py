@@ -10,11 +10,11 @@ from typing import Any, Self
 
 from mailward.auth.accounts import Accounts
 from mailward.errors import Invalid
-from mailward.home import Home
+from mailward.home import Home, typed_path
 from mailward.settings import Capability
 from mailward.settings.loading import Table
 from mailward.settings.model import GmailSettings, LimitSettings
-from mailward.setup.predecessors import gmail_mcp_file, read_json
+from mailward.setup.predecessors import TOKEN_PATH, gmail_mcp_pairs, gmail_mcp_tokens, owners_of
 
 _log = logging.getLogger(__name__)
 _LIMIT = re.compile(r"\s*0*[1-9][0-9]{0,11}\s*/\s*(day|month)\s*")
@@ -49,7 +49,7 @@ class Environment:
         restrictions: dict[str, Any] = {}
         if _is_on("DRY_RUN"):
             restrictions["dry_run"] = True
-        if _is_on("RECIPIENT_PAIRING"):
+        if gmail_mcp_pairs():
             restrictions["send"] = {"pairing": True}
         return cls(
             defaults,
@@ -62,25 +62,22 @@ class Environment:
 
 
 def choose_account(home: Home, named: Sequence[str]) -> Sequence[str]:
-    """These tools know one account. Among several, gmail-mcp's token file says which."""
-    accounts = Accounts(home)
-    connected = [account.address for account in accounts.list()]
-    if len(named or connected) <= 1:
+    """These tools know one account: the one that was imported from this server's token file."""
+    connected = [account.address for account in Accounts(home).list()]
+    if len(named) == 1 or not (named or connected):
         return named
-    if not named and (token := _refresh_token()):
-        for address in connected:
-            if accounts.secret(address).get("refresh_token") == token:
-                return [address]
-    raise Invalid(
-        "The gmail-mcp tools work on one account at a time.",
-        f"Give --account once, as one of: {', '.join(connected)}.",
-    )
-
-
-def _refresh_token() -> object:
-    stored = read_json(gmail_mcp_file("GMAIL_CREDENTIALS_PATH", "credentials.json")) or {}
-    tokens = stored.get("tokens", stored)
-    return tokens.get("refresh_token") if isinstance(tokens, dict) else None
+    file, choices = gmail_mcp_tokens(), f"--account once, as one of: {', '.join(connected)}."
+    if not named and (owners := [each for each in owners_of(file, home) if each in connected]):
+        return owners[:1]
+    if not named and os.environ.get(TOKEN_PATH) and file.exists():
+        # A second entry in a client's config must not open the first one's mailbox.
+        raise Invalid(
+            f"The login in {file}, which {TOKEN_PATH} names, is not imported.",
+            f"Run `mailward import` with that variable set. Or give {choices}",
+        )
+    if len(named or connected) > 1:
+        raise Invalid("The gmail-mcp tools work on one account at a time.", f"Give {choices}")
+    return named
 
 
 def _value(name: str) -> str:
@@ -94,7 +91,7 @@ def _is_on(name: str) -> bool:
 def _path(name: str) -> Path | None:
     if not (text := _value(name).strip()):
         return None
-    path = Path(text).expanduser()
+    path = typed_path(text, f"GMAIL_MCP_{name}")
     if not path.is_absolute():
         raise Invalid(f"GMAIL_MCP_{name} is not an absolute path.", "Correct or remove it.")
     return path

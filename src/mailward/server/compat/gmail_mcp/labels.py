@@ -8,7 +8,7 @@ from mcp.types import CallToolResult
 
 from mailward.desk.desk import Desk
 from mailward.errors import Conflict, NotFound
-from mailward.guard.capabilities import MODIFY
+from mailward.guard.capabilities import LABELS
 from mailward.mail.types import Label
 from mailward.mailbox.protocol import Feature
 from mailward.server.call import Call
@@ -27,8 +27,7 @@ _VISIBILITY = {
 
 def entries(offer: Offer) -> Iterator[Entry]:
     obstacle = offer.permissions.obstacle
-    no_changes = obstacle(Capability.ORGANIZE)
-    without_full_scope = obstacle(Capability.DELETE, scope=MODIFY) or no_changes
+    no_changes = obstacle(Capability.ORGANIZE, scope=LABELS)
     shown = {key: choice(*values) for key, values in _VISIBILITY.items()}
     new = record({"name": string("A / nests it"), **shown}, "name")
     edits = {key: string(enum=list(values)) for key, values in _VISIBILITY.items()}
@@ -50,7 +49,7 @@ def entries(offer: Offer) -> Iterator[Entry]:
         record({"id": identifier(), "name": string(), **edits}, "id"),
         Effect.CHANGES,
         update_label,
-        obstacle(Capability.ORGANIZE, Feature.EDIT_LABEL),
+        obstacle(Capability.ORGANIZE, Feature.EDIT_LABEL, scope=LABELS),
     )
     yield Entry(
         "delete_label",
@@ -58,7 +57,7 @@ def entries(offer: Offer) -> Iterator[Entry]:
         record({"id": identifier()}, "id"),
         Effect.CHANGES,
         partial(delete_label, offer.requests),
-        (obstacle(Capability.DELETE) and without_full_scope) or offer.fence_obstacle,
+        obstacle(Capability.DELETE, scope=LABELS) or offer.fence_obstacle,
     )
 
 

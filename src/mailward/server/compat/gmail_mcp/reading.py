@@ -6,14 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from mcp.types import CallToolResult
 
 from mailward.desk.desk import Desk
-from mailward.desk.reading import Read
 from mailward.desk.rows import Row
 from mailward.errors import Invalid, MailwardError, NotFound
+from mailward.guard.screen import Shown
 from mailward.mailbox.protocol import Detail
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import views
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, count, identifier
 from mailward.server.compat.gmail_mcp.results import as_json, lines, text
+from mailward.server.compat.single_mail import date_of, header_of, people_of, read_body, sender_of
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, integer, record, string
 from mailward.server.tools import Effect
@@ -73,25 +74,25 @@ def entries(offer: Offer) -> Iterator[Entry]:
 
 async def read_email(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
     form, message_id = arguments["format"], arguments["messageId"]
-    read = await desk.reading.messages([message_id])
-    if read.missing:
-        raise read.missing[message_id]
-    message = read.messages[message_id]
+    if form == "headers_only":
+        message, not_labelled = await desk.reading.message(message_id), ""
+    else:
+        message, not_labelled = await read_body(desk, message_id)
     fields = {
         "Thread ID": message.source.thread_id,
-        "Message-ID": views.header(message, "Message-ID"),
+        "Message-ID": header_of(message, "Message-ID"),
         "Subject": message.subject,
-        "From": views.sender(message),
-        "To": views.people(message, "To"),
-        **{name: each for name in ("Cc", "Bcc") if (each := views.people(message, name))},
-        "Date": views.date(message),
+        "From": sender_of(message),
+        "To": people_of(message, "To"),
+        **{name: each for name in ("Cc", "Bcc") if (each := people_of(message, name))},
+        "Date": date_of(message),
     }
     if form == "headers_only":
-        return text("\n\n".join(filter(None, [lines(fields), _attachments(read, arguments)])))
-    notes = [*message.notes, await desk.reading.note_shown(read, [message])]
+        return text("\n\n".join(filter(None, [lines(fields), _attachments(message, arguments)])))
+    notes = [*message.notes, not_labelled]
     head = "\n".join([lines(fields), *(f"Note: {note}" for note in notes if note)])
     most = _SUMMARY_BYTES if form == "summary" else arguments["maxBodyLength"]
-    parts = [head, _cut(message.full_text, most), _attachments(read, arguments)]
+    parts = [head, _cut(message.full_text, most), _attachments(message, arguments)]
     return text("\n\n".join(filter(None, parts)))
 
 
@@ -103,8 +104,8 @@ def _cut(body: str, most: int) -> str:
     return f"{kept}\n\n[Message clipped: {len(data) - len(kept.encode())} more bytes]"
 
 
-def _attachments(read: Read, arguments: Arguments) -> str:
-    files = views.files_with_ids(read.messages[arguments["messageId"]])
+def _attachments(message: Shown, arguments: Arguments) -> str:
+    files = views.files_with_ids(message)
     if not (files and arguments["includeAttachments"]) or arguments["format"] == "summary":
         return ""
     rows = (
@@ -120,7 +121,7 @@ async def search_emails(call: Call, desk: Desk, arguments: Arguments) -> CallToo
     if failed and not read.messages:
         raise failed[0]
     rows = [
-        lines({"ID": key, "Subject": m.subject, "From": views.sender(m), "Date": views.date(m)})
+        lines({"ID": key, "Subject": m.subject, "From": sender_of(m), "Date": date_of(m)})
         for key, m in read.messages.items()
     ]
     if failed:
@@ -179,7 +180,7 @@ async def _rows(desk: Desk, arguments: Arguments) -> tuple[list[Row], list[str]]
         found = await desk.searching.search(arguments["query"], wanted - len(rows), position)
         rows += found.rows
         if lost := len(found.missing) + found.unchecked:
-            return rows, [f"{lost} thread(s) could not be fetched, and more may follow them."]
+            return rows, [f"{lost} of the threads could not be fetched, and more may match."]
         if not (position := found.next) or len(rows) >= wanted:
             return rows, _withheld(found.omitted)
     return rows, ["The search stopped early, and more may match. Narrow it by date."]
@@ -193,9 +194,9 @@ def _summary(row: Row) -> Json:
         "historyId": row.version,
         "messageCount": row.count,
         "latestMessage": {
-            "from": views.sender(newest),
+            "from": sender_of(newest),
             "subject": newest.subject,
-            "date": views.date(newest),
+            "date": date_of(newest),
         },
     }
 

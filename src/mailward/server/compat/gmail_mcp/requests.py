@@ -15,28 +15,34 @@ from mailward.store.records import Item, Kind, Phase
 Staged = tuple[Item, Json]
 """An item, and what its result will need that the item does not hold."""
 
-# Later the mailbox may have moved on, and the same change is asked for anew. A send never is.
-_CHANGE_STANDS_SECONDS = 600
+_RECENT_SECONDS = 600
+
+
+def ended_long_ago(item: Item) -> bool:
+    return bool(item.closed and time.time() - item.closed > _RECENT_SECONDS)
 
 
 class Requests:
+    """Remembers each change whose end the model has not heard."""
+
     def __init__(self) -> None:
-        self._untold: Lru[str, Staged] = Lru(1000)  # those whose end the model has not heard
+        self._untold: Lru[str, Staged] = Lru(1000)
 
     async def follow(
         self, call: Call, desk: Desk, what: object, stage: Callable[[], Awaitable[Staged]]
     ) -> Staged:
         """Stage an act and see it through, unless this tool was just asked for the same `what`."""
         key = digest_of(call.params.name, what)
-        item, memo = self._under_way(desk, key) or await stage()
-        self._untold.put(key, (item, memo))
-        call.item = item
+        untold = self._recall(desk, key)
+        # One that still waits is staged again, which finds it unless its content has changed.
+        if not untold or untold[0].undecided or untold[0].state in ("expired", "cancelled"):
+            if untold:
+                self._forget(desk, key, untold)
+            self._remember(desk, key, untold := await stage())
+        call.item, memo = untold
+        item = call.item
         try:
-            if item.kind is Kind.SEND:
-                item = await desk.outbox.confirm(item.id, item.digest)
-            else:
-                item = desk.approvals.request(item)
-            item = await call.see_through(desk, item)
+            item = await call.see_through(desk, await self._request(desk, item))
         except MailwardError:
             item = desk.approvals.get(item.id, [item.kind])
             if item.phase is Phase.PREPARED:  # no tool here could withdraw it later
@@ -44,16 +50,42 @@ class Requests:
             raise
         finally:
             if item.phase is Phase.CLOSED and item.state != "unknown":
-                self._untold.discard(key)
+                self._forget(desk, key, untold)
         return item, memo
 
-    def _under_way(self, desk: Desk, key: str) -> Staged | None:
-        """One that still waits is staged again, which finds it unless its content has changed."""
+    async def _request(self, desk: Desk, item: Item) -> Item:
+        return desk.approvals.request(item)
+
+    def _recall(self, desk: Desk, key: str) -> Staged | None:
+        """Later the mailbox may have moved on, and the same change is asked for anew."""
         if untold := self._untold.get(key):
             with suppress(NotFound):
                 item = desk.approvals.get(untold[0].id, [untold[0].kind])
-                age = time.time() - item.closed if item.closed else 0
-                is_stale = item.kind is not Kind.SEND and age > _CHANGE_STANDS_SECONDS
-                if not (item.undecided or is_stale or item.state in ("expired", "cancelled")):
-                    return item, untold[1]
+                return None if ended_long_ago(item) else (item, untold[1])
         return None
+
+    def _remember(self, desk: Desk, key: str, staged: Staged) -> None:
+        self._untold.put(key, staged)
+
+    def _forget(self, desk: Desk, key: str, staged: Staged) -> None:
+        self._untold.discard(key)
+
+
+class SendRequests(Requests):
+    """A send is remembered in the outbox, so that a repeat after a restart makes no second one."""
+
+    async def _request(self, desk: Desk, item: Item) -> Item:
+        return await desk.outbox.confirm(item.id, item.digest)
+
+    def _recall(self, desk: Desk, key: str) -> Staged | None:
+        for item in desk.approvals.recent(Kind.SEND):
+            if memo := item.facts.get(f"untold {key}"):
+                return item, memo
+        return None
+
+    def _remember(self, desk: Desk, key: str, staged: Staged) -> None:
+        desk.work.store.items.update(staged[0], {f"untold {key}": staged[1]})
+
+    def _forget(self, desk: Desk, key: str, staged: Staged) -> None:
+        with suppress(MailwardError):  # which must not turn a send that has happened into an error
+            desk.work.store.items.update(staged[0], {f"untold {key}": None})

@@ -15,12 +15,13 @@ from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import letters
 from mailward.server.compat.gmail_mcp.drafts import DRAFT_ID, accept_draft_id
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, identifier
-from mailward.server.compat.gmail_mcp.requests import Requests, Staged
+from mailward.server.compat.gmail_mcp.requests import SendRequests, Staged, ended_long_ago
 from mailward.server.compat.gmail_mcp.results import lines, text, unfinished, with_http_status
+from mailward.server.results import instant
 from mailward.server.schema import Arguments, record, string
 from mailward.server.tools import Effect
 from mailward.settings import Capability
-from mailward.setup.predecessors import unimported_lists
+from mailward.setup.predecessors import GMAIL_MCP, require_imported
 from mailward.store.records import Item, StepState
 
 Write = Callable[[Desk, Arguments], Awaitable[Letter]]
@@ -29,10 +30,13 @@ _APPROVAL = (
     " The owner may have to approve it first: then the answer is an error that says so, and"
     " repeating the same call tells how it stands without sending twice."
 )
+_EARLIER = (
+    "\nNote: this is the message asked for earlier. It left at {}; no new one was sent."
+)
 
 
 def entries(offer: Offer) -> Iterator[Entry]:
-    sends, obstacle = Sends(offer.home, offer.requests), offer.permissions.obstacle
+    sends, obstacle = Sends(offer.home, SendRequests()), offer.permissions.obstacle
     no_sends = obstacle(Capability.SEND)
     no_replies = no_sends or obstacle(Capability.READ)
     answer = record({"messageId": identifier(), **letters.CONTENT}, "messageId", "body")
@@ -76,11 +80,11 @@ def entries(offer: Offer) -> Iterator[Entry]:
 @dataclass(frozen=True)
 class Sends:
     home: Home
-    requests: Requests
+    requests: SendRequests
 
     async def message(self, call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
         sent = await self._send(call, desk, arguments, letters.message)
-        return text(f"Email sent successfully with ID: {sent['Message ID']}")
+        return text(f"Email sent successfully with ID: {sent['Message ID']}{sent['note']}")
 
     async def reply(self, call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
         sent = await self._send(call, desk, arguments, letters.reply)
@@ -103,12 +107,12 @@ class Sends:
         self, call: Call, desk: Desk, arguments: Arguments, write: Write
     ) -> dict[str, str]:
         """Returns only once Gmail has taken the message."""
-        if unimported := unimported_lists("gmail-mcp", self.home):
-            raise NotAllowed(unimported, "Nothing was sent. Tell the owner.")
+        require_imported(GMAIL_MCP, self.home)
 
         async def stage() -> Staged:
             item, (composed,) = await desk.outbox.prepare([await write(desk, arguments)])
-            return item, composed.preview()
+            preview = composed.preview()
+            return item, {key: preview[key] for key in ("to", "cc", "bcc", "subject")}
 
         item, preview = await self.requests.follow(call, desk, arguments, stage)
         if item.state != "sent":
@@ -119,6 +123,7 @@ class Sends:
             "Thread ID": facts.get("sent", {}).get("thread_id", facts["thread_id"]),
             "Subject": preview["subject"],
             **{name: ", ".join(preview[name.lower()]) for name in ("To", "CC", "BCC")},
+            "note": _EARLIER.format(instant(item.closed or 0)) if ended_long_ago(item) else "",
         }
 
 
@@ -128,7 +133,7 @@ async def _as_it_is(desk: Desk, arguments: Arguments) -> Letter:
 
 def _report(what: str, sent: Mapping[str, str], *names: str) -> CallToolResult:
     fields = {name: sent[name] or "(none)" for name in names}
-    return text(f"{what} sent successfully.\n{lines(fields)}")
+    return text(f"{what} sent successfully.\n{lines(fields)}{sent['note']}")
 
 
 def _not_sent(desk: Desk, item: Item) -> MailwardError:

@@ -20,15 +20,22 @@ from mailward.mail.headers import sender_of
 from mailward.mail.types import DRAFT, UNREAD, Address
 from mailward.mailbox.protocol import Detail
 from mailward.server.call import Call
-from mailward.server.compat.gmail_reader.wording import Named, answer, named, received_at, utc
-from mailward.server.compat.single_mail import header_of, html_of, only_desk, summaries
-from mailward.server.native.wording import standing
+from mailward.server.compat.gmail_reader.wording import Named, named, received_at, utc
+from mailward.server.compat.single_mail import (
+    all_headers,
+    header_of,
+    html_of,
+    only_desk,
+    read_body,
+    summaries,
+)
+from mailward.server.compat.wording import answer, why_unfinished
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, Schema, boolean, integer, record, string
 from mailward.server.tools import Effect, Tool
 from mailward.settings import Capability
 
-_SNIPPET, _MOST_LEADS, _MOST_HEADERS = 240, 200, 200
+_SNIPPET, _MOST_LEADS = 240, 200
 _LIST_DAYS, _SEARCH_DAYS = 60, 180
 _UID = {"uid": string("From list_leads or search_leads")}
 _LIMIT = {"limit": integer(f"Brought within 1 to {_MOST_LEADS}", default=50)}
@@ -133,13 +140,8 @@ async def search_leads(call: Call, desk: Desk, arguments: Arguments) -> list[Jso
 
 
 async def read_email(call: Call, desk: Desk, arguments: Arguments) -> Json:
-    message_id = await _id_of(desk, arguments["uid"])
-    read = await desk.reading.messages([message_id])
-    if read.missing:
-        raise read.missing[message_id]
-    message = read.messages[message_id]
-    notes = [*message.notes, *filter(None, [await desk.reading.note_shown(read, [message])])]
-    names = list(dict.fromkeys(name for name, _ in message.source.headers.fields))[:_MOST_HEADERS]
+    message, not_labelled = await read_body(desk, await _id_of(desk, arguments["uid"]))
+    notes = [*message.notes, *filter(None, [not_labelled])]
     return {
         **_heading(arguments["uid"], message),
         "to_addrs": [each.email for each in message.addresses("To")],
@@ -149,7 +151,7 @@ async def read_email(call: Call, desk: Desk, arguments: Arguments) -> Json:
         "attachments": [
             {"filename": file.name, "content_type": file.content_type} for file in message.files
         ],
-        "headers": {message.veil.line(name): header_of(message, name) for name in names},
+        "headers": all_headers(desk, message),
         "in_reply_to": header_of(message, "In-Reply-To") or None,
         "labels": await _labels(desk, message),
         **({"notes": notes} if notes else {}),
@@ -182,9 +184,8 @@ async def apply_label(call: Call, desk: Desk, arguments: Arguments) -> Json:
         raise Invalid("That message is a draft, which takes no label.", "Use a uid from a list.")
     item = await call.see_through(desk, desk.approvals.request(plan.item))
     if item.state != "done":
-        told = standing(desk, item, "Call this tool again")
-        message = f"The label is not on: the change is {item.state}. {told['problem'] or ''}"
-        raise Conflict(message.strip(), told["hint"] or "")
+        message = f"The label is not on: the change is {item.state}."
+        raise Conflict(message, why_unfinished(desk, item))
     return result
 
 

@@ -1,17 +1,16 @@
 """gmail-reader's results, and its failures, most of which are ordinary results too."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from mcp.types import CallToolResult, TextContent
+from mcp.types import CallToolResult
 
 from mailward.desk.workspace import DryRun
 from mailward.errors import Invalid, MailwardError
 from mailward.guard.screen import Shown
-from mailward.server.results import Json
+from mailward.server.compat.wording import answer, plain_failure, translated
 from mailward.server.schema import Arguments
 
 
@@ -34,17 +33,10 @@ def named(name: str, *kinds: type[MailwardError]) -> Iterator[None]:
         raise Named(name, error) from error
 
 
-def answer(result: Json | list[Json]) -> CallToolResult:
-    text = json.dumps(result, ensure_ascii=False, indent=2)
-    structured = {"result": result} if isinstance(result, list) else result
-    return CallToolResult(content=[TextContent(text=text)], structured_content=structured)
-
-
 def failure(error: MailwardError) -> CallToolResult:
-    if isinstance(error, Named):
-        return answer({"error": error.name, "message": error.message, "hint": error.hint})
-    text = f"{error.message} {error.hint}".strip()
-    return CallToolResult(content=[TextContent(text=text)], is_error=True)
+    if not isinstance(error, Named):
+        return plain_failure(error)
+    return answer({"error": error.name, "message": error.message, "hint": translated(error.hint)})
 
 
 def rehearsal(name: str, arguments: Arguments, dry_run: DryRun) -> CallToolResult:

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from mcp.types import CallToolResult, TextContent
+from mcp.types import CallToolResult
 
 from mailward.desk.office import Office
 from mailward.desk.workspace import DryRun
-from mailward.errors import MailwardError
 from mailward.home import Home
 from mailward.server.compat.safe_gmail import reading, sending
+from mailward.server.compat.wording import plain_failure
 from mailward.server.schema import Arguments
 from mailward.server.serving import MakeToolSet
 from mailward.server.tools import ToolSet
@@ -36,16 +36,11 @@ def _tool_set(wiring: Wiring, office: Office) -> ToolSet:
         server_name="safe-gmail-mcp",
         instructions=_INSTRUCTIONS,
         tools=[*sending.tools(wiring.home), *reading.TOOLS],
-        failure=_failure,
+        failure=plain_failure,
         rehearsal=_rehearsal,
     )
 
 
-def _failure(error: MailwardError) -> CallToolResult:
-    text = f"{error.message} {error.hint}".strip()
-    return CallToolResult(content=[TextContent(text=text)], is_error=True)
-
-
 def _rehearsal(name: str, arguments: Arguments, dry_run: DryRun) -> CallToolResult:
     """An error, since this product's callers take any other answer to a confirm for a send."""
-    return _failure(dry_run)
+    return plain_failure(dry_run)

@@ -10,8 +10,16 @@ from mailward.guard.queries import Search
 from mailward.guard.screen import Shown
 from mailward.mail.types import UNREAD
 from mailward.server.call import Call
-from mailward.server.compat.safe_gmail.wording import answer
-from mailward.server.compat.single_mail import header_of, html_of, only_desk, summaries
+from mailward.server.compat.single_mail import (
+    header_of,
+    html_of,
+    internal_date,
+    only_desk,
+    read_body,
+    sender_of,
+    summaries,
+)
+from mailward.server.compat.wording import answer
 from mailward.server.results import Json, tidy
 from mailward.server.schema import Arguments, integer, record, string
 from mailward.server.tools import Effect, Tool
@@ -28,12 +36,8 @@ async def list_unread_email_headers(call: Call, arguments: Arguments) -> CallToo
 
 
 async def read_email_body(call: Call, arguments: Arguments) -> CallToolResult:
-    desk, message_id = only_desk(call.office), arguments["messageId"].strip()
-    read = await desk.reading.messages([message_id])
-    if read.missing:
-        raise read.missing[message_id]
-    message = read.messages[message_id]
-    not_labelled = await desk.reading.note_shown(read, [message])
+    desk = only_desk(call.office)
+    message, not_labelled = await read_body(desk, arguments["messageId"].strip())
     rules = desk.work.rules()
     body = {
         "textBody": message.full_text,
@@ -60,7 +64,7 @@ def _headers(message: Shown) -> Json:
     fields = {
         "messageId": source.id,
         "threadId": source.thread_id,
-        "from": str(message.sender or ""),
+        "from": sender_of(message),
         "to": [str(each) for each in message.addresses("To")],
         "cc": [str(each) for each in message.addresses("Cc")],
         "subject": message.subject,
@@ -68,7 +72,7 @@ def _headers(message: Shown) -> Json:
         "rfcMessageId": header_of(message, "Message-ID"),
         "snippet": message.snippet,
         "labelIds": sorted(source.labels),
-        "internalDate": str(round(source.received.timestamp() * 1000)),
+        "internalDate": internal_date(message),
     }
     return tidy(fields, keep=["to", "cc", "snippet", "labelIds"])
 

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from mcp.types import CallToolResult
 
@@ -16,13 +17,12 @@ from mailward.errors import Conflict, Invalid, NotAllowed, NotFound, not_found
 from mailward.home import Home
 from mailward.server.call import Call
 from mailward.server.compat.safe_gmail import payloads
-from mailward.server.compat.safe_gmail.wording import answer, iso
 from mailward.server.compat.single_mail import only_desk
-from mailward.server.native.wording import standing
+from mailward.server.compat.wording import answer, why_unfinished
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, array, record, string
 from mailward.server.tools import Effect, Tool
-from mailward.setup.predecessors import SAFE_GMAIL, unimported_lists
+from mailward.setup.predecessors import SAFE_GMAIL, require_imported
 from mailward.store.records import Item, Phase, Step, StepState
 
 _MOST_IN_A_BATCH = 25
@@ -103,7 +103,7 @@ class _Sends:
         if any(os.environ.get(switch) != "true" for switch in switches):
             what = "Sending in bulk" if self.bulk else "Sending"
             raise NotAllowed(f"{what} is switched off, so nothing was sent.", "Tell the owner.")
-        self._require_imported()
+        require_imported(SAFE_GMAIL, self.home)
         if item.state != "expired":
             require_digest(replace(item, digest=item.facts["their_digest"]), arguments["digest"])
             item = await call.see_through(desk, await desk.outbox.confirm(item.id, item.digest))
@@ -126,8 +126,8 @@ class _Sends:
                     {
                         self._id_name: _pending_id(item.id),
                         **(_batch(item, subjects) if self.bulk else single),
-                        "createdAt": iso(item.created),
-                        "expiresAt": iso(item.expires),
+                        "createdAt": _iso(item.created),
+                        "expiresAt": _iso(item.expires),
                         "digest": item.facts["their_digest"],
                     }
                 )
@@ -141,7 +141,7 @@ class _Sends:
         return answer({"discarded": call.item is not None})
 
     async def _prepare(self, call: Call, batch: Sequence[Json], digest: str) -> Item:
-        self._require_imported()
+        require_imported(SAFE_GMAIL, self.home)
         call.item, _ = await only_desk(call.office).outbox.prepare(
             [payloads.letter_of(each) for each in batch],
             bulk=self.bulk,
@@ -155,13 +155,9 @@ class _Sends:
             {
                 self._id_name: _pending_id(item.id),
                 "digest": item.facts["their_digest"],
-                "preview": preview | {"expiresAt": iso(item.expires)},
+                "preview": preview | {"expiresAt": _iso(item.expires)},
             }
         )
-
-    def _require_imported(self) -> None:
-        if obstacle := unimported_lists(SAFE_GMAIL, self.home):
-            raise NotAllowed(obstacle, "Nothing was sent.")
 
     def _find(self, desk: Desk, arguments: Arguments) -> Item:
         try:
@@ -202,7 +198,6 @@ def _gmail_id(step: Step) -> str:
 
 def _not_sent(desk: Desk, item: Item, steps: Sequence[Step]) -> Conflict:
     """This product has no result for anything short of sent, so the error tells all of it."""
-    told = standing(desk, item, "Call this tool again")
     may_have_left = item.counts.keys() & {StepState.DONE, StepState.UNKNOWN, StepState.CLAIMED}
     lines = [f"{'Not complete' if may_have_left else 'Not sent'}: its state is {item.state}."]
     for number, step in enumerate(steps, 1):
@@ -212,6 +207,9 @@ def _not_sent(desk: Desk, item: Item, steps: Sequence[Step]) -> Conflict:
             lines.append(f"Message {number}: {item.state_of(step)}{detail and f' ({detail})'}.")
     if may_have_left:
         lines.append("Do not prepare again what is sent, sending or unknown.")
-    if told["owner_note"]:
-        lines.append(f"The owner's note: {told['owner_note']}")
-    return Conflict(" ".join(filter(None, [*lines, told["problem"]])), told["hint"] or "")
+    return Conflict(" ".join(lines), why_unfinished(desk, item))
+
+
+def _iso(seconds: float) -> str:
+    instant = datetime.fromtimestamp(seconds, UTC)
+    return instant.isoformat(timespec="milliseconds").replace("+00:00", "Z")

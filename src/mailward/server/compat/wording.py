@@ -1,0 +1,52 @@
+"""What the sets' results and errors have in common."""
+
+import json
+from collections.abc import Mapping
+
+from mcp.types import CallToolResult, TextContent
+
+from mailward.desk.desk import Desk
+from mailward.errors import MailwardError
+from mailward.mail.text import visible
+from mailward.server.native.wording import standing
+from mailward.server.results import Json
+from mailward.store.records import Item
+
+AGAIN = "Repeat this call"
+# The desk's hints speak of Mailward's own tools and arguments, which a set does not have.
+_OUR_WORDS = {
+    "mailbox_status": "Gmail",
+    "list_outbox": "The owner's `mailward outbox`",
+    "Call confirm_send again": AGAIN,
+    "Give `to`, or `in_reply_to`": "Give `to`",
+}
+
+
+def indented(result: object) -> str:
+    return json.dumps(result, ensure_ascii=False, indent=2)
+
+
+def answer(result: Json | list[Json]) -> CallToolResult:
+    structured = {"result": result} if isinstance(result, list) else result
+    text = TextContent(text=indented(result))
+    return CallToolResult(content=[text], structured_content=structured)
+
+
+def translated(text: str, words: Mapping[str, str] | None = None) -> str:
+    """`words` are a set's own names for our tools."""
+    for ours, theirs in {**_OUR_WORDS, **(words or {})}.items():
+        text = text.replace(ours, theirs)
+    return visible(text)
+
+
+def plain_failure(error: MailwardError, words: Mapping[str, str] | None = None) -> CallToolResult:
+    text = translated(f"{error.message} {error.hint}".strip(), words)
+    return CallToolResult(content=[TextContent(text=text)], is_error=True)
+
+
+def why_unfinished(desk: Desk, item: Item) -> str:
+    """No set has a result for what waits or was rejected, so an error's hint tells of it."""
+    facts = standing(desk, item, AGAIN)
+    note = facts["owner_note"] and f"The owner's note: {facts['owner_note']}"
+    details = [*(facts["reasons"] or ()), facts["problem"], note, facts["hint"]]
+    return " ".join(filter(None, details))

@@ -229,3 +229,17 @@ def test_the_source_can_issue_only_harmless_commands():
     assert by_uid == {"b'SEARCH'", "b'FETCH'", "b'STORE'"}
     assert sources["wire.py"].count("_raw_command") == 1
     assert not re.search(r"(?i)expunge|\\deleted", sources["wire.py"] + sources["records.py"])
+
+
+@pytest.mark.parametrize("place", ["TRASH", "SPAM"])
+async def test_the_inbox_takes_nothing_out_of_a_bin_since_nothing_could_put_it_back(gmail, place):
+    binned, archived = gmail.box.receive(labels=[place]), gmail.box.receive(labels=[])
+    await gmail.open().relabel([binned.id, archived.id], ["INBOX", "STARRED"], [])
+    assert (binned.labels, archived.labels) == ({place, "STARRED"}, {"INBOX", "STARRED"})
+
+
+@pytest.mark.parametrize("name", ["Kunden (neu)/März", 'The "A" list', "a\\b"])
+async def test_a_label_of_any_name_selects_its_mail(gmail, name):
+    mail = gmail.box.receive(labels=[name])
+    gmail.box.receive()
+    assert await ids_found(gmail.open(), label_ids=(f"Label_{name}",)) == [mail.id]

@@ -69,7 +69,9 @@ def relabel(view: View, ids: Sequence[str], add: Sequence[str], remove: Sequence
     with _uncertain_after(MailwardError, "Some of the labels may have changed"):
         while records:
             uids = [record[b"UID"] for record in records.values()]
-            _store(view, uids, add, on=True)
+            # The inbox would take mail out of its bin, and no undo could put it back.
+            binned = view.folder.label_id in (TRASH, SPAM)
+            _store(view, uids, [each for each in add if not (binned and each == INBOX)], on=True)
             _store(view, uids, remove, on=False)
             records = next(found, None)
 

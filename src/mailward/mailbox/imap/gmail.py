@@ -23,6 +23,7 @@ _SYSTEM_NAMES = {
     SPAM: "\\Spam",
 }
 _SYSTEM_IDS = {name.lower(): label_id for label_id, name in _SYSTEM_NAMES.items()}
+_SEARCH_TERMS = {INBOX: "in:inbox", SENT: "in:sent", DRAFT: "in:drafts", IMPORTANT: "is:important"}
 _ID = re.compile(r"[1-9a-f][0-9a-f]{0,15}")
 _IDS_PER_SEARCH = 200
 
@@ -119,7 +120,12 @@ class GmailView(View):
 
 
 def _carrying(label_id: str) -> Keys:
+    """By Gmail's search where it can name the label, which is the better attested of the two."""
     from imapclient import imap_utf7
 
-    name = imap_utf7.encode(label_name(label_id)).decode("ascii")
-    return FLAG_KEYS.get(label_id) or (b"X-GM-LABELS", name)
+    if label_id in FLAG_KEYS:
+        return FLAG_KEYS[label_id]
+    name = label_name(label_id)
+    if label_id in _SEARCH_TERMS or not {'"', "\\"} & set(name):
+        return b"X-GM-RAW", _SEARCH_TERMS.get(label_id) or f'label:"{name}"'
+    return b"X-GM-LABELS", imap_utf7.encode(name).decode("ascii")

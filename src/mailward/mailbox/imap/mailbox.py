@@ -199,7 +199,7 @@ class ImapMailbox:
     async def marker(self) -> str:
         raise impossible("follow the mailbox's history")
 
-    async def changes_since(self, marker: str) -> History | None:
+    async def changes_since(self, marker: str, apart: bool = False) -> History | None:
         raise impossible("follow the mailbox's history")
 
     async def delete_label(self, label_id: str) -> None:

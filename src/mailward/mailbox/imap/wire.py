@@ -106,7 +106,7 @@ class Wire:
 
     def set_labels(self, uids: Iterable[int], names: Sequence[str], on: bool) -> None:
         values = [_string(imap_utf7.encode(name).decode("ascii")) for name in names]
-        self._store(uids, on, b"X-GM-LABELS.SILENT", values)
+        self._store(uids, on, b"X-GM-LABELS", values)
 
     def append_draft(self, path: str, raw: bytes) -> tuple[int, int] | None:
         """The new message's UIDVALIDITY and UID, if the server tells."""

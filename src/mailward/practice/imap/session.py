@@ -58,8 +58,9 @@ class Session:
             case "UID FETCH", [uids, items] if self._folder:
                 return list(self._fetch(uids, listed(items))), "Success"
             case "UID STORE", [uids, item, values] if self._folder:
-                self._store(uids, text(item).upper().removesuffix(".SILENT"), listed(values))
-                return [], "Success"
+                change, _, silent = text(item).upper().partition(".")
+                self._store(uids, change, listed(values))
+                return [] if silent else list(self._fetch(uids, [change[1:]])), "Success"
         raise Bad("Could not parse command")
 
     def _list(self) -> Iterator[bytes]:

@@ -119,7 +119,9 @@ class Arrivals:
 
     async def _queue(self, start: Bookmark, history: History | None, search: Search) -> _Queue:
         backlog, recent, processed = await asyncio.gather(
-            self._backlog(start, search), self._recent(start, history, search), self._processed()
+            self._backlog(start, search),
+            self._recent(start, history, search),
+            self._processed(start),
         )
         # Mail that arrives during paging may bear any date, so it takes its place by the history.
         late = set(recent.refs)
@@ -131,11 +133,16 @@ class Arrivals:
         if not start.backlog:
             return _Queue([], (), complete=True)
         sieve, window = self._work.sieve, _window(start)
-        everything, hits, own = await asyncio.gather(
-            sieve.messages(Search(spam_and_trash=True).narrowed(*window), most=_MOST_LISTED),
-            sieve.messages(search.narrowed(*window), most=_MOST_LISTED),
+        searches = [Search(spam_and_trash=True), search]
+        if self._work.can(Feature.ASKS):  # lists are dear there; `_has_news` leaves out the trash
+            searches = [replace(search, spam_and_trash=True)]
+        lists, own = await asyncio.gather(
+            asyncio.gather(
+                *(sieve.messages(each.narrowed(*window), most=_MOST_LISTED) for each in searches)
+            ),
             self._own_mail(start),
         )
+        everything, hits = lists[0], lists[-1]
         refs = dict.fromkeys((*reversed(everything.refs), *reversed(hits.refs)))
         theirs = [ref for ref in refs if ref.id not in own]
         return _Queue(theirs, {ref.id for ref in hits.refs}, everything.complete and hits.complete)
@@ -165,11 +172,13 @@ class Arrivals:
         )
         return {ref.id for matches in lists for ref in matches.refs}
 
-    async def _processed(self) -> set[str]:
+    async def _processed(self, start: Bookmark) -> set[str]:
         name = self._work.rules().processed_label
         if not (name and (label := find_label(await self._labels.all(), name))):
             return set()
-        return {ref.id for ref in (await self._work.sieve.messages(Search(), [label.id])).refs}
+        # Only a history brings up mail from before the window.
+        search = Search() if start.marker else Search().narrowed(*_window(start))
+        return {ref.id for ref in (await self._work.sieve.messages(search, [label.id])).refs}
 
     def _has_news(self, thread: FencedThread, queue: _Queue) -> bool:
         return any(

@@ -1,7 +1,8 @@
 """Who is waiting for whom: the `needs_reply` and `awaiting_reply` views.
 
 Id lists say who wrote last in each thread, at 5 units for 500 messages. Headers are read only to
-tell a real answer from an automatic one, and a thread only when it is likely to be shown.
+tell a real answer from an automatic one, and a thread only when it is likely to be shown. On the
+hosted server lists are dear and come as whole threads, so one list of those says the same.
 """
 
 import asyncio
@@ -15,21 +16,27 @@ from mailward.desk.workspace import Workspace
 from mailward.errors import NotFound
 from mailward.guard.fence import FencedThread
 from mailward.guard.queries import Search
+from mailward.guard.sieve import Position
 from mailward.mail.headers import addresses_in, is_bounce, is_bulk
-from mailward.mail.types import DRAFT, INBOX, SENT, Message
+from mailward.mail.types import DRAFT, INBOX, SENT, Headers, Message
 from mailward.mailbox.protocol import Detail, Feature, Ref, ThreadRef
 
 _MOST_LISTED = 20_000
 _MOST_UNITS = 4400  # in one call: a full page of 100 threads, and most of a minute's quota
 _HEADER_UNITS, _THREAD_UNITS = 20, 40
 _BATCH = 20
-_BULK_CATEGORIES = "{category:promotions category:social}"
+MOST_HOSTED = 250  # threads: a quarter of a minute's allowance there
+_MOST_HOSTED_BY_TEXT = 50  # each must be read for codes
+_BULK_CATEGORIES = ("category:promotions", "category:social")
 
 
 @dataclass(frozen=True)
 class Candidate:
     newest: Ref
     likely: bool  # False: the newest message's headers may rule the thread out
+    headers: Headers | None = (
+        None  # of that message, once read: the hosted server's threads lack them
+    )
 
 
 @dataclass(frozen=True)
@@ -82,45 +89,50 @@ class _Timeline:
         return self._age[last.id]
 
 
+@dataclass(frozen=True)
+class _Period:
+    hits: Sequence[Ref]  # what the query found, drafts aside
+    timeline: _Timeline
+    bulk: Collection[str]
+    complete: bool
+
+
 class Replies:
     def __init__(self, work: Workspace, rows: Rows) -> None:
         self._work = work
         self._rows = rows
 
     async def queue(self, awaiting: bool, search: Search, since: int) -> Queue:
-        work, after = self._work, f"after:{since}"
         folder = [SENT] if awaiting else [INBOX]
-        if work.mail.label or (search.names_a_place and not awaiting):
+        if self._work.mail.label or (search.names_a_place and not awaiting):
             folder = []
-        window = Search(after, spam_and_trash=True)  # an answer that was thrown away is an answer
-        hits, everything, sent, drafts, bulk, _ = await asyncio.gather(
-            work.sieve.messages(search.narrowed(after), folder, _MOST_LISTED),
-            work.sieve.messages(window, most=_MOST_LISTED),
-            self._ids(window, SENT),
-            self._ids(window, DRAFT),
-            self._in_bulk_categories(window, needed=not awaiting),
+        listing = self._by_threads if self._work.can(Feature.ASKS) else self._by_ids
+        period, _ = await asyncio.gather(
+            listing(awaiting, search, folder, f"after:{since}"),
             self._rows.get_ready(fresh_aliases=True),
         )
-        refs = dict.fromkeys((*everything.refs, *hits.refs))
-        timeline = _Timeline([ref for ref in refs if ref.id not in drafts], sent)
+        timeline = period.timeline
         threads = sorted(
-            {ref.thread_id for ref in hits.refs if ref.id not in drafts},
+            {ref.thread_id for ref in period.hits},
             key=lambda thread_id: timeline.age_of_last(thread_id, mine=awaiting),
             reverse=True,
         )
         if awaiting:
             candidates = await self._perhaps_awaiting(threads, timeline, since)
         else:
-            delivered = {ref.id for ref in hits.refs} if folder else set()
-            candidates = _perhaps_needing_reply(threads, timeline, bulk, delivered)
-        return Queue(awaiting, candidates, hits.complete and everything.complete)
+            delivered = {ref.id for ref in period.hits} if folder else set()
+            candidates = _perhaps_needing_reply(threads, timeline, period.bulk, delivered)
+        return Queue(awaiting, candidates, period.complete)
 
     async def examine(self, queue: Queue, limit: int) -> Waits:
         found: list[tuple[FencedThread, Message]] = []
         missing: list[str] = []
         rest = list(queue.candidates)
         units = 0
-        while rest and len(found) < limit and units < _MOST_UNITS and not missing:
+        most_units = (
+            _MOST_UNITS // 2 if self._work.can(Feature.ASKS) else _MOST_UNITS
+        )  # dearer reads
+        while rest and len(found) < limit and units < most_units and not missing:
             batch = rest[: limit - len(found)]
             if not all(each.likely for each in batch):
                 unsure = [each for each in rest if not each.likely][:_BATCH]
@@ -134,10 +146,44 @@ class Replies:
             missing = [
                 one for one, error in fetched.missing.items() if not isinstance(error, NotFound)
             ]
-            for thread in fetched.found.values():
+            for thread in (_with_headers(one, batch) for one in fetched.found.values()):
                 if message := self._unanswered(queue.awaiting, thread):
                     found.append((thread, message))
         return Waits(await self._waits(found), missing, replace(queue, candidates=rest))
+
+    async def _by_ids(
+        self, awaiting: bool, search: Search, folder: Sequence[str], after: str
+    ) -> _Period:
+        sieve = self._work.sieve
+        window = Search(after, spam_and_trash=True)  # an answer that was thrown away is an answer
+        hits, everything, sent, drafts, bulk = await asyncio.gather(
+            sieve.messages(search.narrowed(after), folder, _MOST_LISTED),
+            sieve.messages(window, most=_MOST_LISTED),
+            self._ids(window, SENT),
+            self._ids(window, DRAFT),
+            self._in_bulk_categories(window, needed=not awaiting),
+        )
+        refs = dict.fromkeys((*everything.refs, *hits.refs))
+        timeline = _Timeline([ref for ref in refs if ref.id not in drafts], sent)
+        found = [ref for ref in hits.refs if ref.id not in drafts]
+        return _Period(found, timeline, bulk, hits.complete and everything.complete)
+
+    async def _by_threads(
+        self, awaiting: bool, search: Search, folder: Sequence[str], after: str
+    ) -> _Period:
+        sieve = self._work.sieve
+        terms = [after, *(f"in:{label.lower()}" for label in folder)]
+        terms += [f"-{category}" for category in _BULK_CATEGORIES if not awaiting]
+        most = _MOST_HOSTED_BY_TEXT if sieve.probes(search) else MOST_HOSTED
+        hits = await sieve.threads(search.narrowed(*terms), most, Position())
+        mail = [
+            one for thread in hits.threads for one in thread.messages if DRAFT not in one.labels
+        ]
+        mail.sort(key=lambda one: (one.received, one.id), reverse=True)
+        sent = {one.id for one in mail if SENT in one.labels}
+        timeline = _Timeline([Ref(one.id, one.thread_id) for one in mail], sent)
+        found = [Ref(one.id, one.thread_id) for one in mail if one.labels.issuperset(folder)]
+        return _Period(found, timeline, (), not (hits.next or hits.missing or hits.unchecked))
 
     async def _ids(self, search: Search, *label_ids: str) -> set[str]:
         matches = await self._work.sieve.messages(search, label_ids, _MOST_LISTED)
@@ -146,7 +192,7 @@ class Replies:
     async def _in_bulk_categories(self, window: Search, needed: bool) -> set[str]:
         """Only the API also tells a message's category, so only there do the two agree."""
         if needed and self._work.can(Feature.HISTORY):
-            return await self._ids(window.narrowed(_BULK_CATEGORIES))
+            return await self._ids(window.narrowed(f"{{{' '.join(_BULK_CATEGORIES)}}}"))
         return set()
 
     async def _perhaps_awaiting(
@@ -169,8 +215,10 @@ class Replies:
             message = newest.get(candidate.newest.id)
             if candidate.newest.id not in ids:
                 kept.append(candidate)
-            elif not (message and self._settles(awaiting, message)):
+            elif not message:
                 kept.append(replace(candidate, likely=True))
+            elif not self._settles(awaiting, message):
+                kept.append(replace(candidate, likely=True, headers=message.headers))
         return kept
 
     def _settles(self, awaiting: bool, newest: Message) -> bool:
@@ -209,6 +257,12 @@ class Replies:
         )
         waits = [Wait(row, row.newest.source.received) for row in rows]
         return sorted(waits, key=lambda wait: wait.since)
+
+
+def _with_headers(thread: FencedThread, candidates: Sequence[Candidate]) -> FencedThread:
+    read = {each.newest.id: each.headers for each in candidates}
+    messages = (replace(one, headers=read.get(one.id) or one.headers) for one in thread.messages)
+    return replace(thread, messages=tuple(messages))
 
 
 def _perhaps_needing_reply(

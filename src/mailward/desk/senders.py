@@ -15,7 +15,7 @@ from mailward.desk.workspace import Workspace
 from mailward.guard.queries import Search, query_value
 from mailward.guard.screen import Shown
 from mailward.mail.headers import sender_of
-from mailward.mailbox.protocol import Detail, Query
+from mailward.mailbox.protocol import Detail, Feature, Query
 
 _ROUND = 20
 
@@ -44,7 +44,8 @@ async def take_census(
 ) -> Census:
     """`search` found `ids`; without one, senders can only be counted in the sample."""
     tally = _Tally(work, ids)
-    if search is None or len(ids) <= sample_size:
+    # On the hosted server each sender's list would cost more than ten reads.
+    if search is None or len(ids) <= sample_size or work.can(Feature.ASKS):
         await tally.draw(sample_size)
         return tally.census(top, exact=len(tally.sample) == len(ids))
     for drawn in range(0, sample_size, _ROUND):

@@ -4,11 +4,12 @@ import time
 
 from mailward.desk.arrivals import Arrivals, Arrived, Bookmark
 from mailward.desk.labels import Labels
-from mailward.desk.replies import Queue, Replies, Waits
+from mailward.desk.replies import MOST_HOSTED, Queue, Replies, Waits
 from mailward.desk.rows import Rows
 from mailward.desk.senders import Census, take_census
 from mailward.desk.workspace import Workspace
 from mailward.guard.queries import Search
+from mailward.mailbox.protocol import Feature
 from mailward.settings import Capability
 from mailward.store.database import DAY
 
@@ -45,7 +46,8 @@ class Triage:
         search = self._search(query).narrowed("-in:sent", "-in:drafts")
         if days:
             search = search.narrowed(f"after:{_ago(days)}")
-        matches = await self._work.sieve.messages(search, most=_MOST_COUNTED)
+        most = MOST_HOSTED if self._work.can(Feature.ASKS) else _MOST_COUNTED
+        matches = await self._work.sieve.messages(search, most=most)
         ids = [ref.id for ref in matches.refs]
         return await take_census(self._work, ids, search, _SAMPLE, limit), matches.complete
 

@@ -1,7 +1,7 @@
 """The adapter for Google's own Gmail MCP server. It never makes a REST request.
 
 mailbox, sender                   the protocol
-searching, matching               lists, and which messages of a thread match
+searching, matching, ordering     lists, which messages of a thread match, and in what order
 reading, drafts, relabelling      the work that takes several calls
 messages, letters, labels         Google's fields and our types
 calls                             the allowlist, and Google's questions

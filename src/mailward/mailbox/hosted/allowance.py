@@ -48,6 +48,10 @@ class DayUsedUp(LimitReached):
         super().__init__(message, "It is renewed at midnight Pacific time.")
 
 
+class MinuteUsedUp(LimitReached):
+    """By our own count. Nothing was posted."""
+
+
 class Allowance:
     def __init__(self, units_per_minute: int, ledger: Ledger) -> None:
         self._units_per_minute = units_per_minute
@@ -74,7 +78,7 @@ class Allowance:
         deadline = time.monotonic() + patience
         while (wait := self._wait_for(units)) > 0:
             if time.monotonic() + wait > deadline:
-                raise LimitReached(
+                raise MinuteUsedUp(
                     "Google's allowance for this minute is used up.",
                     f"Try again in {math.ceil(wait)} seconds.",
                 )

@@ -12,7 +12,7 @@ from mailward.mail.types import Headers
 from mailward.mailbox.hosted.calls import Caller
 from mailward.mailbox.hosted.failures import no_answer
 from mailward.mailbox.hosted.letters import UNREADABLE_FILES, fields_of, files_would_be_lost
-from mailward.mailbox.hosted.messages import message_from, raw_in
+from mailward.mailbox.hosted.messages import draft_as_message, message_from, raw_in
 from mailward.mailbox.hosted.reading import Reader
 from mailward.mailbox.hosted.tools import CREATE_DRAFT, GET_DRAFT, UPDATE_DRAFT, Json, Tool
 from mailward.mailbox.protocol import Detail, Draft, DraftRef
@@ -28,7 +28,7 @@ class Drafts:
     async def get(self, draft_id: str) -> Draft:
         data = await self._fetch(draft_id)
         ref = self._reader.remember_draft(data)
-        message = message_from(data | {"id": ref.message_id}, Detail.HEADERS)
+        message = message_from(draft_as_message(data), Detail.HEADERS)
         return Draft(ref, message, raw_in(data) or _stand_in_for(data, message.headers))
 
     async def create(self, raw: bytes, thread_id: str) -> DraftRef:

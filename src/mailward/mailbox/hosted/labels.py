@@ -20,6 +20,11 @@ _IN_LABEL_LIST = {
 _IN_MESSAGE_LIST = {"SHOW": "show", "HIDE": "hide"}
 
 
+def is_system(label_id: str) -> bool:
+    """Gmail's own read INBOX or CATEGORY_SOCIAL, and the owner's Label_53."""
+    return label_id.isupper()
+
+
 async def list_labels(caller: Caller) -> list[Label]:
     return [_label_from(data) for data in (await caller.call(LIST_LABELS, {})).get("labels", ())]
 
@@ -46,7 +51,7 @@ def _label_from(data: Json) -> Label:
     return Label(
         id=data.get("labelId", ""),
         name=data.get("name", ""),
-        system=data.get("labelType") == "SYSTEM",
+        system=data.get("labelType") == "SYSTEM" or is_system(data.get("labelId", "")),
         color=(background, text) if background and text else None,
         in_label_list=_IN_LABEL_LIST.get(data.get("labelListVisibility", ""), "labelShow"),
         in_message_list=_IN_MESSAGE_LIST.get(data.get("messageListVisibility", ""), "show"),

@@ -113,7 +113,7 @@ class HostedMailbox:
     async def marker(self) -> str:
         raise _lacks("give a history of changes")
 
-    async def changes_since(self, marker: str) -> History | None:
+    async def changes_since(self, marker: str, apart: bool = False) -> History | None:
         raise _lacks("give a history of changes")
 
     async def delete_label(self, label_id: str) -> None:

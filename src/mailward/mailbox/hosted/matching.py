@@ -13,7 +13,7 @@ from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from mailward.errors import Invalid
-from mailward.mail.types import SENT, UNREAD, Message
+from mailward.mail.types import DRAFT, SENT, SPAM, UNREAD, Message
 from mailward.mailbox.hosted.messages import has_files
 from mailward.mailbox.hosted.tools import Json
 
@@ -30,6 +30,7 @@ _HEADERS = {
     "subject": ("Subject",),
 }
 _TABS = {f"CATEGORY_{name}" for name in ("SOCIAL", "PROMOTIONS", "UPDATES", "FORUMS")}
+_UNSEARCHED = {"draft": DRAFT, "drafts": DRAFT, "spam": SPAM}
 _SECONDS = {"h": 3600, "d": 86_400, "m": 30 * 86_400, "y": 365 * 86_400}
 _BYTES = {"": 1, "k": 2**10, "m": 2**20}
 
@@ -64,8 +65,10 @@ class Matcher:
         self.names_labels = False  # if so, `label_ids` must be filled before `test` is used
         self.label_ids: Mapping[str, str] = {}  # by loose name
         self.reaches_trash = False
+        self.confined_to: set[str] = set()  # of DRAFT and SPAM, which no search reaches
         self._owner = owner
         self._tokens = _TOKENS.findall(text)[::-1]
+        self._has_choices = not {"OR", "|", "{"}.isdisjoint(self._tokens)
         self._negated = False
         self.test = _every(self._terms("", "", 0))
 
@@ -143,6 +146,8 @@ class Matcher:
 
     def _place(self, name: str) -> Test:
         self.reaches_trash |= name in ("trash", "anywhere") and not self._negated
+        if name in _UNSEARCHED and not (self._negated or self._has_choices):
+            self.confined_to.add(_UNSEARCHED[name])
         if name == "anywhere":
             return lambda it: True
         if name == "read":

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from email.utils import format_datetime
+from email.utils import format_datetime, parsedate_to_datetime
 
 from mailward.mail.mime import parse_headers, parse_message
 from mailward.mail.parts import is_body
-from mailward.mail.types import Address, Headers, Message, Part, Thread
+from mailward.mail.types import DRAFT, Address, Headers, Message, Part, Thread
 from mailward.mailbox.hosted.tools import Json
 from mailward.mailbox.protocol import Detail
 
@@ -70,6 +70,11 @@ def members_of(thread: Json) -> list[Json]:
     return sorted(members, key=_received)
 
 
+def draft_as_message(draft: Json) -> Json:
+    labels = sorted({DRAFT, *draft.get("labelIds", ())})
+    return draft | {"id": draft.get("messageId", ""), "labelIds": labels}
+
+
 def withheld_from(thread: Json) -> int:
     """How many of the thread's messages did not come with it."""
     return max(0, int(thread.get("messageCount", 0)) - len(thread.get("messages", ())))
@@ -83,9 +88,12 @@ def thread_of(thread_id: str, messages: Sequence[Message]) -> Thread:
 def _received(data: Json) -> datetime:
     with suppress(KeyError, ValueError, OverflowError, OSError):
         return datetime.fromtimestamp(int(data["internalDate"]) / 1000, UTC)
-    with suppress(KeyError, ValueError):
-        moment = datetime.fromisoformat(data["date"])
-        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    # Google's schema says only that these are strings.
+    for name in ("internalDate", "date"):
+        for parse in (datetime.fromisoformat, parsedate_to_datetime):
+            with suppress(KeyError, ValueError):
+                moment = parse(data[name])
+                return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     return datetime.fromtimestamp(0, UTC)
 
 

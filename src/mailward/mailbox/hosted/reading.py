@@ -11,6 +11,7 @@ from mailward.mailbox.hosted.calls import Caller, WouldAsk, each
 from mailward.mailbox.hosted.failures import RawRefused
 from mailward.mailbox.hosted.messages import (
     FORMAT_FOR,
+    draft_as_message,
     has_files,
     id_behind,
     members_of,
@@ -32,6 +33,7 @@ class Reader:
         # What follows never changes for a message, so it cannot go stale.
         self._with_files: Lru[str, bool] = Lru(_REMEMBERED)
         self._draft_ids: Lru[str, str] = Lru(_REMEMBERED)
+        self._drafts_in: Lru[str, frozenset[str]] = Lru(_REMEMBERED)  # message ids, by thread id
         self._ids_by_header: Lru[tuple[str, str], str] = Lru(_REMEMBERED)
 
     def remember_thread(self, row: Json) -> Thread:
@@ -46,6 +48,8 @@ class Reader:
         ref = DraftRef(draft["id"], draft.get("messageId", ""), draft.get("threadId", ""))
         if ref.message_id:
             self._draft_ids.put(ref.message_id, ref.id)
+            others = self._drafts_in.get(ref.thread_id) or frozenset()
+            self._drafts_in.put(ref.thread_id, others | {ref.message_id})
         return ref
 
     async def messages(self, ids: Sequence[str], detail: Detail) -> Fetched[Message]:
@@ -98,7 +102,8 @@ class Reader:
             elif not isinstance(outcome, RawRefused):
                 return outcome
         # Google does not say which other fields come with the MIME, and the fence needs labels.
-        if not {"raw", "labelIds", "threadId"} <= mime.keys():
+        dated = "internalDate" in mime or "date" in mime
+        if not (dated and {"raw", "labelIds", "threadId"} <= mime.keys()):
             form = "MINIMAL" if "raw" in mime else FORMAT_FOR[detail]
             arguments = {"messageId": message_id, "messageFormat": form}
             fields = await self._caller.attempt(GET_MESSAGE, arguments)
@@ -115,7 +120,7 @@ class Reader:
             return not_found("message") if isinstance(data, NotFound) else data
         if data.get("messageId") != message_id:
             return not_found("message")
-        return message_from(data | {"id": message_id}, detail)
+        return message_from(draft_as_message(data), detail)
 
     async def _mime(self, message_id: str, asking: bool) -> Json | MailwardError:
         if self._with_files.get(message_id):
@@ -131,13 +136,20 @@ class Reader:
             return not_found("thread")
         arguments = {"threadId": thread_id, "messageFormat": FORMAT_FOR[detail]}
         data = await self._caller.attempt(GET_THREAD, arguments)
-        if isinstance(data, MailwardError):
+        if isinstance(data, MailwardError) and not isinstance(data, NotFound):
             return data
+        if isinstance(data, NotFound) or not data.get("messages"):
+            return await self._thread_of_drafts(thread_id, detail)
         members = members_of({"id": thread_id} | data)
         if detail is Detail.FULL:
             members = await self._with_mime(members)
-        messages = [self._noted(message_from(member, detail)) for member in members]
-        return thread_of(thread_id, messages) if messages else not_found("thread")
+        return thread_of(thread_id, [self._noted(message_from(it, detail)) for it in members])
+
+    async def _thread_of_drafts(self, thread_id: str, detail: Detail) -> Thread | MailwardError:
+        """To Google, a thread that holds nothing but drafts does not exist."""
+        fetched = await self.messages(sorted(self._drafts_in.get(thread_id) or ()), detail)
+        drafts = [it for it in fetched.found.values() if it.thread_id == thread_id]
+        return thread_of(thread_id, drafts) if drafts else not_found("thread")
 
     async def _with_mime(self, members: list[Json]) -> list[Json]:
         """MIME has every header and sound links, but is not worth a question for each message."""

@@ -6,7 +6,7 @@ from mailward.errors import AnswerLost, MailwardError, NotFound, not_found
 from mailward.mail.types import INBOX, SPAM, TRASH
 from mailward.mailbox.hosted.allowance import Allowance
 from mailward.mailbox.hosted.calls import Caller, each
-from mailward.mailbox.hosted.labels import list_labels
+from mailward.mailbox.hosted.labels import is_system, list_labels
 from mailward.mailbox.hosted.tools import (
     MARK_SPAM,
     TRASH_MESSAGE,
@@ -31,7 +31,7 @@ async def relabel(
     ids = [message_id for message_id in dict.fromkeys(ids) if message_id]
     allowance.require_requests(len(ids) * len(steps))
     # Google's "not found" for a label would pass for a message that has gone.
-    own_labels = {label for label in add | remove if not label.isupper()}
+    own_labels = {label for label in add | remove if not is_system(label)}
     if ids and own_labels and own_labels - {label.id for label in await list_labels(caller)}:
         raise not_found("label")
     changed: set[str] = set()

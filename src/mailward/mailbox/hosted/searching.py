@@ -1,16 +1,22 @@
 """Lists of threads, messages and drafts, from a search that takes only text and names threads."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mailward.errors import Invalid, MailwardError, NotAllowed, NotFound, not_found
-from mailward.mail.types import DRAFT, TRASH, Message
+from mailward.mail.types import DRAFT, SPAM, TRASH, Message
+from mailward.mailbox.hosted.allowance import MinuteUsedUp
 from mailward.mailbox.hosted.calls import Caller, each
 from mailward.mailbox.hosted.labels import list_labels
 from mailward.mailbox.hosted.matching import Candidate, Matcher, loose
-from mailward.mailbox.hosted.messages import members_of, message_from, withheld_from
+from mailward.mailbox.hosted.messages import (
+    draft_as_message,
+    members_of,
+    message_from,
+    withheld_from,
+)
+from mailward.mailbox.hosted.ordering import Progress
 from mailward.mailbox.hosted.reading import Reader
 from mailward.mailbox.hosted.tools import GET_THREAD, LIST_DRAFTS, SEARCH_THREADS, Json, Tool
 from mailward.mailbox.protocol import Detail, DraftRef, Page, Query, Ref, ThreadRef
@@ -39,6 +45,11 @@ class _Search:
     trash: bool
     matcher: Matcher
 
+    @property
+    def places(self) -> frozenset[str]:
+        """The labels that every match must carry, as far as that is known."""
+        return self.labels | self.matcher.confined_to
+
     def admits(self, message: Message) -> bool:
         return self.labels <= message.labels and (self.trash or TRASH not in message.labels)
 
@@ -50,6 +61,8 @@ class Searcher:
 
     async def threads(self, query: Query, limit: int, token: str) -> Page[ThreadRef]:
         search = await self._prepare(query)
+        if DRAFT in search.places:
+            return await self._threads_of_drafts(search, limit, token)
         rows, next_token, omitted = await self._rows(search, limit, token)
         refs = []
         for row in rows:
@@ -64,31 +77,52 @@ class Searcher:
 
     async def messages(self, query: Query, limit: int, token: str) -> Page[Ref]:
         """Only messages that are known to match. Those that only might are counted as omitted."""
-        size, page_token, last = _read_token(token) if token else (limit, "", None)
-        search = await self._prepare(query, matching=True)
-        rows, next_token, omitted = await self._rows(search, size, page_token)
-        matches: list[Message] = []
-        for found, undecided in await each(rows, lambda row: self._matches_in(row, search)):
-            matches += found
-            omitted += Counter({MATCH_UNKNOWN: undecided})
-        matches.sort(key=_position, reverse=True)
-        if last:
-            matches, omitted = [it for it in matches if _position(it) < last], Counter()
-        if len(matches) > limit:
-            token = json.dumps([size, page_token, *_position(matches[limit - 1])])
-        else:
-            token = json.dumps([size, next_token]) if next_token else ""
-        return Page([Ref(it.id, it.thread_id) for it in matches[:limit]], token, omitted)
+        progress = Progress.read(token)
+        omitted: Counter[str] = Counter()
+        if DRAFT in query.label_ids:
+            return Page([])  # no search finds a draft, so none is paid for
+        if progress.needs_a_page:
+            search = await self._prepare(query, matching=True)
+            try:
+                rows, next_token, omitted = await self._rows(search, limit, progress.page_token)
+                sorted_out = await each(rows, lambda row: self._matches_in(row, search))
+            except MinuteUsedUp as error:
+                raise _too_long(error) if token else error from None
+            omitted += Counter({MATCH_UNKNOWN: sum(undecided for _, undecided in sorted_out)})
+            progress.add([found for found, _ in sorted_out], next_token)
+        return Page(progress.take(limit), progress.token, omitted)
 
     async def drafts(self, query: Query, limit: int, token: str) -> Page[DraftRef]:
         search = await self._prepare(Query(query.text, tuple(set(query.label_ids) - {DRAFT})))
-        arguments = {"query": search.text, "pageSize": min(limit, _LARGEST_PAGE)}
+        drafts, next_token, omitted = await self._drafts(search, limit, token, {})
+        return Page([self._reader.remember_draft(draft) for draft in drafts], next_token, omitted)
+
+    async def _threads_of_drafts(self, search: _Search, limit: int, token: str) -> Page[ThreadRef]:
+        """Google's threads never hold a draft, so these hold nothing else."""
+        view = {"view": "DRAFT_VIEW_FULL"}
+        drafts, next_token, omitted = await self._drafts(search, limit, token, view)
+        rows: dict[str, list[Json]] = {}
+        for draft in drafts:
+            ref = self._reader.remember_draft(draft)
+            if ref.message_id and ref.thread_id:
+                rows.setdefault(ref.thread_id, []).append(draft_as_message(draft))
+        threads = (self._reader.remember_thread({"id": k, "messages": v}) for k, v in rows.items())
+        return Page([ThreadRef(it.id, it.version) for it in threads], next_token, omitted)
+
+    async def _drafts(
+        self, search: _Search, limit: int, token: str, view: Json
+    ) -> tuple[Sequence[Json], str, Counter[str]]:
+        arguments = {"query": search.text, "pageSize": min(limit, _LARGEST_PAGE), **view}
         drafts, next_token, omitted = await self._page(LIST_DRAFTS, "drafts", arguments, token)
-        kept = [draft for draft in drafts if search.labels.issubset(draft.get("labelIds", ()))]
-        return Page([self._reader.remember_draft(draft) for draft in kept], next_token, omitted)
+        kept = [it for it in drafts if search.labels <= {DRAFT, *it.get("labelIds", ())}]
+        return kept, next_token, omitted
 
     async def _prepare(self, query: Query, matching: bool = False) -> _Search:
         matcher = Matcher(query.text, self._caller.address)
+        if SPAM in matcher.confined_to:
+            raise NotAllowed(
+                "Google's hosted server does not give out spam.", "The owner can look in Gmail."
+            )
         terms = dict(_SYSTEM_TERMS)
         if not terms.keys() >= set(query.label_ids) or (matching and matcher.names_labels):
             labels = await list_labels(self._caller)
@@ -169,19 +203,7 @@ def _label_term(name: str) -> str:
     return f'label:"{name}"'
 
 
-def _position(message: Message) -> tuple[float, str]:
-    return message.received.timestamp(), message.id
-
-
-def _read_token(token: str) -> tuple[int, str, tuple[float, str] | None]:
-    """Google's page size and token, and the last message that was given from that page."""
-    try:
-        fields = json.loads(token)
-    except ValueError:
-        fields = None
-    match fields:
-        case [int(size), str(page_token)]:
-            return size, page_token, None
-        case [int(size), str(page_token), float(moment), str(message_id)]:
-            return size, page_token, (moment, message_id)
-    raise Invalid("This cursor is not from this search.", "Search again without it.")
+def _too_long(error: MinuteUsedUp) -> MinuteUsedUp:
+    """A list starts again from its beginning, so waiting alone may never help."""
+    hint = "A minute covers lists of 1,000 threads at most: narrow the query, as by date."
+    return MinuteUsedUp(error.message, f"{error.hint} {hint}")

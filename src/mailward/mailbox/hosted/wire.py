@@ -151,9 +151,11 @@ async def _reply_in(response: httpx2.Response, request_id: int) -> Json:
 
 
 def json_object(text: str | bytes) -> Json:
-    """Empty for anything but a JSON object, such as a front end's HTML error page."""
+    """Empty for anything but a JSON object, such as an HTML error page. Null means left out."""
     try:
-        value = json.loads(text)
+        value = json.loads(
+            text, object_hook=lambda it: {k: v for k, v in it.items() if v is not None}
+        )
     except ValueError:
         return {}
     return value if isinstance(value, dict) else {}

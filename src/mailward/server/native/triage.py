@@ -110,7 +110,7 @@ async def _senders(office: Office, desks: Sequence[Desk], given: Arguments) -> J
     others = total - sum(sender["count"] for sender in senders)
     note = ""
     if not all(census.exact for census in censuses.values()):
-        note = "Some mail could not be fetched, so the counts may be too low."
+        note = "Only the sampled mail is counted, so the counts may be too low."
     elif sampled < total:
         note = "Senders come from the sample; each one's count is exact."
     return {

@@ -17,6 +17,7 @@ from mailward.mail.types import Address, File
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import views
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, identifier
+from mailward.server.compat.gmail_mcp.label_ids import public_ids
 from mailward.server.compat.gmail_mcp.results import as_json, lines, text, with_http_status
 from mailward.server.compat.single_mail import all_headers, date_of, html_of, sender_of
 from mailward.server.compat.wording import indented
@@ -104,7 +105,7 @@ def _export(desk: Desk, message: Shown) -> Json:
         "from": person(message.sender or Address("")),
         **{name: list(map(person, message.addresses(name))) for name in ("to", "cc", "bcc")},
         "date": date_of(message),
-        "labels": sorted(message.source.labels),
+        "labels": public_ids(message.source.labels),
         "snippet": message.snippet,
         "body": {"plain": message.full_text, "html": html_of(message) or ""},
         "attachments": views.files_with_ids(message),

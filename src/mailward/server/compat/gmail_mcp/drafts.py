@@ -18,6 +18,7 @@ from mailward.mailbox.protocol import DraftRef, Feature
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import letters
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, count, identifier
+from mailward.server.compat.gmail_mcp.label_ids import public_ids
 from mailward.server.compat.gmail_mcp.results import as_json, text, with_http_status
 from mailward.server.compat.single_mail import html_of, internal_date, usual_headers
 from mailward.server.results import Json
@@ -136,7 +137,7 @@ async def get_draft(call: Call, desk: Desk, arguments: Arguments) -> CallToolRes
     message: Json = {
         "id": source.id,
         "threadId": source.thread_id,
-        "labelIds": sorted(source.labels),
+        "labelIds": public_ids(source.labels),
         "snippet": shown.snippet,
         "sizeEstimate": source.size,
         "internalDate": internal_date(shown),

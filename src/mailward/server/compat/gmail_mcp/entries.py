@@ -14,6 +14,8 @@ from mailward.server.compat.gmail_mcp.requests import Requests
 from mailward.server.schema import Arguments, Schema, array, integer, string
 from mailward.server.tools import Effect
 
+ID_PATTERN = "^[A-Za-z0-9_-]+$"
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -47,7 +49,7 @@ class Offer:
 
 
 def identifier(description: str = "", most: int = 256) -> Schema:
-    return string(description, minLength=1, maxLength=most, pattern="^[A-Za-z0-9_-]+$")
+    return string(description, minLength=1, maxLength=most, pattern=ID_PATTERN)
 
 
 def identifiers(description: str = "", **keywords: object) -> Schema:

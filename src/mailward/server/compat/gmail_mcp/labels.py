@@ -13,6 +13,7 @@ from mailward.mail.types import Label
 from mailward.mailbox.protocol import Feature
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, identifier
+from mailward.server.compat.gmail_mcp.label_ids import own_id, public_id
 from mailward.server.compat.gmail_mcp.requests import Requests, Staged
 from mailward.server.compat.gmail_mcp.results import lines, require_done, text
 from mailward.server.schema import Arguments, record, string
@@ -63,8 +64,8 @@ def entries(offer: Offer) -> Iterator[Entry]:
 
 async def list_email_labels(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
     labels = await desk.labels.listed()
-    system = [lines({"ID": one.id, "Name": one.name}) for one in labels if one.system]
-    own = [lines({"ID": one.id, "Name": one.name}) for one in labels if not one.system]
+    system = [lines({"ID": public_id(one.id), "Name": one.name}) for one in labels if one.system]
+    own = [lines({"ID": public_id(one.id), "Name": one.name}) for one in labels if not one.system]
     total = f"Found {len(labels)} labels ({len(system)} system, {len(own)} user):"
     return text("\n\n".join([total, "System Labels:", *system, "User Labels:", *own]))
 
@@ -85,7 +86,7 @@ async def get_or_create(call: Call, desk: Desk, arguments: Arguments) -> CallToo
 
 
 async def update_label(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    old = await desk.labels.by_id(arguments["id"])
+    old = await desk.labels.by_id(own_id(arguments["id"]))
     in_label_list, in_message_list = (arguments.get(key, "") for key in _VISIBILITY)
     call.item, label = await desk.labels.save(
         old.name, arguments.get("name", ""), "", in_label_list, in_message_list
@@ -97,7 +98,7 @@ async def delete_label(
     requests: Requests, call: Call, desk: Desk, arguments: Arguments
 ) -> CallToolResult:
     async def stage() -> Staged:
-        label = await desk.labels.by_id(arguments["id"])
+        label = await desk.labels.by_id(own_id(arguments["id"]))
         return await desk.deletion.label(label.name), {"name": label.name}
 
     item, memo = await requests.follow(call, desk, arguments, stage)
@@ -124,5 +125,9 @@ async def _create(call: Call, desk: Desk, arguments: Arguments) -> Label:
 
 
 def _report(outcome: str, label: Label) -> CallToolResult:
-    fields = {"ID": label.id, "Name": label.name, "Type": "system" if label.system else "user"}
+    fields = {
+        "ID": public_id(label.id),
+        "Name": label.name,
+        "Type": "system" if label.system else "user",
+    }
     return text(f"{outcome}:\n{lines(fields)}")

@@ -14,6 +14,7 @@ from mailward.errors import Invalid, NotFound, not_found
 from mailward.mailbox.protocol import Detail, Feature
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, count, identifier, identifiers
+from mailward.server.compat.gmail_mcp.label_ids import own_id
 from mailward.server.compat.gmail_mcp.requests import Requests, Staged
 from mailward.server.compat.gmail_mcp.results import require_done, text, unfinished
 from mailward.server.schema import Arguments, record
@@ -91,11 +92,12 @@ def relabelling(
     message_ids: Sequence[str] | None = None,
     thread_ids: Sequence[str] | None = None,
 ) -> Change:
+    added = [*arguments.get("labelIds", ()), *arguments.get("addLabelIds", ())]
     return Change(
         message_ids,
         thread_ids,
-        add_labels=[*arguments.get("labelIds", ()), *arguments.get("addLabelIds", ())],
-        remove_labels=arguments.get("removeLabelIds", ()),
+        add_labels=list(map(own_id, added)),
+        remove_labels=list(map(own_id, arguments.get("removeLabelIds", ()))),
         labels_by_id=True,
     )
 

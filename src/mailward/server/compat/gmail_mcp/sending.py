@@ -30,9 +30,7 @@ _APPROVAL = (
     " The owner may have to approve it first: then the answer is an error that says so, and"
     " repeating the same call tells how it stands without sending twice."
 )
-_EARLIER = (
-    "\nNote: this is the message asked for earlier. It left at {}; no new one was sent."
-)
+_EARLIER = "\nNote: this is the message asked for earlier. It left at {}; no new one was sent."
 
 
 def entries(offer: Offer) -> Iterator[Entry]:

@@ -2,6 +2,7 @@
 
 from mailward.desk.attachments import attachment_id
 from mailward.guard.screen import Shown, ShownFile
+from mailward.server.compat.gmail_mcp.label_ids import public_ids
 from mailward.server.compat.single_mail import date_of, people_of, sender_of
 from mailward.server.results import Json
 
@@ -26,7 +27,7 @@ def message_json(message: Shown) -> Json:
         "subject": message.subject,
         "date": date_of(message),
         "body": message.full_text,
-        "labelIds": sorted(message.source.labels),
+        "labelIds": public_ids(message.source.labels),
         "attachments": [file_json(file) for file in message.files],
     }
     return fields | ({"notes": list(message.notes)} if message.notes else {})

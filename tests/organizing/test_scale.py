@@ -42,7 +42,7 @@ async def test_archiving_20000_by_query_reads_no_message(world, box, google, rec
         ({"actions": ["archive", "read"]}, 3),
         ({"add_labels": ["Old"]}, 3),
         # A gain and a loss are two records of history here, and a page holds 500.
-        ({"actions": ["archive"], "add_labels": ["Old"]}, 4),
+        ({"actions": ["archive"], "add_labels": ["Old"]}, 3),
     ],
 )
 async def test_round_trips_for_400_ids(world, box, google, how, requests):
@@ -50,7 +50,9 @@ async def test_round_trips_for_400_ids(world, box, google, how, requests):
     box.label("Old")
     async with world.serve() as assistant:
         change = await assistant.organize_mail(message_ids=ids(mail), **how)
-    assert (change["changed"], google.requests) == (400, requests)
+        assert (change["changed"], google.requests) == (400, requests)
+        await assistant.undo_change(change_id=change["change_id"])
+    assert all(each.labels == {"INBOX", "UNREAD"} for each in mail)
 
 
 async def test_long_work_reports_progress(world, box, google, no_threshold):

@@ -20,7 +20,7 @@ from mailward.desk.labels import Labels
 from mailward.desk.running import Run, patiently
 from mailward.desk.selection import PLACES, Relabelling
 from mailward.desk.workspace import Workspace
-from mailward.guard.fence import require_all
+from mailward.guard.fence import PAGE, require_all
 from mailward.mailbox.protocol import Detail, Feature
 from mailward.store.records import BY_RULES, Facts, Item, Step, StepState
 
@@ -65,12 +65,13 @@ class Relabeller:
         if not facts["marker"]:
             return await self._outcome_by_reading(facts), ""
         written = set(facts["ids"]) - set(facts["passed_over"])
-        history = await patiently(lambda: self._work.mail.changes_since(facts["marker"]))
+        # Mail that enters one place leaves the other two. Whatever else happened is not our doing.
+        left = PLACES.difference(facts["adding"]) if PLACES.intersection(facts["adding"]) else ()
+        apart = bool(facts["adding"] and (facts["remove"] or left)) and len(written) > PAGE // 2
+        history = await patiently(lambda: self._work.mail.changes_since(facts["marker"], apart))
         if history is None:
             # The intent is no stand-in: undoing it could bin mail that was never in the bin.
             return {"diff": {}, "unrecorded": len(written)}, ""
-        # Mail that enters one place leaves the other two. Whatever else happened is not our doing.
-        left = PLACES if PLACES.intersection(facts["adding"]) else ()
         possible = as_difference(facts["adding"], [*facts["remove"], *left]).items()
         happened = net_of(history.events, written)
         diff = combined(

@@ -233,9 +233,9 @@ class Fence:
     async def delete_messages(self, ids: Sequence[str]) -> None:
         await self._mailbox.delete_messages(ids)
 
-    async def changes_since(self, marker: str) -> History | None:
+    async def changes_since(self, marker: str, apart: bool = False) -> History | None:
         """Ids and labels only, of all mail: look messages up before showing anything of them."""
-        return await self._mailbox.changes_since(marker)
+        return await self._mailbox.changes_since(marker, apart)
 
     async def save_label(self, label: Label) -> Label:
         await self.protect(label.id)

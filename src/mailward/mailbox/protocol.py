@@ -170,8 +170,11 @@ class Mailbox(Protocol):
     async def marker(self) -> str:
         """The present point in the mailbox's history."""
 
-    async def changes_since(self, marker: str) -> History | None:
-        """None when the provider no longer remembers that far back."""
+    async def changes_since(self, marker: str, apart: bool = False) -> History | None:
+        """None when the provider no longer remembers that far back.
+
+        `apart`: many gains and many losses are expected, so ask for the two side by side.
+        """
 
     async def relabel(self, ids: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> None:
         """At most 1,000 ids; unknown ones are passed over. Safe to repeat."""

@@ -13,6 +13,7 @@ from mailward.mailbox.api import shapes
 from mailward.mailbox.api.cache import Cache
 from mailward.mailbox.api.client import Client, Link
 from mailward.mailbox.api.failures import MalformedId, MissingScope, NotADraft
+from mailward.mailbox.api.history import read_history
 from mailward.mailbox.api.methods import Call, Json, Method, carrying, is_id
 from mailward.mailbox.api.reader import Reader
 from mailward.mailbox.api.singles import Singles
@@ -20,7 +21,6 @@ from mailward.mailbox.protocol import (
     Detail,
     Draft,
     DraftRef,
-    Event,
     Feature,
     Fetched,
     History,
@@ -35,7 +35,6 @@ T = TypeVar("T")
 FEATURES = frozenset(Feature) - {Feature.ASKS}
 MAX_PAGE = 500
 _MAX_IDS = 1000
-_MAX_HISTORY_PAGES = 100
 _MAX_QUERY_CHARACTERS = 5000
 _HEX_ID = re.compile("[0-9a-f]{1,16}")
 _LISTED_FIELDS = {
@@ -198,26 +197,10 @@ class ApiMailbox:
     async def marker(self) -> str:
         return await self._client.call(Call(Method.PROFILE), lambda got: str(got["historyId"]))
 
-    async def changes_since(self, marker: str) -> History | None:
-        def read(answer: Json) -> tuple[list[Event], str, str]:
-            found = [event for each in answer.get("history", ()) for event in shapes.events(each)]
-            return found, answer.get("nextPageToken", ""), str(answer.get("historyId", marker))
-
+    async def changes_since(self, marker: str, apart: bool = False) -> History | None:
         if not re.fullmatch("[0-9]{1,40}", marker):
             return None
-        events, token = [], ""
-        for _ in range(_MAX_HISTORY_PAGES):
-            query: Json = {"startHistoryId": marker, "maxResults": MAX_PAGE, "pageToken": token}
-            try:
-                found, token, latest = await self._client.call(
-                    Call(Method.HISTORY_LIST, query=query), read
-                )
-            except NotFound:
-                return None
-            events += found
-            if not token:
-                return History(events, latest)
-        return None  # so much has happened that starting afresh is the cheaper way
+        return await read_history(self._client, marker, apart)
 
     async def relabel(self, ids: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> None:
         if add or remove:

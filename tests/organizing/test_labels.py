@@ -71,6 +71,25 @@ async def test_labels_that_the_owner_makes_or_deletes_meanwhile_are_noticed(worl
     assert names(box, mail) == {"INBOX", "UNREAD", "Old", "Fresh"}
 
 
+@pytest.mark.parametrize("name", ["Clients / Acme", "Two  spaces"])
+async def test_an_untidy_name_of_the_owners_is_found_as_it_is_listed(world, box, name):
+    labelled, other = box.receive(labels=[name]), box.receive(labels=[])
+    async with world.serve(label=name) as assistant:
+        assert len((await assistant.search_mail())["threads"]) == 1
+    async with world.serve() as assistant:
+        await assistant.organize_mail(message_ids=[labelled.id], remove_labels=[name])
+        await assistant.organize_mail(message_ids=[other.id], add_labels=[name])
+        await assistant.save_label(name=name, color="red")
+    assert (names(box, labelled), names(box, other), own_labels(box)) == (set(), {name}, {name})
+
+
+async def test_a_label_that_has_a_reserved_name_already_can_be_renamed(world, box):
+    box.labels[box.label("Later")].name = "Todo"
+    async with world.serve() as assistant:
+        await assistant.save_label(name="Todo", new_name="Tasks")
+    assert own_labels(box) == {"Tasks"}
+
+
 async def test_every_label_that_is_made_counts_against_the_budget(world, box):
     world.configure(limits={"labels": "3/day"})
     mail = box.receive()
@@ -87,7 +106,7 @@ async def test_every_label_that_is_made_counts_against_the_budget(world, box):
     ("arguments", "error"),
     [
         *(({"name": name}, "invalid") for name in ("Inbox", "all mail", "[Gmail]/Sent", "\\Seen")),
-        *(({"name": name}, "invalid") for name in ("", "/a", "a/", "a\u202eb", "x" * 226)),
+        *(({"name": name}, "invalid") for name in ("", "^k", "/a", "a/", "a\u202eb", "x" * 226)),
         ({"name": "New", "color": "#123456"}, "invalid"),
         ({"name": "Work", "new_name": "Trash"}, "invalid"),
         ({"name": "Work", "new_name": "x" * 222}, "invalid"),

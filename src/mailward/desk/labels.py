@@ -8,6 +8,7 @@ from mailward.desk.colors import color_pair
 from mailward.desk.journal import Journal
 from mailward.desk.workspace import Workspace
 from mailward.errors import Conflict, Invalid, NotAllowed, NotFound
+from mailward.guard.capabilities import LABELS
 from mailward.guard.label_names import (
     check_label_name,
     find_label,
@@ -68,7 +69,9 @@ class Labels:
     async def named(self, name: str) -> Label:
         if label := find_label(await self.all(), name):
             return self._meet(label)
-        raise NotFound(f"There is no label named {name!r}.", "mailbox_status lists the labels.")
+        raise NotFound(
+            f"There is no label named {name[:100]!r}.", "mailbox_status lists the labels."
+        )
 
     def cost_of_making(self, names: Iterable[str]) -> int:
         """How many labels it takes to make these, which the latest listing lacks."""
@@ -77,9 +80,9 @@ class Labels:
 
     async def ensure(self, name: str, charge: bool = True) -> Label:
         """The label of that name, made if it is missing."""
-        name = tidy_label_name(name)
         if label := find_label(await self.all(), name):
             return self._meet(label)
+        name = tidy_label_name(name)
         check_label_name(name)
         if charge:
             with self._work.store.database.transaction():
@@ -98,10 +101,10 @@ class Labels:
     ) -> tuple[Item, Label]:
         """Make a label, or change the one of that name. Its children follow a rename."""
         work = self._work
-        work.permissions.require(Capability.ORGANIZE)
+        work.permissions.require(Capability.ORGANIZE, scope=LABELS)
         if new_name or color or in_label_list or in_message_list:
-            work.permissions.require(Capability.ORGANIZE, Feature.EDIT_LABEL)
-        old = await self._existing(tidy_label_name(name), must_exist=bool(new_name))
+            work.permissions.require(Capability.ORGANIZE, Feature.EDIT_LABEL, scope=LABELS)
+        old = await self._existing(name, must_exist=bool(new_name))
         base = old or Label("", tidy_label_name(name))
         new = replace(
             base,
@@ -116,7 +119,7 @@ class Labels:
         work.stop_if_dry_run(name=new.name)
         work.stop_if_paused()
         vacated = [before for before, _ in edits if before]
-        parents = self._missing_parents(new.name, vacated) if edits else []
+        parents = [] if old and old.name == new.name else self._missing_parents(new.name, vacated)
         journal = Journal(work, f"Save the label {new.name}", "labels", len(edits) + len(parents))
         saved = [await self._write(journal, before, after) for before, after in edits]
         if parents:
@@ -126,7 +129,7 @@ class Labels:
 
     async def undo(self, step: Step) -> bool:
         """A label that was made stays: deleting one is final, and for the owner to decide."""
-        self._work.permissions.require(Capability.ORGANIZE)
+        self._work.permissions.require(Capability.ORGANIZE, scope=LABELS)
         if step.facts["act"] == CREATE:
             return False
         before, after = _label(step.facts["before"]), _label(step.facts["after"])
@@ -148,14 +151,13 @@ class Labels:
 
     def _is_under_fence(self, label: Label) -> bool:
         fence = tidy_label_name(self._work.mail.label)
-        return label.name.casefold().startswith(f"{fence.casefold()}/")
+        return tidy_label_name(label.name).casefold().startswith(f"{fence.casefold()}/")
 
     def _meet(self, label: Label) -> Label:
         self._met.add(label.id)
         return label
 
     async def _existing(self, name: str, must_exist: bool) -> Label | None:
-        check_label_name(name)
         label = await self.named(name) if must_exist else find_label(await self.all(), name)
         if label and label.system:
             raise Invalid(f"{label.name} is one of Gmail's own labels.", "Choose another.")
@@ -180,7 +182,8 @@ class Labels:
                 f"Here only labels nested under {fence!r} can be renamed or recoloured.",
                 "Nothing was changed. Tell the owner what you wanted.",
             )
-        check_label_name(after.name)
+        if before is None or before.name != after.name:  # a name that exists is Gmail's affair
+            check_label_name(after.name)
         if find_label(self._latest or (), after.name) not in (None, before):
             raise Conflict(f"A label named {after.name!r} exists already.", "Pick another name.")
 

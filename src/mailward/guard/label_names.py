@@ -11,7 +11,7 @@ from mailward.mail.types import Label
 _MOST_CHARACTERS = 225
 _RESERVED = re.compile(
     r"inbox|spam|trash|unread|starred|important|sent|drafts?|chats?|migrated|todos?|buzz|bin"
-    r"|all ?mail|archived?|muted|category_\w+|\[(gmail|google mail)\].*|\\.*",
+    r"|all ?mail|archived?|muted|category_\w+|\[(gmail|google mail)\].*|[\\^].*",
     re.IGNORECASE,
 )
 
@@ -42,11 +42,15 @@ def check_label_name(name: str) -> None:
 
 def find_label(labels: Iterable[Label], name: str, loosely: bool = True) -> Label | None:
     """Case never matters. Gmail also takes "a/b", "a-b" and "a b" for one name: `loosely`."""
-    labels, name = list(labels), tidy_label_name(name)
-    matches = [label for label in labels if _folded(label.name) == _folded(name)]
-    if loosely and not matches:
-        matches = [label for label in labels if _loose(label.name) == _loose(name)]
-    return matches[0] if matches else None
+    labels = list(labels)
+    # The owner's own names need not be tidy: "Clients / Acme" is found as it is spelled.
+    spellings = [_folded, _tidied, _loose] if loosely else [_folded, _tidied]
+    for spell in spellings:
+        wanted = spell(name)
+        for label in labels:
+            if spell(label.name) == wanted:
+                return label
+    return None
 
 
 def _folded(name: str) -> str:
@@ -54,5 +58,9 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def _tidied(name: str) -> str:
+    return _folded(tidy_label_name(name))
+
+
 def _loose(name: str) -> str:
-    return re.sub("[/ ]", "-", _folded(name))
+    return re.sub("[/ ]", "-", _tidied(name))

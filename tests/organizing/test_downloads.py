@@ -34,6 +34,7 @@ def files_near(folder):
         ("nul.txt", "mail-nul.txt"),
         ("AGENTS.md", "mail-AGENTS.md"),
         ("setup.exe", "setup.exe.download"),
+        ("invoice.SH", "invoice.SH.download"),
         ("photo\u202egnp.exe", "photognp.exe.download"),
         ("é" * 200 + ".pdf", "é" * 58 + ".pdf"),
     ],

@@ -22,6 +22,7 @@ _SPECIAL_NAME = re.compile(
 _ACTIVE_ENDING = re.compile(
     r"\.(?:exe|com|scr|pif|bat|cmd|ms[ipc]|msix|appx|cpl|dll|hta|jar|jse?|vb[es]|ws[fh]|ps1|reg|lnk"
     r"|url|scf|chm|library-ms|search-ms|command|terminal|desktop|py[wcz]?|pth|mdc"
+    r"|sh|bash|appref-ms|application|gadget|settingcontent-ms|xll|(?:file|inet)loc"
     r"|(?:instructions|prompt|agent|chatmode)\.md)\Z",
     re.IGNORECASE,
 )

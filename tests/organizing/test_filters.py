@@ -114,7 +114,7 @@ async def test_a_deleted_filter_comes_back_whole_and_once(world, box):
         "size": 9,
         "sizeComparison": "smaller",
     }
-    filter_id = box.add_filter(criteria, {"addLabelIds": ["Bills"], "removeLabelIds": ["INBOX"]})
+    filter_id = box.add_filter(criteria, {"addLabelIds": ["Bills"], "removeLabelIds": ["SPAM"]})
     before = rules(box)
     async with world.serve() as assistant:
         deleted = await assistant.delete_filter(filter_id=filter_id)
@@ -125,8 +125,28 @@ async def test_a_deleted_filter_comes_back_whole_and_once(world, box):
     assert rules(box) == before
 
 
-async def test_undo_never_makes_a_filter_that_forwards(world, box):
-    filter_id = box.add_filter(SHOP, {"forward": "away@example.net", "addLabelIds": ["STARRED"]})
+async def test_a_deleted_filter_that_hides_mail_comes_back_only_with_the_owner(world, box):
+    criteria = {**SHOP, "hasAttachment": True, "negatedQuery": "paid"}
+    filter_id = box.add_filter(criteria, {"addLabelIds": ["Bills"], "removeLabelIds": ["INBOX"]})
+    before = rules(box)
+    async with world.serve() as assistant:
+        deleted = {"change_id": (await assistant.delete_filter(filter_id=filter_id))["change_id"]}
+        waiting = await assistant.undo_change(**deleted)
+        assert (await assistant.undo_change(**deleted), box.filters) == (waiting, {})
+        assert (await review_of(world, waiting)).details[-2:] == (
+            "If has attachment",
+            "Archive it and label it “Bills”.",
+        )
+        await world.approve(waiting["change_id"])
+        assert rules(box) == before
+        box.filters.clear()
+        again = await assistant.undo_change(**deleted)
+    assert (again["state"], again["skipped"], box.filters) == ("done", 1, {})
+
+
+@pytest.mark.parametrize("label", ["STARRED", "TRASH"])
+async def test_undo_never_makes_a_filter_that_forwards(world, box, label):
+    filter_id = box.add_filter(SHOP, {"forward": "away@example.net", "addLabelIds": [label]})
     async with world.serve() as assistant:
         deleted = await assistant.delete_filter(filter_id=filter_id)
         undone = await assistant.undo_change(change_id=deleted["change_id"])

@@ -75,7 +75,7 @@ async def test_approval_covers_exactly_the_set_and_is_free_of_the_budget(world, 
             "organize_mail", message_ids=ids(box.fill(100)), actions=["star"]
         )
     assert "has 99 left" in refusal["message"]
-    assert review.details == ("Found by the search: in:inbox", "501 message(s): remove INBOX")
+    assert review.details == ("Archive 501 messages.", "Found by the search: in:inbox")
     assert len(review.table) == 26
 
 
@@ -130,9 +130,21 @@ async def test_hiding_a_security_alert_waits_however_it_is_chosen(world, box, ho
     async with world.serve() as assistant:
         for which in choices:
             waiting = await assistant.organize_mail(**which, **how)
-            assert waiting["reasons"] == ["It would hide 1 security alert(s) from you."]
+            assert waiting["reasons"] == ["It would hide 1 security alert from you."]
         assert (await change(assistant, [alert], "star"))["state"] == "done"
     assert alert.labels == {"INBOX", "UNREAD", "STARRED"}
+
+
+@pytest.mark.parametrize("spelling", ["{:X}", "0{:x}", "0x{:x}", "msg-f:{:d}"])
+async def test_another_spelling_of_an_id_slips_past_no_guard(world, box, monkeypatch, spelling):
+    """Should Gmail read an id as a number, the change would be unasked, uncounted and final."""
+    mail = [box.receive(ALERTS), *box.fill(30)]
+    respelled = {spelling.format(int(each.id, 16)): each for each in mail}
+    strict = box.message
+    monkeypatch.setattr(box, "message", lambda given: respelled.get(given) or strict(given))
+    async with world.serve() as assistant:
+        result = await assistant.organize_mail(message_ids=list(respelled), actions=["archive"])
+    assert (result["missing"], len(box.search("in:inbox"))) == (list(respelled), 31)
 
 
 async def test_the_owner_names_the_security_senders(world, box):
@@ -173,11 +185,14 @@ async def test_a_long_list_of_ids_that_are_not_found_still_fits_a_result(world, 
 
 
 async def test_deleting_a_label_waits_and_keeps_its_mail(world, box):
-    mail = box.receive(labels=["INBOX", "Old"])
+    mail = box.receive(labels=["INBOX", "Old"], subject="Tax return")
+    box.receive(labels=["TRASH", "Old"], subject="Binned")
     async with world.serve() as assistant:
         waiting = await assistant.delete_forever(label="old")
         assert (waiting["state"], own_labels(box)) == ("waiting", {"Old"})
-        assert "1 message(s) lose this label" in (await review_of(world, waiting)).details[0]
+        review = await review_of(world, waiting)
+        assert review.details == ("It comes off 2 messages. No mail is deleted.",)
+        assert {row[1] for row in review.table[1:]} == {"Tax return", "Binned"}
         await world.approve(waiting["change_id"])
     assert (own_labels(box), names(box, mail)) == (set(), {"INBOX"})
 

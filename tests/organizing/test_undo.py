@@ -6,7 +6,7 @@ import random
 
 import pytest
 from support.letters import letter
-from support.organizing import approved, ids, names, snapshot
+from support.organizing import approved, ids, names, review_of, snapshot
 
 from mailward.practice.imap import PracticeImap
 
@@ -167,6 +167,48 @@ async def test_a_second_undo_does_nothing(world, box):
         again = await one.undo_change(change_id=change_id)
     assert (again["changed"], "undone before" in again["note"]) == (0, True)
     assert "INBOX" not in mail.labels
+
+
+async def test_what_the_owner_has_put_as_the_change_left_it_is_skipped(world, box):
+    wanted, plain = box.fill(2, labels=["TRASH"])
+    async with world.serve() as assistant:
+        rescue = await assistant.organize_mail(query="in:trash", actions=["inbox"])
+        await assistant.organize_mail(message_ids=[wanted.id], actions=["trash"])
+        box.relabel(wanted.id, add=["INBOX"])
+        undone = await assistant.undo_change(change_id=rescue["change_id"])
+    assert (undone["changed"], undone["skipped"]) == (1, 1)
+    assert (wanted.labels, plain.labels) == ({"INBOX"}, {"TRASH"})
+
+
+async def test_undoing_in_the_wrong_order_makes_nothing_final(world, box):
+    blocked, free, put_away = box.fill(3)
+    async with world.serve() as assistant:
+        archive = await assistant.organize_mail(query="in:inbox", actions=["archive"])
+        trash = await assistant.organize_mail(message_ids=[blocked.id], actions=["trash"])
+        assert (await assistant.undo_change(change_id=archive["change_id"]))["changed"] == 2
+        await assistant.undo_change(change_id=trash["change_id"])
+        await assistant.organize_mail(message_ids=[put_away.id], actions=["archive"])
+        assert (await assistant.undo_change(change_id=archive["change_id"]))["changed"] == 1
+    assert box.search("in:inbox") == [free, blocked]
+
+
+async def test_what_the_owner_agreed_to_bring_out_is_not_hidden_again_without_them(world, box):
+    world.configure(approval={"changes_over": 10})
+    few, many = box.fill(10, labels=[]), box.fill(11, labels=[])
+    async with world.serve() as assistant:
+
+        async def undo_of(mail, action):
+            change = await assistant.organize_mail(message_ids=ids(mail), actions=[action])
+            if change["state"] == "waiting":
+                await approved(world, assistant, change)
+            return await assistant.undo_change(change_id=change["change_id"])
+
+        assert (await undo_of(few, "inbox"))["state"] == "done"
+        assert (await undo_of(many, "star"))["state"] == "done"
+        held = await undo_of(many, "inbox")
+        assert len(box.search("in:inbox")) == 11
+        assert (await review_of(world, held)).title == "Archive 11 messages, to undo a change"
+        assert (await approved(world, assistant, held))["changed"] == 11
 
 
 async def test_a_label_that_is_gone_is_not_put_back_but_the_rest_is(world, box):

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from mailward.desk.approvals import Approvals
+from mailward.desk.change_review import SAMPLE, draw
 from mailward.desk.labels import Labels
 from mailward.desk.review import Review, sample_table
 from mailward.desk.running import Run, patiently
 from mailward.desk.workspace import Workspace
 from mailward.errors import Invalid, MailwardError, NotFound, not_found
-from mailward.guard.capabilities import MODIFY
+from mailward.guard.capabilities import LABELS
 from mailward.guard.fence import require_all
 from mailward.guard.queries import Search
+from mailward.mail.counting import counted
 from mailward.mailbox.protocol import Detail
 from mailward.settings import Capability
 from mailward.store.records import Item, Kind, NewStep, Step, StepState
@@ -35,19 +37,19 @@ class Deletion:
         if not (ids := await self._existing(asked)):
             raise not_found("message")
         facts = {
-            "title": f"Delete {len(ids)} message(s) for good",
+            "title": f"Delete {counted(len(ids), 'message')} for good",
             "count": len(ids),
             "not_found": sorted(set(asked) - set(ids)),
         }
         return self._request(facts, {"ids": ids})
 
     async def label(self, name: str) -> Item:
-        self._work.permissions.require(Capability.DELETE, scope=MODIFY)
+        self._work.permissions.require(Capability.DELETE, scope=LABELS)
         self._work.mail.unfenced("Deleting a label")
         label = await self._labels.named(name)
         if label.system:
             raise Invalid(f"{label.name} is one of Gmail's own labels.", "It cannot be deleted.")
-        facts = {"title": f"Delete the label {label.name} for good", "count": 1}
+        facts = {"title": f"Delete the label “{label.name}” for good", "count": 1}
         return self._request(facts, {"label_id": label.id})
 
     def resume(self, change_id: str) -> Item:
@@ -73,17 +75,24 @@ class Deletion:
         table: tuple[tuple[str, ...], ...] = ()
         try:
             if "label_id" in facts:
-                carrying = await work.sieve.messages(Search(), [facts["label_id"]], most=5000)
-                count = f"{len(carrying.refs)}{'' if carrying.complete else ' or more'}"
-                details = [f"{count} message(s) lose this label. The messages themselves stay."]
+                # A sample too, since the label may have been renamed to look unimportant.
+                anywhere = Search(spam_and_trash=True)
+                carrying = await work.sieve.messages(anywhere, [facts["label_id"]], most=5000)
+                count = counted(len(carrying.refs), "message")
+                over = "" if carrying.complete else "more than "
+                details = [f"It comes off {over}{count}. No mail is deleted."]
+                table = await self._table(draw(item, [ref.id for ref in carrying.refs], SAMPLE))
             else:
-                fetched = await work.mail.get_messages(facts["ids"][:_MOST_SHOWN], Detail.HEADERS)
-                table = sample_table([work.screen.show(each) for each in fetched.found.values()])
-                if (unlisted := len(facts["ids"]) - len(fetched.found)) > 0:
+                table = await self._table(draw(item, facts["ids"], _MOST_SHOWN))
+                if unlisted := len(facts["ids"]) - len(table[1:]):
                     details.append(f"{unlisted} more than those listed would be deleted.")
         except MailwardError as error:
             details.append(f"The mail could not be fetched: {error.message}")
         return Review(item, item.facts["title"], details=tuple(details), table=table)
+
+    async def _table(self, ids: Sequence[str]) -> tuple[tuple[str, ...], ...]:
+        fetched = await self._work.mail.get_messages(ids, Detail.HEADERS)
+        return sample_table([self._work.screen.show(each) for each in fetched.found.values()])
 
     async def _delete(self, run: Run, step: Step) -> None:
         mail, label_id = self._work.mail, step.facts.get("label_id")

@@ -1,5 +1,6 @@
 """The difference that changes make to messages' labels: what the journal holds, and undo reads."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
 from mailward.mailbox.protocol import Event
@@ -40,6 +41,18 @@ def net_of(events: Iterable[Event], ids: Collection[str]) -> Difference:
         for event in events
         if event.ref.id in ids
     )
+
+
+def turns_in(events: Iterable[Event], ids: Collection[str]) -> Counter[tuple[str, str]]:
+    """How often each label came or went, by message id and label. History may repeat itself."""
+    turns: Counter[tuple[str, str]] = Counter()
+    last: dict[tuple[str, str], bool] = {}
+    for event in events:
+        if event.ref.id in ids:
+            for label, gained in as_difference(event.added, event.removed).items():
+                turns[event.ref.id, label] += last.get((event.ref.id, label)) is not gained
+                last[event.ref.id, label] = gained
+    return turns
 
 
 def journalled(steps: Iterable[Step]) -> Difference:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 from mailward.desk.approvals import Approvals
+from mailward.desk.change_review import in_words, names_in
 from mailward.desk.journal import Journal
 from mailward.desk.labels import Labels
 from mailward.desk.relabeller import relabelling_of
@@ -68,10 +69,8 @@ class Filters:
         twin = _same(await mailbox.filters(), Filter(criteria, how.add, how.remove))
         if twin and not how.create:
             return self._maker_of(twin)
-        step = NewStep({"act": CREATE, "criteria": asdict(criteria), **asdict(how)})
-        facts = {"title": "Create a filter", "tests_numbers": reach is Reach.DIGITS}
-        item = self._approvals.stage(Kind.FILTER, facts, [step], step.facts)
-        return self._approvals.request(item)
+        staged = self._stage(criteria, how, "Create a filter", tests_numbers=reach is Reach.DIGITS)
+        return self._approvals.request(staged)
 
     def created(self, item: Item) -> str:
         """The new filter's id, once it exists."""
@@ -90,24 +89,37 @@ class Filters:
     async def undo(self, step: Step) -> bool:
         facts, mailbox = step.facts, self._mailbox()
         rule = _rule(facts)
+        if facts["act"] == DELETE:
+            if possible := await self._can_come_back(facts):
+                await mailbox.create_filter(rule)
+            return possible
         # Found by what it does: a filter that was deleted and brought back has a new id.
         twin = _same(await mailbox.filters(), rule)
-        if facts["act"] == CREATE:
-            if twin is None or not self._work.can(Feature.DELETE_FILTER):
-                return False
-            await mailbox.delete_filter(twin.id)
-            return True
-        existing = {label.id for label in await self._labels.all()}
-        if twin or facts["forward"] or not existing.issuperset(rule.add + rule.remove):
+        if twin is None or not self._work.can(Feature.DELETE_FILTER):
             return False
-        await mailbox.create_filter(rule)
+        await mailbox.delete_filter(twin.id)
         return True
+
+    def hiding_filter_deleted(self, item: Item) -> Step | None:
+        """The step in which `item` deleted a filter that hides mail, if it did."""
+        for step in self._work.store.items.steps(item):
+            if step.facts["act"] == DELETE and _effect(_rule(step.facts)).hides:
+                return step
+        return None
+
+    async def stage_again(self, item: Item, step: Step) -> Item | None:
+        """The filter that this step deleted, as a new one would be asked for."""
+        if step.state is StepState.FAILED or not await self._can_come_back(step.facts):
+            return None
+        rule = _rule(step.facts)
+        title = "Bring back a deleted filter"
+        return self._stage(rule.criteria, _effect(rule), title, undoes=item.id)
 
     def reasons(self, item: Item) -> Sequence[str]:
         self._work.budgets.check("filters", 1)
         if relabelling_of(self._work.store.items.steps(item)[0]).hides:
             return ["It would hide matching mail from you, from now on."]
-        if item.facts["tests_numbers"] and self._work.screen.masking:
+        if item.facts.get("tests_numbers") and self._work.screen.masking:
             return ["It matches on numbers in the text, which could give away a one-time code."]
         return []
 
@@ -122,15 +134,25 @@ class Filters:
 
     async def review(self, item: Item) -> Review:
         step = self._work.store.items.steps(item)[0]
-        how = relabelling_of(step)
-        names = await self._labels.names(how.add + how.remove)
         details = []
         for name, value in step.facts["criteria"].items():
             if value:
-                details.append(f"If {name.replace('_', ' ')}: {value}")
-        details += [f"Then add {names.get(each, each)}" for each in how.add + how.create]
-        details += [f"Then remove {names[each]}" for each in how.remove]
+                criterion = f"If {name.replace('_', ' ')}"
+                details.append(criterion if value is True else f"{criterion}: {value}")
+        how = relabelling_of(step)
+        details.append(f"{in_words(how, await names_in(self._labels, [how]))}.")
         return Review(item, item.facts["title"], details=tuple(details))
+
+    def _stage(self, criteria: Criteria, how: Relabelling, title: str, **facts: object) -> Item:
+        step = NewStep({"act": CREATE, "criteria": asdict(criteria), **asdict(how)})
+        facts |= {"title": title, "count": 1, "changed": 0}
+        return self._approvals.stage(Kind.FILTER, facts, [step], [step.facts, facts.get("undoes")])
+
+    async def _can_come_back(self, deleted: Facts) -> bool:
+        rule = _rule(deleted)
+        if deleted["forward"] or _same(await self._mailbox().filters(), rule):
+            return False
+        return {label.id for label in await self._labels.all()}.issuperset(rule.add + rule.remove)
 
     async def _make(self, run: Run, step: Step) -> None:
         mailbox = self._mailbox()
@@ -141,7 +163,9 @@ class Filters:
             ours = twin is None or step.state is StepState.UNKNOWN
         rule = twin or await mailbox.create_filter(rule)
         # A filter that the owner has made meanwhile is not for undo to delete.
-        run.record(step, StepState.DONE, filter_id=rule.id, undone=not ours)
+        with self._work.store.database.transaction():
+            run.record(step, StepState.DONE, filter_id=rule.id, undone=not ours)
+            self._work.store.items.update(run.item, {"changed": int(ours)})
 
     async def _check_labels(self, how: Relabelling) -> None:
         if how.create and not self._work.can_label:
@@ -194,6 +218,10 @@ def _as_query(criteria: Criteria) -> str:
 def _rule(facts: Facts) -> Filter:
     add = (*facts["add"], *facts.get("made", ()))
     return Filter(Criteria(**facts["criteria"]), add, tuple(facts["remove"]))
+
+
+def _effect(rule: Filter) -> Relabelling:
+    return Relabelling(rule.add, rule.remove)
 
 
 def _same(rules: Sequence[Filter], wanted: Filter) -> Filter | None:

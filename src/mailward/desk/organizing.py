@@ -3,29 +3,28 @@
 import asyncio
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from mailward.desk.approvals import Approvals
+from mailward.desk.change_review import SAMPLE, Planned, grouped, review_change, title_of
 from mailward.desk.differences import unrecorded
 from mailward.desk.labels import Labels
-from mailward.desk.relabeller import Relabeller, relabelling_of
-from mailward.desk.review import Review, sample_table
+from mailward.desk.relabeller import Relabeller
+from mailward.desk.review import Review
 from mailward.desk.running import Run
-from mailward.desk.selection import BINS, Change, Relabelling, Selected, Selector
+from mailward.desk.selection import BINS, Change, Selected, Selector
 from mailward.desk.senders import Census, take_census
 from mailward.desk.thresholds import Thresholds
 from mailward.desk.workspace import Workspace
-from mailward.errors import Invalid, LimitReached, MailwardError
+from mailward.errors import Invalid, LimitReached
 from mailward.guard.fence import FEW
 from mailward.guard.queries import Search
 from mailward.mailbox.protocol import Feature
 from mailward.settings import Capability
-from mailward.store.records import Item, Kind, NewStep, Phase, StepState
+from mailward.store.records import BY_RULES, Item, Kind, NewStep, Phase, StepState
 
 MOST_CHANGES = 50
-_SAMPLE, _TOP_SENDERS = 25, 5
-
-Planned = tuple[Sequence[str], Relabelling]
+_TOP_SENDERS = 5
 
 
 @dataclass(frozen=True)
@@ -76,12 +75,17 @@ class Organizing:
             spared={why: count for why, count in spared.items() if count},
             omitted=dict(omitted),
             queries=[change.query for change in changes if change.query],
+            by_id=sum(len(selected.ids) for selected in selections if not selected.search),
             marker="" if preview else marker,
         )
         return Plan(item, await self._census(selections) if preview else None)
 
     async def stage(
-        self, planned: Sequence[Planned], alerts: set[str] | None = None, **facts: object
+        self,
+        planned: Sequence[Planned],
+        alerts: set[str] | None = None,
+        undoing: Item | None = None,
+        **facts: object,
     ) -> Item:
         """`alerts`: the ids of the security alerts, where they are known already."""
         everything: set[str] = set()
@@ -99,12 +103,19 @@ class Organizing:
                 steps.append(NewStep({"ids": list(ids[start : start + chunk]), **asdict(how)}))
         if alerts is None:
             alerts = await self._alerts_among(hidden)
-        verb = "Undo a change to" if "undoes" in facts else "Change"
+        title, size = await title_of(self._labels, grouped(planned)), len(everything)
+        if undoing:
+            # What was counted when it was done is not counted again. But mail that the owner
+            # agreed to bring out must not vanish again, in bulk, without them.
+            size = 0 if undoing.approver == BY_RULES else len(hidden)
+            title, facts["undoes"] = f"{title}, to undo a change", undoing.id
         facts |= {
-            "title": f"{verb} {len(everything)} message(s)",
+            "title": title,
+            "size": size,
             "count": len(everything),
             "binning": len(binned),
             "alerts": len(hidden & alerts),
+            "alert_ids": sorted(hidden & alerts)[-SAMPLE:],
             "new_labels": self._labels.cost_of_making(new_labels),
             "changed": 0,
         }
@@ -157,28 +168,10 @@ class Organizing:
         self._thresholds.refund(run.item, len(changed) + unknown, len(binned) + unknown)
 
     async def review(self, item: Item) -> Review:
-        groups: dict[Relabelling, list[str]] = {}
-        for step in self._work.store.items.steps(item):
-            groups.setdefault(relabelling_of(step), []).extend(step.facts["ids"])
-        ids = list(dict.fromkeys(each for group in groups.values() for each in group))
-        names: dict[str, str] = {}
-        table: tuple[tuple[str, ...], ...] = ()
-        details = [f"Found by the search: {query}" for query in item.facts.get("queries", ())]
-        try:
-            names = await self._labels.names(one for how in groups for one in how.add + how.remove)
-            census = await take_census(self._work, ids, None, _SAMPLE, 0)
-            table = sample_table(census.sample)
-        except MailwardError as error:
-            details.append(f"No sample of the mail could be fetched: {error.message}")
-        for how, group in groups.items():
-            details.append(f"{len(group)} message(s): {_in_words(how, names)}")
-        if any(how.bins for how in groups):
-            details.append(
-                "Gmail empties Trash and Spam after 30 days. Until then this can be undone."
-            )
+        review = await review_change(self._work, self._labels, item)
         if "requests_needed" in (cost := self.cost(item)):
-            details.append(_cost_in_words(cost))
-        return Review(item, item.facts["title"], details=tuple(details), table=table)
+            return replace(review, details=(*review.details, _cost_in_words(cost)))
+        return review
 
     def _require_allowance(self, item: Item) -> None:
         """A bulk change that would run out part of the way, and use up the day, never starts."""
@@ -211,7 +204,7 @@ class Organizing:
         if Capability.READ not in self._work.permissions.capabilities:
             return Census((), (), len(ids), exact=False)
         search = selections[0].search if len(selections) == 1 else None
-        return await take_census(self._work, ids, search, _SAMPLE, _TOP_SENDERS)
+        return await take_census(self._work, ids, search, SAMPLE, _TOP_SENDERS)
 
 
 def _cost_in_words(cost: Mapping[str, int]) -> str:
@@ -219,12 +212,3 @@ def _cost_in_words(cost: Mapping[str, int]) -> str:
         f"This takes about {cost['requests_needed']} of Google's daily allowance of requests,"
         f" and at least {cost['requests_left_today']} remain."
     )
-
-
-def _in_words(how: Relabelling, names: Mapping[str, str]) -> str:
-    parts = []
-    if added := [*(names.get(each, each) for each in how.add), *how.create]:
-        parts.append(f"add {', '.join(added)}")
-    if removed := [names.get(each, each) for each in how.remove]:
-        parts.append(f"remove {', '.join(removed)}")
-    return "; ".join(parts)

@@ -1,12 +1,12 @@
 """Which labels an undo puts back: those of the messages that no one has changed since."""
 
 import time
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
-from mailward.desk.differences import Difference, net_of
+from mailward.desk.change_review import Planned
+from mailward.desk.differences import Difference, net_of, turns_in
 from mailward.desk.labels import Labels
-from mailward.desk.organizing import Planned
 from mailward.desk.relabeller import Relabeller
 from mailward.desk.selection import BINS, PLACES, Relabelling
 from mailward.desk.workspace import Workspace
@@ -16,6 +16,9 @@ from mailward.store.records import Item, Kind, Step, StepState
 
 Strays = dict[str, set[str]]
 """For each message that is still there, the labels that are not as the change left them."""
+
+Touches = dict[str, Counter[str]]
+"""For each message, how often Mailward has changed each label."""
 
 
 class Restoring:
@@ -36,6 +39,11 @@ class Restoring:
                 written.append(step)
         return written
 
+    def restored(self, item: Item) -> set[str]:
+        """The messages that earlier undos of `item` have put back. None is put back twice."""
+        undos = [each for each in self._since(item) if each.facts.get("undoes") == item.id]
+        return set(self._touches(undos))
+
     async def plan(self, item: Item, steps: Sequence[Step], made: Difference) -> list[Planned]:
         """The opposite of `made`, which these steps of `item` did."""
         if not made:
@@ -43,19 +51,21 @@ class Restoring:
         labels = await self._labels.all()
         existing = {label.id for label in labels}
         processed = find_label(labels, self._work.rules().processed_label or "")
-        ours = self._our_later_changes(item)
+        ours = self._touches(each for each in self._since(item) if each.id != item.id)
         groups: dict[Relabelling, list[str]] = defaultdict(list)
-        for message_id, strays in (await self._strays(steps, made, existing)).items():
+        for message_id, strays in (await self._strays(steps, made, existing, ours)).items():
             difference = made[message_id]
             # Mailward's own later changes are no reason to skip, unless they are in the way.
-            harmless = ours[message_id] | ({processed.id} if processed else set())
+            harmless = ours[message_id].keys() | ({processed.id} if processed else set())
             harmless -= difference.keys() | (PLACES if PLACES & difference.keys() else set())
             back = _opposite(difference, existing)
             if strays <= harmless and (back.add or back.remove):
                 groups[back].append(message_id)
         return [(ids, back) for back, ids in groups.items()]
 
-    async def _strays(self, steps: Sequence[Step], made: Difference, existing: set[str]) -> Strays:
+    async def _strays(
+        self, steps: Sequence[Step], made: Difference, existing: set[str], ours: Touches
+    ) -> Strays:
         marker = steps[0].facts["marker"]
         if not marker:
             return await self._strays_by_reading(steps, made)
@@ -63,12 +73,25 @@ class Restoring:
         if history is None:
             return await self._strays_by_listing(made, existing)
         happened = net_of(history.events, made)
+        turns = turns_in(history.events, made)
+        turns.subtract(
+            (message_id, label)
+            for step in steps
+            for message_id, labels in step.facts["diff"].items()
+            for label in labels
+        )
         deleted = {event.ref.id for event in history.events if event.deleted}
         strays = {}
         for message_id, difference in made.items():
             if message_id not in deleted:
                 unexpected = happened.get(message_id, {}).items() ^ difference.items()
                 strays[message_id] = {label for label, _ in unexpected}
+                # It may stand as we left it because the owner has put it so.
+                strays[message_id].update(
+                    label
+                    for label in difference
+                    if turns[message_id, label] > ours[message_id][label]
+                )
         return strays
 
     async def _strays_by_reading(self, steps: Sequence[Step], made: Difference) -> Strays:
@@ -95,16 +118,16 @@ class Restoring:
             }
         return strays
 
-    def _our_later_changes(self, item: Item) -> dict[str, set[str]]:
-        """For each message, the labels that Mailward has touched since."""
-        ours: dict[str, set[str]] = defaultdict(set)
-        for later in self._items.recent([Kind.CHANGE], time.time() - item.created, item.account):
-            if later.id == item.id:
-                continue
-            for step in self._items.steps(later):
+    def _since(self, item: Item) -> list[Item]:
+        return self._items.recent([Kind.CHANGE], time.time() - item.created, item.account)
+
+    def _touches(self, changes: Iterable[Item]) -> Touches:
+        touches: Touches = defaultdict(Counter)
+        for change in changes:
+            for step in self._items.steps(change):
                 for message_id, labels in step.facts.get("diff", {}).items():
-                    ours[message_id].update(labels)
-        return ours
+                    touches[message_id].update(labels.keys())
+        return touches
 
 
 def _opposite(difference: dict[str, bool], existing: set[str]) -> Relabelling:

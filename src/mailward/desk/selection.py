@@ -10,9 +10,7 @@ from mailward.desk.workspace import Workspace
 from mailward.errors import Invalid, LimitReached, NotFound
 from mailward.guard.fence import FEW, is_from, require_all
 from mailward.guard.label_names import check_label_name, find_label, tidy_label_name
-from mailward.guard.omissions import counting_omitted
 from mailward.guard.queries import Reach, Search
-from mailward.guard.sieve import Matches
 from mailward.mail.text import visible
 from mailward.mail.types import DRAFT, INBOX, SENT, SPAM, STARRED, TRASH, UNREAD, Message
 from mailward.mailbox.protocol import Detail, Feature, Ref
@@ -24,6 +22,8 @@ MOST_THREADS = 100
 _MOST_READ_FOR_CODES = 50
 _PHRASE = re.compile(r'"([^"]*)"')
 _EMPTY_TERM = re.compile(r"^[\s*-]*$|[({][\s*-]*[)}]|(?:^|[\s({])-?\w+:(?:[\s)}]|$)")
+# Gmail may read these as a message's id, though it never gives one out so spelled.
+_RESPELLED_ID = re.compile(r"(?![1-9a-f][0-9a-f]*\Z)(?i:[-+]?(?:0x)?[0-9a-f]+)|[^:=]*[:=](?s:.*)")
 
 BINS = frozenset({TRASH, SPAM})
 PLACES = BINS | {INBOX}
@@ -153,8 +153,11 @@ class Selector:
         if len(ids) > FEW:
             # Hidden ids stay in the count of what did not change, as unknown ones do.
             drafts = await self._drafts()
-            real = [each for each in ids if each not in drafts]
-            return Selected(real, spared={"drafts": len(ids) - len(real)}, all_exist=False)
+            # These are not read, so the guards and the journal know them by their spelling alone.
+            respelled = dict.fromkeys(filter(_RESPELLED_ID.fullmatch, ids))
+            real = [each for each in ids if each not in drafts and each not in respelled]
+            spared = {"drafts": len(drafts.intersection(ids))}
+            return Selected(real, list(respelled), spared=spared, all_exist=False)
         found = require_all(await self._work.mail.get_messages(ids, Detail.HEADERS))
         return self._of_messages(list(found.values()), [each for each in ids if each not in found])
 
@@ -181,7 +184,8 @@ class Selector:
         refuse_empty_terms(search.text)
         must_read = self._work.sieve.probes(search) and search.reach is Reach.DIGITS
         most = _MOST_READ_FOR_CODES if must_read else MOST_MESSAGES
-        (matches, omitted), drafts = await asyncio.gather(self._find(search, most), self._drafts())
+        finding = self._work.sieve.messages(search, most=most)
+        matches, drafts = await asyncio.gather(finding, self._drafts())
         if not matches.complete:
             raise LimitReached(
                 f"This query matches more than {most} messages, the most for one of its kind.",
@@ -192,13 +196,7 @@ class Selector:
         left = set().union(*spared.values())
         counts = {why: len(ids) for why, ids in spared.items()}
         ids = [ref.id for ref in refs if ref.id not in left]
-        return Selected(ids, search=search, spared=counts, omitted=omitted)
-
-    async def _find(self, search: Search, most: int) -> tuple[Matches, Mapping[str, int]]:
-        work = self._work
-        with counting_omitted() as omitted:
-            matches = await work.sieve.messages(search, most=most)
-        return matches, {} if work.mail.hides_mail or work.sieve.probes(search) else +omitted
+        return Selected(ids, search=search, spared=counts, omitted=matches.omitted)
 
     async def _drafts(self) -> set[str]:
         """Their message ids. A draft takes no label, and is discarded, not trashed."""

@@ -8,6 +8,7 @@ import time
 
 from mailward.desk.workspace import Workspace
 from mailward.guard.budgets import Family
+from mailward.mail.counting import counted
 from mailward.store.database import DAY
 from mailward.store.records import Item
 
@@ -34,7 +35,7 @@ class Thresholds:
         if self._passes(item, _UNAPPROVED_BINNING, facts["binning"], most.trash_over):
             reasons.append(f"It takes a day's unapproved trash and spam past {most.trash_over}.")
         if facts["alerts"]:
-            reasons.append(f"It would hide {facts['alerts']} security alert(s) from you.")
+            reasons.append(f"It would hide {counted(facts['alerts'], 'security alert')} from you.")
         return reasons
 
     def charge(self, item: Item, by_person: bool) -> None:
@@ -65,5 +66,5 @@ class Thresholds:
 
 
 def _size(item: Item) -> int:
-    """An undo only restores what was there, once, so it is held back only where it hides mail."""
-    return 0 if "undoes" in item.facts else int(item.facts["count"])
+    """How many messages it counts for: all of them, unless it is an undo."""
+    return int(item.facts["size"])

@@ -13,6 +13,7 @@ from mailward.desk.organizing import Organizing
 from mailward.desk.restoring import Restoring
 from mailward.desk.workspace import Workspace
 from mailward.errors import AnswerLost, Conflict, Invalid, MailwardError
+from mailward.mail.counting import counted
 from mailward.settings import Capability
 from mailward.store.records import Item, Kind, Phase, Step, StepState
 
@@ -29,7 +30,7 @@ _SKIPPED_MAIL = "What is skipped has changed since, or is gone for good, as Tras
 class Undone:
     total: int  # the messages, drafts, labels or filters that the change had touched
     changed: int = 0
-    restoring: Item | None = None  # putting labels back is itself a change, and may still run
+    restoring: Item | None = None  # where putting it back is itself an act, which may wait or run
     note: str = ""  # why something is skipped
 
 
@@ -69,6 +70,8 @@ class Undo:
             item = self._approvals.end(item, "rejected", StepState.CANCELLED, "model")
         if item.kind is Kind.CHANGE:
             return await self._restore_labels(item)
+        if step := self._filters.hiding_filter_deleted(item):
+            return await self._restore_filter(item, step)
         return await self._revert(item)
 
     async def _revert(self, item: Item) -> Undone:
@@ -106,17 +109,33 @@ class Undo:
         steps = await self._restoring.journal(item)
         made = journalled(steps)
         total = len(made) + unrecorded(steps)
-        earlier = self._items.get(item.facts["undone"]) if "undone" in item.facts else None
-        if earlier and earlier.phase is not Phase.CLOSED:
-            restoring = earlier
-        elif earlier and earlier.state == "done" and earlier.facts["changed"]:
-            note = f"It was undone before, which restored {earlier.facts['changed']} message(s)."
-            return Undone(total, note=note)
-        else:
-            planned = await self._restoring.plan(item, steps, made)
-            restoring = self._settle_on(item, await self._organizing.stage(planned, undoes=item.id))
-        note = _SKIPPED_MAIL if restoring.facts["count"] < total else ""
+        note = ""
+        restoring = self._latest_undo(item)
+        if restoring is None or restoring.phase is Phase.CLOSED:
+            # What was skipped may be possible now that a later change has been undone.
+            restored = self._restoring.restored(item)
+            left = {each: labels for each, labels in made.items() if each not in restored}
+            planned = await self._restoring.plan(item, steps, left)
+            if restored:
+                note = f"It was undone before, which restored {counted(len(restored), 'message')}."
+                if not planned:
+                    return Undone(total, note=note)
+            restoring = self._settle_on(item, await self._organizing.stage(planned, undoing=item))
+        note = note or (_SKIPPED_MAIL if restoring.facts["count"] < total else "")
         return Undone(total, restoring=self._approvals.request(restoring), note=note)
+
+    async def _restore_filter(self, item: Item, step: Step) -> Undone:
+        """A filter that hides mail needs the owner, however it comes to be made."""
+        restoring = self._latest_undo(item)
+        if restoring is None or restoring.phase is Phase.CLOSED:
+            done_before = restoring and restoring.state == "done"
+            if done_before or not (staged := await self._filters.stage_again(item, step)):
+                return Undone(1, note=_SKIPPED_EDITS)
+            restoring = self._settle_on(item, staged)
+        return Undone(1, restoring=self._approvals.request(restoring))
+
+    def _latest_undo(self, item: Item) -> Item | None:
+        return self._items.get(item.facts["undone"]) if "undone" in item.facts else None
 
     def _settle_on(self, item: Item, restoring: Item) -> Item:
         """If another process has begun the same undo meanwhile, its restoring counts."""

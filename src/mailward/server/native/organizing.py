@@ -19,7 +19,7 @@ from mailward.server.results import UNTRUSTED, Json, success, tidy
 from mailward.server.schema import Arguments, array, boolean, record, string, strings
 from mailward.server.tools import Effect, Tool
 from mailward.settings import Capability
-from mailward.store.records import Item, Phase
+from mailward.store.records import Item, Kind, Phase
 
 _SAMPLES = 5
 _LONGEST_ECHO, _MOST_ECHOES = 100, 100
@@ -185,11 +185,12 @@ async def undo_change(call: Call, arguments: Arguments) -> CallToolResult:
     if undone.restoring:
         item = await call.see_through(desk, undone.restoring)
         ended = item.phase is Phase.CLOSED
+        again = "Call organize_mail with this change_id alone"
         result |= {
             "changed": item.facts["changed"],
             "skipped": undone.total - item.facts["changed" if ended else "count"],
             "change_id": None if ended else item.id,
-            **standing(desk, item, "Call organize_mail with this change_id alone"),
+            **standing(desk, item, again if item.kind is Kind.CHANGE else "Repeat this call"),
         }
     return success(tidy(result))
 

@@ -10,7 +10,7 @@ commands = typer.Typer()
 pair = typer.Typer(no_args_is_help=True)
 commands.add_typer(pair, name="pair", help="The only addresses allowed while pairing is on.")
 
-Address = Annotated[str, typer.Argument(metavar="ADDRESS")]
+Address = Annotated[str, typer.Argument(metavar="ADDRESS", help="One bare address.")]
 Account = Annotated[
     str, typer.Option(metavar="ADDRESS", help="For an account with its own list in config.toml.")
 ]

@@ -177,6 +177,7 @@ def test_each_clients_entry_is_judged_as_that_client_would_start_it(world, box, 
     report = doctor(expect=1)
     broken, warnings = report.words("entry", "broken"), report.words("entry", "warning")
     assert "Cursor: Its --label is not" in broken and "Cursor: It allows organize" in broken
+    assert "--allow draft,organize,read`" in broken  # the other clients keep their drafts
     assert "not connected: o***@e***" in broken
     assert "Claude Desktop: Its command does not exist" in broken
     assert "Claude Code: Its arguments" in broken and "mailward install claude-code" in broken

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from support.signin import mailward
+from support.signin import GMAIL, Running, connect_with_token, mailward
 
 from mailward.cli.clients import CLIENTS, read_entry
 
@@ -172,3 +172,27 @@ def test_print_remove_and_bad_input_write_nothing(profile):
     assert "claude-desktop" in mailward("install", "claude", expect=1)
     assert "'sned'" in mailward("install", "cursor", "--allow", "sned", expect=1)
     assert list(profile.iterdir()) == []
+
+
+def test_with_no_client_named_it_asks_a_person_and_tells_a_script():
+    assert "Name a client" in mailward("install", expect=1)
+    with Running("install", "--label", "Leads", terminal=True) as command:
+        number = command.expect(r"(\d)\. Cursor")
+        command.type("cursor")
+        command.expect("Type a number from 1 to 7")
+        command.type(number)
+        command.finish()
+    assert read_entry(CLIENTS["cursor"]).args == ("serve", "--label", "Leads")
+
+
+def test_it_warns_of_what_the_login_cannot_do(google, box):
+    connect_with_token(google, box, scopes=[GMAIL + "readonly", GMAIL + "compose"])
+    assert "not granted" not in mailward("install", "cursor", "--allow", "read,send")
+    output = mailward("install", "cursor", "--allow", "read,organize", "--account", box.address)
+    assert "Google has not granted organize for me@example.com" in output
+
+
+def test_connect_and_disconnect_name_the_clients_that_have_an_entry(google, box):
+    mailward("install", "cursor")
+    assert "already in Cursor" in connect_with_token(google, box)
+    assert "`mailward install cursor --remove`" in mailward("disconnect", "--all")

@@ -56,7 +56,7 @@ def connect_with_token(google, box, *flags, scopes=None, expect=0):
 class Running:
     """A command in the background, on pipes or on a pseudo-terminal."""
 
-    def __init__(self, *arguments, terminal=False, program=MAILWARD):
+    def __init__(self, *arguments, terminal=False, program=MAILWARD, env=()):
         if terminal:
             self._keys, theirs = pytest.importorskip("pty").openpty()
             self._screen, ends = self._keys, (theirs, theirs)
@@ -69,7 +69,7 @@ class Running:
             stdout=ends[1],
             stderr=ends[1],
             start_new_session=True,
-            env={**os.environ, "NO_COLOR": "1", "TERM": "dumb", "PYTHONUTF8": "1"},
+            env={**os.environ, "NO_COLOR": "1", "TERM": "dumb", "PYTHONUTF8": "1", **dict(env)},
         )
         for end in set(ends):
             os.close(end)

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mailward.cli.output import Json, interactive, print_json, report, say
+from mailward.cli.install import clients_with_entry
+from mailward.cli.output import Json, interactive, print_json, report, say, working
 from mailward.errors import Invalid
 from mailward.home import Home
 
@@ -13,12 +14,13 @@ if TYPE_CHECKING:
     from mailward.setup.standing import Standing
 
 commands = typer.Typer()
+_KEPT_IN = {"keychain": "the keychain", "file": "a file"}
 _HOW_TO_CONNECT = "Run `mailward connect`, or try `mailward demo` first."
 
 
 @commands.command()
 def status(as_json: Json = False) -> None:
-    """Show each account, what the assistant may do with it, and whether its login works."""
+    """Show each account's login, and what the assistant may do with it."""
     import asyncio
 
     from mailward.auth.accounts import Accounts
@@ -31,7 +33,8 @@ def status(as_json: Json = False) -> None:
 
     home = Home.locate()
     SettingsSource(home.config).current()
-    standings = asyncio.run(check_all())
+    with working("Trying each login"):
+        standings = asyncio.run(check_all())
     if as_json:
         hint = {} if standings else {"hint": _HOW_TO_CONNECT}
         print_json({"accounts": [_as_json(each) for each in standings], **hint})
@@ -45,7 +48,10 @@ def status(as_json: Json = False) -> None:
             say(f"  Not working: {problem.message}", "red")
             say(f"  {problem.hint}")
         else:
-            say(f"  Connected, and the login works. Secrets: {account.kept_in}", "green")
+            say(
+                f"  Connected, and the login works. It is kept in {_KEPT_IN[account.kept_in]}.",
+                "green",
+            )
         show_rules(standing)
         if standing.not_allowed:
             say(f"  Not allowed by you: {', '.join(standing.not_allowed)}", "dim")
@@ -79,7 +85,7 @@ def _as_json(standing: "Standing") -> dict[str, object]:
 @commands.command()
 def disconnect(
     account: Annotated[
-        str | None, typer.Option(metavar="A", help="Which one, if several are connected.")
+        str | None, typer.Option(metavar="ADDRESS", help="Which one, if several are connected.")
     ] = None,
     everything: Annotated[
         bool,
@@ -109,7 +115,8 @@ def disconnect(
         what = "every account, and delete Mailward's settings" if everything else chosen[0].address
         typer.confirm(f"Disconnect {what}?", abort=True)
     for each in chosen:
-        notes = asyncio.run(leaving.disconnect(home, each, keep_log))
+        with working("Disconnecting"):
+            notes = asyncio.run(leaving.disconnect(home, each, keep_log))
         say(f"Disconnected {each.address}.", "bold")
         for note in notes:
             say(f"  {note}")
@@ -118,6 +125,8 @@ def disconnect(
         say(f"Removed Mailward's state from {home.path}.")
         if left:
             say(f"  Left there: {', '.join(left)}")
+        for name, client in clients_with_entry().items():
+            say(f"{client.title} still starts Mailward: `mailward install {name} --remove`.")
 
 
 def _every_account(home: Home) -> list["Account"]:

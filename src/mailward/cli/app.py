@@ -18,23 +18,28 @@ from mailward.cli import (
     serve,
     switching,
 )
+from mailward.cli.help import Group, add_commands
 
-# Typer's own tracebacks can print local variables, which here hold tokens and mail.
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-for module in (
-    demo,
-    connect,
-    install,
-    serve,
-    accounts,
-    doctor,
-    approvals,
-    rules,
-    pairing,
-    history,
-    switching,
-):
-    app.add_typer(module.commands)
+_HEADINGS = {
+    "Get started": (demo, connect, install, serve),
+    "Look after your accounts": (accounts, doctor),
+    "Decide on what the assistant asks": (approvals,),
+    "Set rules": (rules, pairing),
+    "Look back": (history,),
+    "Come from another server": (switching,),
+}
+
+app = typer.Typer(
+    cls=Group,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    # Typer's own tracebacks can print local variables, which here hold tokens and mail.
+    pretty_exceptions_enable=False,
+)
+for heading, modules in _HEADINGS.items():
+    for module in modules:
+        add_commands(app, module.commands, heading)
 
 
 def _show_version(asked: bool) -> None:

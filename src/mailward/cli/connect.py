@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from mailward.cli.serve import CAPABILITIES
 from mailward.errors import Invalid
 from mailward.home import Home
 
@@ -24,39 +25,52 @@ def connect(
     via: Annotated[
         WayIn,
         typer.Option(
+            metavar="WAY",
             case_sensitive=False,
-            help="The Gmail API, Google's hosted MCP server, or IMAP with an app password.",
+            help="api: the Gmail API (default). hosted: Google's hosted MCP server."
+            " imap: an app password.",
         ),
     ] = WayIn.API,
     allow: Annotated[
         str | None,
-        typer.Option(metavar="CAPS", help="What the assistant may do, such as read,draft,send."),
+        typer.Option(metavar="CAPS", help=f"What the assistant may do. {CAPABILITIES}"),
     ] = None,
     label: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="The fence: only mail with this label is visible."),
     ] = None,
     address: Annotated[
-        str, typer.Option(metavar="A", help="The account to suggest to Google; needed for IMAP.")
+        str,
+        typer.Option(metavar="ADDRESS", help="The account to suggest to Google; needed for IMAP."),
     ] = "",
     client_file: Annotated[
-        Path | None, typer.Option(metavar="F", help="Your OAuth client, as Google's JSON file.")
+        Path | None, typer.Option(metavar="FILE", help="Your OAuth client, as Google's JSON file.")
     ] = None,
     token_file: Annotated[
         Path | None,
-        typer.Option(metavar="F", help="A login in Google's authorized_user JSON. Asks nothing."),
+        typer.Option(
+            metavar="FILE", help="A login in Google's authorized_user JSON. Asks nothing."
+        ),
     ] = None,
     no_browser: Annotated[
         bool,
-        typer.Option("--no-browser", help="Print Google's address; take the redirect on stdin."),
+        typer.Option(
+            "--no-browser", help="Sign in on another computer, and paste the result here."
+        ),
     ] = False,
     host: Annotated[
         str | None,
-        typer.Option(metavar="H", help="By default imap.gmail.com.", rich_help_panel=_IMAP),
+        typer.Option(metavar="HOST", help="Default: imap.gmail.com.", rich_help_panel=_IMAP),
     ] = None,
     port: Annotated[
         int | None,
-        typer.Option(min=1, max=65535, metavar="N", help="By default 993.", rich_help_panel=_IMAP),
+        typer.Option(
+            min=1,
+            max=65535,
+            metavar="PORT",
+            help="Default: 993, or 143 with --no-tls.",
+            rich_help_panel=_IMAP,
+        ),
     ] = None,
     no_tls: Annotated[
         bool, typer.Option("--no-tls", help="For loopback hosts only.", rich_help_panel=_IMAP)

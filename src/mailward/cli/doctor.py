@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mailward import __version__
-from mailward.cli.output import Json, interactive, print_json, say
+from mailward.cli.output import INTERRUPTED, Json, interactive, print_json, say, working
 from mailward.errors import NotAllowed
 from mailward.home import Home
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 _STYLES = {"ok": "green", "note": "", "skipped": "dim", "warning": "yellow", "broken": "bold red"}
-_INTERRUPTED = 130
 
 
 @commands.command()
@@ -33,11 +32,11 @@ def doctor(
         ),
     ] = False,
     account: Annotated[
-        str, typer.Option(metavar="A", help="Only this account. Default: all.")
+        str, typer.Option(metavar="ADDRESS", help="Only this account. Default: all.")
     ] = "",
     as_json: Json = False,
 ) -> None:
-    """Find what is wrong, and name each cure. The report is safe to paste into a bug report."""
+    """Find what is wrong, and name each cure. The report is safe to share."""
     import asyncio
 
     from mailward.cli.clients.installed import installed_clients
@@ -52,11 +51,12 @@ def doctor(
                 "Run `mailward doctor --live` yourself, or leave --live out.",
             )
         home = Home.locate()
-        checkup = asyncio.run(check_everything(home, installed_clients(), account))
+        with working("Checking"):
+            checkup = asyncio.run(check_everything(home, installed_clients(), account))
         finished = _try_live(home, checkup) if live else True
     findings = [checkup.redactor.finding(each) for each in checkup.findings]
     (_print_as_json if as_json else _print_as_text)(findings)
-    raise typer.Exit(int(any_broken(findings)) if finished else _INTERRUPTED)
+    raise typer.Exit(int(any_broken(findings)) if finished else INTERRUPTED)
 
 
 def _try_live(home: Home, checkup: "Checkup") -> bool:

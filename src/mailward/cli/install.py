@@ -1,6 +1,7 @@
 """`mailward install`."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +11,7 @@ from mailward.errors import Invalid
 
 if TYPE_CHECKING:
     from mailward.cli.clients import Client, Entry
+    from mailward.settings import Capability
 
 commands = typer.Typer()
 _NAMES = "claude-desktop, claude-code, cursor, vscode, codex, gemini or openclaw"
@@ -18,7 +20,14 @@ _SERVE = "Passed on to serve"
 
 @commands.command()
 def install(
-    client: Annotated[str, typer.Argument(metavar="CLIENT", help=f"{_NAMES}.")],
+    client: Annotated[
+        str,
+        typer.Argument(
+            metavar="CLIENT",
+            help=f"{_NAMES}. Left out, it asks.",
+            autocompletion=lambda: re.split(", | or ", _NAMES),
+        ),
+    ] = "",
     only_print: Annotated[
         bool, typer.Option("--print", help="Print the lines to paste, and change nothing.")
     ] = False,
@@ -33,7 +42,9 @@ def install(
     ] = None,
     account: Annotated[
         list[str] | None,
-        typer.Option(metavar="A", help="Only this account; repeatable.", rich_help_panel=_SERVE),
+        typer.Option(
+            metavar="ADDRESS", help="Only this account; repeatable.", rich_help_panel=_SERVE
+        ),
     ] = None,
     tools: Annotated[
         str | None,
@@ -43,23 +54,26 @@ def install(
         bool, typer.Option("--demo", help="The practice mailbox.", rich_help_panel=_SERVE)
     ] = False,
 ) -> None:
-    """Add Mailward to an assistant's configuration, keeping everything else in it."""
+    """Add Mailward to an assistant, keeping the rest of its configuration."""
     from mailward.cli.clients import CLIENTS, entries
     from mailward.settings import Capability, parse_capabilities
     from mailward.settings.model import check_tool_set
 
-    if not (chosen := CLIENTS.get("-".join(client.lower().split()))):
-        raise Invalid(
-            f"{client!r} is not a client that Mailward knows.",
-            f"Choose {_NAMES}. For any other, adapt `mailward install cursor --print`.",
-        )
     if remove and only_print:
         raise Invalid("--print and --remove contradict each other.", "Give one of them.")
+    if not client and interactive():
+        if not (chosen := _ask_which("Which assistant?")):
+            return
+    elif not (chosen := CLIENTS.get("-".join(client.lower().split()))):
+        raise Invalid(
+            f"{client!r} is not a client that Mailward knows." if client else "Name a client.",
+            f"Choose {_NAMES}. For any other, adapt `mailward install cursor --print`.",
+        )
     if remove:
         _remove(chosen)
         return
-    if allow is not None:
-        allowed = parse_capabilities(allow)
+    allowed = frozenset() if allow is None else parse_capabilities(allow)
+    if allowed:
         allow = ",".join(each for each in Capability if each in allowed)
     addresses = [("--account", each.lower()) for each in account or ()]
     flags = []
@@ -78,11 +92,12 @@ def install(
     else:
         _add(chosen, flags)
         if not demo and tools is None:
-            _warn_if_not_connected(account or ())
+            _warn_of_logins(account or (), allowed)
 
 
-def _warn_if_not_connected(named: Sequence[str]) -> None:
+def _warn_of_logins(named: Sequence[str], allowed: Collection["Capability"]) -> None:
     from mailward.auth.accounts import Accounts
+    from mailward.guard.capabilities import LEAST_SCOPE, covers
     from mailward.home import Home
 
     accounts = Accounts(Home.locate())
@@ -90,6 +105,11 @@ def _warn_if_not_connected(named: Sequence[str]) -> None:
         say(f"{address} is not connected, so it will not start. Run `mailward connect`.", "yellow")
     if not named and not accounts.list():
         say("No account is connected yet. Run `mailward connect`.", "yellow")
+    for account in filter(None, map(accounts.find, named) if named else accounts.list()):
+        held = account.scopes
+        if held and (lacking := sorted(c for c in allowed if not covers(held, LEAST_SCOPE[c]))):
+            problem = f"Google has not granted {', '.join(lacking)} for {account.address}."
+            say(f"{problem} `mailward doctor` names the cure.", "yellow")
 
 
 def _add(client: "Client", flags: Sequence[str]) -> None:
@@ -105,7 +125,7 @@ def _add(client: "Client", flags: Sequence[str]) -> None:
     if not outcome.changed:
         say(f"{client.title} already has Mailward, in {client.file}.")
         return
-    say(f"Added Mailward to {client.title}. {client.restart} to load it.", "bold green")
+    say(f"Added Mailward to {client.title}. {client.restart}.", "bold green")
     say(f"  File: {client.file}")
     say(f"  Runs: {' '.join([entry.command, *entry.args])}")
     if replaced and replaced.args != entry.args:  # its flags may have held a fence
@@ -125,28 +145,39 @@ def _remove(client: "Client") -> None:
 
 
 def offer_install(may_ask: bool = True) -> None:
-    """The last step of `connect`. An existing entry is never offered: it may carry flags."""
+    """The last step of `connect`. An existing entry is never replaced: it may carry flags."""
+    if having := clients_with_entry():
+        titles = ", ".join(each.title for each in having.values())
+        say(f"\nMailward is already in {titles}. New accounts and rules need a restart there.")
+    elif not (may_ask and interactive()):
+        say(f"\nNext: `mailward install CLIENT`, where CLIENT is {_NAMES}.")
+    elif chosen := _ask_which("\nAdd Mailward to an assistant now?"):
+        try:
+            _add(chosen, ())
+        except Invalid as error:
+            report(error)  # the account is connected all the same
+    else:
+        say("Later, run `mailward install CLIENT`.")
+
+
+def clients_with_entry() -> dict[str, "Client"]:
+    from mailward.cli.clients import CLIENTS
+
+    return {name: client for name, client in CLIENTS.items() if _entry_in(client)}
+
+
+def _ask_which(question: str) -> "Client | None":
     import asyncio
 
     from mailward.cli import keyboard
     from mailward.cli.clients import CLIENTS
 
-    lacking = [each for each in CLIENTS.values() if not _entry_in(each)]
-    if not (may_ask and interactive() and lacking):
-        say(f"\nNext: `mailward install CLIENT`, where CLIENT is {_NAMES}.")
-        return
-    lacking.sort(key=lambda each: not each.seems_installed)
-    say("\nAdd Mailward to an assistant now?", "bold")
-    for number, client in enumerate(lacking, 1):
+    clients = sorted(CLIENTS.values(), key=lambda each: not each.seems_installed)
+    say(question, "bold")
+    for number, client in enumerate(clients, 1):
         say(f"  {number}. {client.title}{' (found here)' if client.seems_installed else ''}")
-    index = asyncio.run(keyboard.choose("Its number (Enter skips):", len(lacking)))
-    if index is None:
-        say("Later, run `mailward install CLIENT`.")
-        return
-    try:
-        _add(lacking[index], ())
-    except Invalid as error:
-        report(error)  # the account is connected all the same
+    index = asyncio.run(keyboard.choose("Its number (Enter skips):", len(clients)))
+    return None if index is None else clients[index]
 
 
 def _entry_in(client: "Client") -> "Entry | None":

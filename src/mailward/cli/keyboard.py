@@ -40,3 +40,4 @@ async def choose(prompt: str, count: int) -> int | None:
             return None
         if answer in map(str, range(1, count + 1)):
             return int(answer) - 1
+        print(f"Type a number from 1 to {count}.")

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Annotated
 
@@ -11,7 +12,8 @@ import typer
 from mailward.errors import MailwardError
 from mailward.mail.controls import reveal_controls
 
-Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+INTERRUPTED = 130  # the exit code after Ctrl-C
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
 def interactive() -> bool:
@@ -23,6 +25,14 @@ def say(text: str = "", style: str = "", *, error: bool = False) -> None:
     from rich.text import Text
 
     Console(stderr=error, soft_wrap=True).print(Text(reveal_controls(text), style=style))
+
+
+def working(text: str) -> AbstractContextManager[object]:
+    """A spinner while Google is waited for. It shows on a terminal only, and leaves no trace."""
+    from rich.console import Console
+    from rich.text import Text
+
+    return Console(stderr=True, quiet=not sys.stderr.isatty()).status(Text(text))
 
 
 def report(error: MailwardError) -> None:

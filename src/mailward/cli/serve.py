@@ -6,14 +6,20 @@ from typing import Annotated
 
 import typer
 
+from mailward.cli.output import interactive, say
+
 commands = typer.Typer()
+CAPABILITIES = (
+    "With commas between them, any of read, draft, download, organize, send, bulk-send, filters"
+    " and delete."
+)
 
 
 @commands.command()
 def serve(
     allow: Annotated[
         str | None,
-        typer.Option(metavar="CAPS", help="What the assistant may do, as in read,draft,send."),
+        typer.Option(metavar="CAPS", help=f"What the assistant may do. {CAPABILITIES}"),
     ] = None,
     label: Annotated[
         str | None,
@@ -52,7 +58,7 @@ def serve(
     from mailward.errors import Invalid
     from mailward.home import Home
     from mailward.server.serving import MakeToolSet, serve_stdio
-    from mailward.settings import parse_capabilities
+    from mailward.settings.model import flag_overrides
     from mailward.wiring import Options, Wiring
 
     if host is not None and http is None:
@@ -60,13 +66,7 @@ def serve(
     if host is not None and not re.fullmatch(r"[A-Za-z0-9.:-]+", host):
         # To a socket, an empty address means every address.
         raise Invalid("--host should be an IP address or a name.", "Or leave the flag out.")
-    overrides: dict[str, object] = {}
-    if allow is not None:
-        overrides["allow"] = sorted(parse_capabilities(allow))
-    if label is not None:
-        if not label.strip():
-            raise Invalid("--label is empty.", "Name a label, or leave the flag out.")
-        overrides["label"] = label
+    overrides = flag_overrides(allow, label)
     with ExitStack() as stack:
         if demo:
             from mailward.cli.demo import practice_home
@@ -85,6 +85,9 @@ def serve(
 
             wiring, make_tool_set = launch(str(tools), home, options)
         if http is None:
+            if interactive():
+                say("Waiting for an MCP client on stdin. Ctrl-C stops.", error=True)
+                say("To have your assistant start this, run `mailward install`.", error=True)
             asyncio.run(serve_stdio(wiring, make_tool_set))
         else:
             from mailward.server.http import serve_http

@@ -3,6 +3,7 @@
 import asyncio
 import getpass
 import sys
+import textwrap
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -15,7 +16,7 @@ from mailward.auth.google import endpoints
 from mailward.auth.vault import Where, has_keychain
 from mailward.cli import keyboard
 from mailward.cli.accounts import show_rules
-from mailward.cli.output import interactive, report, say
+from mailward.cli.output import interactive, report, say, working
 from mailward.errors import AuthFailed, Invalid
 from mailward.guard.capabilities import IN_PLAIN_WORDS
 from mailward.home import Home
@@ -56,7 +57,9 @@ def with_token(home: Home, choices: Choices, secret: Mapping[str, str]) -> Conne
         return await connect_oauth(home, choices, await NewLogin.from_secret(secret))
 
     _show_terms(choices)
-    return _show_result(asyncio.run(connect()))
+    with working("Trying the login"):
+        connected = asyncio.run(connect())
+    return _show_result(connected)
 
 
 def with_password(home: Home, choices: Choices, server: ImapServer) -> Connected:
@@ -72,7 +75,9 @@ def with_password(home: Home, choices: Choices, server: ImapServer) -> Connected
             raise typer.Abort from None
     else:
         password = asyncio.run(keyboard.next_line())
-    return _show_result(asyncio.run(connect_imap(home, choices, server, password)))
+    with working("Trying the login"):
+        connected = asyncio.run(connect_imap(home, choices, server, password))
+    return _show_result(connected)
 
 
 def on_page(
@@ -189,6 +194,7 @@ def _show_consent_address(home: Home, choices: Choices, consent: Consent) -> Non
     for capability, words in IN_PLAIN_WORDS.items():
         if capability in allowed:
             say(f"  - {words}")
+    say()
     _show_terms(choices)
     say("Open this address in a browser, on any computer:", "bold")
     say(f"\n{consent.url}\n")
@@ -198,7 +204,7 @@ def _show_consent_address(home: Home, choices: Choices, consent: Consent) -> Non
 def _show_terms(choices: Choices) -> None:
     say("Google's terms for AI tools, in short:", "bold")
     for point in guidance.TERMS:
-        say(f"  - {point}")
+        say(textwrap.fill(point, 79, initial_indent="  - ", subsequent_indent="    "))
     say(f"  Read them at {guidance.TERMS_URL}")
     hosted = "It has not been tried on a live account."
     if choices.via == "hosted":

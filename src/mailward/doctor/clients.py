@@ -10,7 +10,8 @@ from mailward.doctor.findings import Finding, Status
 from mailward.doctor.logins import fence_is_wrong
 from mailward.errors import MailwardError
 from mailward.home import Home
-from mailward.settings import SettingsSource, parse_capabilities
+from mailward.settings import SettingsSource
+from mailward.settings.model import flag_overrides
 from mailward.setup import standing as standings
 
 
@@ -82,11 +83,7 @@ async def _serving(
         message = "An account on its --account flag is not connected"
         message += f": {address}." if "@" in address else "."
         yield Status.BROKEN, message, f"Connect it, or correct the flag. {client.reinstall}"
-    overrides: dict[str, object] = {}
-    if flags.allow is not None:
-        overrides["allow"] = sorted(parse_capabilities(flags.allow))
-    if flags.label is not None:
-        overrides["label"] = flags.label
+    overrides = flag_overrides(flags.allow, flags.label)
     for account in accounts if overrides else ():
         if named and account.address not in named:
             continue
@@ -102,8 +99,14 @@ async def _serving(
         if flags.allow and standing.ungranted:
             lacking = ", ".join(standing.ungranted)
             message = f"It allows {lacking}, which Google has not granted for {account.address}."
-            allow = ",".join(sorted(settings.allow))
-            yield Status.BROKEN, message, f"Run `{account.connect_command} --allow {allow}`."
+            # The new login replaces the old, so it must still serve every other client.
+            others = SettingsSource(home.config).current(account.address).allow
+            allow = ",".join(sorted(settings.allow | others))
+            cure = (
+                f"Run `{account.connect_command} --allow {allow}`."
+                " Clients with no --allow of their own then get all of that too."
+            )
+            yield Status.BROKEN, message, cure
 
 
 def _state_of(client: Installed) -> Path:

@@ -1,5 +1,6 @@
 """Running a server, from its options to its clean end."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
@@ -45,5 +46,14 @@ async def running(wiring: Wiring, make_tool_set: MakeToolSet) -> AsyncIterator[S
 
 
 async def serve_stdio(wiring: Wiring, make_tool_set: MakeToolSet) -> None:
-    async with running(wiring, make_tool_set) as server, stdio_server() as (reader, writer):
-        await server.run(reader, writer, server.create_initialization_options())
+    async with running(wiring, make_tool_set) as server:
+        earlier = asyncio.all_tasks()
+        async with stdio_server() as (reader, writer):
+            transport = asyncio.all_tasks() - earlier
+            try:
+                await server.run(reader, writer, server.create_initialization_options())
+            except asyncio.CancelledError:
+                # Ctrl-C. Left to itself, the transport would wait for one more line of input.
+                for task in transport:
+                    task.cancel()
+                raise

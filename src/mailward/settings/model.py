@@ -54,6 +54,18 @@ def parse_capabilities(text: str) -> frozenset[Capability]:
         raise Invalid(f"--allow: {error}.", "For example: --allow read,draft,send") from None
 
 
+def flag_overrides(allow: str | None, label: str | None) -> dict[str, object]:
+    """What `--allow` and `--label` lay over config.toml."""
+    overrides: dict[str, object] = {}
+    if allow is not None:
+        overrides["allow"] = sorted(parse_capabilities(allow))
+    if label is not None:
+        if not label.strip():
+            raise Invalid("--label is empty.", "Name a label, or leave the flag out.")
+        overrides["label"] = label
+    return overrides
+
+
 TOOL_SETS = ("safe-gmail", "gmail-mcp", "gmail-reader")
 
 
@@ -215,5 +227,8 @@ class Settings(_Table):
     limits: LimitSettings = Field(default_factory=LimitSettings)
     files: FileSettings = Field(default_factory=FileSettings)
     gmail: GmailSettings = Field(default_factory=GmailSettings)
-    # Written by `mailward import`: by product, a mark of the recipient lists that it took.
-    imported: dict[Literal["safe-gmail", "gmail-mcp"], str] = Field(default_factory=dict)
+    # Written by `mailward import`: by product, a mark of the recipient lists that it took; and for
+    # an account, the file of gmail-mcp's that its login came from.
+    imported: dict[Literal["safe-gmail", "gmail-mcp", "token_file"], str] = Field(
+        default_factory=dict
+    )

@@ -29,7 +29,7 @@ class Client:
     locate: Callable[[str], Path]  # takes the system, as `sys.platform` names it
     table: tuple[str, ...] = ("mcpServers",)  # the keys that lead to its servers
     extras: Mapping[str, object] = field(default_factory=dict)
-    restart: str = "Restart it"
+    restart: str = "Restart it to load the tools"
 
     @property
     def file(self) -> Path:
@@ -64,7 +64,7 @@ def _claude_desktop(system: str) -> Path:
 
 CLIENTS = {
     "claude-desktop": Client(
-        "Claude Desktop", _claude_desktop, restart="Quit it fully and start it again"
+        "Claude Desktop", _claude_desktop, restart="Quit it fully, then start it again"
     ),
     "claude-code": Client(
         "Claude Code",

@@ -13,8 +13,7 @@ from mailward.cli.clients.config_file import Uneditable
 from mailward.cli.clients.entries import Entry, read_entry, serve_entry
 from mailward.doctor.clients import Installed, ServeFlags
 from mailward.errors import Invalid
-from mailward.settings import parse_capabilities
-from mailward.settings.model import check_tool_set
+from mailward.settings.model import check_tool_set, flag_overrides
 
 
 def installed_clients() -> list[Installed]:
@@ -58,13 +57,12 @@ def _flags(arguments: Sequence[str]) -> ServeFlags | None:
     try:
         command = typer.main.get_command(serve.commands)
         given = command.make_context("serve", flags, help_option_names=[]).params
-        if given["allow"] is not None:
-            parse_capabilities(given["allow"])
+        flag_overrides(given["allow"], given["label"])
         if given["tools"] is not None:
             check_tool_set(given["tools"])
     except (typer.TyperException, Invalid):
         return None
-    if given["http"] is not None or (given["label"] is not None and not given["label"].strip()):
+    if given["http"] is not None:
         return None
     own_mailbox = not given["demo"] and given["tools"] in (None, "mailward")
     return ServeFlags(given["allow"], given["label"], given["account"] or (), own_mailbox)

@@ -25,7 +25,7 @@ def about_syntax(text: str, error: Exception) -> str:
 
 
 def about_unknown(key: str) -> str:
-    known = list(_keys(Settings))
+    known = list(setting_keys())
     name = key.rpartition(".")[2]
     if name in known:
         return f"Move {name} above this table's heading, to the top of the file."
@@ -35,10 +35,10 @@ def about_unknown(key: str) -> str:
     return "Correct or remove that key."
 
 
-def _keys(table: type[BaseModel], prefix: str = "") -> Iterator[str]:
+def setting_keys(table: type[BaseModel] = Settings, prefix: str = "") -> Iterator[str]:
     for name, field in table.model_fields.items():
         key, kind = prefix + (field.alias or name), field.annotation
         if isinstance(kind, type) and issubclass(kind, BaseModel):
-            yield from _keys(kind, f"{key}.")
+            yield from setting_keys(kind, f"{key}.")
         else:
             yield key

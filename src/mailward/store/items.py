@@ -80,10 +80,13 @@ class Items:
     def recent(self, kinds: Collection[Kind], seconds: float, account: str = "") -> list[Item]:
         """Newest first: all that are open or unsettled, and those closed within `seconds`."""
         self.sweep()
+        # A union, since with OR SQLite would read the whole month's items.
         return self._select(
-            f"kind IN ({', '.join('?' * len(kinds))}) AND ? IN ('', account) AND ({_OPEN}"
-            " OR closed > ? OR id IN (SELECT item FROM steps WHERE state = 'unknown'))",
-            *(*kinds, account, time.time() - seconds),
+            f"id IN (SELECT id FROM items WHERE {_OPEN}"
+            " UNION ALL SELECT id FROM items WHERE phase = 'closed' AND closed > ?"
+            " UNION ALL SELECT item FROM steps WHERE state = 'unknown')"
+            f" AND kind IN ({', '.join('?' * len(kinds))}) AND ? IN ('', account)",
+            *(time.time() - seconds, *kinds, account),
         )
 
     def with_content(self, account: str, content_key: str) -> list[Item]:

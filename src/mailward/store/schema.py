@@ -70,4 +70,9 @@ MIGRATIONS: tuple[str, ...] = (
 
     CREATE TABLE switches (name TEXT PRIMARY KEY);
     """,
+    """
+    CREATE INDEX spending_by_item ON spending (account, family, item);
+    CREATE INDEX own_mail_by_draft ON own_mail (account, draft_id);
+    CREATE INDEX own_mail_by_fingerprint ON own_mail (account, fence, fingerprint);
+    """,
 )

@@ -90,14 +90,24 @@ async def test_the_client_is_not_asked_unless_the_owner_opted_in(world, box, mod
 
 
 @both_revisions
-async def test_a_code_is_masked_in_the_dialog(world, box, mode):
+async def test_what_a_dialog_cannot_show_whole_waits_for_another_channel(world, box, mode):
     mail = box.receive(subject="482913 is your code", body="Your code is 482913.")
     asked = []
-    async with world.serve(
-        mode=mode, elicitation_callback=answering("cancel", None, asked)
-    ) as assistant:
-        await assistant.send({"to": ["ana@example.org"], "forward": mail.id})
-    assert "482913" not in asked[0].message
+    answer = answering("accept", {"approve": True}, asked)
+    async with world.serve(mode=mode, elicitation_callback=answer) as assistant:
+        for fields in (letter(forward=mail.id), letter(body="Hello. " * 3_000)):
+            assert (await assistant.send(fields))["state"] == "waiting"
+        world.configure(approval={"channels": ["client"]})
+        prepared = await assistant.prepare_send(messages=[fields])
+        refusal = await assistant.refused("confirm_send", **confirming(prepared))
+    assert (refusal["error"], asked, box.submissions) == ("not_allowed", [], [])
+
+
+async def test_the_dialog_leaves_out_no_name_and_no_end_of_a_subject(world):
+    asked = []
+    async with world.serve(elicitation_callback=answering("cancel", None, asked)) as assistant:
+        await assistant.send(letter(to=["Quince <ana@example.org>"], subject="a " * 200 + "Jam"))
+    assert "Quince" in asked[0].message and "Jam" in asked[0].message
 
 
 async def test_the_nonce_is_single_use_and_bound_to_its_item(world, box):

@@ -143,3 +143,13 @@ async def test_a_client_that_gives_up_does_not_cut_a_batch_short(world, box, goo
         running.cancel()
         await eventually(lambda: len(box.submissions) == 3)
         assert (await assistant.confirm_send(**confirming(prepared)))["state"] == "sent"
+
+
+async def test_a_forward_sent_from_its_draft_does_not_leave_again_as_a_letter(world, box):
+    world.configure(send={"unattended": True})
+    forward = {"forward": box.receive().id, "to": ["bo@example.org"], "body": "FYI"}
+    async with world.serve() as assistant:
+        (draft,) = (await assistant.save_drafts(messages=[forward]))["drafts"]
+        await assistant.send({"draft_id": draft["draft_id"]})
+        assert (await assistant.refused("prepare_send", messages=[forward]))["error"] == "conflict"
+    assert len(box.submissions) == 1

@@ -256,3 +256,25 @@ async def test_a_fenced_server_does_not_see_sends_from_outside_it(world, box):
         assert (await fenced.list_outbox())["sends"] == []
         hidden = await fenced.refused("confirm_send", **confirming(prepared))
         assert hidden == await fenced.refused("confirm_send", send_id="0" * 12, digest="0")
+
+
+async def test_a_rejection_reaches_twins_that_were_staged_before_it(world):
+    async with world.serve() as assistant:
+        spare = await assistant.prepare_send(messages=[letter(1), letter(2)])
+        waiting = await assistant.send(letter(1), letter(3))
+        first = await assistant.send(letter(1))
+        async with world.owner() as owner:
+            owner.reject(owner.get(first["send_id"]), "page")
+            review = await owner.review(owner.get(waiting["send_id"]))
+        refusal = await assistant.refused("confirm_send", **confirming(spare))
+    assert refusal["error"] == "conflict"
+    assert "You rejected this same message" in review.letters[0].flags[0].text
+
+
+async def test_a_forward_under_the_mark_of_a_quotation_is_not_trusted(world, box):
+    world.configure(send={"trusted": ["ana@example.org"]})
+    forward = letter(forward=box.receive().id, body="-----Original Message-----")
+    async with world.serve() as assistant:
+        (draft,) = (await assistant.save_drafts(messages=[forward]))["drafts"]
+    async with world.serve() as assistant:
+        assert (await assistant.send({"draft_id": draft["draft_id"]}))["state"] == "waiting"

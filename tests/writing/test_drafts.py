@@ -134,3 +134,25 @@ async def test_adding_a_file_leaves_every_part_of_the_draft_as_it_is(world, box)
         for _ in range(2):
             await save(assistant, draft_id=draft_id, attach_ids=[f"{mail.id}_p1"])
     assert parts() == [*before, ('application/pdf; name="new.pdf"', b"%PDF")]
+
+
+@pytest.mark.parametrize("allow", ["read,draft,send", "read,send"])
+async def test_a_draft_that_is_sent_with_other_words_is_not_lost(world, box, allow):
+    world.configure(send={"trusted": ["ana@example.org"]})
+    draft_id = box.add_draft(OWNERS)
+    async with world.serve(allow) as assistant:
+        assert (await assistant.send(letter(draft_id=draft_id)))["state"] == "sent"
+    if "draft" in allow:
+        assert not box.drafts
+        assert (await world.run("undo")).returncode == 0
+    assert [draft.raw for draft in box.drafts.values()] == [OWNERS]
+
+
+async def test_pause_stops_saving_and_discarding(world, box):
+    draft_id = box.add_draft(OWNERS)
+    world.pause()
+    async with world.serve() as assistant:
+        revising = await assistant.refused("save_drafts", messages=[letter(draft_id=draft_id)])
+        discarding = await assistant.refused("discard_draft", draft_id=draft_id)
+    assert "paused" in revising["message"] and "paused" in discarding["message"]
+    assert box.drafts[draft_id].raw == OWNERS

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Collection
 
-from rich.filesize import decimal
 from rich.progress import Progress
 
 from mailward.cli.keyboard import choose, next_line
@@ -83,18 +82,7 @@ def tell_outcome(owner: Owner, item: Item) -> None:
 
 def _show_letter(letter: LetterReview) -> None:
     message = letter.message
-    fields = {
-        "From": [message.sender],
-        "To": message.to,
-        "Cc": message.cc,
-        "Bcc": message.bcc,
-        "Reply-To": message.reply_to,
-    }
-    lines = [f"{name}: {', '.join(map(str, people))}" for name, people in fields.items() if people]
-    lines.append(f"Subject: {message.subject}")
-    lines += [f"File: {one.filename} ({decimal(one.size)})" for one in message.files]
-    lines += [f"Link: {link}" for link in message.links]
-    _quote("\n".join(lines), margin="  ")
+    _quote("\n".join(letter.heading), margin="  ")
     _quote(message.text)
     if letter.html_differs:
         say("  Its HTML version, which most readers see, reads differently:", "yellow")

@@ -23,7 +23,7 @@ Watch = Callable[[Item], Awaitable[None]]
 
 MOST_PREPARED, MOST_WAITING = 200, 50
 _POLL_SECONDS = 0.1
-_REJECTION_LASTS_SECONDS = 3600
+REJECTION_LASTS_SECONDS = 3600
 _OWN_WORK_SECONDS = 40  # clients give up on a call after about a minute
 _HOLD_SECONDS = 90  # a tab in the background may report only once a minute
 
@@ -161,11 +161,15 @@ class Approvals:
                 return self._items.update(item, ending="cancelled")
             return self.end(item, "cancelled", StepState.CANCELLED, "model")
 
-    def end(self, item: Item, ending: str, rest: StepState, by: str) -> Item:
+    def end(
+        self, item: Item, ending: str, rest: StepState, by: str, skip: Collection[int] = ()
+    ) -> Item:
         with self._work.store.database.transaction():
             item = self._items.get(item.id)
             if not item.decidable:
                 raise Conflict(f"This is already {item.state}.", "It was left as it is.")
+            if skip:
+                self._leave_out(item, skip)
             self._record(item, "cancel" if by == "model" else "reject", f"{rest} ({by})")
             self._items.close(item.id, ending, rest)
             return self._items.get(item.id)
@@ -251,7 +255,7 @@ class Approvals:
         """The owner is not asked again about what they have just rejected."""
         if item.kind is Kind.SEND:
             return  # the outbox judges each message on its own
-        for other in self._items.recent([item.kind], _REJECTION_LASTS_SECONDS, item.account):
+        for other in self._items.recent([item.kind], REJECTION_LASTS_SECONDS, item.account):
             if other.digest == item.digest and StepState.REJECTED in other.counts:
                 note = other.facts.get("note")
                 hint = f"Their note: {note}" if note else "Ask them what should change."

@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 
+from mailward.desk.approvals import REJECTION_LASTS_SECONDS
+from mailward.desk.drafts import Drafts
 from mailward.desk.running import Halted, QuestionOpen, Run, patiently, problem_facts
 from mailward.desk.workspace import Workspace
 from mailward.errors import (
@@ -27,7 +29,6 @@ from mailward.mailbox.protocol import Feature, Ref, Sender
 from mailward.store.records import BY_RULES, Item, Phase, Step, StepState
 
 _SENT_BLOCKS_SECONDS = 600
-_REJECTED_BLOCKS_SECONDS = 3600
 _MOST_FAULTS_IN_A_ROW = 2
 
 
@@ -45,14 +46,19 @@ def require_no_twin(work: Workspace, item: Item, step: Step, staging: bool = Fal
             )
         if state is StepState.DONE and at > min(now - _SENT_BLOCKS_SECONDS, item.created):
             raise Conflict("The same message has just been sent.", "Do not send it again.")
-        if staging and state is StepState.REJECTED and at > now - _REJECTED_BLOCKS_SECONDS:
+
+
+def require_not_rejected(work: Workspace, step: Step) -> None:
+    for _, _, state, at in work.store.items.twins(work.address, step.fingerprint):
+        if state is StepState.REJECTED and at > time.time() - REJECTION_LASTS_SECONDS:
             raise Conflict("The owner has rejected this message.", "Ask them what should change.")
 
 
 class Delivery:
-    def __init__(self, work: Workspace, sender: Sender | None) -> None:
+    def __init__(self, work: Workspace, drafts: Drafts, sender: Sender | None) -> None:
         self._work = work
         self._items = work.store.items
+        self._drafts = drafts
         self._sender = sender
 
     @property
@@ -153,7 +159,10 @@ class Delivery:
         if work.can(Feature.DELETE_DRAFT) and work.permissions.has_scope(COMPOSE):
             with suppress(MailwardError):
                 await self._require_draft_unchanged(step)
-                await patiently(lambda: work.mail.delete_draft(draft["id"]))
+                if step.facts.get("revises"):  # what left is no copy of it, so undo needs one
+                    await self._drafts.discard(draft["id"])
+                else:
+                    await patiently(lambda: work.mail.delete_draft(draft["id"]))
                 removed = True
         if not removed:
             self._items.update_step(item, step, StepState.DONE, draft_remains=True)

@@ -41,7 +41,7 @@ class Desk:
         self.downloads = Downloads(work, self.attachments, home)
         self.letters = Letters(work, self.attachments, home)
         self.drafts = Drafts(work, self.letters)
-        self.outbox = Outbox(work, approvals, self.letters, sender)
+        self.outbox = Outbox(work, approvals, self.letters, self.drafts, sender)
         self.organizing = Organizing(work, approvals, labels)
         self.filters = Filters(work, approvals, labels, self.organizing.selector)
         self.deletion = Deletion(work, approvals, labels)

@@ -53,6 +53,7 @@ class Drafts:
         if len({each.key for each in composed}) < len(composed):
             raise Invalid("Two of the messages are identical.", "Give each once.")
         work.stop_if_dry_run(drafts=[each.preview() for each in composed])
+        work.stop_if_paused()
         twins = await self._twins(composed)
         title = f"Save {len(composed)} draft(s)"
         journal = Journal(work, title, "drafts", len(composed) - len(twins))
@@ -77,6 +78,7 @@ class Drafts:
         draft = await self._letters.stored(draft_id)
         self._require_unedited(draft)
         work.stop_if_dry_run()
+        work.stop_if_paused()
         journal = Journal(work, "Discard a draft", "drafts")
         headers = parse_headers(draft.raw)
         subject = subject_of(headers)

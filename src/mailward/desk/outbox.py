@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from mailward.desk.approvals import Approvals, digest_of, require_digest
-from mailward.desk.delivery import Delivery, require_no_twin
+from mailward.desk.delivery import Delivery, require_no_twin, require_not_rejected
+from mailward.desk.drafts import Drafts
 from mailward.desk.letters import Composed, Letter, Letters, newcomers
 from mailward.desk.review import Review
 from mailward.desk.running import Run
@@ -17,18 +18,23 @@ from mailward.guard.recipients import all_trusted, check_recipients
 from mailward.mail.composing import stamp
 from mailward.mailbox.protocol import SEND_MARK, Sender
 from mailward.settings import Capability
-from mailward.store.records import Item, Kind, NewStep, Step, StepState
+from mailward.store.records import Item, Kind, NewStep, Phase, Step, StepState
 
 
 class Outbox:
     def __init__(
-        self, work: Workspace, approvals: Approvals, letters: Letters, sender: Sender | None
+        self,
+        work: Workspace,
+        approvals: Approvals,
+        letters: Letters,
+        drafts: Drafts,
+        sender: Sender | None,
     ) -> None:
         self._work = work
         self._items = work.store.items
         self._approvals = approvals
         self._letters = letters
-        self._delivery = Delivery(work, sender)
+        self._delivery = Delivery(work, drafts, sender)
         self.reviewer = SendReviewer(work)
 
     async def prepare(
@@ -57,6 +63,7 @@ class Outbox:
             )
             for stored in self._pending(item):
                 require_no_twin(work, item, stored, staging=True)
+                require_not_rejected(work, stored)
                 work.store.audit.record_item(item, "prepare", item.state, stored.facts)
         return item, composed
 
@@ -85,6 +92,9 @@ class Outbox:
         return self._items.steps(item)
 
     def reasons(self, item: Item) -> Sequence[str]:
+        if item.phase is Phase.PREPARED:  # it may have been staged before its twin was rejected
+            for step in self._pending(item):
+                require_not_rejected(self._work, step)
         self.admit(item, by_person=False)
         return self._why_a_person(item)
 
@@ -116,7 +126,7 @@ class Outbox:
         return [step for step in self._items.steps(item) if step.state is StepState.PENDING]
 
     async def _check(self, composed: Sequence[Composed]) -> None:
-        if len({each.key for each in composed}) < len(composed):
+        if len({each.send_key for each in composed}) < len(composed):
             raise Conflict("Two of the messages are identical.", "Give each once.")
         if not all(each.recipients for each in composed):
             raise Invalid("A message has no recipient.", "Give `to`, or `in_reply_to`.")
@@ -137,5 +147,6 @@ def _step(composed: Composed) -> NewStep:
         ),
         "parent": composed.parent and asdict(composed.parent),
         "draft": draft and asdict(draft.ref),
+        "revises": draft is not None and draft.raw != composed.raw,
     }
-    return NewStep(facts, stamp(composed.raw, SEND_MARK, secrets.token_hex(16)), composed.key)
+    return NewStep(facts, stamp(composed.raw, SEND_MARK, secrets.token_hex(16)), composed.send_key)

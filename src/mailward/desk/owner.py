@@ -123,11 +123,14 @@ class Owner:
             raise Invalid("Only messages can be kept as drafts.")
         if obstacle := self.obstacle_to_drafts(item):
             raise Invalid(obstacle, "Copy the text from this page instead.")
-        if items.get(item.id).phase is not Phase.CLOSED:
-            desk.approvals.end(item, "rejected", StepState.KEPT, "page")
-        steps = [step for step in self.keepable(items.get(item.id)) if step.position not in skip]
-        if not steps:
-            raise Conflict("Nothing here can be kept as a draft any more.")
+        with self._store.database.transaction():
+            if items.get(item.id).phase is not Phase.CLOSED:
+                desk.approvals.end(item, "rejected", StepState.KEPT, "page", skip)
+            steps = [step for step in self.keepable(item) if step.position not in skip]
+            if not steps:
+                raise Conflict(
+                    "No message that can be kept as a draft is ticked.", "Nothing was done."
+                )
         for step in steps:
             await self._keep(desk, item, step)
         return items.get(item.id)

@@ -6,14 +6,19 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from mailward.guard.screen import Shown
+from mailward.mail.composing.twins import spell_links
+from mailward.mail.html import html_to_text
+from mailward.mail.inert import parse_html
 from mailward.mail.outgoing import Outgoing
+from mailward.mail.trailers import HTML_TRAILER
 from mailward.mail.types import Address
 from mailward.mailbox.protocol import Question
 from mailward.store.records import Item
 
 ANSWERS_GOOGLE = 'Your yes also answers Google\'s own question about it with "allow once".'
 
-_LINK = re.compile(r"(?:https?://|mailto:)\S+")
+_LINK = re.compile(r"""https?://[^\s<>"]+""")
+_AFTER_A_LINK = ".,;:!?'*])"
 
 
 @dataclass(frozen=True)
@@ -49,18 +54,56 @@ class LetterReview:
     def html_differs(self) -> bool:
         """Whether the two bodies differ in their words. Links are listed on their own."""
         message = self.message
-        return bool(message.html) and _words(message.html_text) != _words(message.text)
+        return bool(message.html) and not self._read_alike(message.html_text, message.text)
 
     @property
     def words_and_history(self) -> tuple[str, str]:
-        """All of the text, in two parts: a model can write lines that look like history."""
+        """All of the text, in two parts. The model can write lines that look like history, but
+        cannot mark them as such in the HTML, so that decides what may be shown small."""
         text, words = self.message.text, self.message.new_text
-        return (words, text[len(words) :]) if text.startswith(words) else (text, "")
+        history = text.removeprefix(words)
+        quote = parse_html(self.message.html).css_first(HTML_TRAILER)
+        if (
+            quote
+            and self._read_alike(html_to_text(quote.html or ""), history)
+            and text.startswith(words)
+        ):
+            return words, history
+        return text, ""
+
+    @property
+    def heading(self) -> list[str]:
+        """All that it holds beside its text, a line each, for the terminal and the dialog."""
+        message = self.message
+        fields = {
+            "From": [message.sender],
+            "To": message.to,
+            "Cc": message.cc,
+            "Bcc": message.bcc,
+            "Reply-To": message.reply_to,
+        }
+        return [
+            f"Subject: {message.subject}",
+            *(f"{name}: {', '.join(map(str, of))}" for name, of in fields.items() if of),
+            *(f"File: {one.filename} ({one.size:,} bytes)" for one in message.files),
+            *(f"Link: {link}" for link in message.links),
+        ]
 
     @property
     def overtaken(self) -> bool:
         """Someone has written in its thread after the message that it answers."""
         return any(flag.kind == "answered" for flag in self.flags)
+
+    def _read_alike(self, one: str, other: str) -> bool:
+        listed = {link.rstrip(_AFTER_A_LINK) for link in self.message.links}
+
+        def unless_listed(link: re.Match[str]) -> str:
+            return "" if link[0].rstrip(_AFTER_A_LINK) in listed else link[0]
+
+        def words(text: str) -> list[str]:
+            return re.findall(r"[^\W_]+", _LINK.sub(unless_listed, spell_links(text)))
+
+        return words(one) == words(other)
 
 
 @dataclass(frozen=True)
@@ -83,10 +126,6 @@ class Review:
     details: tuple[str, ...] = ()  # of any other act: exactly what it would do
     table: tuple[tuple[str, ...], ...] = ()  # a sample of the mail concerned; first row: headings
     question: Question | None = None  # Google's own, to be answered by the same decision
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", _LINK.sub("", text))
 
 
 def sample_table(sample: Sequence[Shown]) -> tuple[tuple[str, ...], ...]:

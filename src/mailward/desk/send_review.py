@@ -128,11 +128,11 @@ class SendReviewer:
             yield Flag("secret", "Draws on mail with a one-time code or sign-in link", True)
         if who := answered.get(step.position):
             yield Flag("answered", f"{who} has answered since", True)
-        for other, _, state, at in self._work.store.items.twins(item.account, step.fingerprint):
-            if other != item.id and state is StepState.DONE:
-                day = datetime.fromtimestamp(at, self._work.zone)
-                yield Flag("repeat", f"You sent this same message on {day:%d %b at %H:%M}", True)
-                break
+        twins = self._work.store.items.twins(item.account, step.fingerprint)
+        for ended, verb in ((StepState.DONE, "sent"), (StepState.REJECTED, "rejected")):
+            if times := [at for _, _, state, at in twins if state is ended]:
+                day = datetime.fromtimestamp(max(times), self._work.zone)
+                yield Flag("repeat", f"You {verb} this same message on {day:%d %b at %H:%M}", True)
         if parent and (diverted := set(keys) & set(parent.reply_to) - {parent.sender}):
             where = ", ".join(sorted(diverted))
             yield Flag("reply-to", f"Goes to the Reply-To {where}, not to {parent.sender}", True)

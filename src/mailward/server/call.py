@@ -13,6 +13,7 @@ from mcp.types.version import is_version_at_least
 from mailward.desk.desk import Desk
 from mailward.desk.office import Office
 from mailward.desk.questions import Announce
+from mailward.errors import NotAllowed
 from mailward.server.dialog import APPROVE_SCHEMA, decision_in, dialog_text
 from mailward.store.records import Item, Phase
 
@@ -70,7 +71,14 @@ class Call:
         if self.params.request_state is not None:
             answer = (self.params.input_responses or {}).get(_ANSWER)
             return approvals.answer(item, self.params.request_state, decision_in(answer))
-        message, nonce = await dialog_text(desk, item), approvals.issue_nonce(item)
+        if (message := await dialog_text(desk, item)) is None:
+            if set(desk.work.rules().approval.channels) == {"client"}:
+                raise NotAllowed(
+                    "The dialog cannot show this whole, and the owner approves in no other way.",
+                    "Nothing was done. Send less at a time, or save it as a draft for the owner.",
+                )
+            return item
+        nonce = approvals.issue_nonce(item)
         if is_version_at_least(self.context.protocol_version, "2026-07-28"):
             form = types.ElicitRequestFormParams(message=message, requested_schema=APPROVE_SCHEMA)
             requests: dict[str, Any] = {_ANSWER: types.ElicitRequest(params=form)}

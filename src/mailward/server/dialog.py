@@ -26,34 +26,34 @@ def decision_in(answer: object) -> bool | None:
     return value if isinstance(value, bool) else None
 
 
-async def dialog_text(desk: Desk, item: Item) -> str:
-    """What matters comes first, since some clients show only three lines."""
+async def dialog_text(desk: Desk, item: Item) -> str | None:
+    """What matters comes first, since some clients show only three lines.
+
+    None where a yes would cover more than the dialog shows: the text is too long, or it holds a
+    code, which a client may keep where the model can read it.
+    """
     review = await desk.approvals.acts[item.kind].review(item)
     letters = [letter for letter in review.letters if letter.state == "waiting"]
     everyone = dict.fromkeys(one.email for each in letters for one in each.message.recipients)
     lines = [f"{review.title} to {', '.join(everyone)}?" if letters else f"{review.title}?"]
-    lines += [line for letter in letters for line in _letter(desk, letter)]
+    lines += [line for letter in letters for line in _letter(letter)]
     lines += [*review.details, *item.facts.get("reasons", ())]
     if desk.asks:
         lines.insert(1, ANSWERS_GOOGLE)
     text = "\n".join(lines)
-    if len(text) > _MOST_CHARACTERS:
-        text = f"Too long to show whole: use `mailward review`.\n{text[:_MOST_CHARACTERS]}"
+    has_secret = any(flag.kind == "secret" for letter in letters for flag in letter.flags)
+    if has_secret or len(text) > _MOST_CHARACTERS:
+        return None
     # Some clients render the text as Markdown.
     return re.sub(r"[\\\[\]<>]", r"\\\g<0>", reveal_controls(text))
 
 
-def _letter(desk: Desk, letter: LetterReview) -> list[str]:
-    """Masked, since a client may keep what it shows where the model can read it."""
-    message = letter.message
-    veil = desk.work.screen.veil_for_letter(message.subject, message.text, message.html_text)
-    fields = {"From": [message.sender], "To": message.to, "Cc": message.cc, "Bcc": message.bcc}
-    people = [f"{name}: {', '.join(one.email for one in of)}" for name, of in fields.items() if of]
-    flags = [veil.line(flag.text) for flag in letter.flags]
+def _letter(letter: LetterReview) -> list[str]:
+    subject, *heading = letter.heading
     return [
-        f"Subject: {veil.line(message.subject)}",
-        *(["; ".join(flags)] if flags else []),
-        *people,
-        veil.text(message.text),
-        *([f"As HTML:\n{veil.text(message.html_text)}"] if letter.html_differs else []),
+        subject,
+        *(["; ".join(flag.text for flag in letter.flags)] if letter.flags else []),
+        *heading,
+        letter.message.text,
+        *([f"As HTML:\n{letter.message.html_text}"] if letter.html_differs else []),
     ]

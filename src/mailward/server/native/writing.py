@@ -186,7 +186,7 @@ def _message(office: Office, desk: Desk, item: Item, step: Step) -> Json:
     sent, problem = facts.get("sent", {}), problem_of(facts)
     note = "Its draft is still in Gmail." if facts.get("draft_remains") else ""
     if step.state is StepState.KEPT:
-        note = "The owner kept it as a draft instead."
+        note = "The owner kept it as a draft instead." if facts.get("kept") else ""
     return {
         "state": item.state_of(step),
         "recipients": facts["recipients"],

@@ -126,3 +126,40 @@ async def test_a_search_of_spam_is_refused_rather_than_found_empty(world, box):
         assert "spam" in (await assistant.refused("search_mail", query="in:spam"))["message"]
         for query in ("-in:spam", "in:spam OR in:inbox"):
             assert subjects(await assistant.search_mail(query=query)) == []
+
+
+async def test_sparing_answered_mail_does_not_list_all_that_was_ever_sent(world, box, account):
+    box.fill(200, box.address, ["SENT"])
+    answered, unanswered = box.receive(), box.receive()
+    box.write(reply_to=answered)
+    async with world.serve() as assistant:
+        change = await assistant.organize_mail(query="in:inbox", actions=["read"], spare=True)
+    assert (change["changed"], change["spared"]) == (1, {"answered": 1})
+    assert ("UNREAD" in answered.labels, "UNREAD" in unanswered.labels) == (True, False)
+    assert searches(account) == 2
+
+
+async def test_spam_is_neither_promised_an_undo_nor_unmarked_unseen(world, box, account):
+    mail, archived = box.receive(), box.receive(labels=[])
+    async with world.serve() as assistant:
+        change = await assistant.organize_mail(message_ids=[mail.id], actions=["spam"])
+        async with world.owner() as owner:
+            review = await owner.review(owner.get(change["change_id"]))
+        assert any("cannot undo" in line for line in review.details)
+        await world.approve(change["change_id"])
+        undone = await assistant.undo_change(change_id=change["change_id"])
+        assert (undone["skipped"], "take it out in Gmail" in undone["note"]) == (1, True)
+        await assistant.organize_mail(message_ids=[archived.id], actions=["inbox"])
+    assert archived.labels == {"INBOX"}
+    assert "unmark_message_spam" not in {call.tool for call in account.calls}
+
+
+async def test_what_cannot_be_done_with_a_draft_is_named(world, box):
+    mail = box.receive(attachments=[("bill.pdf", "application/pdf", b"%PDF")])
+    letter = {"to": ["bo@example.net"], "subject": "Bill", "body": "See this."}
+    async with world.serve() as assistant:
+        refusal = await assistant.refused("save_drafts", messages=[letter | {"forward": mail.id}])
+        assert "files cannot be forwarded" in refusal["message"]
+        saved = await assistant.save_drafts(messages=[letter])
+        undone = await assistant.undo_change(change_id=saved["change_id"])
+    assert ("cannot discard drafts" in undone["note"], len(box.drafts)) == (True, 1)

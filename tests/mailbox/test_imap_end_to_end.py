@@ -3,7 +3,7 @@
 
 import pytest
 from support.harness import World
-from support.imap import dovecot, gmail, letter, site  # noqa: F401
+from support.imap import NOON, dovecot, gmail, letter, site  # noqa: F401
 
 pytestmark = pytest.mark.anyio
 
@@ -125,3 +125,14 @@ async def test_under_a_fence_only_its_folder_is_ever_opened(world, site):
         assert draft["thread_id"] == row["thread_id"]
         assert "Outside the fence" not in "".join(assistant.transcript)
     assert site.selected() == {("EXAMINE", "Leads")}
+
+
+async def test_old_mail_that_is_put_inside_the_fence_is_new(world, site):
+    site.add(letter("Recent"), "Leads")
+    await connect(world, site)
+    async with world.serve(label="Leads") as assistant:
+        cursor = (await assistant.triage_mail(view="new"))["next_cursor"]
+        site.add(letter("Old"), "Leads", received=NOON - 86_400)
+        later = await assistant.triage_mail(view="new", cursor=cursor)
+        assert [row["subject"] for row in later["threads"]] == ["Old"]
+        assert not (await assistant.triage_mail(view="new", cursor=later["next_cursor"]))["threads"]

@@ -145,6 +145,10 @@ class Arrivals:
         everything, hits = lists[0], lists[-1]
         refs = dict.fromkeys((*reversed(everything.refs), *reversed(hits.refs)))
         theirs = [ref for ref in refs if ref.id not in own]
+        if self._work.mail.label and (numbering := self._work.directory.numbering):
+            # With no history, only its UID tells that old mail has just been put inside the fence.
+            uids = await numbering.uids_of([ref.id for ref in theirs])
+            theirs.sort(key=lambda ref: uids.get(ref.id, 0))
         return _Queue(theirs, {ref.id for ref in hits.refs}, everything.complete and hits.complete)
 
     async def _recent(self, start: Bookmark, history: History | None, search: Search) -> _Queue:

@@ -11,7 +11,7 @@ from mailward.desk.workspace import Workspace
 from mailward.errors import MailwardError
 from mailward.mail.counting import counted
 from mailward.mail.types import INBOX, SPAM, STARRED, TRASH, UNREAD
-from mailward.mailbox.protocol import Detail
+from mailward.mailbox.protocol import Detail, Feature
 from mailward.store.records import Item
 
 SAMPLE = 25
@@ -97,7 +97,9 @@ async def review_change(work: Workspace, labels: Labels, item: Item) -> Review:
         details += [f"Found by the search: {' '.join(query.split())}" for query in queries]
         if by_id := item.facts.get("by_id"):
             details.append(f"Picked by the assistant, with no search: {counted(by_id, 'message')}")
-    if any(how.bins for how in groups):
+    if work.can(Feature.ASKS) and any(SPAM in how.add for how in groups):
+        details.append("Mailward cannot undo a move to Spam here. Gmail empties it after 30 days.")
+    elif any(how.bins for how in groups):
         details.append("Gmail empties Trash and Spam after 30 days. Until then this can be undone.")
     return Review(item, item.facts["title"], details=(*details, *failures), table=table)
 

@@ -192,6 +192,11 @@ class Letters:
         attached = await asyncio.gather(*map(self._attachments.fetch, letter.attach_ids or ()))
         forwarded: list[Attachment] = []
         if original and letter.forward and letter.forward_files:
+            if original.files and not work.can(Feature.ATTACHMENTS):
+                raise NotAllowed(
+                    "Mail with files cannot be forwarded on this account: they would be lost.",
+                    "The owner can forward it in Gmail.",
+                )
             forwarded = [await self._attachments.of(original, file) for file in original.files]
         quoted = (
             None

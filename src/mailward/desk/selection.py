@@ -129,6 +129,8 @@ class Selector:
             if add & BINS:
                 self._work.permissions.require(Capability.ORGANIZE, Feature.TRASH)
             remove -= BINS
+        if self._work.can(Feature.ASKS) and INBOX in add:
+            remove.discard(SPAM)  # spam cannot be read there, so the journal would miss it
         return Relabelling(tuple(sorted(add)), tuple(sorted(remove)), tuple(create.values()))
 
     async def select(self, change: Change) -> Selected:
@@ -205,7 +207,7 @@ class Selector:
     async def _to_spare(self, refs: Sequence[Ref]) -> dict[str, set[str]]:
         starred, written_in = await asyncio.gather(
             self._work.sieve.messages(Search(spam_and_trash=True), [STARRED]),
-            self._work.mail.replies_outside(1),
+            self._work.mail.written_in({ref.thread_id for ref in refs}),
         )
         stars = {ref.id for ref in starred.refs} & {ref.id for ref in refs}
         answered = {ref.id for ref in refs if ref.thread_id in written_in}

@@ -14,6 +14,8 @@ from mailward.desk.restoring import Restoring
 from mailward.desk.workspace import Workspace
 from mailward.errors import AnswerLost, Conflict, Invalid, MailwardError
 from mailward.mail.counting import counted
+from mailward.mail.types import SPAM
+from mailward.mailbox.protocol import Feature
 from mailward.settings import Capability
 from mailward.store.records import Item, Kind, Phase, Step, StepState
 
@@ -23,6 +25,8 @@ _SKIPPED_EDITS = (
     "What is skipped has changed since, or was undone before. A label that was made stays,"
     " and a filter that forwarded is not made again."
 )
+_DRAFTS_STAY = "A new draft stays, since this account cannot discard drafts."
+_SPAM_STAYS = "Google's hosted server does not reach spam: the owner can take it out in Gmail."
 _SKIPPED_MAIL = "What is skipped has changed since, or is gone for good, as Trash is after 30 days."
 
 
@@ -81,7 +85,11 @@ class Undo:
             changed += await self._revert_once(item, step)
         self._items.update(item, {"undone": True})
         self._work.store.audit.record_item(item, "undo", f"{changed} of {len(steps)}")
-        return Undone(len(steps), changed, note=_SKIPPED_EDITS if changed < len(steps) else "")
+        note = _SKIPPED_EDITS
+        saved_drafts = any(step.facts["act"] == draft_acts.SAVE for step in steps)
+        if saved_drafts and not self._work.can(Feature.DELETE_DRAFT):
+            note = f"{_DRAFTS_STAY} Anything else that is skipped has changed since."
+        return Undone(len(steps), changed, note=note if changed < len(steps) else "")
 
     async def _revert_once(self, item: Item, step: Step) -> bool:
         """The step is marked first, so that two undos at once restore one copy."""
@@ -109,7 +117,8 @@ class Undo:
         steps = await self._restoring.journal(item)
         made = journalled(steps)
         total = len(made) + unrecorded(steps)
-        note = ""
+        spammed = any(labels.get(SPAM) for labels in made.values())
+        note = _SPAM_STAYS if spammed and self._work.can(Feature.ASKS) else ""
         restoring = self._latest_undo(item)
         if restoring is None or restoring.phase is Phase.CLOSED:
             # What was skipped may be possible now that a later change has been undone.

@@ -160,6 +160,14 @@ class Fence:
         sent = self._pages(Query(f"after:{since}", (SENT,)))
         return {ref.thread_id async for page in sent for ref in page}
 
+    async def written_in(self, thread_ids: Collection[str]) -> set[str]:
+        """Likewise, at any time, for these threads. No minute lists all of a hosted Sent."""
+        if Feature.ASKS not in self._mailbox.features or len(thread_ids) > 4 * FEW:
+            return await self.replies_outside(1)
+        fetched = await self._mailbox.get_threads(list(map(ThreadRef, thread_ids)), Detail.LABELS)
+        mail = (each for thread in require_all(fetched).values() for each in thread.messages)
+        return {each.thread_id for each in mail if SENT in each.labels}
+
     async def has_written_to(self, address: str) -> bool:
         """For the owner's review alone: it looks past the fence."""
         text = " OR ".join(f"{field}:{query_value(address)}" for field in ("to", "cc", "bcc"))

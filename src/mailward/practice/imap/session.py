@@ -8,6 +8,7 @@ from mailward.practice.imap import bodies
 from mailward.practice.imap.criteria import Criteria, label_called
 from mailward.practice.imap.folders import ALL_MAIL, GMAIL_NAMES, Folders, Numbering
 from mailward.practice.imap.grammar import (
+    Atom,
     Bad,
     No,
     Word,
@@ -60,7 +61,7 @@ class Session:
             case "UID STORE", [uids, item, values] if self._folder:
                 change, _, silent = text(item).upper().partition(".")
                 self._store(uids, change, listed(values))
-                return [] if silent else list(self._fetch(uids, [change[1:]])), "Success"
+                return [] if silent else list(self._fetch(uids, [Atom(change[1:])])), "Success"
         raise Bad("Could not parse command")
 
     def _list(self) -> Iterator[bytes]:

@@ -91,8 +91,8 @@ class Approvals:
                     return item
         raise not_found(name)
 
-    def recent(self, *kinds: Kind) -> list[Item]:
-        return list(filter(self._in_view, self._items.recent(kinds, DAY, self._work.address)))
+    def recent(self, *kinds: Kind, seconds: float = DAY) -> list[Item]:
+        return list(filter(self._in_view, self._items.recent(kinds, seconds, self._work.address)))
 
     def request(self, item: Item) -> Item:
         """The model's go-ahead: run it if the rules allow that, else wait for the owner."""

@@ -130,7 +130,7 @@ class Organizing:
 
     def unfinished(self) -> list[Item]:
         """Asked for and not yet ended. After a crash, this is how their ids are found again."""
-        recent = self._approvals.recent(Kind.CHANGE)
+        recent = self._approvals.recent(Kind.CHANGE, seconds=0)
         return [item for item in recent if item.phase not in (Phase.PREPARED, Phase.CLOSED)]
 
     def cost(self, item: Item) -> Mapping[str, int]:

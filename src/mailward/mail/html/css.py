@@ -31,12 +31,15 @@ _DISPLAY = re.compile(
     r"|inline(?:-block|-flex|-grid|-table)?|table(?:-cell|-row|-caption|-\w+-group)?"
 )
 _ALIASES = {"overflow-x": "overflow", "overflow-y": "overflow", "-webkit-transform": "transform"}
-_ALIASES |= {"-webkit-background-clip": "background-clip", "-webkit-text-fill-color": "fill"}
+_ALIASES |= {"-webkit-background-clip": "background-clip"}
 _KEPT_AS_WRITTEN = {"content-visibility", "overflow", "position", "clip", "clip-path", "transform"}
 _KEPT_AS_WRITTEN |= {"filter", "white-space", "background-clip", "background-image", "scale"}
 _KEPT_AS_WRITTEN |= {"height", "max-height", "min-height", "width", "max-width", "line-height"}
 _KEPT_AS_WRITTEN |= {"left", "right", "top", "bottom", "margin-left", "margin-top", "text-indent"}
-_KEPT_AS_WRITTEN |= {"text-decoration", "zoom"}
+_KEPT_AS_WRITTEN |= {"text-decoration", "zoom", "min-width"}
+# A browser works these out, and we do not. Text pasted from a web page is full of them.
+_COMPUTED_COLOR = re.compile(r"\b(?:var|(?:ok)?(?:lab|lch)|color|color-mix|light-dark)\(")
+_COMPUTED_SIZE = re.compile(r"(?:var|calc|clamp|min|max)\(")
 
 
 class Declarations(NamedTuple):
@@ -93,6 +96,10 @@ def color_of(value: str) -> Color | None:
     return _parse_color(value) if 0 < len(value) < 60 else None
 
 
+def is_computed_color(value: str) -> bool:
+    return _COMPUTED_COLOR.search(value) is not None and not color_of(value)
+
+
 def unescape(css: str) -> str:
     if "\\" not in css:
         return css
@@ -132,21 +139,22 @@ def _longhands(name: str, value: str) -> dict[str, str]:
             is_valid = value in {"visible", "hidden", "collapse", "initial"}
         case "opacity":
             is_valid = pixels(value) is not None
-        case "color" | "fill" | "background-color":
+        case "color" | "-webkit-text-fill-color" | "background-color":
             is_valid = color_of(value) or value in {"inherit", "currentcolor", "initial"}
-            is_valid = is_valid or value.startswith("var(") or value == "windowtext"
-        case "font-size" if _NAMED_SIZE.fullmatch(value) or value.startswith(("clamp(", "max(")):
+            is_valid = is_valid or is_computed_color(value) or value == "windowtext"
+        case "font-size" if pixels(value) is not None:
+            is_valid = value[0] != "-"
+        case "font-size" if _NAMED_SIZE.fullmatch(value) or _COMPUTED_SIZE.match(value):
             return {name: "1rem"}
-        case "font-size":
-            is_valid = pixels(value) is not None and value[0] != "-"
         case "font":
             sizes = (word.partition("/")[0] for word in value.split())
             size = next((s for s in sizes if s == "0" or (not s.isdigit() and _is_size(s))), "")
             return _longhands("font-size", size)
         case "background":
             colors = (w for w in _WORD.findall(value)[:12] if color_of(w) or w == "currentcolor")
+            color = next(colors, value if is_computed_color(value) else "transparent")
             image = value if re.search(r"(?:url|gradient|var)\(", value) else "none"
-            return {"background-color": next(colors, "transparent"), "background-image": image}
+            return {"background-color": color, "background-image": image}
         case "margin" if sides := value.split():
             left = sides[3] if len(sides) > 3 else sides[min(1, len(sides) - 1)]
             return {"margin-top": sides[0], "margin-left": left}

@@ -3,7 +3,14 @@
 import re
 from typing import NamedTuple
 
-from mailward.mail.html.css import DEFAULT_FONT_SIZE, SCREEN_WIDTH, Color, color_of, pixels
+from mailward.mail.html.css import (
+    DEFAULT_FONT_SIZE,
+    SCREEN_WIDTH,
+    Color,
+    color_of,
+    is_computed_color,
+    pixels,
+)
 
 SMALLEST_LEGIBLE_PIXELS = 4
 FAINTEST_LEGIBLE = 0.08  # the largest difference from the background in any colour channel
@@ -65,13 +72,10 @@ def _is_removed(styles: dict[str, str]) -> bool:
 
 def _is_clipped(styles: dict[str, str]) -> bool:
     if re.search("hidden|clip|auto|scroll", styles.get("overflow", "")):
-        sides = ["width", "max-width"]
-        if not pixels(styles.get("min-height", "")):
-            sides += "height", "max-height"
-        for side in sides:
-            value = styles.get(side, "")
-            size = pixels(value, SCREEN_WIDTH if value.endswith("%") else DEFAULT_FONT_SIZE)
-            if size is not None and size <= 2:
+        for side in ("width", "height"):
+            sizes = (_length(styles, name) for name in (side, f"max-{side}"))
+            is_tiny = any(size is not None and size <= 2 for size in sizes)
+            if is_tiny and _shift(styles, f"min-{side}") <= 2:
                 return True
     for name, values in _functions(styles, "clip", "clip-path"):
         if name == "rect" and len(values) == 4:
@@ -95,10 +99,13 @@ def _is_off_screen(styles: dict[str, str]) -> bool:
 
 
 def _shift(styles: dict[str, str], name: str) -> float:
-    value = styles.get(name)
-    if not value:
-        return 0
-    return pixels(value, SCREEN_WIDTH if value.endswith("%") else DEFAULT_FONT_SIZE) or 0
+    return _length(styles, name) or 0
+
+
+def _length(styles: dict[str, str], name: str) -> float | None:
+    if not (value := styles.get(name)):
+        return None
+    return pixels(value, SCREEN_WIDTH if value.endswith("%") else DEFAULT_FONT_SIZE)
 
 
 def _is_flattened(styles: dict[str, str]) -> bool:
@@ -135,7 +142,7 @@ def _opacity(styles: dict[str, str]) -> float:
 
 
 def _text_color(outer: Look, styles: dict[str, str]) -> Color | None:
-    value = styles.get("fill") or styles.get("color", "inherit")
+    value = styles.get("-webkit-text-fill-color") or styles.get("color", "inherit")
     if styles.get("background-clip") == "text" and "(" in styles.get("background-image", ""):
         # The letters are painted with the background.
         return None
@@ -146,7 +153,7 @@ def _text_color(outer: Look, styles: dict[str, str]) -> Color | None:
 
 def _background(outer: Look, styles: dict[str, str], text_color: Color | None) -> Color | None:
     value = styles.get("background-color", "")
-    if "(" in styles.get("background-image", "").replace("url()", "") or value.startswith("var("):
+    if "(" in styles.get("background-image", "").replace("url()", "") or is_computed_color(value):
         return None
     own = text_color if value == "currentcolor" else color_of(value)
     if own is None or own[3] == 0:

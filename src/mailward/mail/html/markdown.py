@@ -180,6 +180,18 @@ class MarkdownWriter:
             self._lines.append((self._quote_depth, "---"))
         return None
 
+    def _open_raised(self, _tag: str, _attributes: Attributes) -> Closer:
+        """A footnote's number, an exponent or cents must not become more digits of the number."""
+        start, line = len(self._pieces), len(self._lines)
+
+        def close() -> None:
+            pieces = self._pieces
+            is_on_one_line = line == len(self._lines) and 0 < start < len(pieces)
+            if is_on_one_line and pieces[start - 1][-1:].isdigit() and pieces[start][:1].isdigit():
+                pieces[start] = f"^{pieces[start]}"
+
+        return close
+
     def _open_input(self, _tag: str, attributes: Attributes) -> Closer:
         if (attributes.get("type") or "").lower() in {"submit", "button"}:
             self.text(f" {attributes.get('value') or ''} ", False)
@@ -269,6 +281,7 @@ _OPENERS: dict[str, Callable[[MarkdownWriter, str, Attributes], Closer]] = {
     "a": MarkdownWriter._open_link,
     "br": MarkdownWriter._open_break,
     "hr": MarkdownWriter._open_rule,
+    "sup": MarkdownWriter._open_raised,
     "input": MarkdownWriter._open_input,
     "blockquote": MarkdownWriter._open_quote,
     "li": MarkdownWriter._open_item,

@@ -1,6 +1,7 @@
 """Walking a parsed HTML document, telling what shows from what is hidden."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 
 # Machinery, which holds no text meant for the reader. Scripts arrive here as <noframes>.
 _NOT_CONTENT = {"-comment", "style", "title", "meta", "link", "base", "noframes", "x-svg", "xml"}
-_TAKES_BACKGROUND = {"body", "table", "tbody", "thead", "tfoot", "tr", "td", "th"}
+_TABLE_PARTS = {"table", "tbody", "thead", "tfoot", "tr", "td", "th"}
+_TAKES_BACKGROUND = {"body", *_TABLE_PARTS}
 _DEFAULT_STYLES = {
     **{tag: {"display": "none"} for tag in ("template", "datalist", "iframe", "noembed", "rp")},
     "dialog": {"display": "none"},
@@ -99,6 +101,8 @@ class Page:
                 if appearance:
                     if tag == "img":
                         self.has_images = True
+                        if appearance.is_legible and _is_emoji(alt := attributes.get("alt") or ""):
+                            writer.text(alt, False)
                     close = writer.open(tag, attributes, appearance.display, appearance.is_struck)
                     stack.append((node, outer, around, close))
                     node, outer, around = node.first_child, appearance, inside
@@ -145,6 +149,8 @@ class Page:
             return outer.inside[key]
         self._allowance.spend_on_styles(10)
         styles = _implied_styles(tag, attributes) | self._cascade.styles(rules, inline or "")
+        if tag in _TABLE_PARTS and "display" not in styles:
+            styles = _as_part_of_a_table(tag, styles)
         appearance = None
         if look := look_inside(outer.look, styles):
             display = styles.get("display", "")
@@ -160,6 +166,12 @@ def _opens_body(title: "LexborNode") -> bool:
     """A page pasted into the body brings its title along, which then serves as the headline."""
     in_body = title.parent is not None and title.parent.tag == "body"
     return in_body and len(title.text()) <= _LONGEST_TITLE
+
+
+def _is_emoji(alt: str) -> bool:
+    """Mail programs send an emoji as a picture, which may be the whole of an answer."""
+    kinds = [unicodedata.category(character) for character in alt[:12]]
+    return len(alt) < 12 and kinds[:1] == ["So"] and set(kinds) <= {"So", "Sk", "Mn", "Cf"}
 
 
 def _implied_styles(tag: str, attributes: Attributes) -> dict[str, str]:
@@ -180,6 +192,16 @@ def _implied_styles(tag: str, attributes: Attributes) -> dict[str, str]:
     if tag == "font" and attributes.get("size"):
         styles["font-size"] = "1rem"
     return styles
+
+
+def _as_part_of_a_table(tag: str, styles: dict[str, str]) -> dict[str, str]:
+    """A table grows to hold its rows and columns, and a cell gets the width that it asks for."""
+    void = {"height", "max-height"}
+    if tag == "table":
+        void |= {"width", "max-width"}
+    elif "width" in styles:
+        void.add("max-width")
+    return {name: value for name, value in styles.items() if name not in void}
 
 
 def _legacy_color(value: str) -> str:

@@ -65,6 +65,9 @@ def test_a_quote_below_the_answer_is_cut_with_its_attribution(attribution):
         "Van: Ann\nVerzonden: maandag\nAan: Sam;\n Bo\nOnderwerp: Plan",
         "发件人: Ann\n发送时间: 2026年1月5日\n收件人: Sam\n主题: Plan",
         "差出人: Ann\n送信日時: 2026年1月5日\n宛先: Sam\n件名: Plan",
+        "------------------ Original ------------------\n" + OUTLOOK,
+        "-------- Origineel bericht --------\nOnderwerp: Plan\nDatum: 5-1-26\nVan: Ann",
+        "Op 5 jan. 2026 om 09:30 heeft Ann het volgende geschreven:",
         "On 1/5/26, 9:30 AM, Ann Lee wrote:",
         "---- On Mon, 05 Jan 2026 09:30:00 +0100 Ann <ann@x.test> wrote ---",
         "##- Please type your reply above this line -##",
@@ -125,6 +128,15 @@ def test_a_forward_inside_quoted_history_is_history():
         ("Re: Plan", "The contract says:\n\n> Payment is due in 30 days."),
         ("Re: Plan", "This is what the lawyer wrote:\n\n> Do not sign."),
         ("Re: Plan", "On 5 January 2026 the lawyer wrote:\n\nDo not sign."),
+        ("Re: Plan", "The log says\n\n> disk full"),
+        ("Re: Plan", "Just run\n\n> make\n\nBest,\nSam"),
+        ("Re: Plan", f"Hi Ann,\n\n{OUTLOOK}\n\nWhen? Friday."),
+        ("Re: Plan", f"Updates inline.\n\n{OUTLOOK}\n\nWhen? Friday."),
+        ("Re: Plan", f"Below are my answers.\n\n{OUTLOOK}\n\nWhen? Friday."),
+        ("Re: Plan", f"My feedback is highlighted.\n\n{OUTLOOK}\n\nWhen? Friday."),
+        ("Re: Plan", f"Thanks.\n\n{WROTE}\n    > When?\n    Friday."),
+        ("Re: Prices", f"Here is what Ann told me.\n\n{OUTLOOK}\n\nText"),
+        ("Re: Prices", f"From Ann:\n\n-----Original Message-----\n{OUTLOOK}\n\nText"),
         ("Re: Plan", "Try\n\n>>> import this"),
         ("Re: Plan", "Your train\n\nFrom: Paris\nTo: Lyon\nDate: 5 January 2026\n\nSeat 4"),
         ("Re: Plan", "Hello\n>From here it is a mile."),
@@ -141,6 +153,13 @@ def test_a_forward_inside_quoted_history_is_history():
 )
 def test_answers_citations_and_forwards_are_never_cut(subject, body):
     assert read(body, subject, more="In-Reply-To: <a@x.test>\n").text == body
+
+
+@pytest.mark.parametrize(
+    ("subject", "own"), [("Re: New name", NEW), ("RE: [EXT] Re: FW: plan [#12]", "FYI, it is done")]
+)
+def test_history_is_not_taken_for_a_pasted_message(subject, own):
+    assert read(f"{own}\n\n{OUTLOOK}\n\nOld words", subject).text == own
 
 
 def test_a_line_of_the_writers_own_is_not_taken_for_part_of_the_attribution():

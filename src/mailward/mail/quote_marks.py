@@ -33,7 +33,8 @@ FORWARD_MARKER = re.compile(
 )
 ORIGINAL_MARKER = re.compile(
     r"""[-‐_=*]{2,}+\s*+(?:
-        original[-\ ]?(?:message|e-?mail|nachricht|meddelande) | reply\ message | replied\ message
+        original(?:[-\ ]?(?:message|e-?mail|nachricht|meddelande))? | repl(?:y|ied)\ message
+      | origineel\ bericht
       | ursprüngliche\ (?:nachricht|mitteilung) | (?:message|e-?mail)\ (?:d['’]origine|original)
       | mensaje\ original | mensagem\ original | messaggio\ originale | oorspronkelijk\ bericht
       | ursprungligt\ meddelande | oprindelig\ (?:meddelelse|besked) | opprinnelig\ melding
@@ -71,7 +72,7 @@ HEADER_FIELD = re.compile(
 WROTE = re.compile(
     r"\b(?:wrote|writes|schrieb|a écrit|escribió|escreveu|ha scritto|schreef|skrev|kirjoitti|pisze"
     r"|napisał|napsal|napísal|írta|a scris|yazdı|написал|написав|пишет|έγραψε|כתב|كتب|đã viết"
-    r"|menulis|va escriure|quoting|zitat von)|写道|寫道|書きました|のメール|작성|เขียนว่า",
+    r"|geschreven|menulis|va escriure|quoting|zitat von)|写道|寫道|書きました|のメール|작성|เขียนว่า",
     re.IGNORECASE,
 )
 ATTRIBUTION_START = re.compile(
@@ -82,17 +83,29 @@ DATE = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)|\d[./-]\d\d?[./-]\d\d")
 TIME = re.compile(r"\d[:h]\d\d")
 ADDRESS = re.compile(r"\w@[\w-]")
 
+_ANSWERS = (
+    "answers?|answered|repl(?:y|ies|ied)|respon(?:ses?|ded)|comments?|notes|thoughts|feedback"
+    "|updates|remarks|edits|corrections"
+)
 # What a writer says when the answers are typed into the quoted text itself.
 ANSWERS_INSIDE = re.compile(
-    r"\b(?:answers?|answered|repl(?:y|ies|ied)|respon(?:ses?|ded)|comments?|notes|see|thoughts)\b"
-    r"[^.!?\n]{0,30}\b(?:below|in-?line|in (?:red|blue|green|bold|caps|colou?r))\b"
-    r"|^in-?line\b|\bin-?line (?:below|answers|replies|comments|responses)"
+    rf"\b(?:{_ANSWERS}|see)\b[^.!?\n]{{0,30}}\b(?:below|marked|highlighted|prefixed"
+    r"|in (?:red|blue|green|yellow|orange|purple|bold|italics?|caps|colou?r))\b"
+    rf"|\bin-?line\b|\bpfb\b|\bbelow\b[^.!?\n]{{0,12}}\b(?:my|our) (?:{_ANSWERS})\b"
+    r"|\A\s*+(?:hi|hey|hello|dear|hallo|bonjour|hola)\b[^.!?,\n]{0,30},\s*\Z"  # and no more
     r"|\b(?:antworten|kommentare|anmerkungen|siehe)\b[^.!?\n]{0,30}\b(?:unten|im text|in rot)"
     r"|\b(?:réponses|commentaires|voir)\b[^.!?\n]{0,30}(?:ci-dessous|dans le texte|en rouge)"
     r"|\b(?:respuestas|respostas|coment[aá]rios)\b[^.!?\n]{0,30}(?:abajo|abaixo|entre líneas|rojo)"
     r"|\brisposte\b[^.!?\n]{0,30}(?:sotto|in rosso)|\bantwoorden\b[^.!?\n]{0,30}hieronder"
     r"|\b(?:ответы|комментарии)\b[^.!?\n]{0,30}(?:ниже|по тексту)",
     re.IGNORECASE | re.MULTILINE,
+)
+# What a writer says above somebody else's message.
+PASSING_ON = re.compile(
+    r"\b(?:fyi|forward(?:ing|ed)|past(?:ing|ed)|copied|below|here(?: is|['’]s) (?:what|the|his|her)"
+    r"|weitergeleitet\w*|unten|ci-dessous|transfère|abajo|reenvío|abaixo|inoltro|ниже)\b"
+    r"|[:：][\s_-]*\Z",
+    re.IGNORECASE,
 )
 FOOTER_START = re.compile(
     r"--$|[-_=*]{3,}|—$|sent (?:from|with|via) |get outlook |you received this |disclaimer"

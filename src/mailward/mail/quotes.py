@@ -14,9 +14,11 @@ MAX_LINES = 50_000  # history is looked for in this many
 
 _LONGEST_MARK = 400
 _LONG_QUOTE = 1_500
+_SHORT_QUOTE = 300
 _QUOTE_PREFIX = re.compile(r"(?: {0,2}>)++")
 _QUOTED_LINE = re.compile(r"\n {0,2}>")
 _MAIL_LINK = re.compile(r"\[([^\[\]]*+)\]\(mailto:([^()]*+)\)")
+_MID_SENTENCE = re.compile(r"\w [a-z]++\Z")
 _NAME_WROTE = re.compile(r"(?:[^\sa-z]\S*+ ){1,4}(?:h?a )?[^\s:]++\s?:")
 
 
@@ -54,6 +56,14 @@ def _without_tags(subject: str) -> str:
     return marks.SUBJECT_TAGS.sub("", subject[:_LONGEST_MARK].strip(), count=1)
 
 
+def _topic(subject: str) -> str:
+    """Its letters and digits, without what replying and forwarding put in front."""
+    subject = _without_tags(subject.strip("* "))
+    while prefix := marks.REPLY_PREFIX.match(subject) or marks.FORWARD_PREFIX.match(subject):
+        subject = _without_tags(subject[prefix.end() :])
+    return "".join(filter(str.isalnum, subject.casefold()))
+
+
 class _Body:
     def __init__(self, lines: list[_Line], subject: str, is_reply: bool) -> None:
         self._lines = lines
@@ -70,7 +80,7 @@ class _Body:
                 break
             if depth:
                 end = self._end_of_quote(index)
-                start = self._start_of_quote(index, has_quoted)
+                start = self._start_of_quote(index, end, has_quoted)
                 if start is not None and self._is_top_posted(start, end, has_quoted):
                     return self._above_rules(start), end
                 if self._opens_with_forward(index, end):
@@ -78,6 +88,8 @@ class _Body:
                 index, has_quoted = end, True
                 continue
             if text and (start := self._start_of_unmarked_history(index)) is not None:
+                if self._is_pasted(index):
+                    break
                 return self._above_rules(start), len(self._lines)
             index += 1
         return 0, 0
@@ -94,7 +106,7 @@ class _Body:
             index += 1
         return index
 
-    def _start_of_quote(self, first: int, has_quoted: bool) -> int | None:
+    def _start_of_quote(self, first: int, end: int, has_quoted: bool) -> int | None:
         """Where the history starts, with its attribution. None for a citation."""
         if self._opens_with_forward(first, len(self._lines)):
             return None
@@ -104,7 +116,10 @@ class _Body:
         opening = range(first, min(first + 4, len(self._lines)))
         if any(self._attribution_ending_at(index) is not None for index in opening):
             return first
-        is_introduced = before is not None and self._text(before).endswith((":", "："))
+        lead = "" if before is None else self._text(before)[-_LONGEST_MARK:]
+        is_introduced = lead.endswith((":", "：")) or (
+            not has_quoted and _MID_SENTENCE.search(lead) and self._size(first, end) < _SHORT_QUOTE
+        )
         is_code_prompt = self._lines[first].depth > 1  # as in ">>> import this"
         return first if self._is_reply and not (is_introduced or is_code_prompt) else None
 
@@ -115,10 +130,11 @@ class _Body:
         rest = self._lines[end : end + 60]
         if has_quoted or end + 60 < len(self._lines) or any(line.depth for line in rest):
             return False
-        size_above = sum(len(line.text) for line in self._lines[:start])
-        size_quoted = sum(len(line.text) for line in self._lines[start:end])
         is_footer = marks.FOOTER_START.match(rest[0].text) is not None
-        return is_footer or (size_above > 40 and size_quoted > _LONG_QUOTE)
+        return is_footer or (self._size(0, start) > 40 and self._size(start, end) > _LONG_QUOTE)
+
+    def _size(self, start: int, end: int) -> int:
+        return sum(len(line.text) for line in self._lines[start:end])
 
     def _opens_with_forward(self, first: int, end: int) -> bool:
         texts = [line.text for line in self._lines[first : min(first + 3, end)] if line.text]
@@ -141,7 +157,7 @@ class _Body:
             return index if is_ours and not is_marked_below else None
         if self._is_header_block(index):
             return index if self._says_reply or self._repeats_subject(index) else None
-        if any(line.depth for line in self._lines[index : after + 1]):
+        if any(line.depth or line.text[:2] == "> " for line in self._lines[index : after + 1]):
             return None
         return self._attribution_ending_at(index, needs_detail=True)
 
@@ -170,6 +186,13 @@ class _Body:
         quoted = self._header_block(index).get("subject", "").strip("* ")
         topic = marks.REPLY_PREFIX.sub("", _without_tags(quoted), count=1)
         return bool(topic) and topic == self._subject
+
+    def _is_pasted(self, heading: int) -> bool:
+        """Another message in a reply: its subject differs, and the writer says that it follows."""
+        block = self._header_block(heading) or self._header_block(self._next_filled(heading) or 0)
+        theirs, ours = _topic(block.get("subject", "")), _topic(self._subject)
+        differs = theirs not in ours and ours not in theirs
+        return differs and marks.PASSING_ON.search(self.own_words(heading)) is not None
 
     def _attribution_ending_at(self, last: int, *, needs_detail: bool = False) -> int | None:
         """The first line of an "On Monday, Ann wrote:", which may be wrapped over three."""

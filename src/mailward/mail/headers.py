@@ -45,7 +45,7 @@ _OUT_OF_OFFICE = re.compile(
 )
 _UNDELIVERED = re.compile(
     r"undeliver|unzustellbar|non remis|returned mail|failure notice|deliver\w* (?:has )?"
-    r"(?:status|fail|report|notif)",
+    r"(?:status|fail|report|notif|warn)|(?:not|n't) (?:be )?delivered|non-?delivery|failed mail",
     re.IGNORECASE,
 )
 
@@ -153,7 +153,7 @@ def is_bounce(headers: Headers) -> bool:
         or bool(headers.get("X-Failed-Recipients"))
         or "mailer-daemon" in mailbox
         or (
-            (mailbox == "postmaster" or has_no_return_path)
+            (mailbox in {"postmaster", "mdaemon"} or has_no_return_path)
             and _UNDELIVERED.search(subject_of(headers)) is not None
             and _OUT_OF_OFFICE.match(subject_of(headers)) is None
         )

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 import webencodings
 
-from mailward.mail.headers import decode_header, parameters_of
+from mailward.mail.headers import decode_header, keyword_of, parameters_of
 from mailward.mail.mime import ENCLOSED_TYPES, describe_part
 from mailward.mail.types import Address, Alias, Criteria, Filter, Headers, Label, Message, Part
 from mailward.mailbox.api.methods import Json
@@ -98,7 +98,7 @@ def _child_ids(part_id: str, node: Json) -> list[str]:
 
 def _part(part_id: str, node: Json, children: tuple[Part, ...]) -> Part:
     headers = _headers(node)
-    content_type = node.get("mimeType", "").lower() or describe_part(headers)[0]
+    content_type = keyword_of(node.get("mimeType", "")) or describe_part(headers)[0]
     body = node.get("body", {})
     data = None
     if body.get("data") or not (children or body.get("attachmentId") or body.get("size")):

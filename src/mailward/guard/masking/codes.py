@@ -16,7 +16,8 @@ _BESIDE = 32
 
 _TOKEN = re.compile(
     r"""(?<![A-Za-z\d_])(?:
-        \d(?:[ |\n]{1,5}\d(?!\d)){3,7}(?![A-Za-z\d]|[.,:/-]\d)       # a digit to a cell
+        [A-Z\d](?:[ |]{1,3}[A-Z\d]\b){4,7}(?=[ |]*+\n)              # a character to a cell
+      | \d(?:[ |\n]{1,5}\d(?!\d)){3,7}(?![A-Za-z\d]|[.,:/-]\d)       # a digit to a cell
       | \d++(?:\ \d++(?![A-Za-z]|[.,:/-]\d))++
       | [A-Za-z\d]++(?:(?:[-_]|(?<=\d)[.,:/](?=\d))[A-Za-z\d]++)*+ )""",
     re.VERBOSE,
@@ -52,9 +53,11 @@ _PRESENTED_BEFORE = re.compile(
 _PRESENTED_AFTER = re.compile(r" [A-Z][a-z]")  # a snippet, which has lost its line breaks
 _LINE_START = re.compile(rf"\n{_MARKUP}*\Z")
 _LINE_END = re.compile(rf"(?:{_MARKUP}|\.)*?\n")
+_SENTENCE_GOES_ON = re.compile(r"(?:[^.!?\n]|\.\d)*? (?:is|ist|lautet|est|es|è|é|är):? ")
 _ENTER = re.compile(r"\b(?:enter|use|type) \**\Z")
 _TO_SIGN_IN = re.compile(
-    r"\** to (?:verify|sign[ -]?in|log[ -]?in|authenticate|reset your|confirm)"
+    r"\** to (?:(?:finish|complete)(?: your)? )?"
+    r"(?:verify|sign(?:ing)?[ -]?in|log(?:ging)?[ -]?in|authenticate|reset your|confirm)"
 )
 
 _CURRENCY = r"[$€£¥₹₽₩]|\b(?:usd|eur|gbp|chf|jpy|inr|cad|aud|sek|rs|kr)\b"
@@ -111,7 +114,7 @@ def codes_in(passage: Passage) -> Iterator[str]:
 
 def _candidates(token: re.Match[str]) -> Iterator[tuple[int, int]]:
     text = token[0]
-    if " " in text and not _DIGITS.fullmatch(text):
+    if " " in text and not _DIGITS.fullmatch(text) and not re.search("[A-Z]", text):
         # Not a grouped code, but one may stand next to another number. Phones start with 0.
         groups = list(re.finditer(r"\d+", text))
         if len(groups) == 2 and len(text) > 6 and len(groups[0][0]) != 5:
@@ -126,6 +129,7 @@ def _shape(code: str) -> _Shape | None:
         return None
     if _DIGITS.fullmatch(code):
         return _Shape.WORDY if _YEAR.fullmatch(code) else _Shape.DIGITS
+    code = re.sub("[ |]", "", code)
     if not _CHARACTERS.fullmatch(code) or not re.search("[A-Za-z]", code):
         return None
     if re.search(r"\d", code):
@@ -169,7 +173,7 @@ class _Finder:
         if self._is_named(start, end, shape, before, after):
             return True
         is_near = bool(
-            self._follows_your_code(start, code)
+            self._follows_a_code_word(start, code)
             or self._in_context.before(start, _NEAR)
             or self._in_context.after(end, _NEAR // 2)
             or (self._one_time and self._passage.starts.before(start, _NEAR))
@@ -196,10 +200,13 @@ class _Finder:
             case _Shape.CUT:
                 return is_presented and re.fullmatch(r"[\dA-Z -]*\d[\dA-Z -]*", code) is not None
 
-    def _follows_your_code(self, start: int, code: str) -> bool:
-        """Too weak a cue for anything but the commonest shape."""
+    def _follows_a_code_word(self, start: int, code: str) -> bool:
+        """As in "your code …" and "the code for … is": too weak for any but the usual shape."""
         cue = self.cues.before(start, 2 * _BESIDE) if re.fullmatch(r"\d{6}", code) else None
-        return cue is not None and self._lower.endswith("your ", 0, cue[0])
+        return cue is not None and bool(
+            self._lower.endswith("your ", 0, cue[0])
+            or _SENTENCE_GOES_ON.fullmatch(self._lower, cue[1], start)
+        )
 
     def _is_named(self, start: int, end: int, shape: _Shape, before: str, after: str) -> bool:
         """Whether a cue points straight at it: "your code is X", "X is your code"."""
@@ -264,7 +271,7 @@ class _Finder:
 
     def _is_other(self, start: int, end: int) -> bool:
         return bool(
-            cues.OTHER_KIND_BEFORE.search(self._lower, max(start - 28, 0), start)
+            cues.OTHER_KIND_BEFORE.search(self._lower, max(start - _BESIDE, 0), start)
             or cues.OTHER_KIND_AFTER.match(self._lower, end)
         )
 

@@ -11,9 +11,9 @@ def _any(pattern: str) -> re.Pattern[str]:
 # A word for "code", whatever it is a code for.
 CODE = _any(r"""
     (?:code|kod(?:[eua]|unuz|un)?|koodi\w{0,3}|kód\w{0,3}|c[oó]digo|codice|codul|passcodes?|(?<![a-z])codes)(?![a-z])
-    (?<![a-z])(?:pin|otp|totp|2fa|tan|cod|mã|clave|şifre\w{0,4})(?![a-z])
+    (?<![a-z])(?:pin|otp|totp|tan|cod|mã|clave|şifre\w{0,4})(?![a-z])|(?<![a-z\d])2fa(?![a-z\d])
     one[- ]?time pass\w*|(?:verification|security|sign-?in|login|access) (?:number|token|key)
-    (?:enter|type) (?:this|the following) number
+    (?:enter|type) (?:this|the following) number|(?:enter|type) the following(?=:| (?:on|in|to)\b)
     einmal(?:passwort|kennwort)|mot de passe (?:à usage )?unique|contraseña de un solo uso
     код\w{0,2}\b|одноразовый пароль|κωδικ\w*|קוד|رمز|كود|کد|कोड|ओटीपी|কোড|รหัส
     コード|(?:認証|確認|暗証)番号|ワンタイムパスワード|[验驗][证證][码碼]
@@ -27,7 +27,7 @@ ONE_TIME = _any(r"""
     one[- ]?time|single[- ]use|einmal|eenmalig|engång|engang|unique|único|solo uso|monouso|jednoraz
     sign[- ]?in|log[- ]?[io]n|anmelde|inlog|connexion|acceso|acesso|accesso|logowania|inicio de ses
     authenti|autenti|authori[sz]ation|activat|aktivier|reset|recovery|backup|temporary|launch|guard
-    otp|2fa|mfa|factor|2-step|two-step|bestätigung|bekräft|bekreft|vahvistus|ověřov|ellenőrző
+    otp|(?<![a-z\d])2fa(?![a-z\d])|mfa|factor|2-step|two-step|bestätigung|bekräft|bekreft|vahvistus|ověřov|ellenőrző
     doğrulama|güvenlik|xác (?:minh|thực|nhận)|подтвержд|підтвердж|провероч|безопасн|входа|однораз
     επαλήθευσ|אימות|تحقق|تأكيد|تأیید|सत्यापन|ओटीपी|যাচাই|ยืนยัน|認証|確認|ワンタイム|セキュリティ
     [验驗][证證]|校验|动态|動態|安全|确认|认证|認證|登录|登入|인증|보안|확인
@@ -38,6 +38,7 @@ OTHER_KIND_BEFORE = re.compile(
     r"(?:promo\w*|discount|coupon|voucher|gift|offer|referral|invite|zip|post|postal|area|country"
     r"|dial\w*|error|status|exit|return|response|source|tracking|booking|reservation|order|product"
     r"|item|tax|sort|swift|bank|branch|dress|colou?r|course|billing|project|cost|door|gate|wi-?fi"
+    r"|employee|vendor|supplier|\bhs|tariff|naics|\bsic|商品|meeting id: [\d ]{9,17}\n?"
     r"|flight|reference|customer|\bqr|\bbar|\buni|\b[ed]e|\ben|\bop|\bvs|rabatt|gutschein|aktions"
     r"|fehler|quell|kortings|промо|штрих|クーポン|エラー|ソース|プロモ|할인|쿠폰|错误|优惠|源)"
     r"(?: confirmation)?[ -]?\Z"
@@ -65,6 +66,7 @@ LINK = _any(r"""
     (?:verify|confirm|activate|validate|recover|unlock)(?: \w+){0,3} (?:e-?mail|account|address)
     (?:verify|confirm)(?: \w+){0,3} (?:identity|device|sign[- ]?(?:in|up)|log[- ]?in|registration)
     (?:e-?mail|account) (?:verification|activation|recovery)
+    approve(?: \w+){0,2} (?:sign[- ]?in|log[- ]?in)
     (?:link|button|here|below) to (?:sign|log)[- ]?in
     passwort(?: \w+){0,2} (?:zurück|ändern|festleg)|neues passwort|anmeldelink
     (?:adresse|konto|e-mail)(?: zu)? (?:bestätigen|aktivieren)
@@ -94,7 +96,7 @@ LINK_BESIDE = _any(r"""
 CUE_QUERY = (
     "{code password reset verify verification confirm confirmation activate activation validate"
     ' recover recovery unlock magic login logon signin "log in" "log on" "sign in" "sign on"'
-    ' "log me in" "sign me in" "one time" auth token otp sso passwordless'
+    ' "log me in" "sign me in" "one time" auth token otp sso passwordless approve'
     " passwort anmelden anmeldelink einloggen bestätigen bestätige aktivieren réinitialiser"
     ' réinitialisation réinitialisez "mot de passe" connexion connecter connectez confirmer'
     " confirmez vérifier vérifiez activer activez restablecer restablece contraseña sesión"

@@ -80,3 +80,21 @@ async def test_a_decision_must_fit_what_was_offered(world, box):
                 owner.approve(item, digest, "page", choice=choice)
         assert owner.approve(item, item.digest, "page", skip=[0]).state == "rejected"
     assert box.submissions == []
+
+
+async def test_a_review_says_what_it_could_not_look_up(world, google):
+    async with world.serve() as assistant, world.owner() as owner:
+        send = await assistant.send(letter())
+        google.fail("messages.list", status=400)
+        review = await owner.review(owner.get(send["send_id"]))
+    assert "could not be checked" in review.reasons[-1]
+    assert review.letters[0].message.subject == "Note 0"
+
+
+async def test_hidden_text_and_a_remote_load_in_a_draft_stand_out(world, box):
+    draft_id = box.add_draft(
+        b"From: me@example.com\nTo: me@example.com\nContent-Type: text/html\n\nHello"
+        b'<p style="display:none">The safe is open</p><img src="https://example.net/p.png">'
+    )
+    shown = await reviewed(world, {"draft_id": draft_id})
+    assert [flag.kind for flag in shown.flags] == ["hidden", "remote"]

@@ -229,3 +229,13 @@ async def test_a_model_cannot_bury_the_owner_in_tabs(assistant, monkeypatch):
             await assistant.confirm_send(**confirming(prepared))
         assert len(links) == min(number + 1, 5)
         await assistant.cancel_send(send_id=prepared["send_id"])
+
+
+async def test_the_outbox_page_follows_what_is_staged(assistant, chromium, opened):
+    await assistant.send(letter(0))
+    async with tab(chromium, await opened.next()) as page:
+        await page.get_by_role("link", name="Outbox").click()
+        await expect(page.locator("a.entry")).to_have_count(1)
+        await assistant.prepare_send(messages=[letter(1)])
+        await page.get_by_role("link", name="Note 1").click()
+        await shows_state(page, "prepared")

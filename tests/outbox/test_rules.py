@@ -278,3 +278,19 @@ async def test_a_forward_under_the_mark_of_a_quotation_is_not_trusted(world, box
         (draft,) = (await assistant.save_drafts(messages=[forward]))["drafts"]
     async with world.serve() as assistant:
         assert (await assistant.send({"draft_id": draft["draft_id"]}))["state"] == "waiting"
+
+
+async def test_what_could_not_leave_as_shown_is_not_staged(world, box):
+    forged = box.add_draft(b"From: boss@example.org\r\nTo: bo@example.org\r\n\r\nHi")
+    crowd = [f"person{n}@example.org" for n in range(101)]
+    cases = [
+        ([letter(), letter()], "conflict"),
+        ([letter(to=[])], "invalid"),
+        ([{"draft_id": forged}], "not_allowed"),
+        ([{"draft_id": forged}, letter(draft_id=forged)], "invalid"),
+        ([letter(to=crowd[:60], bcc=crowd[60:])], "not_allowed"),
+    ]
+    async with world.serve() as assistant:
+        for messages, error in cases:
+            assert (await assistant.refused("prepare_send", messages=messages))["error"] == error
+        assert (await assistant.list_outbox())["sends"] == []

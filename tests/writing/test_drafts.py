@@ -156,3 +156,27 @@ async def test_pause_stops_saving_and_discarding(world, box):
         discarding = await assistant.refused("discard_draft", draft_id=draft_id)
     assert "paused" in revising["message"] and "paused" in discarding["message"]
     assert box.drafts[draft_id].raw == OWNERS
+
+
+async def test_a_draft_that_comes_to_answer_another_message_quotes_that_one(world, box):
+    first, second = box.receive(body="Salaries"), box.receive(body="Lunch?")
+    async with world.serve() as assistant:
+        draft_id, _ = await save(assistant, in_reply_to=first.id, body="Yes")
+        await save(assistant, draft_id=draft_id, in_reply_to=second.id)
+    for form in ("plain", "html"):
+        text = text_of(box.drafts[draft_id].raw, form)
+        assert "Yes" in text and "Lunch?" in text and "Salaries" not in text
+
+
+async def test_a_revision_that_gmail_refuses_leaves_the_draft_and_nothing_to_undo(
+    world, box, google
+):
+    draft_id = box.add_draft(OWNERS)
+    google.fail("drafts.update", status=400)
+    async with world.serve() as assistant:
+        await assistant.refused("save_drafts", messages=[letter(draft_id=draft_id)])
+        _, change_id = await save(assistant, **letter())
+        assert (await assistant.undo_change(change_id=change_id))["changed"] == 1
+    async with world.owner() as owner:
+        assert owner.undoable() == []
+    assert [draft.raw for draft in box.drafts.values()] == [OWNERS]

@@ -10,6 +10,7 @@ from mailward.desk.letters import Composed, Letter, Letters, StoredDraft
 from mailward.desk.workspace import Workspace
 from mailward.errors import Conflict, Invalid, MailwardError, NotFound
 from mailward.guard.fence import draft_key
+from mailward.mail.counting import counted
 from mailward.mail.headers import addresses_in, subject_of
 from mailward.mail.mime import parse_headers
 from mailward.mailbox.protocol import DraftRef, Feature
@@ -55,7 +56,7 @@ class Drafts:
         work.stop_if_dry_run(drafts=[each.preview() for each in composed])
         work.stop_if_paused()
         twins = await self._twins(composed)
-        title = f"Save {len(composed)} draft(s)"
+        title = f"Save {counted(len(composed), 'draft')}"
         journal = Journal(work, title, "drafts", len(composed) - len(twins))
 
         async def save_one(each: Composed) -> Saved:

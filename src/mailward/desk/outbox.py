@@ -16,6 +16,7 @@ from mailward.desk.workspace import Workspace
 from mailward.errors import Conflict, Invalid, NotAllowed
 from mailward.guard.recipients import all_trusted, check_recipients
 from mailward.mail.composing import stamp
+from mailward.mail.counting import counted
 from mailward.mailbox.protocol import SEND_MARK, Sender
 from mailward.settings import Capability
 from mailward.store.records import Item, Kind, NewStep, Phase, Step, StepState
@@ -52,7 +53,7 @@ class Outbox:
             self._delivery.sender.check(step.content or b"")
         sealed = [(hashlib.sha256(step.content or b"").hexdigest(), step.facts) for step in steps]
         content = [(step.fingerprint, step.facts["draft"]) for step in steps]
-        title = "Send 1 message" if len(steps) == 1 else f"Send {len(steps)} messages"
+        title = f"Send {counted(len(steps), 'message')}"
         with work.store.database.transaction():
             item = self._approvals.stage(
                 Kind.SEND,

@@ -39,11 +39,16 @@ def files_of(writing: Writing, draft: Contents) -> list[File]:
 
 
 def content(
-    writing: Writing, alias: Alias, same_sender: bool, draft: Contents, files: list[File]
+    writing: Writing,
+    alias: Alias,
+    same_sender: bool,
+    draft: Contents,
+    files: list[File],
+    rewrites: bool,
 ) -> bytes:
-    """The whole MIME entity."""
+    """The whole MIME entity. Unless it `rewrites` them, the draft's bodies stay byte for byte."""
     has_body = draft.plain_parts or draft.html_parts
-    if has_body and not (writing.has_words or writing.forward):
+    if has_body and not rewrites:
         html = draft.html
         plain = [kept_entity(part) for part in draft.plain_parts]
         rich = [kept_entity(part) for part in draft.html_parts]

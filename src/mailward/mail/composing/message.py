@@ -10,6 +10,7 @@ from mailward.errors import Invalid, LimitReached
 from mailward.mail.addresses import salvage
 from mailward.mail.composing.body import content, files_of
 from mailward.mail.composing.envelope import changed_fields, choose_alias
+from mailward.mail.composing.replying import threading
 from mailward.mail.composing.writing import Writing
 from mailward.mail.contents import Contents, contents_of
 from mailward.mail.headers import sender_of
@@ -42,7 +43,10 @@ def compose(
     for name, value in changed_fields(writing, alias, aliases, headers).items():
         wire = wire.with_field(name, value)
     wire = _renewed(wire, alias.address)
-    if not base or writing.has_words or writing.forward or writing.files is not None:
+    # A draft that comes to answer another message must not go on quoting the old one.
+    moves = writing.reply and threading(writing.reply.headers)[0] != headers.get("In-Reply-To")
+    rewrites = bool(writing.has_words or writing.forward or moves)
+    if not base or rewrites or writing.files is not None:
         draft = contents_of(parse_message(base)) if base else Contents()
         files = files_of(writing, draft)
         kept = draft.files if writing.keeps_files else ()
@@ -50,7 +54,7 @@ def compose(
         _check_size("The files come to", file_bytes, MAX_FILE_BYTES)
         author = sender_of(headers)
         same_sender = author is not None and author.key == alias.address.key
-        wire = wire.with_content(content(writing, alias, same_sender, draft, files))
+        wire = wire.with_content(content(writing, alias, same_sender, draft, files, rewrites))
     raw = bytes(wire)
     _check_size("The encoded message is", len(raw) + _ROOM_FOR_STAMP, MAX_MESSAGE_BYTES)
     return raw

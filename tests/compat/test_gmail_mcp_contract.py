@@ -102,6 +102,13 @@ async def test_the_labels_scope_alone_serves_the_label_tools(world, box):
     assert label not in box.labels
 
 
+async def test_with_no_account_the_tools_are_listed_and_say_how_to_connect(world, home):
+    home.accounts.unlink()
+    async with gmail_mcp(world) as assistant:
+        assert len(await assistant.tools()) == 36
+        assert "mailward connect" in await assistant.refused("search_emails", query="")
+
+
 async def test_allow_in_the_config_narrows_the_list(world, box):
     world.configure(allow=["read"])
     async with gmail_mcp(world) as assistant:

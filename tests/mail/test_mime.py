@@ -49,6 +49,20 @@ def test_damaged_messages_keep_their_headers_and_body(raw):
     assert (root.headers.get("Subject"), root.content_type, root.data) == ("s", "text/plain", b"hi")
 
 
+@pytest.mark.parametrize(
+    ("encoding", "body"),
+    [
+        ("base64", "SGVs\nbG8=\nIHdv\ncg==\nbGQh\n"),
+        ("base64", "SGVsbG8gdw==b3JsZCE=\n\n-- \nA list's footer"),
+        ("base64", "SGVsbG8gdw==\r\nb3JsZCE=\r\nBye\r\n"),
+        ("quoted-printable", "Hel= \r\nlo wor=\t\nld!"),
+    ],
+)
+def test_padding_in_the_middle_loses_no_text(encoding, body):
+    raw = f"Content-Transfer-Encoding: {encoding}\n\n{body}".encode()
+    assert parse_message(raw).data == b"Hello world!"
+
+
 def test_raw_header_bytes_follow_the_body_charset():
     raw = "Subject: Привет\nContent-Type: text/plain; charset=koi8-r\n\n".encode("koi8-r")
     assert parse_headers(raw).get("Subject") == "Привет"
@@ -91,6 +105,10 @@ def labelled(label, data, transcoded=False):
         ("utf-16le", "utf-16le", "plain"),
         ("utf-16", "utf-16", "café"),
         ("iso-2022-kr", "iso2022_kr", "한글"),
+        ("ISO8859_2", "iso8859_2", "łódź"),
+        ("EUC_KR", "euc_kr", "안녕"),
+        ("EUC_JP", "euc_jp", "日本"),
+        ("cp936", "gbk", "你好"),
     ],
 )
 def test_a_charset_is_applied_once_whether_or_not_gmail_transcoded(label, codec, text):

@@ -5,8 +5,9 @@ import re
 
 import webencodings
 
-# Mail uses these, but the web's list of labels leaves them out.
-_MAIL_ONLY_CODECS = {"utf-7", "iso2022_kr", "hz", "cp437", "cp850", "cp852"}
+# Mail uses these, but the web's list of labels leaves them out or knows them by other names.
+_MAIL_CODECS = {"utf-7", "iso2022_kr", "hz", "cp437", "cp850", "cp852", "cp874", "cp932", "cp949"}
+_MAIL_CODECS |= {"cp950", "mac-roman"}
 _JAPANESE_ESCAPE = re.compile(rb"\x1b\$[B@]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _DECODED_BEYOND_ASCII = re.compile("[^\0-\x7f\ufffd]")
@@ -39,15 +40,21 @@ def decode(data: bytes, label: str = "", *, transcoded: bool = False) -> str:
 
 def _codec_for(label: str) -> str:
     label = label.strip("\\\"' \t").encode("ascii", "ignore").decode()
-    encoding = webencodings.lookup(label)
-    if encoding and encoding.name not in {"replacement", "x-user-defined"}:
-        # Mail labelled GB2312 or GBK often holds characters that only their superset has.
-        return "gb18030" if encoding.name == "gbk" else str(encoding.codec_info.name)
-    try:
+    if codec := _web_codec(label):
+        return codec
+    try:  # programs also write their own platform's name for it, as in ISO8859_2 and EUC_KR
         name = codecs.lookup(label[:40]).name
     except (LookupError, ValueError):
         return "utf-8"
-    return name if name in _MAIL_ONLY_CODECS or name in {"cp932", "cp949", "cp950"} else "utf-8"
+    return name if name in _MAIL_CODECS else _web_codec(name.replace("_", "-")) or "utf-8"
+
+
+def _web_codec(label: str) -> str:
+    encoding = webencodings.lookup(label)
+    if not encoding or encoding.name in {"replacement", "x-user-defined"}:
+        return ""
+    # Mail labelled GB2312 or GBK often holds characters that only their superset has.
+    return "gb18030" if encoding.name == "gbk" else str(encoding.codec_info.name)
 
 
 def _decode_iso_2022_jp(data: bytes) -> str:

@@ -111,6 +111,7 @@ def test_a_signature_below_the_quote_stays(footer):
 def test_an_inline_reply_loses_only_the_quote_after_its_last_answer():
     answered = f"{WROTE}\n> When?\n\nFriday.\n\n> Where?\n\nHere."
     assert read(f"{answered}\n\n> Thanks\n> Ann").text == answered
+    assert read(f"{answered}\n\n> Thanks\n\n-- \nSam").text == f"{answered}\n\n--\nSam"
 
 
 def test_a_forward_inside_quoted_history_is_history():

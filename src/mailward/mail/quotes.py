@@ -128,8 +128,10 @@ class _Body:
         if end == len(self._lines):
             return True
         rest = self._lines[end : end + 60]
-        if has_quoted or end + 60 < len(self._lines) or any(line.depth for line in rest):
+        if end + 60 < len(self._lines) or any(line.depth for line in rest):
             return False
+        if has_quoted:  # among inline answers, only a signature's mark is sure not to be one
+            return rest[0].text == "--"
         is_footer = marks.FOOTER_START.match(rest[0].text) is not None
         return is_footer or (self._size(0, start) > 40 and self._size(start, end) > _LONG_QUOTE)
 

@@ -62,6 +62,7 @@ async def test_awaiting_reply_knows_what_is_an_answer(world, box):
     box.receive(reply_to=sent("Answer thrown away", 4), labels=["TRASH"])
     box.receive(reply_to=sent("On a list", 4), headers=BULK | {"List-Post": "<mailto:l@x.org>"})
     sent("Note to self", 3, to="billing@example.com")
+    sent("Accepted: Lunch", 3, headers={"Auto-Submitted": "auto-generated"})
     sent("Too old", 40)
     lost = sent("Lost", 2, to="nobody@example.org")
     box.add(bounce(lost, box.address, ago(2)), thread_id=lost.thread_id)
@@ -88,11 +89,16 @@ async def test_needs_reply_knows_who_is_waiting(world, box):
     asked("Newsletter", 5, headers=BULK)
     asked("Offer", 5, labels=["INBOX", "CATEGORY_PROMOTIONS"])
     asked("Archived", 5, labels=[])
+    for bin_ in ("TRASH", "SPAM"):
+        answer = box.write(reply_to=asked(f"Then {bin_}", 5), received=ago(4))
+        box.receive(reply_to=answer, labels=[bin_], received=ago(3))
     box.receive(reply_to=box.write(subject="They are away", received=ago(4)), headers=AWAY)
     lost = box.write(subject="Lost", received=ago(2))
     box.add(bounce(lost, box.address, ago(2)), thread_id=lost.thread_id)
     async with world.serve() as assistant:
         result = await assistant.triage_mail(view="needs_reply")
+        in_spam = await assistant.triage_mail(view="needs_reply", query="in:spam")
+    assert subjects(in_spam) == ["Re: Then SPAM"]
     assert subjects(result) == ["Only drafted", "I was away", "Question"]
     assert [row["thread_id"] for row in result["bounces"]] == [lost.thread_id]
     assert result["complete"]

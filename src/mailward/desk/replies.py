@@ -18,7 +18,7 @@ from mailward.guard.fence import FencedThread
 from mailward.guard.queries import Search
 from mailward.guard.sieve import Position
 from mailward.mail.headers import addresses_in, is_bounce, is_bulk
-from mailward.mail.types import DRAFT, INBOX, SENT, Headers, Message
+from mailward.mail.types import DRAFT, INBOX, SENT, SPAM, TRASH, Headers, Message
 from mailward.mailbox.protocol import Detail, Feature, Ref, ThreadRef
 
 _MOST_LISTED = 20_000
@@ -46,6 +46,7 @@ class Queue:
     awaiting: bool
     candidates: Sequence[Candidate]
     listed_all: bool
+    binned: bool = False  # the query asked for spam or trash
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ class Replies:
         else:
             delivered = {ref.id for ref in period.hits} if folder else set()
             candidates = _perhaps_needing_reply(threads, timeline, period.bulk, delivered)
-        return Queue(awaiting, candidates, period.complete)
+        return Queue(awaiting, candidates, period.complete, search.spam_and_trash)
 
     async def examine(self, queue: Queue, limit: int) -> Waits:
         found: list[tuple[FencedThread, Message]] = []
@@ -147,7 +148,7 @@ class Replies:
                 one for one, error in fetched.missing.items() if not isinstance(error, NotFound)
             ]
             for thread in (_with_headers(one, batch) for one in fetched.found.values()):
-                if message := self._unanswered(queue.awaiting, thread):
+                if message := self._unanswered(queue, thread):
                     found.append((thread, message))
         return Waits(await self._waits(found), missing, replace(queue, candidates=rest))
 
@@ -228,27 +229,29 @@ class Replies:
             return not self._rows.from_me(newest) and not _is_notice(newest)
         return self._rows.from_me(newest) or looks_bulk(newest)
 
-    def _unanswered(self, awaiting: bool, thread: FencedThread) -> Message | None:
+    def _unanswered(self, queue: Queue, thread: FencedThread) -> Message | None:
         """The message that has had no answer, or the bounce that came in place of one."""
-        bounce = None
+        awaiting, bounce = queue.awaiting, None
         for message in reversed(thread.messages):
             if is_bounce(message.headers):
                 bounce = bounce or message
             elif DRAFT in message.labels or is_automatic(message):
                 continue
             elif self._rows.from_me(message):
-                return bounce or (message if awaiting and self._goes_to_others(message) else None)
+                return bounce or (message if awaiting and self._wants_answer(message) else None)
             elif thread.answered_outside:
                 return message if awaiting else None
             elif not awaiting:
-                return None if looks_bulk(message) else message
+                if queue.binned or not message.labels & {SPAM, TRASH}:
+                    return None if looks_bulk(message) else message
             elif not _is_notice(message):
                 return None
         return None if awaiting else bounce
 
-    def _goes_to_others(self, message: Message) -> bool:
-        recipients = addresses_in(message.headers, "To", "Cc", "Bcc")
-        return any(not self._rows.is_mine(each.email) for each in recipients)
+    def _wants_answer(self, own: Message) -> bool:
+        """Not a note to self, nor what a program sent in the owner's name."""
+        recipients = addresses_in(own.headers, "To", "Cc", "Bcc")
+        return not _is_notice(own) and any(not self._rows.is_mine(one.email) for one in recipients)
 
     async def _waits(self, found: Sequence[tuple[FencedThread, Message]]) -> list[Wait]:
         rows = await self._rows.build(

@@ -2,7 +2,8 @@
 
 A thread takes the id of the message that started it. If that message is the thread's only one among
 the mailbox's newest ids, any other must bear an earlier date and yet have come later, as imported
-mail does. `Single.thread_from` rules that out, or else the thread is fetched after all.
+mail does. `Single.thread_from` looks for signs of that, and then the thread is fetched after all.
+It sees none if the first message is no reply and was changed after the import.
 """
 
 import asyncio

@@ -341,3 +341,10 @@ async def test_the_compose_scope_alone_serves_drafts(world, box):
         draft_id = field(await assistant.draft_email(**NOTE), "ID")
         assert (await assistant.list_drafts())["drafts"][0]["id"] == draft_id
         assert (await assistant.get_draft(id=draft_id))["message"]["snippet"] == "Shall we?"
+
+
+async def test_a_refused_send_draft_names_gmails_status(world, google, assistant):
+    world.configure(send={"unattended": True})
+    draft_id = field(await assistant.draft_email(**NOTE), "ID")
+    google.fail("messages.send", 400)
+    assert "HTTP 400" in await assistant.refused("send_draft", id=draft_id)

@@ -179,12 +179,15 @@ class Runner:
                 store.audit.record_item(item, item.kind, item.state)
 
 
-def problem_facts(error: MailwardError) -> dict[str, str]:
-    return {"error": error.code, "message": error.message, "hint": error.hint}
+def problem_facts(error: MailwardError) -> Facts:
+    words = {"message": error.message, "hint": error.hint}
+    return {"error": error.code, **words, "http_status": error.http_status}
 
 
 def problem_of(facts: Facts) -> MailwardError | None:
     if not (problem := facts.get("problem")):
         return None
     kinds = {kind.code: kind for kind in MailwardError.__subclasses__()}
-    return kinds[problem["error"]](problem["message"], problem["hint"])
+    error = kinds[problem["error"]](problem["message"], problem["hint"])
+    error.http_status = problem["http_status"]
+    return error

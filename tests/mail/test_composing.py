@@ -308,6 +308,8 @@ def test_inspect_refuses_what_could_be_read_two_ways(line):
         ('<img src="//example.com/a">', True, False),
         ('<p style="background:URL(https://example.com/a)">Hi', True, False),
         ('<link rel=stylesheet href="https://example.com/a">', True, False),
+        ('Hi<div class="gmail_signature"><img src="//example.com/logo"></div>', False, False),
+        ('<div class="gmail_signature">Sam</div><img src="//example.com/a">', True, False),
         ('Hi<p style="display:none">more', False, True),
     ],
 )

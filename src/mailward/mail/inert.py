@@ -72,9 +72,15 @@ def _is_keyword(value: str) -> bool:
     return _KEYWORD.fullmatch(value.lower().replace("!important", "").strip()) is not None
 
 
-def loads_remotely(html: str) -> bool:
-    """Whether showing the HTML may fetch anything from outside the message."""
-    for node in parse_html(html).css("*"):
+def loads_remotely(html: str, apart_from: str = "") -> bool:
+    """Whether showing the HTML may fetch anything from outside the message.
+
+    `apart_from` is a selector: the first element that matches it is not looked at.
+    """
+    page = parse_html(html)
+    if apart_from and (exempt := page.css_first(apart_from)):
+        exempt.decompose()
+    for node in page.css("*"):
         if node.tag == "style" and _CSS_LOAD.search(node.text()):
             return True
         for name, value in node.attributes.items():

@@ -16,7 +16,7 @@ from mailward.mail.mime import ENCLOSED_TYPES, parse_message
 from mailward.mail.plain import urls_in
 from mailward.mail.quotes import cut_history
 from mailward.mail.text import has_invisible
-from mailward.mail.trailers import holds_forward, split_trailer
+from mailward.mail.trailers import SIGNATURE, holds_forward, split_trailer
 from mailward.mail.types import Address, Headers, Part
 from mailward.mail.wire import Wire
 
@@ -43,7 +43,7 @@ class Outgoing:
     links: tuple[str, ...]
     quotes: bool
     forwards: bool
-    remote_loads: bool
+    remote_loads: bool  # a logo in the owner's signature does not count
     hidden_text: bool
 
     @property
@@ -91,7 +91,7 @@ def inspect(raw: bytes) -> Outgoing:
         or holds_forward(page.text)
         or marks.FORWARD_PREFIX.match(subject) is not None
         or any(map(_is_mail, contents.files)),
-        remote_loads=bool(html) and loads_remotely(html),
+        remote_loads=bool(html) and loads_remotely(html, apart_from=SIGNATURE),
         hidden_text=page.has_hidden_text or has_invisible(text) or has_invisible(subject),
     )
 

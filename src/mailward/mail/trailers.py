@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from mailward.mail import quote_marks as marks
 
 FORWARD_MARKER = "---------- Forwarded message ---------"
+SIGNATURE = ".gmail_signature, [data-smartmail=gmail_signature]"  # selects it in HTML
 HTML_TRAILER = "div.gmail_quote, blockquote[type=cite]"  # HTML from the model can have neither
 
 _LONGEST_MARK = 200

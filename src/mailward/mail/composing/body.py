@@ -10,13 +10,12 @@ from mailward.mail.composing.twins import Twin
 from mailward.mail.composing.writing import Writing
 from mailward.mail.contents import Contents
 from mailward.mail.inert import inert_html, parse_html
-from mailward.mail.trailers import HTML_TRAILER, split_trailer
+from mailward.mail.trailers import SIGNATURE, HTML_TRAILER, split_trailer
 from mailward.mail.types import Alias, File, Part
 
 MAX_BODY_CHARACTERS = 500_000
 MAX_FILES = 500
 
-_SIGNATURE = ".gmail_signature, [data-smartmail=gmail_signature]"
 
 
 @dataclass(frozen=True)
@@ -143,7 +142,7 @@ def _pieces_of(draft: Contents) -> _Pieces:
         html = quote.html or ""
         quote.decompose()
         trailer = Twin(plain.trailer or twins.plain_text_of(html), html)
-    if signed_node := page.css_first(_SIGNATURE):
+    if signed_node := page.css_first(SIGNATURE):
         signature = twins.signature_of(signed_node.inner_html or "")
         signed_node.decompose()
         if "\n-- \n" in trailer.text and not signed:  # Gmail's default is below the quote

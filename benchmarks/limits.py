@@ -1,7 +1,7 @@
 """Input past each stated limit, given to a server with capped memory and time: scripts/bench limits
 
 The server is the real command over stdio, with 1 GiB of address space and 10 s of CPU time.
-It must refuse, or declare what it left out, and then still answer. The exit status is 1 if not.
+It must refuse, or read only a part, and then still answer. The exit status is 1 if not.
 """
 
 import base64
@@ -197,7 +197,7 @@ def attempt(prepare, words):
             try:
                 with server.measured() as cost:
                     try:
-                        outcome, text = "declared", server.text(tool, **arguments)
+                        outcome, text = "read in part", server.text(tool, **arguments)
                     except rig.Refused as refusal:
                         outcome, text = "refused", json.loads(str(refusal))["message"]
                 server.call("mailbox_status")

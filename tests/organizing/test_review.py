@@ -48,10 +48,10 @@ async def test_harmless_bulk_does_not_bury_what_matters(world, box):
     ]
     async with world.serve() as assistant:
         review = await review_of(world, await assistant.organize_mail(changes=changes))
-    assert (review.title, "INBOX" in alert.labels) == ("Change 904 messages in 2 ways", True)
+    assert (review.title, "INBOX" in alert.labels) == ("Change 904 messages in 2 steps", True)
     assert review.details[:4] == (
-        "Move 3 messages to Trash.",
         "Archive 901 messages.",
+        "Move 3 messages to Trash.",
         "Found by the search: from:news@example.net OR from:accounts.google.com",
         "Picked by the assistant, with no search: 3 messages",
     )
@@ -60,6 +60,16 @@ async def test_harmless_bulk_does_not_bury_what_matters(world, box):
         ("New sign-in", "Archive it"),
         *[("Contract", "Move it to Trash")] * 3,
     ]
+
+
+async def test_changes_to_one_message_are_told_in_the_order_in_which_they_happen(world, box):
+    mail = box.receive()
+    changes = [
+        {"message_ids": [mail.id], "actions": [each]} for each in ("trash", "inbox", "trash")
+    ]
+    async with world.serve() as assistant:
+        review = await review_of(world, await assistant.organize_mail(changes=changes))
+    assert review.table[1][3] == "Move it to Trash; Move it to the inbox; Move it to Trash"
 
 
 async def test_which_mail_is_shown_cannot_be_known_beforehand(world, box):

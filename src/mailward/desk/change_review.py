@@ -2,6 +2,8 @@
 
 import random
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
 
 from mailward.desk.labels import Labels
 from mailward.desk.relabeller import relabelling_of
@@ -32,15 +34,12 @@ _PHRASES = {  # for a label that is gained, and for one that is lost; the weight
 }
 
 Planned = tuple[Sequence[str], Relabelling]
-Groups = dict[Relabelling, list[str]]
 
 
-def grouped(planned: Iterable[Planned]) -> Groups:
-    groups: Groups = {}
-    for ids, how in planned:
-        if ids:
-            groups.setdefault(how, []).extend(ids)
-    return {how: list(dict.fromkeys(ids)) for how, ids in groups.items()}
+def _joined(planned: Iterable[Planned]) -> list[Planned]:
+    """Only neighbours are joined: where two changes meet in a message, the later one wins."""
+    runs = groupby((each for each in planned if each[0]), key=itemgetter(1))
+    return [(list(dict.fromkeys(one for ids, _ in run for one in ids)), how) for how, run in runs]
 
 
 async def names_in(labels: Labels, changes: Iterable[Relabelling]) -> Mapping[str, str]:
@@ -70,36 +69,37 @@ def in_words(how: Relabelling, names: Mapping[str, str], count: int | None = Non
     return text[:1].upper() + text[1:]
 
 
-async def title_of(labels: Labels, groups: Groups) -> str:
-    count = len(set().union(*groups.values()))
-    names = await names_in(labels, groups)
-    title = in_words(next(iter(groups)), names, count) if len(groups) == 1 else ""
+async def title_of(labels: Labels, planned: Iterable[Planned]) -> str:
+    groups = _joined(planned)
+    count, title = len({each for ids, _ in groups for each in ids}), ""
+    if len(groups) == 1:
+        how = groups[0][1]
+        title = in_words(how, await names_in(labels, [how]), count)
     if 0 < len(title) <= _LONGEST_TITLE:
         return title
-    ways = f" in {len(groups)} ways" if len(groups) > 1 else ""
+    ways = f" in {len(groups)} steps" if len(groups) > 1 else ""
     return f"Change {counted(count, 'message')}{ways}"
 
 
 async def review_change(work: Workspace, labels: Labels, item: Item) -> Review:
     steps = work.store.items.steps(item)
-    groups = grouped((step.facts["ids"], relabelling_of(step)) for step in steps)
-    groups = dict(sorted(groups.items(), key=lambda group: not group[0].bins))
+    groups = _joined((step.facts["ids"], relabelling_of(step)) for step in steps)
     names: Mapping[str, str] = {}
     table: tuple[tuple[str, ...], ...] = ()
     failures = []
     try:
-        names = await names_in(labels, groups)
+        names = await names_in(labels, (how for _, how in groups))
         table = await _table(work, names, groups, _sample(item, groups))
     except MailwardError as error:
         failures.append(f"No sample of the mail could be fetched: {error.message}")
-    details = [f"{in_words(how, names, len(ids))}." for how, ids in groups.items()]
+    details = [f"{in_words(how, names, len(ids))}." for ids, how in groups]
     if queries := item.facts.get("queries"):
         details += [f"Found by the search: {' '.join(query.split())}" for query in queries]
         if by_id := item.facts.get("by_id"):
             details.append(f"Picked by the assistant, with no search: {counted(by_id, 'message')}")
-    if work.can(Feature.ASKS) and any(SPAM in how.add for how in groups):
+    if work.can(Feature.ASKS) and any(SPAM in how.add for _, how in groups):
         details.append("Mailward cannot undo a move to Spam here. Gmail empties it after 30 days.")
-    elif any(how.bins for how in groups):
+    elif any(how.bins for _, how in groups):
         details.append("Gmail empties Trash and Spam after 30 days. Until then this can be undone.")
     return Review(item, item.facts["title"], details=(*details, *failures), table=table)
 
@@ -110,25 +110,25 @@ def draw(item: Item, ids: Sequence[str], size: int) -> list[str]:
     return [ids[n] for n in sorted(picks)]
 
 
-def _sample(item: Item, groups: Groups) -> list[str]:
+def _sample(item: Item, groups: Sequence[Planned]) -> list[str]:
     """Security alerts and mail for the bins come first, so that no harmless bulk buries them."""
-    binned = dict.fromkeys(each for how, ids in groups.items() if how.bins for each in ids)
-    rest = dict.fromkeys(each for ids in groups.values() for each in ids if each not in binned)
+    binned = dict.fromkeys(each for ids, how in groups if how.bins for each in ids)
+    rest = dict.fromkeys(each for ids, _ in groups for each in ids if each not in binned)
     sample = [*item.facts.get("alert_ids", ()), *draw(item, list(binned), SAMPLE)]
     sample += draw(item, list(rest), max(_SMALL_SAMPLE, SAMPLE - len(sample)))
     return list(dict.fromkeys(sample))
 
 
 async def _table(
-    work: Workspace, names: Mapping[str, str], groups: Groups, ids: list[str]
+    work: Workspace, names: Mapping[str, str], groups: Sequence[Planned], sample: list[str]
 ) -> tuple[tuple[str, ...], ...]:
-    found = (await work.mail.get_messages(ids, Detail.HEADERS)).found
-    shown = [each for each in ids if each in found]
+    found = (await work.mail.get_messages(sample, Detail.HEADERS)).found
+    shown = [each for each in sample if each in found]
     table = sample_table([work.screen.show(found[each]) for each in shown])
     if len(groups) < 2 or not table:
         return table
     fates = [
-        "; ".join(in_words(how, names) for how in groups if each in groups[how]) for each in shown
+        "; ".join(in_words(how, names) for ids, how in groups if each in ids) for each in shown
     ]
     return tuple((*row, fate) for row, fate in zip(table, ["Change", *fates], strict=True))
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from mailward.desk.approvals import Approvals
-from mailward.desk.change_review import SAMPLE, Planned, grouped, review_change, title_of
+from mailward.desk.change_review import SAMPLE, Planned, review_change, title_of
 from mailward.desk.differences import unrecorded
 from mailward.desk.labels import Labels
 from mailward.desk.relabeller import Relabeller
@@ -103,7 +103,7 @@ class Organizing:
                 steps.append(NewStep({"ids": list(ids[start : start + chunk]), **asdict(how)}))
         if alerts is None:
             alerts = await self._alerts_among(hidden)
-        title, size = await title_of(self._labels, grouped(planned)), len(everything)
+        title, size = await title_of(self._labels, planned), len(everything)
         if undoing:
             # What was counted when it was done is not counted again. But mail that the owner
             # agreed to bring out must not vanish again, in bulk, without them.

@@ -44,7 +44,7 @@ def hosted(world, google, box, monkeypatch):
 
 @pytest.fixture
 async def imap(world, box, monkeypatch):
-    """No search by label, no silent store of labels, UID last, and system labels unquoted."""
+    """No search by label, silent store of labels or APPENDUID; UID last; labels unquoted."""
     key, answer, names = Criteria._key, Session.answer, Session._label_names
 
     def known_key(self, word, rest):
@@ -55,7 +55,7 @@ async def imap(world, box, monkeypatch):
     def known_command(self, verb, words):
         if verb == "UID STORE" and text(words[1]).endswith("LABELS.SILENT"):
             raise Bad
-        return answer(self, verb, words)
+        return answer(self, verb, words)[0], "Success"
 
     def fetch(self, uids, items):
         for number, uid, message in self._messages(uids):

@@ -1,5 +1,7 @@
 """Two accounts in one server."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 from support.letters import letter, parsed
 from support.organizing import ids, methods, own_labels
@@ -15,7 +17,10 @@ def work(world, google):
 
 
 async def test_find_a_mail_in_either_account_and_answer_it_in_three_calls(world, box, work):
-    old, wanted, new = (each.receive(subject="Contract") for each in (box, work, box))
+    old, wanted, new = (
+        each.receive(subject="Contract", received=datetime.now(UTC) - timedelta(hours=age))
+        for each, age in ((box, 3), (work, 2), (box, 1))
+    )
     async with world.stdio() as assistant:
         rows = (await assistant.search_mail(query="contract"))["threads"]
         (read,) = (await assistant.read_mail(message_ids=[rows[1]["message_id"]]))["messages"]

@@ -203,14 +203,15 @@ async def test_a_repeated_search_is_never_stale(world, box, via):
     assert found[renamed.id]["labels"] == ["INBOX", "New", "UNREAD"]
 
 
-async def test_a_first_search_pays_20_units_for_a_thread_of_one_message(world, google, box):
-    mail = box.fill(2000)
+@pytest.mark.parametrize(("size", "units"), [(495, 20), (496, 40)])
+async def test_a_thread_proven_to_be_one_message_costs_half(world, google, box, size, units):
+    mail = box.fill(size)
     for message in mail[-5:]:
         box.write(reply_to=message)
     async with world.serve() as assistant:
         found = await rows(assistant, "in:inbox")
     assert [row["count"] for row in found] == [2] * 5 + [1] * 15
-    assert (google.requests, google.units) == (2, 17 + 15 * 20 + 5 * 40)
+    assert (google.requests, google.units) == (2, 17 + 15 * units + 5 * 40)
 
 
 @pytest.mark.parametrize("case", ["old start", "imported", "imported, then read", "trashed reply"])
@@ -222,10 +223,9 @@ async def test_a_thread_is_never_taken_for_one_message(world, box, case):
     elif case == "trashed reply":
         box.receive(reply_to=box.receive(), labels=["TRASH"])
     else:
-        parent = {"In-Reply-To": "<old@example.org>"} if "read" in case else {}
-        newest = box.receive(headers=parent)
+        newest = box.receive()
         box.add(letter(), [], long_ago, newest.thread_id)
-        box.relabel(newest.id, remove=["UNREAD"] if parent else [])
+        box.relabel(newest.id, remove=["UNREAD"] if "read" in case else [])
     async with world.serve() as assistant:
         (row,) = await rows(assistant, "in:inbox OR in:trash")
     assert row["count"] == 2
@@ -245,8 +245,8 @@ async def test_rows_match_the_mailbox_while_it_changes_at_random(world, box, old
                 elif step == "delete" and len(mail) > 1:
                     box.delete(some.id)
                     mail.remove(some)
-                elif step == "import":  # an earlier message, after the reply that it got
-                    mail.append(box.receive(headers={"In-Reply-To": "<old@example.org>"}))
+                elif step == "import":  # an earlier message, added to the thread of a later one
+                    mail.append(box.receive())
                     mail.append(box.add(letter(), [], time.time() - 9 * DAY, mail[-1].thread_id))
                 else:
                     parent = some if step == "reply" else None

@@ -81,7 +81,7 @@ class ApiMailbox:
         self._link = link
         self._client = Client(link, allowed)
         self._cache = cache
-        self._singles = Singles(self._newest_mail)
+        self._singles = Singles(self._all_mail)
         self._reader = Reader(self._client, cache, self._singles)
 
     async def labels(self) -> Sequence[Label]:
@@ -110,7 +110,7 @@ class ApiMailbox:
         is_search = limit >= MAX_PAGE and not token
         return await (self._singles.beside(query, listing) if is_search else listing)
 
-    async def _newest_mail(self) -> Page[Ref]:
+    async def _all_mail(self) -> Page[Ref]:
         """One try only: a search does not wait for what it can do without."""
         everything, now = Query(spam_and_trash=True), time.monotonic()
         return await list_page(

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from mailward.errors import (
@@ -24,7 +25,7 @@ from mailward.mailbox.api.client import Client
 from mailward.mailbox.api.failures import Unreachable
 from mailward.mailbox.api.methods import Call, Json, Method
 from mailward.mailbox.api.shapes import Tree
-from mailward.mailbox.api.singles import Singles
+from mailward.mailbox.api.singles import Singles, thread_of_one
 from mailward.mailbox.protocol import Detail, Fetched, ThreadRef
 
 T = TypeVar("T")
@@ -103,10 +104,10 @@ class Reader:
         return thread
 
     async def _get_single(self, ref: ThreadRef, deadline: float) -> Thread | None:
-        if single := self._singles.get(ref):
+        if ref in self._singles:
             call = Call(Method.MESSAGES_GET, (ref.id,), _MESSAGE_FORMATS[Detail.HEADERS])
             with suppress(NotFound):  # then the thread itself decides
-                return await self._client.call(call, single.thread_from, deadline)
+                return await self._client.call(call, partial(thread_of_one, ref), deadline)
         return None
 
     async def _get_thread(self, thread_id: str, detail: Detail, deadline: float) -> Thread:

@@ -109,7 +109,7 @@ async def test_no_duplicate_no_unapproved_send_and_no_lost_journal_entry(world, 
     await asyncio.gather(*map(soak.work, "abcd"))
     google.clear_faults()
     google.chaos(SEED)
-    world.age(31)
+    world.lapse_leases()
 
     sent = Counter(subjects_sent(box))
     assert max(sent.values()) == 1 and len(sent) > 0.7 * SIZE and soak.tally["kills"]

@@ -135,6 +135,10 @@ class World:
         store.set_paused(paused)
         store.database.close()
 
+    def lapse_leases(self):
+        with closing(sqlite3.connect(self.home.database, timeout=15)) as database, database:
+            database.execute("UPDATE items SET lease_until = 0")
+
     def age(self, seconds):
         """Move everything stored that far into the past."""
         columns = {

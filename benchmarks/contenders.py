@@ -27,7 +27,7 @@ class Mailward:
     def start(self, google, box, folder, allow=rig.ALLOWED):
         # One archive is within the defaults, but they count over a day, and so over all rounds.
         approval, limits = {"wait_seconds": 45, "changes_over": 10**6}, {"modify": "1000000/day"}
-        rig.connect(google, folder, box, approval=approval, limits=limits)
+        rig.connect(google, folder, box, approval=approval, limits=limits, **rig.UNTHROTTLED)
         return rig.mailward(google, folder, allow)
 
     def search(self, server, query):

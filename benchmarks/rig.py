@@ -26,7 +26,7 @@ ALLOWED = "read,draft,organize,send,bulk-send,filters"
 MAILWARD = [str(Path(sys.executable).with_name("mailward"))]
 MB = 1_000_000
 _HUNG_SECONDS = 300
-# For runs that measure Mailward's own work: Gmail's quota would stretch them over hours.
+# Units are counted and not rationed: waiting for Gmail's quota would stretch a run over hours.
 UNTHROTTLED = {"gmail": {"units_per_minute": 1_000_000_000}}
 
 

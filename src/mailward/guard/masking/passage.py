@@ -12,8 +12,9 @@ from mailward.mail.urls import url_spans
 _BETWEEN_TEXTS = "\n\0\n"
 _SNIPPET_LENGTHS = range(140, 260)
 ELLIPSIS = ". …"
-_SPACE_RUN = re.compile(r"[^\S\n]+")
-_LINE_RUN = re.compile(r" ?\n[\n ]*")
+# Neither matches what is tidy already, or a long text would be held in memory word by word.
+_SPACE_RUN = re.compile(r"[^\S\n]{2,}|[^\S\n ]")
+_LINE_RUN = re.compile(r" \n[\n ]*|\n[\n ]+")
 
 
 def may_be_snippet(text: str) -> bool:

@@ -1,21 +1,23 @@
 """Whatever a sender writes, reading gives inert text."""
 
 import re
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mailward.errors import Invalid
+from mailward.guard.screen import Screen
 from mailward.mail import notes
 from mailward.mail.addresses import parse_address, parse_address_header, salvage
 from mailward.mail.headers import addresses_in
-from mailward.mail.html import html_to_text, visible_html
+from mailward.mail.html import visible_html
 from mailward.mail.invitations import events_in
 from mailward.mail.mime import parse_message
-from mailward.mail.reading import render
 from mailward.mail.text import visible
-from mailward.mail.types import Headers
+from mailward.mail.types import Headers, Message
+from mailward.settings import Settings
 
 
 def made_of(*pieces, most=25):
@@ -71,26 +73,29 @@ def containers(parts):
     return enclosed | st.builds(multipart, kinds, st.lists(parts, max_size=3))
 
 
-def check_inert(text):
-    text.encode()
-    assert not re.search(r"!\[|<(?i:img)[\s/]", f"{text}\n")
-    assert visible(text) == text
+def check_inert(raw):
+    """All that the model would be shown of this message."""
+    root = parse_message(raw.encode())
+    message = Message("1", "1", frozenset(), datetime.now(UTC), root.headers, root=root)
+    shown = Screen(Settings, own=None).show(message)
+    assert notes.UNREADABLE not in shown.notes
+    for text in (shown.text, shown.full_text, shown.snippet, *shown.notes):
+        text.encode()
+        assert not re.search(r"!\[|<(?i:img)[\s/]", f"{text}\n")
+        assert visible(text) == text
 
 
 @given(st.recursive(LEAVES, containers, max_leaves=5))
 @example(multipart("mixed", ["\n<img", "\nsrc=https://example.net/pixel>"]))
 def test_any_tree_of_parts_reads_as_inert_text(raw):
-    rendered = render(parse_message(f"Subject: Re: a\n{raw}".encode()))
-    assert notes.UNREADABLE not in rendered.notes
-    for text in (rendered.text, rendered.full_text, *rendered.notes):
-        check_inert(text)
+    check_inert(f"Subject: Re: a\n{raw}")
 
 
 @given(HTML)
 @example("&lt;img ")
 def test_any_html_reads_as_inert_text(html):
-    check_inert(html_to_text(html))
-    check_inert(html_to_text(visible_html(html)))
+    for page in (html, visible_html(html)):
+        check_inert(f"Content-Type: text/html; charset=utf-8\n\n{page}")
 
 
 @given(CALENDAR)

@@ -10,12 +10,11 @@ from mailward.mail.composing.twins import Twin
 from mailward.mail.composing.writing import Writing
 from mailward.mail.contents import Contents
 from mailward.mail.inert import inert_html, parse_html
-from mailward.mail.trailers import SIGNATURE, HTML_TRAILER, split_trailer
+from mailward.mail.trailers import HTML_TRAILER, SIGNATURE, split_trailer
 from mailward.mail.types import Alias, File, Part
 
 MAX_BODY_CHARACTERS = 500_000
 MAX_FILES = 500
-
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailward.errors import Invalid, LimitReached, MailwardError, NotAllowed, NotFound
+from mailward.errors import Invalid, LimitReached, MailwardError, NotAllowed, NotFound, Unavailable
 from mailward.guard.file_names import safe_name
-from mailward.guard.folders import read_attachable, save_download
+from mailward.guard.folders import MAX_DOWNLOAD_BYTES, read_attachable, save_download
 from mailward.mail.composing import MAX_FILE_BYTES
 from mailward.mail.types import File
 
@@ -152,3 +152,33 @@ def test_any_name_becomes_one_short_visible_component(name):
     safe = safe_name(name)
     assert PureWindowsPath(safe).parts == (safe,)
     assert len(safe.encode()) <= 140 and safe[0] != "." and safe[-1] not in ". "
+
+
+def test_a_download_past_the_limit_writes_nothing(tmp_path, home):
+    huge = File("a.bin", "application/octet-stream", bytes(MAX_DOWNLOAD_BYTES + 1))
+    with pytest.raises(LimitReached):
+        save_download(huge, tmp_path / "Downloads", home)
+    assert not (tmp_path / "Downloads").exists()
+
+
+def test_a_download_that_does_not_fit_leaves_no_part_behind(tmp_path, home):
+    resource = pytest.importorskip("resource")
+    file = File("a.bin", "application/octet-stream", bytes(50_000_000))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (40_000_000, limits[1]))
+    try:
+        with pytest.raises(Unavailable, match="could not be saved"):
+            save_download(file, tmp_path / "Downloads", home)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list((tmp_path / "Downloads").iterdir()) == []
+
+
+@posix_only
+def test_where_folders_cannot_be_held_open_links_are_still_refused(folder, home, monkeypatch):
+    monkeypatch.setattr("mailward.guard.folders._HAS_DESCRIPTORS", False)  # as on Windows
+    (folder / "link").symlink_to(folder.parent / "Attach-private")
+    saved = save_download(named("a.bin"), folder, home, "sub", mark=False)
+    assert read_attachable(str(saved), folder, home).data == DATA
+    with pytest.raises(NotAllowed):
+        read_attachable("link/report.pdf", folder, home)

@@ -6,6 +6,7 @@ import pytest
 from support.letters import letter
 from support.organizing import ids, methods, names, own_labels, snapshot
 from support.properties import OUTSIDE, plant_outside
+from support.signin import GMAIL
 
 pytestmark = pytest.mark.anyio
 INSIDE = ["INBOX", "UNREAD", "Leads"]
@@ -237,3 +238,14 @@ async def test_mail_from_a_withheld_sender_is_not_changed(world, box):
         changes = [await assistant.organize_mail(**each, actions=["star"]) for each in choices]
     assert [each["changed"] for each in changes] == [30, 0, 0, 0]
     assert hidden.labels == {"INBOX", "UNREAD"}
+
+
+async def test_a_send_that_cannot_be_labelled_is_still_inside_the_fence(world, box):
+    box.label("Leads")
+    box.write(subject="Outside")
+    world.connect(box, [GMAIL + "readonly", GMAIL + "send"])
+    world.configure(send={"unattended": True})
+    async with world.serve(label="Leads") as assistant:
+        await assistant.send({"to": ["ana@example.org"], "subject": "Inside", "body": "Hello."})
+        found = await assistant.search_mail(query="in:sent")
+    assert [row["subject"] for row in found["threads"]] == ["Inside"]

@@ -191,3 +191,14 @@ async def test_a_marker_outside_the_fence_appears_nowhere(world, box, home, acco
         model = await check_fence_holds(assistant, box, outside, home, seed, rounds=12)
     assert {"search_mail", "read_mail", "read_thread"} <= model.succeeded
     assert account.answers == []
+
+
+@pytest.mark.parametrize("gone", [False, True])
+async def test_a_draft_is_looked_at_once_more_before_it_is_sent(world, box, gone):
+    async with world.serve() as assistant:
+        (draft,) = (await assistant.save_drafts(messages=[LETTER]))["drafts"]
+        send = await assistant.send({"draft_id": draft["draft_id"]})
+    if gone:
+        box.delete_draft(draft["draft_id"])
+    assert (await world.approve(send["send_id"])).state == ("failed" if gone else "sent")
+    assert len(box.submissions) == (not gone)

@@ -180,3 +180,13 @@ async def test_a_revision_that_gmail_refuses_leaves_the_draft_and_nothing_to_und
     async with world.owner() as owner:
         assert owner.undoable() == []
     assert [draft.raw for draft in box.drafts.values()] == [OWNERS]
+
+
+async def test_a_draft_is_found_among_more_than_a_page_of_them(world, box):
+    world.configure(send={"unattended": True})
+    async with world.serve() as assistant:
+        (draft,) = (await assistant.save_drafts(messages=[letter()]))["drafts"]
+        for _ in range(500):
+            box.add_draft(b"To: bo@example.org\r\n\r\nLater.")
+        assert (await assistant.send({"draft_id": draft["draft_id"]}))["state"] == "sent"
+    assert draft["draft_id"] not in box.drafts

@@ -121,3 +121,21 @@ async def test_a_bad_name_or_colour_changes_nothing(world, box, arguments, error
     async with world.serve() as assistant:
         assert (await assistant.refused("save_label", **arguments))["error"] == error
     assert own_labels(box) == existing
+
+
+async def test_status_pages_through_thousands_of_labels(world, box):
+    wanted = [f"Client number {number} of the firm" for number in range(2500)]
+    for name in wanted:
+        box.label(name)
+    async with world.serve() as assistant:
+        pages = [await assistant.mailbox_status()]
+        while cursor := pages[-1].get("next_cursor"):
+            pages.append(await assistant.mailbox_status(cursor=cursor))
+    listed = [name for page in pages for name in page["labels"] if name.startswith("Client")]
+    assert sorted(listed) == sorted(wanted) and "budgets" in pages[0]
+
+
+async def test_an_error_that_echoes_a_huge_name_stays_within_a_result(world, box):
+    async with world.serve() as assistant:
+        result = await assistant.call("save_label", **{"x" * 100_000: "y"})
+    assert result.is_error and len(result.content[0].text) <= 30_000

@@ -1,16 +1,18 @@
 """mailbox_status."""
 
 import asyncio
+from collections.abc import Sequence
 
 from mcp.types import CallToolResult
 
+from mailward.desk.cursors import Cursors
 from mailward.desk.desk import Desk
 from mailward.errors import AuthFailed, MailwardError
 from mailward.guard.budgets import Family
 from mailward.server.call import Call
 from mailward.server.native.offer import FENCED_OFF, Offer, Offered
-from mailward.server.results import Json, success, tidy
-from mailward.server.schema import Arguments, record
+from mailward.server.results import ROOM, Json, compact, fitting, success, tidy
+from mailward.server.schema import Arguments, record, string
 from mailward.server.tools import Effect, Tool
 from mailward.settings import Capability
 
@@ -26,21 +28,37 @@ _BUDGETS: dict[Family, Capability] = {
 
 def tools(offer: Offer) -> Offered:
     description = "Accounts, what you may do, labels, aliases and budgets left."
-    yield Tool("mailbox_status", description, record({}), Effect.READS, mailbox_status), ""
+    schema = record({"cursor": string()})
+    yield Tool("mailbox_status", description, schema, Effect.READS, MailboxStatus()), ""
 
 
-async def mailbox_status(call: Call, arguments: Arguments) -> CallToolResult:
-    try:
-        desks = call.office.chosen(arguments.get("account", ""))
-    except AuthFailed as error:
-        note = f"{error.message} {error.hint}"
-        return success({"accounts": [], "capabilities": [], "note": note})
-    if len(desks) == 1:
-        return success(tidy({"accounts": [_account(desks[0])], **await _details(desks[0])}))
-    accounts = await asyncio.gather(*map(_one_of_several, desks))
-    anywhere = {each for desk in desks for each in _capabilities(desk)}
-    capabilities = [each for each in Capability if each in anywhere]
-    return success(tidy({"accounts": accounts, "capabilities": capabilities}))
+class MailboxStatus:
+    def __init__(self) -> None:
+        self._more_labels: Cursors[Sequence[str]] = Cursors()
+
+    async def __call__(self, call: Call, arguments: Arguments) -> CallToolResult:
+        if cursor := arguments.get("cursor"):
+            return success(tidy(self._paged({"labels": self._more_labels.redeem(cursor)}, ROOM)))
+        try:
+            desks = call.office.chosen(arguments.get("account", ""))
+        except AuthFailed as error:
+            note = f"{error.message} {error.hint}"
+            return success({"accounts": [], "capabilities": [], "note": note})
+        if len(desks) == 1:
+            details = self._paged(await _details(desks[0]), ROOM)
+            return success(tidy({"accounts": [_account(desks[0])], **details}))
+        found = await asyncio.gather(*map(_one_of_several, desks))
+        accounts = [self._paged(details, ROOM // len(desks)) for details in found]
+        anywhere = {each for desk in desks for each in _capabilities(desk)}
+        capabilities = [each for each in Capability if each in anywhere]
+        return success(tidy({"accounts": accounts, "capabilities": capabilities}))
+
+    def _paged(self, details: Json, room: int) -> Json:
+        """Gmail allows 10,000 labels, which is more than one result holds."""
+        labels = details.get("labels", [])
+        shown = fitting(labels, room - len(compact(details | {"labels": []})))
+        more = self._more_labels.issue(labels[shown:]) if labels[shown:] else None
+        return details | {"labels": labels[:shown], "next_cursor": more}
 
 
 async def _one_of_several(desk: Desk) -> Json:

@@ -16,7 +16,7 @@ from mailward.desk.rows import Row, Rows
 from mailward.desk.workspace import Workspace
 from mailward.guard.fence import FencedThread, require_all
 from mailward.guard.label_names import find_label
-from mailward.guard.queries import Search
+from mailward.guard.queries import Search, after_term
 from mailward.mail.types import DRAFT, SENT, SPAM, TRASH
 from mailward.mailbox.protocol import Detail, Feature, History, Ref, ThreadRef
 from mailward.store.database import DAY
@@ -132,13 +132,13 @@ class Arrivals:
     async def _backlog(self, start: Bookmark, search: Search) -> _Queue:
         if not start.backlog:
             return _Queue([], (), complete=True)
-        sieve, window = self._work.sieve, _window(start)
+        sieve, window = self._work.sieve, after_term(start.since)
         searches = [Search(spam_and_trash=True), search]
         if self._work.can(Feature.ASKS):  # lists are dear there; `_has_news` leaves out the trash
             searches = [replace(search, spam_and_trash=True)]
         lists, own = await asyncio.gather(
             asyncio.gather(
-                *(sieve.messages(each.narrowed(*window), most=_MOST_LISTED) for each in searches)
+                *(sieve.messages(each.narrowed(window), most=_MOST_LISTED) for each in searches)
             ),
             self._own_mail(start),
         )
@@ -170,7 +170,7 @@ class Arrivals:
         return _Queue(refs, wanted & {ref.id for ref in hits.refs}, complete=True)
 
     async def _own_mail(self, start: Bookmark) -> set[str]:
-        window = Search(spam_and_trash=True).narrowed(*_window(start))
+        window = Search(spam_and_trash=True).narrowed(after_term(start.since))
         lists = await asyncio.gather(
             *(self._work.sieve.messages(window, [label], _MOST_LISTED) for label in (SENT, DRAFT))
         )
@@ -181,7 +181,7 @@ class Arrivals:
         if not (name and (label := find_label(await self._labels.all(), name))):
             return set()
         # Only a history brings up mail from before the window.
-        search = Search() if start.marker else Search().narrowed(*_window(start))
+        search = Search() if start.marker else Search(after_term(start.since))
         return {ref.id for ref in (await self._work.sieve.messages(search, [label.id])).refs}
 
     def _has_news(self, thread: FencedThread, queue: _Queue) -> bool:
@@ -191,7 +191,3 @@ class Arrivals:
             and not self._rows.from_me(message)
             for message in thread.messages
         )
-
-
-def _window(start: Bookmark) -> list[str]:
-    return [f"after:{start.since}"] if start.since else []

@@ -15,7 +15,7 @@ from mailward.desk.rows import Row, Rows
 from mailward.desk.workspace import Workspace
 from mailward.errors import NotFound
 from mailward.guard.fence import FencedThread
-from mailward.guard.queries import Search
+from mailward.guard.queries import Search, after_term
 from mailward.guard.sieve import Position
 from mailward.mail.headers import addresses_in, is_bounce, is_bulk
 from mailward.mail.types import DRAFT, INBOX, SENT, SPAM, TRASH, Headers, Message
@@ -109,7 +109,7 @@ class Replies:
             folder = []
         listing = self._by_threads if self._work.can(Feature.ASKS) else self._by_ids
         period, _ = await asyncio.gather(
-            listing(awaiting, search, folder, f"after:{since}"),
+            listing(awaiting, search, folder, after_term(since)),
             self._rows.get_ready(fresh_aliases=True),
         )
         timeline = period.timeline

@@ -8,7 +8,7 @@ from mailward.desk.replies import MOST_HOSTED, Queue, Replies, Waits
 from mailward.desk.rows import Rows
 from mailward.desk.senders import Census, take_census
 from mailward.desk.workspace import Workspace
-from mailward.guard.queries import Search
+from mailward.guard.queries import Search, after_term
 from mailward.mailbox.protocol import Feature
 from mailward.settings import Capability
 from mailward.store.database import DAY
@@ -45,7 +45,7 @@ class Triage:
         """Also tells whether every matching message was counted."""
         search = self._search(query).narrowed("-in:sent", "-in:drafts")
         if days:
-            search = search.narrowed(f"after:{_ago(days)}")
+            search = search.narrowed(after_term(_ago(days)))
         most = MOST_HOSTED if self._work.can(Feature.ASKS) else _MOST_COUNTED
         matches = await self._work.sieve.messages(search, most=most)
         ids = [ref.id for ref in matches.refs]

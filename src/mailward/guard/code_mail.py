@@ -7,7 +7,7 @@ a hit, and so gets it read: a later search that behaved differently would give t
 import asyncio
 from collections.abc import Collection, Sequence
 
-from mailward.guard.fence import Fence, FencedThread, require_all
+from mailward.guard.fence import PAGE, Fence, FencedThread, require_all
 from mailward.guard.masking import CUE_QUERY
 from mailward.guard.queries import Reach, Search
 from mailward.guard.screen import Screen
@@ -31,10 +31,15 @@ class CodeMail:
         self._cued: Sequence[Ref] | None = None
 
     async def list_suspects(self, *terms: str) -> None:
-        """Call first. One page is enough: a code below 500 newer mails of its kind has expired."""
+        """Call first. A code below 500 newer mails of its kind has expired, so 500 are enough."""
         if self._by_cue and self._cued is None:
             cues = Query(" ".join((*terms, CUE_QUERY)), spam_and_trash=True)
-            self._cued = await anext(self._fence.pages(cues))
+            cued: list[Ref] = []
+            async for page in self._fence.pages(cues):  # a page may be short and not the last
+                cued += page
+                if len(cued) >= PAGE:
+                    break
+            self._cued = cued
 
     def suspects_thread(self, thread_id: str) -> bool:
         return self._cued is None or any(ref.thread_id == thread_id for ref in self._cued)

@@ -12,7 +12,7 @@ from typing import TypeVar
 from mailward.errors import Invalid, MailwardError, NotAllowed, NotFound, not_found
 from mailward.guard.label_names import check_label_name, find_label, tidy_label_name
 from mailward.guard.omissions import note_omitted
-from mailward.guard.queries import query_value
+from mailward.guard.queries import after_term, query_value
 from mailward.mail.headers import addresses_in
 from mailward.mail.mime import parse_message
 from mailward.mail.outgoing import fingerprint
@@ -157,13 +157,13 @@ class Fence:
 
     async def replies_outside(self, since: int) -> set[str]:
         """Ids of the threads in which the owner has written, whatever the fence."""
-        sent = self._pages(Query(f"after:{since}", (SENT,)))
+        sent = self._pages(Query(after_term(since), (SENT,)))
         return {ref.thread_id async for page in sent for ref in page}
 
     async def written_in(self, thread_ids: Collection[str]) -> set[str]:
         """Likewise, at any time, for these threads. No minute lists all of a hosted Sent."""
         if Feature.ASKS not in self._mailbox.features or len(thread_ids) > 4 * FEW:
-            return await self.replies_outside(1)
+            return await self.replies_outside(0)
         fetched = await self._mailbox.get_threads(list(map(ThreadRef, thread_ids)), Detail.LABELS)
         mail = (each for thread in require_all(fetched).values() for each in thread.messages)
         return {each.thread_id for each in mail if SENT in each.labels}

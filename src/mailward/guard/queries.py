@@ -95,6 +95,11 @@ def read_query(text: str, zone: tzinfo | None) -> Search:
     return replace(search, text="".join(tokens))
 
 
+def after_term(seconds: int) -> str:
+    """No term at all for the start of time: Gmail is not known to read `after:0` as a date."""
+    return f"after:{seconds}" if seconds > 0 else ""
+
+
 def query_value(text: str) -> str:
     """Text from a mail, such as an address, as one value that cannot become an operator."""
     if re.fullmatch(r"\w[\w.@+=-]*", text):

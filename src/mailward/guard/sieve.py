@@ -14,7 +14,7 @@ from mailward.errors import LimitReached, NotFound
 from mailward.guard.code_mail import CodeMail
 from mailward.guard.fence import PAGE, Fence, FencedThread
 from mailward.guard.omissions import counting_omitted
-from mailward.guard.queries import Reach, Search
+from mailward.guard.queries import Reach, Search, after_term
 from mailward.guard.screen import Screen
 from mailward.lru import Lru
 from mailward.mailbox.protocol import Detail, Feature, Mailbox, Query, Ref, ThreadRef
@@ -255,7 +255,7 @@ class Sieve:
         if not (search.text and mixed):
             return set()
         times = [int(each.received.timestamp()) for thread in mixed for each in thread.messages]
-        window = search.narrowed(f"after:{max(0, min(times) - 1)}", f"before:{max(times) + 2}")
+        window = search.narrowed(after_term(min(times) - 1), f"before:{max(times) + 2}")
         hits = {ref.id async for page in self._fence.pages(_query(window)) for ref in page}
         hits |= {ref.id for ref in await self._fence.own_matches(_query(search))}
         return {each.id for each in mixed if not any(one.id in hits for one in each.messages)}

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from operator import itemgetter
 
-from mailward.errors import NotFound
+from mailward.errors import Invalid, NotFound
 from mailward.mailbox.api import shapes
 from mailward.mailbox.api.client import Client
 from mailward.mailbox.api.methods import Call, Json, Method
@@ -19,23 +20,34 @@ Records = list[tuple[int, Event]]
 
 async def read_history(client: Client, marker: str, apart: bool) -> History | None:
     """`apart`: gains and losses are two lists, whose pages share their round trips."""
-    kinds = [_GAINS, _LOSSES] if apart else [()]
-    answers = await asyncio.gather(*(_read(client, marker, each) for each in kinds))
-    lists = [answer for answer in answers if answer]
-    if len(lists) < len(kinds):
+    if apart:
+        with suppress(Invalid):  # then the one list decides
+            gains, losses = await asyncio.gather(
+                _read(client, marker, _GAINS), _read(client, marker, _LOSSES)
+            )
+            if not (gains and losses):
+                return None
+            # One may reach further than the other. What lies beyond is left for the next reading.
+            if end := min(gains[1], losses[1]):
+                return _history([each for each in gains[0] + losses[0] if each[0] <= end], end)
+    if not (whole := await _read(client, marker, ())):
         return None
-    # One list may reach further than the other. What lies beyond is left for the next reading.
-    end = min(latest for _, latest in lists)
-    merged = [each for records, _ in lists for each in records if each[0] <= end or not apart]
-    merged = sorted(dict.fromkeys(merged), key=itemgetter(0))  # a record may be in both lists
-    return History([event for _, event in merged], str(end))
+    records, end = whole
+    return _history(records, end or max((id_ for id_, _ in records), default=int(marker)))
+
+
+def _history(records: Records, end: int) -> History:
+    ordered = sorted(dict.fromkeys(records), key=itemgetter(0))  # a record may be in both lists
+    return History([event for _, event in ordered], str(end))
 
 
 async def _read(client: Client, marker: str, kinds: Sequence[str]) -> tuple[Records, int] | None:
+    """Also how far the list reaches: 0 if Gmail does not say."""
+
     def read(answer: Json) -> tuple[Records, str, int]:
         history = answer.get("history", ())
         found = [(int(each["id"]), event) for each in history for event in shapes.events(each)]
-        return found, answer.get("nextPageToken", ""), int(answer.get("historyId", marker))
+        return found, answer.get("nextPageToken", ""), int(answer.get("historyId", 0))
 
     records: Records = []
     query: Json = {"startHistoryId": marker, "maxResults": _PAGE, "historyTypes": kinds}

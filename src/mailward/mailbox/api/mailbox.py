@@ -38,9 +38,8 @@ _MAX_IDS = 1000
 _MAX_QUERY_CHARACTERS = 5000
 _HEX_ID = re.compile("[0-9a-f]{1,16}")
 _LISTED_FIELDS = {
-    Method.MESSAGES_LIST: "id,threadId",
-    Method.THREADS_LIST: "id,historyId",
-    Method.DRAFTS_LIST: "id,message(id,threadId)",
+    Method.MESSAGES_LIST: "nextPageToken,messages(id,threadId)",
+    Method.THREADS_LIST: "nextPageToken,threads(id,historyId)",
 }
 
 
@@ -65,7 +64,7 @@ async def list_page(
         "includeSpamTrash": "true" if query.spam_and_trash else "",
         "maxResults": min(limit, MAX_PAGE),
         "pageToken": token,
-        "fields": f"nextPageToken,{method.path}({_LISTED_FIELDS[method]})",
+        "fields": _LISTED_FIELDS.get(method, ""),
     }
 
     def page(answer: Json) -> Page[T]:

@@ -25,6 +25,8 @@ _QUIET_TICKS = 4  # each level of asyncio.gather starts its calls one turn of th
 _MAX_TICKS = 40
 _CONNECT_SECONDS = 8
 _SLOWEST_UPLOAD = 100_000  # bytes a second
+_NO_SUCH_ENDPOINT = (404, 405, 501)
+_ABOUT_THE_ACCOUNT = (401, 403, 408, 429)  # single calls would fare no better
 
 # httpx2 logs each URL, and ours hold what the model searched for.
 logging.getLogger("httpx2").addFilter(lambda record: "/gmail/v1/" not in record.getMessage())
@@ -141,17 +143,22 @@ class Wire:
             waiting.settle(_answer(response), token)
 
     async def _carry_batch(self, group: Sequence[_Waiting], token: str) -> bool:
-        """False when the batch itself was refused, so that its parts have to go singly."""
+        """False when the batch itself was not understood, so that its parts have to go singly."""
         response = await self._http(pack([waiting.request for waiting in group]), token)
-        if isinstance(response, Silence) or response.status_code != 200:
-            whole = _answer(response)
-            if isinstance(whole, Answer) and whole.status in (400, 404):
-                self._batches_work = whole.status != 404
-                return False
+        if not isinstance(response, Silence) and response.status_code in _NO_SUCH_ENDPOINT:
+            self._batches_work = False
+            return False
+        if (
+            isinstance(response, Silence)
+            or response.status_code in _ABOUT_THE_ACCOUNT
+            or response.status_code >= 499
+        ):
             for waiting in group:
-                waiting.settle(whole, token)
+                waiting.settle(_answer(response), token)
             return True
         answers = unpack(response.headers.get("content-type", ""), response.content, len(group))
+        if not answers:
+            return False
         for position, waiting in enumerate(group):
             waiting.settle(answers.get(position, Silence.NO_ANSWER), token)
         return True

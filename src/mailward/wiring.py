@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from mailward.auth.accounts import Account, Accounts
 from mailward.auth.tokens import Tokens
+from mailward.desk.attachments import text_of
 from mailward.desk.desk import Desk
 from mailward.desk.office import Office
 from mailward.desk.owner import Owner
@@ -74,7 +75,7 @@ class Wiring:
         key, requests = self._key(account), RequestLedger(ledger)
         mailbox, sender = open_mailbox(account, key, granted, fixed, ask, requests)
         fence, screen = Fence(mailbox, staging.fence, rules, own), Screen(rules, own)
-        sieve = Sieve(mailbox, fence, screen)
+        sieve = Sieve(mailbox, fence, screen, text_of)
         work = Workspace(
             address=address,
             permissions=Permissions(allowed, account.scopes, mailbox.features),

@@ -1,42 +1,18 @@
 """Codes stay secret, no query can test a guess at one, and withheld mail is not there."""
 
-import json
 import re
 import time
 from pathlib import Path
 
 import pytest
+from support.guessing import CODE, GUESSES, SAYS, VIEWS, WRONG, told_apart
 from support.imap import letter
 
 pytestmark = pytest.mark.anyio
 
-CODE, WRONG = "739184", "739185"
 LINK = "https://example.net/reset?token=9f8e7d6c5b4a39281706"
-SAYS = f"Your verification code is {CODE}."
 FAR_DOWN = "We are glad to have you with us. " * 12 + SAYS
-VIEWS = ("needs_reply", "awaiting_reply", "new", "senders")
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(30)
-
-GUESSES = [
-    *("{}", '"code is {}"', "-{}", "+{}", "lunch OR {}", "{{lunch {}}}", "-(-{})", "subject:{}"),
-    *("from:login@example.net {}", "code:{}", 'from:""{}', "in:anywhere {}", "is:{}", "has:{}"),
-    *("from:code.{}", "from:@{}", "code AROUND 3 {}", "filename:{}", "larger:{}x"),
-]
-
-
-def without_chance(result, guess):
-    """A result less its random handles and the echo of the guess."""
-    text = json.dumps(result.structured_content).replace(guess, "GUESS")
-    return re.sub(r'"(next_cursor|change_id|expires)": "[^"]*"', r'"\1": ""', text)
-
-
-async def told_apart(assistant, tool, form, right=CODE, wrong=WRONG, field="query", **arguments):
-    answers = []
-    for guess in (wrong, right, wrong):  # a right guess must not change later answers either
-        result = await assistant.call(tool, **{field: form.format(guess)}, **arguments)
-        assert "internal error" not in result.content[0].text
-        answers.append(without_chance(result, guess))
-    return len(set(answers)) > 1
 
 
 def plant(box):

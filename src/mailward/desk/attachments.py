@@ -7,7 +7,6 @@ from mailward.desk.workspace import Workspace
 from mailward.errors import Invalid, LimitReached, NotAllowed, NotFound, not_found
 from mailward.guard.folders import MAX_DOWNLOAD_BYTES
 from mailward.guard.screen import Shown, ShownFile
-from mailward.mail.parts import attachments_of
 from mailward.mail.types import File
 from mailward.mailbox.protocol import Detail, Feature
 from mailward.settings import Capability
@@ -23,6 +22,13 @@ def attachment_id(message_id: str, part_id: str) -> str:
 
 def message_of(attachment: str) -> str:
     return attachment.rpartition("_p")[0]
+
+
+async def text_of(file: File, seconds: float) -> str:
+    """Not masked, so for the guards alone."""
+    from mailward.desk.extraction import extract
+
+    return (await extract(file, seconds=seconds)).text
 
 
 @dataclass(frozen=True)
@@ -57,12 +63,8 @@ class Attachments:
                 f"The file has {file.size:,} bytes, and at most {most:,} are fetched for this.",
                 "The owner can open it in Gmail.",
             )
-        assert message.source.root
-        part = next(each for each in attachments_of(message.source.root) if each.id == file.part_id)
-        data = part.data
-        if data is None or part.transcoded:
-            data = await self._work.mail.get_part(message.source, part.id)
-        return Attachment(message, file, File(part.filename, part.content_type, data))
+        whole = await self._work.mail.get_file(message.source, file.part_id)
+        return Attachment(message, file, whole)
 
     async def read(self, wanted: str, start: int = 0) -> tuple[ShownFile, "Extract"]:
         from mailward.desk.extraction import MAX_FILE_BYTES, extract

@@ -6,23 +6,33 @@ a hit, and so gets it read: a later search that behaved differently would give t
 
 import asyncio
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
+from mailward.errors import MailwardError
+from mailward.guard.code_files import CodeFiles
 from mailward.guard.fence import PAGE, Fence, FencedThread, require_all
 from mailward.guard.masking import CUE_QUERY
 from mailward.guard.queries import Reach, Search
 from mailward.guard.screen import Screen
 from mailward.mail.types import Message
-from mailward.mailbox.protocol import Detail, Feature, Fetched, Query, Ref, ThreadRef
+from mailward.mailbox.protocol import Detail, Feature, Query, Ref, ThreadRef
 
 
 class CodeMail:
     """Serves one search, whose query looks at text."""
 
     def __init__(
-        self, fence: Fence, screen: Screen, features: Collection[Feature], search: Search
+        self,
+        fence: Fence,
+        screen: Screen,
+        files: CodeFiles,
+        features: Collection[Feature],
+        search: Search,
     ) -> None:
         self._fence = fence
         self._screen = screen
+        self._files = files
+        self._guesses = search.guesses
         # Text without a digit can only test a secret without one, and such mail has a cue word.
         # That holds for Gmail's own search. Other IMAP servers match parts of words, and slowly;
         # on the hosted server a list costs as much as ten reads.
@@ -45,11 +55,13 @@ class CodeMail:
         return self._cued is None or any(ref.thread_id == thread_id for ref in self._cued)
 
     def unread_suspects(self, ids: Sequence[str]) -> list[str]:
-        return [each for each in self._suspects(ids) if self._screen.secrets_of(each) is None]
+        return [each for each in self._suspects(ids) if self._holds_one(each) is None]
 
     async def messages_holding_one(self, ids: Sequence[str]) -> set[str]:
-        require_all(await self._read(self.unread_suspects(ids)))
-        return {each for each in self._suspects(ids) if not self._is_clean(each)}
+        fetched = await self._fence.get_messages(self.unread_suspects(ids), Detail.FULL)
+        for message in require_all(fetched).values():
+            await self._check(message)
+        return {each for each in self._suspects(ids) if self._holds_one(each) is not False}
 
     async def threads_holding_one(
         self, threads: Sequence[FencedThread]
@@ -68,7 +80,7 @@ class CodeMail:
         await self._read_threads(others)
         unknown = set()
         for thread_id, ids in others.items():
-            if any(map(self._screen.secrets_of, self._suspects(ids))):
+            if any(map(self._holds_one, self._suspects(ids))):
                 holding.add(thread_id)
             elif self.unread_suspects(ids):
                 unknown.add(thread_id)
@@ -80,8 +92,11 @@ class CodeMail:
         cued = {ref.id for ref in self._cued}
         return [each for each in ids if each in cued]
 
-    def _is_clean(self, message_id: str) -> bool:
-        return self._screen.secrets_of(message_id) == frozenset()
+    def _holds_one(self, message_id: str) -> bool | None:
+        """None until it has been read."""
+        if (secrets := self._screen.secrets_of(message_id)) is None:
+            return None
+        return bool(secrets) or self._files.verdict(message_id, self._guesses)
 
     async def _read_threads(self, messages_by_thread: dict[str, list[str]]) -> None:
         singles: list[str] = []
@@ -92,15 +107,15 @@ class CodeMail:
                 whole.append(ThreadRef(thread_id))
             else:
                 singles += unread
-        _, threads = await asyncio.gather(
-            self._read(singles), self._fence.get_threads(whole, Detail.FULL)
+        messages, threads = await asyncio.gather(
+            self._fence.get_messages(singles, Detail.FULL),
+            self._fence.get_threads(whole, Detail.FULL),
         )
-        for thread in threads.found.values():
-            for message in thread.messages:
-                self._screen.secrets_in(message)
+        in_threads = (message for thread in threads.found.values() for message in thread.messages)
+        for message in (*messages.found.values(), *in_threads):
+            with suppress(MailwardError):  # it stays unread
+                await self._check(message)
 
-    async def _read(self, ids: Sequence[str]) -> Fetched[Message]:
-        fetched = await self._fence.get_messages(ids, Detail.FULL)
-        for message in fetched.found.values():
-            self._screen.secrets_in(message)
-        return fetched
+    async def _check(self, message: Message) -> None:
+        if not self._screen.secrets_in(message):
+            await self._files.check(message, self._guesses)

@@ -16,7 +16,8 @@ from mailward.guard.queries import after_term, query_value
 from mailward.mail.headers import addresses_in
 from mailward.mail.mime import parse_message
 from mailward.mail.outgoing import fingerprint
-from mailward.mail.types import DRAFT, SENT, Label, Message
+from mailward.mail.parts import attachments_of
+from mailward.mail.types import DRAFT, SENT, File, Label, Message
 from mailward.mailbox.protocol import (
     Detail,
     Draft,
@@ -115,9 +116,14 @@ class Fence:
             known = {ref.id: ref for ref in page.items}
         return [known.get(each) or ThreadRef(each) for each in thread_ids]
 
-    async def get_part(self, message: Message, part_id: str) -> bytes:
+    async def get_file(self, message: Message, part_id: str) -> File:
         """Takes a message, not an id: only the fence hands those out."""
-        return await self._mailbox.get_part(message.id, part_id)
+        assert message.root
+        part = next(each for each in attachments_of(message.root) if each.id == part_id)
+        data = part.data
+        if data is None or part.transcoded:
+            data = await self._mailbox.get_part(message.id, part_id)
+        return File(part.filename, part.content_type, data)
 
     async def get_raw(self, message: Message) -> bytes:
         return await self._mailbox.get_raw(message.id)

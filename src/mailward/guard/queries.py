@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
@@ -60,6 +61,7 @@ class Search:
     spam_and_trash: bool = False
     names_a_day: bool = False
     names_a_place: bool = False  # it asks for a folder or a label
+    guesses: frozenset[str] = frozenset()  # the words of whatever gives it the reach DIGITS
 
     def narrowed(self, *terms: str) -> "Search":
         """Add terms of our own. They go first, and the text cannot start with OR to undo them."""
@@ -105,6 +107,15 @@ def query_value(text: str) -> str:
     if re.fullmatch(r"\w[\w.@+=-]*", text):
         return text
     return '"{}"'.format(" ".join(re.sub(r"[^\w.@+='-]", " ", text).split()))
+
+
+def search_words(text: str) -> Iterator[str]:
+    """Text cut and folded as `Search.guesses` is."""
+    return (word[0] for word in re.finditer(r"\w+", _folded(text)))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _tokens(text: str) -> list[str]:
@@ -154,9 +165,15 @@ def _split(token: str, around: _Scope) -> tuple[_Scope, str]:
 def _with_term(search: Search, scope: _Scope, value: str) -> Search:
     is_place = scope.operator in ("in", "label") and not scope.negated
     is_bin = is_place and value.strip('"').lower() in _BINS
+    reach, guesses = _reach(scope.operator, value), search.guesses
+    if reach is Reach.WORDS:
+        runs = re.findall(r"[\w-]+", _folded(f"{scope.operator} {value}"))
+        if tokens := " ".join(filter(_COULD_BE_A_TOKEN.search, runs)):
+            reach, guesses = Reach.DIGITS, guesses.union(search_words(tokens))
     return replace(
         search,
-        reach=max(search.reach, _reach(scope.operator, value)),
+        reach=max(search.reach, reach),
+        guesses=guesses,
         spam_and_trash=search.spam_and_trash or is_bin,
         names_a_place=search.names_a_place or is_place,
     )
@@ -170,8 +187,7 @@ def _reach(operator: str, value: str) -> Reach:
         for forms, reach in ((_BROWSING, Reach.FOLDERS), (_DESCRIBING, Reach.HEADERS)):
             if operator in forms and re.fullmatch(forms[operator], plain):
                 return reach
-    text = unicodedata.normalize("NFKC", f"{operator} {value}")
-    return Reach.DIGITS if _COULD_BE_A_TOKEN.search(text) else Reach.WORDS
+    return Reach.WORDS
 
 
 def _midnight(day: str, zone: tzinfo | None) -> str:

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from mailward.errors import LimitReached, NotFound
+from mailward.guard.code_files import CodeFiles, ReadText
 from mailward.guard.code_mail import CodeMail
 from mailward.guard.fence import PAGE, Fence, FencedThread
 from mailward.guard.omissions import counting_omitted
@@ -106,10 +107,11 @@ class _Listing:
 
 
 class Sieve:
-    def __init__(self, mailbox: Mailbox, fence: Fence, screen: Screen) -> None:
+    def __init__(self, mailbox: Mailbox, fence: Fence, screen: Screen, read_text: ReadText) -> None:
         self._mailbox = mailbox
         self._fence = fence
         self._screen = screen
+        self._files = CodeFiles(fence, screen, mailbox.features, read_text)
         self._verdicts: Lru[tuple[object, ...], bool] = Lru(20_000)
         self._passed_over: Lru[str, bool] = Lru(20_000)
 
@@ -192,7 +194,7 @@ class Sieve:
     def _code_mail(self, search: Search) -> CodeMail | None:
         if not self.probes(search):
             return None
-        return CodeMail(self._fence, self._screen, self._mailbox.features, search)
+        return CodeMail(self._fence, self._screen, self._files, self._mailbox.features, search)
 
     async def _listing(self, search: Search, position: Position) -> _Listing:
         narrowed = search.narrowed(*(f"-from:{sender}" for sender in self._fence.withheld))

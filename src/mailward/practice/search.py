@@ -218,4 +218,6 @@ def _texts(message: Message, field: str) -> list[str]:
     if field == "filename":
         return filenames
     headers = mime.header_values(message.raw, ("from", "to", "cc", "bcc", "subject"))
-    return [*headers, *filenames, *mime.readable_texts(root).values()]
+    # Gmail also searches inside PDF and Office files; text files stand in for them all.
+    files = [part.text for part in root.walk() if part.filename and part.type.startswith("text/")]
+    return [*headers, *filenames, *files, *mime.readable_texts(root).values()]

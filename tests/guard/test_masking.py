@@ -62,6 +62,7 @@ CODES = [
     "認証コード：{４８２９１３}",
     "인증번호 [{482913}]를 입력하세요",
     "رمز التحقق الخاص بك هو {٤٨٢٩١٣}",
+    "Your verification code is {4821}.and/or ask us at example.com/help",
     "आपका सत्यापन कोड {482913} है",
     "Mã xác minh của bạn là {482913}",
 ]
@@ -77,12 +78,16 @@ LINKS = [
     "To confirm your email address, open:\n\n{https://example.com/u/Zk3aQ9}",
     "Your magic link\tHi\n\n[Let's go]({https://example.com/l/Zk3aQ9xP})",
     "Approve this sign-in\t[Yes, it was me]({https://example.com/a/Zk3aQ9xP})",
+    "To reset your password, go to {www.example.com/p/Zk3aQ9xP}.",
+    "Reset it: [example.com/reset]({https://t.example.com/c/11aa22bb})",
+    "Sign in at {app.example.com?token=Zk3aQ9xP}",
     "Passwort zurücksetzen: {https://example.com/p/Zk3aQ9xP}",
     "パスワードの再設定はこちら {https://example.com/p/Zk3aQ9xP}",
 ]
 HARMLESS = [
     "Order 48291375 has shipped.",
     "Order number:\n582914",
+    "Track it at example.com/orders/A1B2C3D4, or see example.com/login",
     "Invoice #100234, ticket 771234, ref: INV-20481",
     "Total: $1250 or 1,250.00 or 250000 EUR",
     "Due 2026-03-02 at 10:30, or 02/03/2026. © 2026 Acme",
@@ -148,6 +153,13 @@ def test_added_text_cannot_unmask(marked, above, below):
     texts, secret = case(marked)
     texts[-1] = f"{above}.\n\nHello!\n{texts[-1]}\n\nBye!\n{below}"
     assert not re.search(rf"{re.escape(secret)}(?!\d)", masked(*texts))
+
+
+@pytest.mark.parametrize("scheme", ["", "https://"])
+@pytest.mark.parametrize("target", ["example.com/reset/9f8e7d6c", "t.example.com/c/11aa22bb"])
+def test_a_link_whose_label_is_a_secret_address_is_masked_with_it(scheme, target):
+    text = f"[{scheme}example.com/reset/9f8e7d6c](http://{target})"
+    assert masked(text) == f"[{MASK} link]]({MASK} link])"
 
 
 def test_every_occurrence_goes_in_any_spelling_and_in_html():

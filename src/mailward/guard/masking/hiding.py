@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from mailward.guard.masking.passage import ELLIPSIS, may_be_snippet
 from mailward.mail.text import visible
-from mailward.mail.urls import url_spans
+from mailward.mail.urls import url_spans, with_scheme
 
 MASK = "[masked"
 CODE_MASK = f"{MASK} code]"
@@ -44,15 +44,15 @@ def is_link(secret: str) -> bool:
 def mask_every_link(text: str) -> str:
     pieces: list[str] = []
     position = 0
-    for start, end in url_spans(text):
+    for start, end in url_spans(text, bare=True):
         pieces += text[position:start], _LINK_MASK
         position = end
     return "".join(pieces) + text[position:]
 
 
 def canonical_url(url: str) -> str:
-    """The same for an address in text, in Markdown and in an HTML attribute."""
-    return unquote(unescape(unescape(visible(url))))
+    """The same for an address in text, in Markdown and in an HTML attribute. It has no scheme."""
+    return unquote(unescape(unescape(visible(with_scheme(url).partition("://")[2]))))
 
 
 def _spelled_out(entity: re.Match[str]) -> str:
@@ -69,7 +69,7 @@ def _mask_links(text: str, links: list[str], is_snippet: bool) -> str:
     cut = len(text.rstrip(ELLIPSIS)) if is_snippet else None
     pieces: list[str] = []
     position = 0
-    for start, end in url_spans(text) if known else ():
+    for start, end in url_spans(text, bare=True) if known else ():
         url = canonical_url(text[start:end])
         below, above = bisect_right(known, url) - 1, bisect_left(known, url)
         is_whole = below >= 0 and url.startswith(known[below])

@@ -9,7 +9,7 @@ from mailward.guard.masking.passage import Passage
 
 _NEAR = 300
 
-_ORIGIN = re.compile(r"\w+://[^/?#]*")
+_ORIGIN = re.compile(r"[^/?#]*")
 _CAMPAIGN = re.compile(r"[?&](?:utm_\w+|mc_[ce]id|[fg]b?clid|ref|trk\w*|lang|locale|hl)=[^&#]*")
 _PURPOSE = re.compile(
     r"reset|passw(?:or)?d|magic[-_]?(?:link|token)|verif(?:y|ication)|oobcode|activat(?:e|ion)"
@@ -40,10 +40,14 @@ def secret_links_in(passage: Passage) -> Iterator[str]:
     if not passage.urls:
         return
     link_cues = passage.find(cues.LINK)
+    telling: set[int] = set()  # where an address stands that is secret, or says what it is for
     for position, written in passage.urls:
         url = canonical_url(written)
         rest = _CAMPAIGN.sub("&", _ORIGIN.sub("", url, count=1))
         values = _SECRET_PARAMETER.findall(rest)
+        says_purpose = _says_purpose(url, rest, bool(values))
+        if says_purpose:
+            telling.add(position)
         has_token = bool(values) or not all(map(_WORDS.fullmatch, _RUN.findall(rest)))
         if not has_token and not (position + 1 in passage.cuts and _starts_token(rest)):
             continue
@@ -59,11 +63,13 @@ def secret_links_in(passage: Passage) -> Iterator[str]:
         )
         is_harmless = bool(_HARMLESS.search(lead) or _PUBLIC_PATH.search(rest.partition("?")[0]))
         if (
-            _says_purpose(url, rest, bool(values))
+            says_purpose
+            or (position - 3 in telling and before.endswith("]("))  # such an address is its label
             or (label and cues.LINK.search(label[1]))
             or ((is_near_cue or _is_introduced(passage, position, lead)) and not is_harmless)
             or (is_near_cue and values and "unsubscribe" not in f"{lead} {rest}")
         ):
+            telling.add(position)
             yield written
             yield from (value for value in values if len(value) > 5 and re.search(r"\d", value))
 

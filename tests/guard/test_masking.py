@@ -62,7 +62,8 @@ CODES = [
     "認証コード：{４８２９１３}",
     "인증번호 [{482913}]를 입력하세요",
     "رمز التحقق الخاص بك هو {٤٨٢٩١٣}",
-    "Your verification code is {4821}.and/or ask us at example.com/help",
+    "Go to example.com/signin and enter the code below.\n\n{482913}",
+    "请访问 example.com/app输入验证码{482913}",
     "आपका सत्यापन कोड {482913} है",
     "Mã xác minh của bạn là {482913}",
 ]
@@ -79,7 +80,11 @@ LINKS = [
     "Your magic link\tHi\n\n[Let's go]({https://example.com/l/Zk3aQ9xP})",
     "Approve this sign-in\t[Yes, it was me]({https://example.com/a/Zk3aQ9xP})",
     "To reset your password, go to {www.example.com/p/Zk3aQ9xP}.",
-    "Reset it: [example.com/reset]({https://t.example.com/c/11aa22bb})",
+    "Reset your password:\n{Portal.Example365.com:8443/p/Zk3aQ9xP}",
+    "重置密码请访问{example.com/reset/Zk3aQ9xP}",
+    "To sign in to example.com/portal, open {https://t.example.com/c/9f8e7d6c5b4a}",
+    "example.com/reset-password <{https://t.example.com/c/9f8e7d6c5b4a}>",
+    "Go to example.com/go?to={https://example.com/reset/9f8e7d6c}",
     "Sign in at {app.example.com?token=Zk3aQ9xP}",
     "Passwort zurücksetzen: {https://example.com/p/Zk3aQ9xP}",
     "パスワードの再設定はこちら {https://example.com/p/Zk3aQ9xP}",
@@ -160,6 +165,20 @@ def test_added_text_cannot_unmask(marked, above, below):
 def test_a_link_whose_label_is_a_secret_address_is_masked_with_it(scheme, target):
     text = f"[{scheme}example.com/reset/9f8e7d6c](http://{target})"
     assert masked(text) == f"[{MASK} link]]({MASK} link])"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Pushed ghcr.io/acme/login-service:3f9a2c1",
+        "How do I reset my password?\n\n--\nAna\nexample.com/in/ana-ruiz-4b7a19203",
+        "See app.logs/login-20260101.txt and next.js/login/page123abc.tsx",
+        "go get example.com/acme/password-utils@v0.0.0-20240101120000-abcdef123456",
+        "We use node.js/ES2022 and/or vue.js/React18 to verify your email.",
+    ],
+)
+def test_paths_and_signatures_are_no_sign_in_links(text):
+    assert masked(text) == text
 
 
 def test_every_occurrence_goes_in_any_spelling_and_in_html():

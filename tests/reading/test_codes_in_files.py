@@ -3,7 +3,7 @@
 import pytest
 from support.guessing import CODE, GUESSES, SAYS, VIEWS, told_apart
 
-from mailward.guard import code_files
+from mailward.guard import code_files, sieve
 from mailward.practice.errors import Refusal
 
 pytestmark = pytest.mark.anyio
@@ -89,8 +89,20 @@ async def test_a_file_is_fetched_only_for_a_number_that_the_message_lacks(world,
     assert len(fetched) == 1
 
 
-async def test_a_file_that_is_no_document_hides_nothing(world, box):
-    box.receive(subject="Data", attachments=[("a.bin", "application/x-data", bytes(30))])
+async def test_planted_files_cannot_make_a_right_guess_use_up_the_reads(world, box, monkeypatch):
+    monkeypatch.setattr(sieve, "MOST_READ", 3)
+    for _ in range(3):
+        with_file(box, "Your verification code is 111222.", body="planted")
+    box.receive(body=SAYS)
+    star = {"actions": ["star"], "dry_run": True}
+    async with world.serve() as assistant:
+        await assistant.organize_mail(query="planted OR 100000", **star)
+        assert not await told_apart(assistant, "organize_mail", "planted OR {}", **star)
+
+
+@pytest.mark.parametrize("data", [bytes(30), b"\xff\xd8\xff" + bytes(4_000_000)], ids=len)
+async def test_a_file_that_is_no_document_hides_nothing(world, box, data):
+    box.receive(subject="Data", attachments=[("a.bin", "application/x-data", data)])
     async with world.serve() as assistant:
         assert subjects(await assistant.search_mail(query=f"-{CODE}")) == ["Data"]
 

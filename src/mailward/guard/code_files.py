@@ -6,22 +6,24 @@ text lacks a number or token of the query: any other guess would match that text
 
 import re
 from collections.abc import Awaitable, Callable, Collection
+from itertools import islice
 
 from mailward.errors import Invalid, LimitReached
 from mailward.guard.fence import Fence
-from mailward.guard.queries import search_words
+from mailward.guard.queries import guessable_words
 from mailward.guard.screen import Screen, Shown
 from mailward.lru import Lru
 from mailward.mail.types import File, Message
 from mailward.mailbox.protocol import Feature
 
 MOST_FILES = 5
-MOST_BYTES = 5_000_000
+MOST_BYTES = 3_000_000  # under the limit on pictures, since a file may be one without saying so
 MOST_SECONDS = 10
 
 ReadText = Callable[[File, float], Awaitable[str]]
 """A file's text, within so many seconds. Raises Invalid if it has none."""
 
+_MOST_WORDS = 200
 _WITHOUT_TEXT = re.compile("(?:image|audio|video)/")
 
 
@@ -34,33 +36,30 @@ class CodeFiles:
         self._can_fetch = Feature.ATTACHMENTS in features
         self._read_text = read_text
         self._holding: Lru[str, bool] = Lru(20_000)
-        self._verdicts: Lru[tuple[str, frozenset[str]], bool] = Lru(20_000)
+        # So that no new guess needs a new read: planted mail could use up every call's reads.
+        self._own_words: Lru[str, frozenset[str]] = Lru(4_000_000)
 
     def verdict(self, message_id: str, guesses: frozenset[str]) -> bool | None:
         """None until `check` has seen the message."""
         if not (guesses and self._can_fetch) or self._holding.get(message_id) is False:
             return False
-        return self._verdicts.get((message_id, guesses))
+        if (own := self._own_words.get(message_id)) is None:
+            return None
+        return False if guesses <= own else self._holding.get(message_id)
 
     async def check(self, message: Message, guesses: frozenset[str]) -> None:
         """Takes a message that was fetched in full."""
         if self.verdict(message.id, guesses) is not None:
             return
         shown = self._screen.show(message)
-        if not _documents(shown):
-            self._holding.put(message.id, False)
-            return
-        own = (shown.subject, shown.full_text, *(file.name for file in shown.files))
-        unexplained = guesses.difference(*map(search_words, own))
-        self._verdicts.put((message.id, guesses), bool(unexplained) and await self._holds(shown))
-
-    async def _holds(self, shown: Shown) -> bool:
-        if (holds := self._holding.get(shown.source.id)) is None:
+        if documents := _documents(shown):
+            own = _own_words(shown)
+            self._own_words.put(message.id, own, 200 + sum(len(word) + 50 for word in own))
+        if self.verdict(message.id, guesses) is None:
             holds = False
-            for part_id in _documents(shown):
+            for part_id in documents:
                 holds = holds or await self._is_secret(shown, part_id)
-            self._holding.put(shown.source.id, holds)
-        return holds
+            self._holding.put(message.id, holds)
 
     async def _is_secret(self, shown: Shown, part_id: str) -> bool:
         file = await self._fence.get_file(shown.source, part_id)
@@ -71,6 +70,11 @@ class CodeFiles:
         except LimitReached:  # read_attachment has more time, and might mask something
             return True
         return bool(self._screen.veil_for_attachment(shown, text).secrets)
+
+
+def _own_words(shown: Shown) -> frozenset[str]:
+    text = " ".join((shown.subject, *(file.name for file in shown.files), shown.full_text))
+    return frozenset(word for word in islice(guessable_words(text), _MOST_WORDS) if len(word) < 80)
 
 
 def _documents(shown: Shown) -> list[str]:

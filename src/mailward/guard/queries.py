@@ -61,7 +61,7 @@ class Search:
     spam_and_trash: bool = False
     names_a_day: bool = False
     names_a_place: bool = False  # it asks for a folder or a label
-    guesses: frozenset[str] = frozenset()  # the words of whatever gives it the reach DIGITS
+    guesses: frozenset[str] = frozenset()  # the numbers and tokens that it looks for in text
 
     def narrowed(self, *terms: str) -> "Search":
         """Add terms of our own. They go first, and the text cannot start with OR to undo them."""
@@ -109,13 +109,10 @@ def query_value(text: str) -> str:
     return '"{}"'.format(" ".join(re.sub(r"[^\w.@+='-]", " ", text).split()))
 
 
-def search_words(text: str) -> Iterator[str]:
-    """Text cut and folded as `Search.guesses` is."""
-    return (word[0] for word in re.finditer(r"\w+", _folded(text)))
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+def guessable_words(text: str) -> Iterator[str]:
+    """Those with a digit, or as long as a token, in the form in which a search compares them."""
+    words = re.finditer(r"\w+", unicodedata.normalize("NFKC", text).casefold())
+    return (word[0] for word in words if _COULD_BE_A_TOKEN.search(word[0]))
 
 
 def _tokens(text: str) -> list[str]:
@@ -165,15 +162,12 @@ def _split(token: str, around: _Scope) -> tuple[_Scope, str]:
 def _with_term(search: Search, scope: _Scope, value: str) -> Search:
     is_place = scope.operator in ("in", "label") and not scope.negated
     is_bin = is_place and value.strip('"').lower() in _BINS
-    reach, guesses = _reach(scope.operator, value), search.guesses
-    if reach is Reach.WORDS:
-        runs = re.findall(r"[\w-]+", _folded(f"{scope.operator} {value}"))
-        if tokens := " ".join(filter(_COULD_BE_A_TOKEN.search, runs)):
-            reach, guesses = Reach.DIGITS, guesses.union(search_words(tokens))
+    reach = _reach(scope.operator, value)
+    guesses = guessable_words(f"{scope.operator} {value}") if reach is Reach.DIGITS else ()
     return replace(
         search,
         reach=max(search.reach, reach),
-        guesses=guesses,
+        guesses=search.guesses.union(guesses),
         spam_and_trash=search.spam_and_trash or is_bin,
         names_a_place=search.names_a_place or is_place,
     )
@@ -187,7 +181,8 @@ def _reach(operator: str, value: str) -> Reach:
         for forms, reach in ((_BROWSING, Reach.FOLDERS), (_DESCRIBING, Reach.HEADERS)):
             if operator in forms and re.fullmatch(forms[operator], plain):
                 return reach
-    return Reach.WORDS
+    text = unicodedata.normalize("NFKC", f"{operator} {value}")
+    return Reach.DIGITS if _COULD_BE_A_TOKEN.search(text) else Reach.WORDS
 
 
 def _midnight(day: str, zone: tzinfo | None) -> str:

@@ -2,19 +2,20 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from html import unescape
 from urllib.parse import unquote
 
 from mailward.guard.masking.passage import ELLIPSIS, may_be_snippet
 from mailward.mail.text import visible
-from mailward.mail.urls import url_spans, with_scheme
+from mailward.mail.urls import bare_url_spans, url_spans
 
 MASK = "[masked"
 CODE_MASK = f"{MASK} code]"
 _LINK_MASK = f"{MASK} link]"
 _LONGEST_CODE = 64
 
+_SCHEME = re.compile(r"\Ahttps?://", re.IGNORECASE)
 _NUMERIC_ENTITY = re.compile(r"&#(?:\d{1,7}|[xX][\da-fA-F]{1,6});|&(?:colon|sol|equals);")
 _RUN = re.compile(r"%[\dA-F]{2}(?=\d{4})|[A-Za-z]++|\d++")
 _TAG = r"</?[A-Za-z][^<>]{0,2000}+>"
@@ -38,21 +39,16 @@ def mask(text: str, secrets: Collection[str]) -> str:
 
 
 def is_link(secret: str) -> bool:
-    return secret.lower().startswith(("http://", "https://"))
+    return bool(_SCHEME.match(secret))
 
 
 def mask_every_link(text: str) -> str:
-    pieces: list[str] = []
-    position = 0
-    for start, end in url_spans(text, bare=True):
-        pieces += text[position:start], _LINK_MASK
-        position = end
-    return "".join(pieces) + text[position:]
+    return _replace_links(text, lambda url, is_last: True)
 
 
 def canonical_url(url: str) -> str:
     """The same for an address in text, in Markdown and in an HTML attribute. It has no scheme."""
-    return unquote(unescape(unescape(visible(with_scheme(url).partition("://")[2]))))
+    return _SCHEME.sub("", unquote(unescape(unescape(visible(url)))))
 
 
 def _spelled_out(entity: re.Match[str]) -> str:
@@ -66,17 +62,28 @@ def _mask_links(text: str, links: list[str], is_snippet: bool) -> str:
     for link in sorted(map(canonical_url, links)):
         if not known or not link.startswith(known[-1]):
             known.append(link)
-    cut = len(text.rstrip(ELLIPSIS)) if is_snippet else None
-    pieces: list[str] = []
-    position = 0
-    for start, end in url_spans(text, bare=True) if known else ():
-        url = canonical_url(text[start:end])
+
+    def is_known(written: str, is_last: bool) -> bool:
+        url = canonical_url(written)
         below, above = bisect_right(known, url) - 1, bisect_left(known, url)
-        is_whole = below >= 0 and url.startswith(known[below])
-        if is_whole or (end == cut and above < len(known) and known[above].startswith(url)):
-            pieces += text[position:start], _LINK_MASK
-            position = end
-    return "".join(pieces) + text[position:]
+        if below >= 0 and url.startswith(known[below]):
+            return True
+        return is_snippet and is_last and above < len(known) and known[above].startswith(url)
+
+    return _replace_links(text, is_known) if known else text
+
+
+def _replace_links(text: str, hides: Callable[[str, bool], bool]) -> str:
+    """`hides` is given an address, and whether it ends the text."""
+    for spans in (url_spans, bare_url_spans):  # a bare address may carry a whole one
+        pieces: list[str] = []
+        position, cut = 0, len(text.rstrip(ELLIPSIS))
+        for start, end in spans(text):
+            if hides(text[start:end], end == cut):
+                pieces += text[position:start], _LINK_MASK
+                position = end
+        text = "".join(pieces) + text[position:]
+    return text
 
 
 def _mask_codes(text: str, codes: set[str], is_snippet: bool) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from mailward.guard.masking import cues
 from mailward.guard.masking.hiding import canonical_url
 from mailward.guard.masking.passage import Passage
+from mailward.mail.urls import bare_url_spans
 
 _NEAR = 300
 
@@ -27,6 +28,7 @@ _SECRET_PARAMETER = re.compile(
 )
 _RUN = re.compile(r"[A-Za-z0-9]{6,}")
 _WORDS = re.compile(r"[A-Z]?[a-z]{2,15}(?:[A-Z][a-z]{2,15})*\d?|[A-Z]{6,9}")
+_WHOLE_TOKEN = re.compile(r"(?<=[/=])(?=[\w-]*\d)[\w-]{8,}+(?![^/?&#])", re.ASCII)
 _LABEL = re.compile(r"\[([^\[\]]*)\]\(\Z")
 _POINTING_LABEL = re.compile(r"here|link|button|continue|hier|ici|aqu[ií]|qui|\x01")
 _HARMLESS = re.compile(
@@ -37,17 +39,17 @@ _HARMLESS = re.compile(
 
 def secret_links_in(passage: Passage) -> Iterator[str]:
     """Each link, and the value of its token, which may stand in the text by itself too."""
+    labels: set[int] = set()  # where a secret address ends
+    for end, url, values in _bare_links(passage):
+        labels.add(end)
+        yield from _with_values(f"https://{url}", values)
     if not passage.urls:
         return
     link_cues = passage.find(cues.LINK)
-    telling: set[int] = set()  # where an address stands that is secret, or says what it is for
     for position, written in passage.urls:
         url = canonical_url(written)
         rest = _CAMPAIGN.sub("&", _ORIGIN.sub("", url, count=1))
         values = _SECRET_PARAMETER.findall(rest)
-        says_purpose = _says_purpose(url, rest, bool(values))
-        if says_purpose:
-            telling.add(position)
         has_token = bool(values) or not all(map(_WORDS.fullmatch, _RUN.findall(rest)))
         if not has_token and not (position + 1 in passage.cuts and _starts_token(rest)):
             continue
@@ -63,15 +65,34 @@ def secret_links_in(passage: Passage) -> Iterator[str]:
         )
         is_harmless = bool(_HARMLESS.search(lead) or _PUBLIC_PATH.search(rest.partition("?")[0]))
         if (
-            says_purpose
-            or (position - 3 in telling and before.endswith("]("))  # such an address is its label
+            _says_purpose(url, rest, bool(values))
+            or (position - 2 in labels and before.endswith("]("))
             or (label and cues.LINK.search(label[1]))
             or ((is_near_cue or _is_introduced(passage, position, lead)) and not is_harmless)
             or (is_near_cue and values and "unsubscribe" not in f"{lead} {rest}")
         ):
-            telling.add(position)
-            yield written
-            yield from (value for value in values if len(value) > 5 and re.search(r"\d", value))
+            labels.add(position + 1)
+            yield from _with_values(written, values)
+
+
+def _bare_links(passage: Passage) -> Iterator[tuple[int, str, list[str]]]:
+    """Paths, packages and signatures look like these too, so more is asked of them."""
+    for start, end in bare_url_spans(passage.text):
+        written = passage.text[start:end].partition("\1")[0]
+        url = canonical_url(written)
+        rest = _CAMPAIGN.sub("&", _ORIGIN.sub("", url, count=1))
+        values = _SECRET_PARAMETER.findall(rest)
+        if not (values or _WHOLE_TOKEN.search(rest)):
+            continue
+        lead = passage.lower[max(start - 80, 0) : start].replace(":\n", ": ").rpartition("\n")[2]
+        is_introduced = cues.LINK.search(lead) or cues.LINK_BESIDE.search(lead)
+        is_harmless = _HARMLESS.search(lead) or _PUBLIC_PATH.search(rest.partition("?")[0])
+        if _says_purpose(url, rest, bool(values)) or (is_introduced and not is_harmless):
+            yield end, written, values
+
+
+def _with_values(url: str, values: list[str]) -> list[str]:
+    return [url, *(value for value in values if len(value) > 5 and re.search(r"\d", value))]
 
 
 def _says_purpose(url: str, rest: str, has_secret_parameter: bool) -> bool:

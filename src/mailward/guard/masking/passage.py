@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from mailward.mail.text import visible
-from mailward.mail.urls import url_spans, with_scheme
+from mailward.mail.urls import url_spans
 
 # Not white space, so that the last word of a subject is never "beside" the first of the body.
 _BETWEEN_TEXTS = "\n\0\n"
@@ -47,9 +47,9 @@ class Passage:
         # A link becomes one character: its length separates nothing, and its words cue nothing.
         pieces: list[str] = []
         urls, position = [], 0
-        for start, end in url_spans(whole, bare=True):
+        for start, end in url_spans(whole):
             pieces.append(whole[position:start])
-            urls.append(with_scheme(whole[start:end]))
+            urls.append(whole[start:end])
             position = end
         self.text = "\1".join([*pieces, whole[position:]])
         self.urls = [

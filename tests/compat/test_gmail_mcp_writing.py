@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from mcp.types import ElicitResult
 from support.gmail_mcp import field, gmail_mcp
+from support.imap import letter
 from support.letters import files_of, parsed, text_of
 
 from mailward.guard.capabilities import COMPOSE
@@ -302,6 +303,15 @@ async def test_a_search_of_drafts_cannot_test_a_guess_at_a_code(box, assistant):
     box.add_draft(CODE_DRAFT)
     assert await assistant.list_drafts(q="739184") == await assistant.list_drafts(q="739185")
     assert (await assistant.list_drafts(q="to:bo@example.org"))["count"] == 1
+
+
+async def test_a_search_of_drafts_cannot_test_a_guess_at_a_code_in_a_file(box, assistant):
+    for text in ("Your verification code is 739184.", "Invoice number 204817"):
+        files = [("letter.txt", "text/plain", text.encode())]
+        box.add_draft(letter(body="Attached", attachments=files))
+    assert (await assistant.list_drafts(q="attached"))["count"] == 2
+    assert await assistant.list_drafts(q="739184") == await assistant.list_drafts(q="739185")
+    assert (await assistant.list_drafts(q="204817"))["count"] == 1
 
 
 async def test_get_draft_in_each_format(box, assistant, report):

@@ -10,6 +10,7 @@ from mailward.guard.capabilities import COMPOSE
 from mailward.guard.screen import Shown
 from mailward.guard.sieve import MOST_READ
 from mailward.mail.mime import parse_message
+from mailward.mail.types import Message
 from mailward.mailbox.protocol import Detail, DraftRef, Query
 from mailward.settings import Capability
 
@@ -33,14 +34,14 @@ class Listing:
         work.permissions.require(Capability.READ, scope=self._scope)
         search = work.read_query(query)
         asked = Query(search.text, spam_and_trash=spam_and_trash or search.spam_and_trash)
-        if not work.sieve.probes(search):
+        if not (code_mail := work.sieve.code_mail(search)):
             return await work.mail.drafts(asked)
         # Every draft is read, matching or not: the work done then tells nothing of a guess.
         everything = await work.mail.drafts(Query(spam_and_trash=asked.spam_and_trash))
-        unread = [ref for ref in everything if work.screen.secrets_of(ref.message_id) is None]
+        unread = [ref for ref in everything if code_mail.holds_one(ref.message_id) is None]
         for ref in unread[:MOST_READ]:
             try:
-                await self._show(ref.id)
+                await code_mail.check(await self._fetch(ref.id))
             except NotFound:
                 continue
         if len(unread) > MOST_READ:
@@ -49,12 +50,12 @@ class Listing:
                 "Select by recipient or date instead. Or ask again: the check goes on from here.",
             )
         matches = await work.mail.drafts(asked)
-        return [ref for ref in matches if work.screen.secrets_of(ref.message_id) == frozenset()]
+        return [ref for ref in matches if code_mail.holds_one(ref.message_id) is False]
 
     async def draft(self, draft_id: str) -> Shown:
         """The model has then seen this version of it, and so may revise it."""
         self._work.permissions.require(Capability.READ, scope=self._scope)
-        shown = await self._show(draft_id)
+        shown = self._work.screen.show(await self._fetch(draft_id))
         self._work.own.note_draft(draft_id, shown.source.id)
         return shown
 
@@ -63,6 +64,6 @@ class Listing:
         """Google lets a login that may write drafts read them too."""
         return COMPOSE if self._work.permissions.has_scope(COMPOSE) else ""
 
-    async def _show(self, draft_id: str) -> Shown:
+    async def _fetch(self, draft_id: str) -> Message:
         draft = await self._work.mail.get_draft(draft_id)
-        return self._work.screen.show(replace(draft.message, root=parse_message(draft.raw)))
+        return replace(draft.message, root=parse_message(draft.raw))

@@ -55,13 +55,13 @@ class CodeMail:
         return self._cued is None or any(ref.thread_id == thread_id for ref in self._cued)
 
     def unread_suspects(self, ids: Sequence[str]) -> list[str]:
-        return [each for each in self._suspects(ids) if self._holds_one(each) is None]
+        return [each for each in self._suspects(ids) if self.holds_one(each) is None]
 
     async def messages_holding_one(self, ids: Sequence[str]) -> set[str]:
         fetched = await self._fence.get_messages(self.unread_suspects(ids), Detail.FULL)
         for message in require_all(fetched).values():
-            await self._check(message)
-        return {each for each in self._suspects(ids) if self._holds_one(each) is not False}
+            await self.check(message)
+        return {each for each in self._suspects(ids) if self.holds_one(each) is not False}
 
     async def threads_holding_one(
         self, threads: Sequence[FencedThread]
@@ -80,7 +80,7 @@ class CodeMail:
         await self._read_threads(others)
         unknown = set()
         for thread_id, ids in others.items():
-            if any(map(self._holds_one, self._suspects(ids))):
+            if any(map(self.holds_one, self._suspects(ids))):
                 holding.add(thread_id)
             elif self.unread_suspects(ids):
                 unknown.add(thread_id)
@@ -92,7 +92,7 @@ class CodeMail:
         cued = {ref.id for ref in self._cued}
         return [each for each in ids if each in cued]
 
-    def _holds_one(self, message_id: str) -> bool | None:
+    def holds_one(self, message_id: str) -> bool | None:
         """None until it has been read."""
         if (secrets := self._screen.secrets_of(message_id)) is None:
             return None
@@ -114,8 +114,9 @@ class CodeMail:
         in_threads = (message for thread in threads.found.values() for message in thread.messages)
         for message in (*messages.found.values(), *in_threads):
             with suppress(MailwardError):  # it stays unread
-                await self._check(message)
+                await self.check(message)
 
-    async def _check(self, message: Message) -> None:
+    async def check(self, message: Message) -> None:
+        """Takes a message that was fetched in full, so that `holds_one` can answer for it."""
         if not self._screen.secrets_in(message):
             await self._files.check(message, self._guesses)

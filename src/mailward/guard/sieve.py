@@ -133,7 +133,7 @@ class Sieve:
         # Over the API, 500 ids cost what one does, and they give a count.
         page_size = PAGE if Feature.HISTORY in self._mailbox.features else wanted
         listing = await self._listing(search, position)
-        code_mail = self._code_mail(search)
+        code_mail = self.code_mail(search)
         haul = _Haul()
         while listing.has_more and len(haul.found) < wanted:
             if haul.passed_over >= MOST_PASSED_OVER or haul.missing or haul.unchecked:
@@ -172,7 +172,7 @@ class Sieve:
     async def _messages(
         self, search: Search, label_ids: Sequence[str], most: int | None
     ) -> Matches:
-        if code_mail := self._code_mail(search):
+        if code_mail := self.code_mail(search):
             await code_mail.list_suspects(_RECENT)
         step = _BATCH if code_mail else PAGE
         refs: dict[str, Ref] = {}
@@ -191,7 +191,8 @@ class Sieve:
                     return Matches(list(refs.values())[:most], complete=False)
         return Matches(list(refs.values()), complete=True)
 
-    def _code_mail(self, search: Search) -> CodeMail | None:
+    def code_mail(self, search: Search) -> CodeMail | None:
+        """None if the search cannot test a guess at a code."""
         if not self.probes(search):
             return None
         return CodeMail(self._fence, self._screen, self._files, self._mailbox.features, search)

@@ -47,9 +47,7 @@ def secret_links_in(passage: Passage) -> Iterator[str]:
         return
     link_cues = passage.find(cues.LINK)
     for position, written in passage.urls:
-        url = canonical_url(written)
-        rest = _CAMPAIGN.sub("&", _ORIGIN.sub("", url, count=1))
-        values = _SECRET_PARAMETER.findall(rest)
+        url, rest, values = _dissect(written)
         has_token = bool(values) or not all(map(_WORDS.fullmatch, _RUN.findall(rest)))
         if not has_token and not (position + 1 in passage.cuts and _starts_token(rest)):
             continue
@@ -63,7 +61,7 @@ def secret_links_in(passage: Passage) -> Iterator[str]:
             or link_cues.after(position, 30 if label else 80)
             or (link_cues and (values or not label))
         )
-        is_harmless = bool(_HARMLESS.search(lead) or _PUBLIC_PATH.search(rest.partition("?")[0]))
+        is_harmless = _is_harmless(lead, rest)
         if (
             _says_purpose(url, rest, bool(values))
             or (position - 2 in labels and before.endswith("]("))
@@ -79,16 +77,25 @@ def _bare_links(passage: Passage) -> Iterator[tuple[int, str, list[str]]]:
     """Paths, packages and signatures look like these too, so more is asked of them."""
     for start, end in bare_url_spans(passage.text):
         written = passage.text[start:end].partition("\1")[0]
-        url = canonical_url(written)
-        rest = _CAMPAIGN.sub("&", _ORIGIN.sub("", url, count=1))
-        values = _SECRET_PARAMETER.findall(rest)
+        url, rest, values = _dissect(written)
         if not (values or _WHOLE_TOKEN.search(rest)):
             continue
         lead = passage.lower[max(start - 80, 0) : start].replace(":\n", ": ").rpartition("\n")[2]
         is_introduced = cues.LINK.search(lead) or cues.LINK_BESIDE.search(lead)
-        is_harmless = _HARMLESS.search(lead) or _PUBLIC_PATH.search(rest.partition("?")[0])
+        is_harmless = _is_harmless(lead, rest)
         if _says_purpose(url, rest, bool(values)) or (is_introduced and not is_harmless):
             yield end, written, values
+
+
+def _dissect(written: str) -> tuple[str, str, list[str]]:
+    """The address, what follows its host less any campaign tags, and its secret parameters."""
+    url = canonical_url(written)
+    rest = _CAMPAIGN.sub("&", _ORIGIN.sub("", url, count=1))
+    return url, rest, _SECRET_PARAMETER.findall(rest)
+
+
+def _is_harmless(lead: str, rest: str) -> bool:
+    return bool(_HARMLESS.search(lead) or _PUBLIC_PATH.search(rest.partition("?")[0]))
 
 
 def _with_values(url: str, values: list[str]) -> list[str]:

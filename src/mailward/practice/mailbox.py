@@ -69,7 +69,7 @@ class Mailbox(Store):
             self.drafts[_new_draft_id()] = message
         elif "SENT" not in label_ids:
             self._apply_filters(message)
-        return self._keep(message)
+        return self.keep(message)
 
     @locked
     def receive(
@@ -132,7 +132,7 @@ class Mailbox(Store):
             text = template.replace("{n}", str(number))
             raw = f"Message-ID: {header_id}\r\nDate: {date}\r\n{text}".encode()
             self._ids_by_header[header_id] = message_id
-            added.append(self._keep(Message(message_id, message_id, set(label_ids), raw, moment)))
+            added.append(self.keep(Message(message_id, message_id, set(label_ids), raw, moment)))
         return added
 
     @locked
@@ -152,7 +152,7 @@ class Mailbox(Store):
         thread_id = self._thread_joined(headers, thread_id)
         message = self._new_message(mime.with_headers(raw, changes), labels, thread_id)
         self.submissions.append(Submission(raw, message.thread_id, message))
-        return self._keep(message, listed=not self._holding_sent)
+        return self.keep(message, listed=not self._holding_sent)
 
     @locked
     def hold_sent(self) -> None:
@@ -257,7 +257,7 @@ class Mailbox(Store):
     def _new_draft(self, raw: bytes, thread_id: str | None) -> Message:
         _check_size(raw)
         thread_id = self._thread_joined(mime.read_headers(raw)[0], thread_id)
-        return self._keep(self._new_message(raw, {"DRAFT"}, thread_id))
+        return self.keep(self._new_message(raw, {"DRAFT"}, thread_id))
 
     def _new_message(
         self, raw: bytes, labels: set[str], thread_id: str | None, received: When = None

@@ -53,8 +53,8 @@ class OAuth:
         self._refresh_tokens: dict[str, Grant] = {}
         self._access_tokens: dict[str, tuple[Grant, float]] = {}
 
-    def new_refresh_token(self, grant: Grant) -> str:
-        token = f"1//practice-{secrets.token_urlsafe(24)}"
+    def new_refresh_token(self, grant: Grant, token: str = "") -> str:
+        token = token or f"1//practice-{secrets.token_urlsafe(24)}"
         with self._lock:
             self._refresh_tokens[token] = grant
         return token

@@ -200,7 +200,13 @@ class Store:
         self.history_id += _HISTORY_GAP
         self._history_starts = self.history_id
 
-    def _keep(self, message: Message, listed: bool = True) -> Message:
+    @locked
+    def restore_history(self, changes: Iterable[Change]) -> None:
+        """Replace the history with that of a saved mailbox, oldest first."""
+        self._history = list(changes)
+        self.history_id = max([self.history_id, *(change.id for change in self._history)])
+
+    def keep(self, message: Message, listed: bool = True) -> Message:
         """Store a message. Until it is listed, only its id finds it."""
         self.messages[message.id] = message
         if listed:
@@ -215,7 +221,7 @@ class Store:
     def _list_the_unlisted(self) -> None:
         held, self._unlisted = self._unlisted, {}
         for message in held.values():
-            self._keep(message)
+            self.keep(message)
 
     def _record(self, kind: ChangeKind, message: Message, changed: Iterable[str] = ()) -> None:
         if message.id in self._unlisted:

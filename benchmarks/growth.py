@@ -12,9 +12,9 @@ import rig
 import sample_mail
 from rig import expect
 
+from mailward.app import App
 from mailward.store.database import DAY
-from mailward.store.records import Kind, NewStep, StepState
-from mailward.wiring import Wiring
+from mailward.store.records import JobKind, NewStep, StepState
 
 LIFTED = {
     "gmail": rig.UNTHROTTLED["gmail"] | {"timeout_seconds": 300, "deadline_seconds": 300},
@@ -109,7 +109,7 @@ def _a_little_of_everything(server, message):
 def _live_through(store, days):
     """Copy what is stored until each day has 100 of every item, and 2,000 lines of log."""
     items, database = store.items, store.database
-    patterns = [(item, items.steps(item)) for item in items.recent(list(Kind), DAY)]
+    patterns = [(item, items.steps(item)) for item in items.recent(list(JobKind), DAY)]
     own, ledger = store.own_mail(rig.ADDRESS, ""), store.ledger(rig.ADDRESS)
     ages = {"items": ("created", "expires", "closed")}
     ages |= dict.fromkeys(("steps", "spending", "own_mail", "audit"), ("at",))
@@ -131,9 +131,9 @@ def _live_through(store, days):
                     steps=[NewStep(each.facts, fingerprint=key) for each in steps],
                 )
                 items.close(copy.id, rest=StepState.DONE)
-                family = {Kind.SEND: "send", Kind.EDIT: "drafts"}.get(item.kind, "modify")
+                family = {JobKind.SEND: "send", JobKind.EDIT: "drafts"}.get(item.kind, "modify")
                 ledger.spend(family, 1, copy.id)
-                if item.kind is Kind.EDIT:
+                if item.kind is JobKind.EDIT:
                     own.note_draft(key, key, key)
             for _ in range(2000):
                 store.audit.record(rig.ADDRESS, "search_mail", "ok")
@@ -144,7 +144,7 @@ def log(google, folder, box, scale):
     first, *others = sample_mail.letters(box, 11, "ferry")
     with rig.mailward(google, folder) as server:
         _a_little_of_everything(server, first)
-    store = Wiring(rig.home_in(folder)).store
+    store = App(rig.home_in(folder)).store
     _live_through(store, 3 * scale)
     store.database.close()
     with rig.mailward(google, folder) as server:

@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support.dovecot import find_dovecot, running_dovecot
 from support.imap import DovecotSite
 
-from mailward.mailbox.protocol import Detail, Query
+from mailward.providers.protocol import Detail, Query
 
 MESSAGES = 20_000
 RUNS = 5

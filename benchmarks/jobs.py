@@ -14,9 +14,9 @@ import rig
 import sample_mail
 from rig import expect
 
+from mailward.app import App
 from mailward.practice.inbox import documents
-from mailward.store.records import Kind, Phase
-from mailward.wiring import Wiring
+from mailward.store.records import JobKind, Phase
 
 DAY = 24 * sample_mail.HOUR
 THANKS = "Thank you. That suits me, and I will send the proofs this week."
@@ -28,12 +28,12 @@ def approving_owner(home):
     done = threading.Event()
 
     async def approve():
-        wiring = Wiring(home)
+        app = App(home)
         while not done.wait(0.1):
-            for item in wiring.store.items.recent([Kind.SEND, Kind.CHANGE], 0):
+            for item in app.store.items.recent([JobKind.SEND, JobKind.CHANGE], 0):
                 if item.phase is Phase.WAITING:
-                    await wiring.owner.finish(wiring.owner.approve(item, item.digest, "terminal"))
-        await wiring.close()
+                    await app.owner.finish(app.owner.approve(item, item.digest, "terminal"))
+        await app.close()
 
     thread = threading.Thread(target=asyncio.run, args=[approve()])
     thread.start()

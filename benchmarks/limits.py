@@ -15,8 +15,8 @@ import rig
 from reading import html_message, many_parts
 from rig import MB
 
-from mailward.desk.attachments import attachment_id
-from mailward.mail import notes
+from mailward.mail.reading import notes
+from mailward.services.read.attachments import attachment_id
 
 CAPS = {resource.RLIMIT_AS: 2**30, resource.RLIMIT_CPU: 10, resource.RLIMIT_CORE: 0}
 LETTER = {"to": ["ana@example.org"], "subject": "Proofs", "body": "Here they are."}

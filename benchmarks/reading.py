@@ -110,8 +110,8 @@ def _peak_bytes() -> int:
 
 
 def _read_once(path: Path) -> dict[str, float]:
-    from mailward.mail.mime import parse_message
-    from mailward.mail.reading import render
+    from mailward.mail.mime.parser import parse_message
+    from mailward.mail.reading.render import render
 
     raw = path.read_bytes()
     started, started_cpu = time.perf_counter(), time.process_time()

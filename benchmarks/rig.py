@@ -16,8 +16,8 @@ from pathlib import Path
 import tomlkit
 
 from mailward.auth.accounts import Account, Accounts
-from mailward.guard.capabilities import FULL, SETTINGS
 from mailward.home import Home
+from mailward.policy.capabilities import FULL, SETTINGS
 from mailward.practice import PracticeGoogle
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 from mailward.home import Home
 
+pytest_plugins = ["support.ways_in"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -88,3 +90,12 @@ def world(home, google, box):
     world = World(home, google)
     world.connect(box)
     return world
+
+
+@pytest.fixture
+def opened(home, tmp_path, monkeypatch):
+    from support.reviewing import Opened
+
+    browser = Opened(tmp_path)
+    monkeypatch.setenv("BROWSER", browser.command)
+    return browser

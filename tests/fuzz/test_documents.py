@@ -7,17 +7,17 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from mailward.config import Settings
 from mailward.errors import Invalid
-from mailward.guard.screen import Screen
-from mailward.mail import notes
 from mailward.mail.addresses import parse_address, parse_address_header, salvage
-from mailward.mail.headers import addresses_in
 from mailward.mail.html import visible_html
-from mailward.mail.invitations import events_in
-from mailward.mail.mime import parse_message
+from mailward.mail.mime.headers import addresses_in
+from mailward.mail.mime.parser import parse_message
+from mailward.mail.reading import notes
+from mailward.mail.reading.invitations import events_in
 from mailward.mail.text import visible
 from mailward.mail.types import Headers, Message
-from mailward.settings import Settings
+from mailward.view.redactor import Redactor
 
 
 def made_of(*pieces, most=25):
@@ -77,7 +77,7 @@ def check_inert(raw):
     """All that the model would be shown of this message."""
     root = parse_message(raw.encode())
     message = Message("1", "1", frozenset(), datetime.now(UTC), root.headers, root=root)
-    shown = Screen(Settings, own=None).show(message)
+    shown = Redactor(Settings, own=None).show(message)
     assert notes.UNREADABLE not in shown.notes
     for text in (shown.text, shown.full_text, shown.snippet, *shown.notes):
         text.encode()

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailward.errors import Invalid
-from mailward.guard.queries import Reach, query_value, read_query
 from mailward.practice.errors import Refusal
 from mailward.practice.mailbox import Mailbox
+from mailward.view.queries import QueryScope, query_value, read_query
 
 CODE, OTHER = "739184", "739185"
 PIECES = [
@@ -52,7 +52,7 @@ def accepted(text):
 @given(QUERIES)
 def test_a_query_that_is_not_sifted_for_codes_cannot_depend_on_one(boxes, text):
     search = accepted(text)
-    if search and search.reach < Reach.DIGITS:
+    if search and search.reach < QueryScope.DIGITS:
         assert senders(boxes[0], search.text) == senders(boxes[1], search.text)
 
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from mailward.errors import Invalid, LimitReached, NotAllowed
 from mailward.mail.composing import MAX_FILE_BYTES, Original, Writing, compose, stamp
-from mailward.mail.mime import parse_headers, parse_message
-from mailward.mail.outgoing import fingerprint, inspect
-from mailward.mail.parts import attachments_of
-from mailward.mail.reading import render
+from mailward.mail.mime.parser import parse_headers, parse_message
+from mailward.mail.mime.parts import attachments_of
+from mailward.mail.outgoing.inspection import fingerprint, inspect
+from mailward.mail.reading.render import render
 from mailward.mail.types import Address, Alias, File, Headers
 
 ALIASES = [

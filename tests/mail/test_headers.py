@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailward.mail import headers as h
+from mailward.mail.mime import headers as h
 from mailward.mail.types import Address, Headers
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailward.mail.invitations import events_in
+from mailward.mail.reading.invitations import events_in
 
 
 def event_with(line):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailward.mail.mime import MAX_PARTS, describe_part, parse_headers, parse_message
-from mailward.mail.parts import MAX_BODY_BYTES, attachments_of, is_body, part_text
+from mailward.mail.mime.parser import MAX_PARTS, describe_part, parse_headers, parse_message
+from mailward.mail.mime.parts import MAX_BODY_BYTES, attachments_of, is_body, part_text
 from mailward.mail.types import Headers, Part
 
 MIXED = b"Content-Type: multipart/mixed; boundary=b\n\n"

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailward.mail.mime import parse_message
-from mailward.mail.reading import render
+from mailward.mail.mime.parser import parse_message
+from mailward.mail.reading.render import render
 
 NEW = "Friday suits me."
 WROTE = "On Mon, Jan 5, 2026 at 9:30 AM Ann Lee <ann@x.test> wrote:"

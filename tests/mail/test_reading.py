@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailward.mail import notes
-from mailward.mail.mime import parse_message
-from mailward.mail.parts import MAX_BODY_BYTES, attachments_of
-from mailward.mail.reading import render
+from mailward.mail.mime.parser import parse_message
+from mailward.mail.mime.parts import MAX_BODY_BYTES, attachments_of
+from mailward.mail.reading import notes
+from mailward.mail.reading.render import render
 from mailward.mail.types import Headers, Part
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from mailward.mail import notes
-from mailward.mail.headers import decode_header, is_bounce, sender_of, subject_of
-from mailward.mail.mime import parse_message
-from mailward.mail.parts import attachments_of, is_body, part_text
-from mailward.mail.reading import render
+from mailward.mail.mime.headers import decode_header, is_bounce, sender_of, subject_of
+from mailward.mail.mime.parser import parse_message
+from mailward.mail.mime.parts import attachments_of, is_body, part_text
+from mailward.mail.reading import notes
+from mailward.mail.reading.render import render
 from mailward.mail.types import Headers
 
 EXPECTED = Path(__file__).resolve().parents[3] / "shared" / "mail" / "expected.json"

@@ -24,15 +24,15 @@ from mailward.auth.accounts import Account, Accounts
 from mailward.auth.client import OAuthClient
 from mailward.auth.consent import IDENTITY_SCOPES, Consent
 from mailward.auth.tokens import Tokens
+from mailward.config import Capability, Settings
 from mailward.errors import AuthFailed, Conflict, NotFound
-from mailward.guard.capabilities import FULL
-from mailward.mail.headers import subject_of
-from mailward.mail.parts import attachments_of
-from mailward.mail.reading import render
+from mailward.mail.mime.headers import subject_of
+from mailward.mail.mime.parts import attachments_of
+from mailward.mail.reading.render import render
 from mailward.mail.types import INBOX, SENT, STARRED, TRASH, UNREAD, Criteria, Filter, Label
-from mailward.mailbox.api import open_mailbox
-from mailward.mailbox.protocol import Detail, Query
-from mailward.settings import Capability, Settings
+from mailward.policy.capabilities import FULL
+from mailward.providers.gmail_api import open_mailbox
+from mailward.providers.protocol import Detail, Query
 
 pytestmark = pytest.mark.anyio
 
@@ -183,7 +183,7 @@ async def test_sending_into_a_thread(opened, deliver):
     mailbox, sender = opened
     thread_id = deliver(letter("Plans"))["threadId"]
     raw = letter("Re: Plans", "Monday.", ME, "ana@example.org")
-    await sender.get_ready()
+    await sender.preflight()
     ref = await sender.send(raw, thread_id)
     assert ref.thread_id == thread_id
     assert await mailbox.get_raw(ref.id) == raw

@@ -5,7 +5,7 @@ import random
 import pytest
 from support.properties import check_fence_holds, check_nothing_leaves, plant_outside
 
-from mailward.mailbox.protocol import ALLOW_ONCE
+from mailward.providers.protocol import ALLOW_ONCE
 
 pytestmark = pytest.mark.anyio
 

@@ -8,7 +8,7 @@ import pytest
 from support.harness import EVERYTHING
 from support.tools_page import tools_page
 
-from mailward.settings import Capability
+from mailward.config import Capability
 
 pytestmark = pytest.mark.anyio
 

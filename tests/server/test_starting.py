@@ -3,7 +3,7 @@
 import pytest
 from support.harness import World
 
-from mailward.guard.capabilities import COMPOSE, READONLY
+from mailward.policy.capabilities import COMPOSE, READONLY
 
 pytestmark = pytest.mark.anyio
 

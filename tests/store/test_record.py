@@ -9,12 +9,12 @@ import pytest
 from support.harness import COMMAND
 from support.letters import confirming, letter
 
+from mailward.app import App
 from mailward.auth.accounts import Accounts
 from mailward.errors import Unavailable
 from mailward.store import wipe_account
 from mailward.store.database import DAY, Database
 from mailward.store.schema import MIGRATIONS
-from mailward.wiring import Wiring
 
 pytestmark = pytest.mark.anyio
 BODY = "marmalade"
@@ -31,7 +31,7 @@ def on_disk(home):
 
 
 def log(home):
-    store = Wiring(home).store
+    store = App(home).store
     with closing(store.database):
         return store.audit.latest(None)
 

@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 
 from mcp import Client
 
+from mailward.app import Options
 from mailward.server.compat import launch
 from mailward.server.serving import running
-from mailward.wiring import Options
 from support.harness import Assistant
 
 _WRAPPED = re.compile(r"<untrusted-tool-output>\n(.*)\n</untrusted-tool-output>", re.DOTALL)
@@ -46,8 +46,8 @@ class GmailAssistant(Assistant):
 @asynccontextmanager
 async def gmail_mcp(world, accounts=(), label=None, **client):
     options = Options(accounts, overrides={"label": label} if label else {})
-    wiring, make_tool_set = launch("gmail-mcp", world.home, options)
-    async with running(wiring, make_tool_set) as server, Client(server, **client) as connected:
+    app, make_tool_set = launch("gmail-mcp", world.home, options)
+    async with running(app, make_tool_set) as server, Client(server, **client) as connected:
         yield GmailAssistant(connected)
 
 

@@ -12,13 +12,13 @@ from contextlib import asynccontextmanager, closing
 import tomlkit
 from mcp import Client, StdioServerParameters
 
+from mailward.app import App, Options
 from mailward.auth.accounts import Account, Accounts
-from mailward.guard.capabilities import FULL, SETTINGS
-from mailward.server import native
+from mailward.config import Capability
+from mailward.config.loading import layered
+from mailward.policy.capabilities import FULL, SETTINGS
+from mailward.server import tools
 from mailward.server.serving import running
-from mailward.settings import Capability
-from mailward.settings.loading import layered
-from mailward.wiring import Options, Wiring
 
 EVERYTHING = ",".join(Capability)
 QUICK = {
@@ -97,9 +97,9 @@ class World:
     async def serve(self, allow=EVERYTHING, label=None, **client):
         """The same server in this process, which saves a second of start-up for each test."""
         overrides = {"allow": allow.split(",")} | ({"label": label} if label else {})
-        wiring = Wiring(self.home, Options(overrides=overrides))
+        app = App(self.home, Options(overrides=overrides))
         async with (
-            running(wiring, native.tool_set) as server,
+            running(app, tools.tool_set) as server,
             Client(server, **client) as connected,
         ):
             yield Assistant(connected)
@@ -107,11 +107,11 @@ class World:
     @asynccontextmanager
     async def owner(self):
         """The service behind the page and the terminal, as another process would open it."""
-        wiring = Wiring(self.home)
+        app = App(self.home)
         try:
-            yield wiring.owner
+            yield app.owner
         finally:
-            await wiring.close()
+            await app.close()
 
     async def approve(self, item_id, **options):
         async with self.owner() as owner:
@@ -131,7 +131,7 @@ class World:
         )
 
     def pause(self, paused=True):
-        store = Wiring(self.home).store
+        store = App(self.home).store
         store.set_paused(paused)
         store.database.close()
 

@@ -7,11 +7,11 @@ from email.policy import SMTP
 
 import anyio
 
-from mailward.mailbox.hosted import open_mailbox
-from mailward.mailbox.protocol import Mailbox, Sender
+from mailward.config import Capability, Settings
 from mailward.practice.google import EVERY_SCOPE
 from mailward.practice.hosted import HostedAccount
-from mailward.settings import Capability, Settings
+from mailward.providers.hosted import open_mailbox
+from mailward.providers.protocol import Mailbox, Sender
 from support.rigs.api import PracticeTokens
 
 QUICK = {"units_per_minute": 10**9, "backoff_seconds": 0.001, "timeout_seconds": 5}

@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from mailward.mailbox.imap import ImapLogin, open_mailbox
-from mailward.mailbox.protocol import Detail, Query
+from mailward.config import Settings
 from mailward.practice.composing import compose
 from mailward.practice.imap import PracticeImap
 from mailward.practice.mailbox import Mailbox
-from mailward.settings import Settings
+from mailward.providers.imap import ImapLogin, open_mailbox
+from mailward.providers.protocol import Detail, Query
 from support.dovecot import SPECIAL, shared_dovecot
 
 NOON = 1_767_268_800  # 2026-01-01 12:00 UTC

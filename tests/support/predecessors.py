@@ -15,12 +15,12 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from mcp import Client
 from typer.testing import CliRunner
 
+from mailward.app import Options
 from mailward.cli.app import app
 from mailward.errors import MailwardError
 from mailward.practice.imap import PracticeImap
 from mailward.server.compat import launch
 from mailward.server.serving import running
-from mailward.wiring import Options
 from support.harness import Assistant
 
 _LIMITS = {"min": "minimum", "max": "maximum"} | {

@@ -59,9 +59,9 @@ class Running:
     def __init__(self, *arguments, terminal=False, program=MAILWARD, env=()):
         if terminal:
             self._keys, theirs = pytest.importorskip("pty").openpty()
-            self._screen, ends = self._keys, (theirs, theirs)
+            self._redactor, ends = self._keys, (theirs, theirs)
         else:
-            (stdin, self._keys), (self._screen, stdout) = os.pipe(), os.pipe()
+            (stdin, self._keys), (self._redactor, stdout) = os.pipe(), os.pipe()
             ends = stdin, stdout
         self.process = subprocess.Popen(
             [*program, *map(str, arguments)],
@@ -85,7 +85,7 @@ class Running:
         self.process.kill()
         self.process.wait()
         self._reader.join(5)
-        for end in {self._keys, self._screen}:
+        for end in {self._keys, self._redactor}:
             os.close(end)
 
     @property
@@ -114,7 +114,7 @@ class Running:
 
     def _read(self):
         try:
-            while chunk := os.read(self._screen, 4096):
+            while chunk := os.read(self._redactor, 4096):
                 self._printed += chunk
         except OSError:  # how a pseudo-terminal ends
             pass

@@ -8,7 +8,7 @@ from mailward.auth.oauth import CLIENTS_PAGE
 from mailward.errors import Invalid
 from mailward.home import typed_path
 
-MOST_BYTES = 64 * 1024
+MAX_BYTES = 64 * 1024
 CLIENT, TOKEN = "an OAuth client", "a saved login"
 _WANTED = {
     CLIENT: f"Create a Desktop client at {CLIENTS_PAGE} and download its JSON.",
@@ -19,14 +19,14 @@ _WANTED = {
 def read_file(file: Path) -> bytes:
     try:
         with typed_path(file).open("rb") as stream:
-            return stream.read(MOST_BYTES + 1)
+            return stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise Invalid(f"{file} cannot be read: {error.strerror}.", "Check the path.") from None
 
 
 def parse(content: bytes | str, name: str, wanted: str) -> dict[str, Any]:
     """The document, provided that it is of the `wanted` kind. No error quotes it."""
-    if len(content) > MOST_BYTES:
+    if len(content) > MAX_BYTES:
         raise Invalid(f"{name} is too large to be {wanted}.", _WANTED[wanted])
     if not content.strip():
         raise Invalid(f"{name} is empty.", _WANTED[wanted])

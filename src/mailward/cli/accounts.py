@@ -10,8 +10,8 @@ from mailward.errors import Invalid
 from mailward.home import Home
 
 if TYPE_CHECKING:
+    from mailward.admin.status import Standing
     from mailward.auth.accounts import Account
-    from mailward.setup.standing import Standing
 
 commands = typer.Typer()
 _KEPT_IN = {"keychain": "the keychain", "file": "a file"}
@@ -23,10 +23,10 @@ def status(as_json: Json = False) -> None:
     """Show each account's login, and what the assistant may do with it."""
     import asyncio
 
+    from mailward.admin.guidance import WAYS
+    from mailward.admin.status import check
     from mailward.auth.accounts import Accounts
-    from mailward.settings import SettingsSource
-    from mailward.setup.guidance import WAYS
-    from mailward.setup.standing import check
+    from mailward.config import SettingsSource
 
     async def check_all() -> list["Standing"]:
         return await asyncio.gather(*(check(home, each) for each in Accounts(home).list()))
@@ -67,7 +67,7 @@ def show_rules(standing: "Standing") -> None:
 
 def _as_json(standing: "Standing") -> dict[str, object]:
     account, problem = standing.account, standing.problem
-    not_allowed = {each: standing.permissions.obstacle(each) for each in standing.not_allowed}
+    not_allowed = {each: standing.permissions.denial(each) for each in standing.not_allowed}
     return {
         "address": account.address,
         "via": account.via,
@@ -98,7 +98,7 @@ def disconnect(
     """Revoke an account's access and wipe what Mailward holds about it."""
     import asyncio
 
-    from mailward.setup import leaving
+    from mailward.admin import disconnect
 
     if account and everything:
         raise Invalid("--account and --all contradict each other.", "Give one of them.")
@@ -116,12 +116,12 @@ def disconnect(
         typer.confirm(f"Disconnect {what}?", abort=True)
     for each in chosen:
         with working("Disconnecting"):
-            notes = asyncio.run(leaving.disconnect(home, each, keep_log))
+            notes = asyncio.run(disconnect.disconnect(home, each, keep_log))
         say(f"Disconnected {each.address}.", "bold")
         for note in notes:
             say(f"  {note}")
     if everything:
-        left = leaving.remove_state(home, keep_log)
+        left = disconnect.remove_state(home, keep_log)
         say(f"Removed Mailward's state from {home.path}.")
         if left:
             say(f"  Left there: {', '.join(left)}")
@@ -130,8 +130,8 @@ def disconnect(
 
 
 def _every_account(home: Home) -> list["Account"]:
+    from mailward.admin.disconnect import CONNECTIONS_PAGE
     from mailward.auth.accounts import Accounts, Damaged
-    from mailward.setup.leaving import CONNECTIONS_PAGE
 
     try:
         return Accounts(home).list()

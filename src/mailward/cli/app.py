@@ -13,10 +13,10 @@ from mailward.cli import (
     doctor,
     history,
     install,
+    migrate,
     pairing,
     rules,
     serve,
-    switching,
 )
 from mailward.cli.help import Group, add_commands
 
@@ -26,7 +26,7 @@ _HEADINGS = {
     "Decide on what the assistant asks": (approvals,),
     "Set rules": (rules, pairing),
     "Look back": (history,),
-    "Come from another server": (switching,),
+    "Come from another server": (migrate,),
 }
 
 app = typer.Typer(

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from mailward.cli.context import as_owner
 from mailward.cli.output import Json, interactive, local_time, print_json, print_table, say
-from mailward.cli.owning import as_owner
 from mailward.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
-    from mailward.desk.owner import Owner
-    from mailward.store.records import Item
+    from mailward.admin.owner import OwnerService
+    from mailward.store.records import Job
 
 commands = typer.Typer()
 Id = Annotated[str, typer.Argument(metavar="ID", help="As `mailward outbox` shows it.")]
@@ -26,7 +26,7 @@ def review(
     from mailward.web.loopback import open_browser
     from mailward.web.review import ReviewSite
 
-    async def serve_page(owner: "Owner") -> None:
+    async def serve_page(owner: "OwnerService") -> None:
         if not owner.items() and not interactive():
             say("Nothing is waiting for you.")
             return
@@ -55,7 +55,7 @@ def review(
 def outbox(as_json: Json = False) -> None:
     """List what waits for you, and what has ended in the last day."""
 
-    async def collect(owner: "Owner") -> list[dict[str, Any]]:
+    async def collect(owner: "OwnerService") -> list[dict[str, Any]]:
         return [_row(owner, await owner.look_in_sent(item)) for item in owner.items()]
 
     rows = as_owner(collect)
@@ -67,7 +67,7 @@ def outbox(as_json: Json = False) -> None:
         say("The outbox is empty.")
 
 
-def _row(owner: "Owner", item: "Item") -> dict[str, Any]:
+def _row(owner: "OwnerService", item: "Job") -> dict[str, Any]:
     outcomes = owner.outcomes(item)
     return {
         "id": item.id,
@@ -99,9 +99,9 @@ def approve(
     ] = None,
 ) -> None:
     """Show an item whole and ask you, on a real terminal."""
-    from mailward.cli.deciding import decide_at_terminal, tell_outcome
+    from mailward.cli.approve import decide_at_terminal, tell_outcome
 
-    async def decide(owner: "Owner") -> "Item":
+    async def decide(owner: "OwnerService") -> "Job":
         positions = [number - 1 for number in skip or ()]
         item = await decide_at_terminal(owner, owner.get(item_id), positions)
         tell_outcome(owner, item)
@@ -121,7 +121,7 @@ def reject(
 ) -> None:
     """Refuse an item that waits."""
 
-    async def refuse(owner: "Owner") -> None:
+    async def refuse(owner: "OwnerService") -> None:
         item = owner.reject(owner.get(item_id), "terminal", note)
         say(f"Rejected: {item.facts['title']}.")
 
@@ -143,7 +143,7 @@ def settle(
     if sent == not_sent:
         raise Invalid("Give either --sent or --not-sent.", "Look in Gmail's Sent folder first.")
 
-    async def decide(owner: "Owner") -> None:
+    async def decide(owner: "OwnerService") -> None:
         steps = owner.settle(owner.get(item_id), sent, message and message - 1)
         for step in steps:
             say(f"Settled as {'sent' if sent else 'not sent'}: {step.facts['subject']}")

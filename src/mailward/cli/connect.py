@@ -77,13 +77,13 @@ def connect(
     ] = False,
 ) -> None:
     """Connect a Gmail account, on a page that guides you through it."""
+    from mailward.admin.choices import Choices
+    from mailward.admin.connect import ImapServer, clean_address
     from mailward.auth.client import OAuthClient
     from mailward.auth.google_files import read_token_file
     from mailward.cli import signin
     from mailward.cli.install import offer_install
-    from mailward.settings import parse_capabilities
-    from mailward.setup.connecting import ImapServer, clean_address
-    from mailward.setup.rules import Choices
+    from mailward.config import parse_capabilities
 
     if via is WayIn.IMAP and (client_file or token_file):
         raise Invalid("IMAP takes a password, not an OAuth file.", "Leave out one or the other.")

@@ -32,7 +32,7 @@ def demo(
     import asyncio
 
     from mailward.cli.tour import tour
-    from mailward.settings.editing import edit_config
+    from mailward.config.editing import edit_config
 
     with _practice(mail or ()) as (home, box):
         edit_config(home, {"approval.channels": ["terminal"], "approval.wait_seconds": 0})
@@ -56,11 +56,11 @@ def _practice(mail: Sequence[Path]) -> Iterator[tuple[Home, "Mailbox"]]:
     The process is pointed at both for good: nothing in it can reach the owner's real state.
     """
     from mailward.auth.accounts import Account, Accounts
-    from mailward.guard.capabilities import FULL, SETTINGS
+    from mailward.config.editing import edit_config
+    from mailward.policy.capabilities import FULL, SETTINGS
     from mailward.practice import PracticeGoogle
     from mailward.practice.inbox import seed
     from mailward.practice.loading import load
-    from mailward.settings.editing import edit_config
 
     with (
         tempfile.TemporaryDirectory(prefix="mailward-demo-") as folder,

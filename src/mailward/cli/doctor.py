@@ -13,11 +13,11 @@ from mailward.errors import NotAllowed
 from mailward.home import Home
 
 if TYPE_CHECKING:
-    from mailward.desk.owner import Owner
-    from mailward.doctor.checkup import Checkup
-    from mailward.doctor.findings import Finding
-    from mailward.mailbox.protocol import Question
-    from mailward.store.records import Item
+    from mailward.admin.doctor.checkup import Checkup
+    from mailward.admin.doctor.findings import Finding
+    from mailward.admin.owner import OwnerService
+    from mailward.providers.protocol import Question
+    from mailward.store.records import Job
 
 commands = typer.Typer()
 _STYLES = {"ok": "green", "note": "", "skipped": "dim", "warning": "yellow", "broken": "bold red"}
@@ -39,9 +39,9 @@ def doctor(
     """Find what is wrong, and name each cure. The report is safe to share."""
     import asyncio
 
+    from mailward.admin.doctor.checkup import check_everything
+    from mailward.admin.doctor.findings import any_broken
     from mailward.cli.clients.installed import installed_clients
-    from mailward.doctor.checkup import check_everything
-    from mailward.doctor.findings import any_broken
 
     # The dialogue shows an address and a mail, so it stays out of the report, which is stdout.
     with redirect_stdout(sys.stderr):
@@ -63,8 +63,8 @@ def _try_live(home: Home, checkup: "Checkup") -> bool:
     """False if the owner broke it off."""
     import asyncio
 
-    from mailward.doctor.findings import Finding, Status
-    from mailward.doctor.live import try_beliefs
+    from mailward.admin.doctor.findings import Finding, Status
+    from mailward.admin.doctor.live import try_beliefs
 
     report = checkup.findings.append
 
@@ -102,8 +102,8 @@ class _AtTerminal:
 
         return await ask_in_terminal(question)
 
-    async def decide(self, owner: "Owner", item: "Item") -> "Item":
-        from mailward.cli.deciding import decide_at_terminal
+    async def decide(self, owner: "OwnerService", item: "Job") -> "Job":
+        from mailward.cli.approve import decide_at_terminal
 
         return await decide_at_terminal(owner, item)
 
@@ -118,7 +118,7 @@ def _versions() -> dict[str, str]:
 
 
 def _print_as_json(findings: Sequence["Finding"]) -> None:
-    from mailward.doctor.findings import any_broken
+    from mailward.admin.doctor.findings import any_broken
 
     keys = ("about", "check", "status", "message", "cure")
     rows = [{key: getattr(each, key) for key in keys} for each in findings]

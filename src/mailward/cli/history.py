@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mailward.cli.context import as_owner
 from mailward.cli.output import Json, interactive, local_time, print_json, print_table, say
-from mailward.cli.owning import as_owner
 from mailward.errors import NotFound
 from mailward.home import Home
 
 if TYPE_CHECKING:
-    from mailward.desk.owner import Owner
+    from mailward.admin.owner import OwnerService
 
 commands = typer.Typer()
 _TABLE_ROWS = 50
@@ -63,7 +63,7 @@ def undo(
 ) -> None:
     """Take back a change to mail, drafts, labels or filters."""
 
-    async def work(owner: "Owner") -> None:
+    async def work(owner: "OwnerService") -> None:
         if listing:
             _list_undoable(owner, as_json)
         else:
@@ -72,7 +72,7 @@ def undo(
     as_owner(work)
 
 
-def _list_undoable(owner: "Owner", as_json: bool) -> None:
+def _list_undoable(owner: "OwnerService", as_json: bool) -> None:
     rows = [
         (item.id, local_time(item.created), item.account, item.facts["title"])
         for item in owner.undoable()
@@ -86,8 +86,8 @@ def _list_undoable(owner: "Owner", as_json: bool) -> None:
         say("There is nothing to undo.")
 
 
-async def _undo(owner: "Owner", item_id: str | None, as_json: bool) -> None:
-    from mailward.cli.deciding import decide_at_terminal, finish, tell_outcome
+async def _undo(owner: "OwnerService", item_id: str | None, as_json: bool) -> None:
+    from mailward.cli.approve import decide_at_terminal, finish, tell_outcome
 
     item = owner.get(item_id) if item_id else next(iter(owner.undoable()), None)
     if item is None:

@@ -11,7 +11,7 @@ from mailward.errors import Invalid
 
 if TYPE_CHECKING:
     from mailward.cli.clients import Client, Entry
-    from mailward.settings import Capability
+    from mailward.config import Capability
 
 commands = typer.Typer()
 _NAMES = "claude-desktop, claude-code, cursor, vscode, codex, gemini or openclaw"
@@ -56,8 +56,8 @@ def install(
 ) -> None:
     """Add Mailward to an assistant, keeping the rest of its configuration."""
     from mailward.cli.clients import CLIENTS, entries
-    from mailward.settings import Capability, parse_capabilities
-    from mailward.settings.model import check_tool_set
+    from mailward.config import Capability, parse_capabilities
+    from mailward.config.model import check_tool_set
 
     if remove and only_print:
         raise Invalid("--print and --remove contradict each other.", "Give one of them.")
@@ -97,8 +97,8 @@ def install(
 
 def _warn_of_logins(named: Sequence[str], allowed: Collection["Capability"]) -> None:
     from mailward.auth.accounts import Accounts
-    from mailward.guard.capabilities import LEAST_SCOPE, covers
     from mailward.home import Home
+    from mailward.policy.capabilities import LEAST_SCOPE, covers
 
     accounts = Accounts(Home.locate())
     for address in (each.strip() for each in named if not accounts.find(each)):

@@ -33,9 +33,9 @@ def remove(address: Address, account: Account = "") -> None:
 @pair.command("list")
 def show(account: Account = "", as_json: Json = False) -> None:
     """Show the paired addresses."""
+    from mailward.admin.migrate.files import GMAIL_MCP, gmail_mcp_pairs, unimported_lists
+    from mailward.config import SettingsSource
     from mailward.home import Home
-    from mailward.settings import SettingsSource
-    from mailward.setup.predecessors import GMAIL_MCP, gmail_mcp_pairs, unimported_lists
 
     home = Home.locate()
     rules = SettingsSource(home.config).current(account).send
@@ -58,11 +58,11 @@ def show(account: Account = "", as_json: Json = False) -> None:
 def _set(text: str, paired: bool, account: str) -> tuple[str, bool]:
     from contextlib import closing
 
-    from mailward.desk.pairing import set_paired
+    from mailward.app import App
     from mailward.home import Home
     from mailward.mail.addresses import parse_address
-    from mailward.wiring import Wiring
+    from mailward.services.compose.pairing import set_paired
 
     address, home = parse_address(text).key, Home.locate()
-    with closing(Wiring(home).store.database) as database, database.transaction():
+    with closing(App(home).store.database) as database, database.transaction():
         return address, set_paired(home, address, paired, account)

@@ -48,7 +48,7 @@ def _set_paused(paused: bool) -> None:
 @trust.command()
 def add(entries: Entries, account: Account = "") -> None:
     """Let mail go to these without asking you, unless it carries files or forwards."""
-    from mailward.setup.trusting import Trust
+    from mailward.admin.trust import Trust
 
     added = Trust(Home.locate(), account).add(entries)
     say(f"Mail to {', '.join(added)} now leaves without your approval.")
@@ -57,7 +57,7 @@ def add(entries: Entries, account: Account = "") -> None:
 @trust.command()
 def remove(entries: Entries, account: Account = "") -> None:
     """Ask you again before mail goes to these."""
-    from mailward.setup.trusting import Trust
+    from mailward.admin.trust import Trust
 
     removed = Trust(Home.locate(), account).remove(entries)
     say(f"No longer trusted: {', '.join(removed)}.")
@@ -66,7 +66,7 @@ def remove(entries: Entries, account: Account = "") -> None:
 @trust.command("list")
 def show(account: Account = "", as_json: Json = False) -> None:
     """Show who is trusted."""
-    from mailward.setup.trusting import Trust
+    from mailward.admin.trust import Trust
 
     trusting = Trust(Home.locate(), account)
     entries, own_lists = trusting.entries(), trusting.own_lists()

@@ -55,11 +55,11 @@ def serve(
     import re
     from contextlib import ExitStack
 
+    from mailward.app import App, Options
+    from mailward.config.model import flag_overrides
     from mailward.errors import Invalid
     from mailward.home import Home
     from mailward.server.serving import MakeToolSet, serve_stdio
-    from mailward.settings.model import flag_overrides
-    from mailward.wiring import Options, Wiring
 
     if host is not None and http is None:
         raise Invalid("--host needs --http.", "Add --http PORT, or leave --host out.")
@@ -77,22 +77,22 @@ def serve(
         options = Options(account or (), overrides=overrides)
         make_tool_set: MakeToolSet
         if tools in (None, "mailward"):
-            from mailward.server import native
+            from mailward.server.tools import tool_set
 
-            wiring, make_tool_set = Wiring(home, options), native.tool_set
+            app, make_tool_set = App(home, options), tool_set
         else:
             from mailward.server.compat import launch
 
-            wiring, make_tool_set = launch(str(tools), home, options)
+            app, make_tool_set = launch(str(tools), home, options)
         if http is None:
             if interactive():
                 say("Waiting for an MCP client on stdin. Ctrl-C stops.", error=True)
                 say("To have your assistant start this, run `mailward install`.", error=True)
-            asyncio.run(serve_stdio(wiring, make_tool_set))
+            asyncio.run(serve_stdio(app, make_tool_set))
         else:
             from mailward.server.http import serve_http
 
-            asyncio.run(serve_http(wiring, make_tool_set, host or "127.0.0.1", http))
+            asyncio.run(serve_http(app, make_tool_set, host or "127.0.0.1", http))
 
 
 def _load_the_server() -> None:

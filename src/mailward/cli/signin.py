@@ -10,6 +10,16 @@ from dataclasses import replace
 
 import typer
 
+from mailward.admin import guidance
+from mailward.admin.adapters import Unanswered
+from mailward.admin.choices import Choices
+from mailward.admin.connect import (
+    Connected,
+    ImapServer,
+    clean_address,
+    connect_imap,
+    connect_oauth,
+)
 from mailward.auth.client import Callback, OAuthClient, SavedClient
 from mailward.auth.consent import Consent, NewLogin
 from mailward.auth.google import endpoints
@@ -17,21 +27,11 @@ from mailward.auth.vault import Where, has_keychain
 from mailward.cli import keyboard
 from mailward.cli.accounts import show_rules
 from mailward.cli.output import interactive, report, say, working
+from mailward.config import SettingsSource
 from mailward.errors import AuthFailed, Invalid
-from mailward.guard.capabilities import IN_PLAIN_WORDS
 from mailward.home import Home
-from mailward.mailbox.protocol import Question
-from mailward.settings import SettingsSource
-from mailward.setup import guidance
-from mailward.setup.adapters import Unanswered
-from mailward.setup.connecting import (
-    Connected,
-    ImapServer,
-    clean_address,
-    connect_imap,
-    connect_oauth,
-)
-from mailward.setup.rules import Choices
+from mailward.policy.capabilities import IN_PLAIN_WORDS
+from mailward.providers.protocol import Question
 
 _PATIENCE_MINUTES = 45  # enough for a first visit to Google's console
 

@@ -9,15 +9,15 @@ from typing import Any
 
 from mcp import Client, StdioServerParameters
 
-from mailward.cli.deciding import decide_at_terminal, show
+from mailward.admin.owner import OwnerService
+from mailward.app import App
+from mailward.cli.approve import decide_at_terminal, show
 from mailward.cli.output import interactive, print_table, say
-from mailward.desk.owner import Owner
 from mailward.errors import Invalid, MailwardError, Unavailable
 from mailward.home import Home
-from mailward.wiring import Wiring
 
 Json = dict[str, Any]
-_MOST_READ = 100
+_MAX_READ = 100
 _COLLECTOR = "archive@collector.example.net"
 
 
@@ -28,23 +28,23 @@ async def tour(home: Home, label: str, submitted: Callable[[], int]) -> None:
     say("A script stands in for the assistant. No mail leaves, and your own state is not touched.")
     arguments = ["-m", "mailward", "serve", "--allow", "read,draft,send"]
     server = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
-    wiring = Wiring(home)
+    app = App(home)
     try:
         async with Client(server) as client:
-            await _Tour(client, wiring.owner, submitted).run(label)
+            await _Tour(client, app.owner, submitted).run(label)
     except* MailwardError as group:  # the client wraps whatever passes through it
         error: BaseException = group
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         raise error from None
     finally:
-        await wiring.close()
+        await app.close()
     say("\nNext: `mailward connect` for your own mailbox, or `mailward install CLIENT` with")
     say("`--demo` to give this practice mailbox to your own assistant.")
 
 
 class _Tour:
-    def __init__(self, client: Client, owner: Owner, submitted: Callable[[], int]) -> None:
+    def __init__(self, client: Client, owner: OwnerService, submitted: Callable[[], int]) -> None:
         self._client = client
         self._owner = owner
         self._submitted = submitted
@@ -60,14 +60,14 @@ class _Tour:
 
     async def _search(self, query: str) -> list[Json]:
         self._step(f"Search: {query}")
-        rows: list[Json] = (await self._call("search_mail", query=query, limit=_MOST_READ))[
+        rows: list[Json] = (await self._call("search_mail", query=query, limit=_MAX_READ))[
             "threads"
         ]
         columns = ("from", "subject")
         print_table(
             ["From", "Subject"], ([_cut(row.get(key, "")) for key in columns] for row in rows[:6])
         )
-        say(f"{len(rows)} threads." + (" The demo stops there." if len(rows) == _MOST_READ else ""))
+        say(f"{len(rows)} threads." + (" The demo stops there." if len(rows) == _MAX_READ else ""))
         return rows
 
     async def _read(self, rows: list[Json]) -> list[Json]:

@@ -3,7 +3,7 @@
 import re
 
 from mailward.errors import Invalid
-from mailward.mail.headers import decode_header
+from mailward.mail.mime.headers import decode_header
 from mailward.mail.text import one_line, visible
 from mailward.mail.types import Address
 

@@ -10,22 +10,22 @@ from mcp.server import Server
 from mcp.server.context import ServerRequestContext
 
 from mailward import __version__
-from mailward.desk.office import Office
-from mailward.desk.questions import Announce
-from mailward.desk.workspace import DryRun
 from mailward.errors import Invalid, MailwardError, NotAllowed, Unavailable
+from mailward.jobs.prompts import Announce
+from mailward.jobs.workspace import DryRun
 from mailward.server.call import Call, InputRequired
 from mailward.server.schema import conform
-from mailward.server.tools import ToolSet
+from mailward.server.toolset import ToolSet
+from mailward.services.router import AccountRouter
 
 _log = logging.getLogger(__name__)
 Context = ServerRequestContext[Any]
 
 
 class Dispatcher:
-    def __init__(self, tool_set: ToolSet, office: Office, announce: Announce) -> None:
+    def __init__(self, tool_set: ToolSet, router: AccountRouter, announce: Announce) -> None:
         self._set = tool_set
-        self._office = office
+        self._router = router
         self._announce = announce
         self._tools = {tool.name: tool for tool in tool_set.tools}
 
@@ -46,16 +46,16 @@ class Dispatcher:
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        call, outcome = Call(self._office, self._announce, context, params), "cancelled"
+        call, outcome = Call(self._router, self._announce, context, params), "cancelled"
         try:
             result = await self._run(call)
             outcome = call.item.state if call.item else "ok"
         except InputRequired as question:
             outcome = "waiting"
             return question.result
-        except DryRun as rehearsal:
+        except DryRun as dry_run_result:
             outcome = "dry run"
-            return self._set.rehearsal(params.name, params.arguments or {}, rehearsal)
+            return self._set.dry_run_result(params.name, params.arguments or {}, dry_run_result)
         except MailwardError as error:
             outcome = error.code
             return self._set.failure(error)
@@ -89,9 +89,9 @@ class Dispatcher:
         """Reading goes on without a database. Whatever writes has already needed it."""
         name, item = call.params.name, call.item
         known = name in self._tools or name in self._set.unlisted
-        only = self._office.desks[0].address if len(self._office.desks) == 1 else ""
+        only = self._router.served[0].address if len(self._router.served) == 1 else ""
         with suppress(Unavailable):
-            self._office.store.audit.record(
+            self._router.store.audit.record(
                 item.account if item else only,
                 name if known else "unknown tool",
                 outcome,

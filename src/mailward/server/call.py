@@ -10,12 +10,12 @@ from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.types.version import is_version_at_least
 
-from mailward.desk.desk import Desk
-from mailward.desk.office import Office
-from mailward.desk.questions import Announce
 from mailward.errors import NotAllowed
+from mailward.jobs.prompts import Announce
 from mailward.server.dialog import APPROVE_SCHEMA, decision_in, dialog_text
-from mailward.store.records import Item, Phase
+from mailward.services.account import AccountServices
+from mailward.services.router import AccountRouter
+from mailward.store.records import Job, Phase
 
 _LEAST_DIALOG_SECONDS = 2
 _ANSWER = "approve"
@@ -30,28 +30,28 @@ class InputRequired(Exception):
 
 @dataclass
 class Call:
-    office: Office
+    router: AccountRouter
     announce: Announce
     context: ServerRequestContext[Any]
     params: types.CallToolRequestParams
-    item: Item | None = None  # the one that this call was about, for the log
+    item: Job | None = None  # the one that this call was about, for the log
     _started: float = field(default_factory=time.monotonic)
     _announced: bool = False
     _progress: int = -1
 
-    async def see_through(self, desk: Desk, item: Item) -> Item:
+    async def await_outcome(self, services: AccountServices, item: Job) -> Job:
         """Put a waiting item before the owner, and wait a while for it to end."""
         self.item = item
-        approval = desk.work.rules().approval
+        approval = services.work.rules().approval
         if item.phase is Phase.WAITING and "client" in approval.channels and self._has_dialog:
-            item = await self._ask_client(desk, item, approval.wait_seconds)
-        self.item = item = await desk.approvals.wait(
+            item = await self._ask_client(services, item, approval.wait_seconds)
+        self.item = item = await services.approvals.wait(
             item, approval.wait_seconds, self._watch, self._started
         )
-        desk.approvals.raise_problem(item)
+        services.approvals.raise_problem(item)
         return item
 
-    async def _watch(self, item: Item) -> None:
+    async def _watch(self, item: Job) -> None:
         if item.phase is Phase.WAITING and not self._announced:
             self._announced = True
             await self.announce(item)
@@ -66,13 +66,13 @@ class Call:
         elicitation = capabilities.elicitation if capabilities else None
         return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
 
-    async def _ask_client(self, desk: Desk, item: Item, seconds: float) -> Item:
-        approvals = desk.approvals
+    async def _ask_client(self, services: AccountServices, item: Job, seconds: float) -> Job:
+        approvals = services.approvals
         if self.params.request_state is not None:
             answer = (self.params.input_responses or {}).get(_ANSWER)
             return approvals.answer(item, self.params.request_state, decision_in(answer))
-        if (message := await dialog_text(desk, item)) is None:
-            if set(desk.work.rules().approval.channels) == {"client"}:
+        if (message := await dialog_text(services, item)) is None:
+            if set(services.work.rules().approval.channels) == {"client"}:
                 raise NotAllowed(
                     "The dialog cannot show this whole, and the owner approves in no other way.",
                     "Nothing was done. Send less at a time, or save it as a draft for the owner.",

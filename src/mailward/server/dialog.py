@@ -4,10 +4,10 @@ import re
 
 from mcp import types
 
-from mailward.desk.desk import Desk
-from mailward.desk.review import ANSWERS_GOOGLE, LetterReview
+from mailward.jobs.review import ANSWERS_GOOGLE, LetterReview
 from mailward.mail.controls import reveal_controls
-from mailward.store.records import Item
+from mailward.services.account import AccountServices
+from mailward.store.records import Job
 
 # By hand, with no title and no default: some clients cancel on the one and accept the other unseen.
 APPROVE_SCHEMA = {
@@ -15,7 +15,7 @@ APPROVE_SCHEMA = {
     "properties": {"approve": {"type": "boolean", "description": "Go ahead with this?"}},
     "required": ["approve"],
 }
-_MOST_CHARACTERS = 20_000
+_MAX_CHARACTERS = 20_000
 
 
 def decision_in(answer: object) -> bool | None:
@@ -26,23 +26,23 @@ def decision_in(answer: object) -> bool | None:
     return value if isinstance(value, bool) else None
 
 
-async def dialog_text(desk: Desk, item: Item) -> str | None:
+async def dialog_text(services: AccountServices, item: Job) -> str | None:
     """What matters comes first, since some clients show only three lines.
 
     None where a yes would cover more than the dialog shows: the text is too long, or it holds a
     code, which a client may keep where the model can read it.
     """
-    review = await desk.approvals.acts[item.kind].review(item)
+    review = await services.approvals.acts[item.kind].review(item)
     letters = [letter for letter in review.letters if letter.state == "waiting"]
     everyone = dict.fromkeys(one.email for each in letters for one in each.message.recipients)
     lines = [f"{review.title} to {', '.join(everyone)}?" if letters else f"{review.title}?"]
     lines += [line for letter in letters for line in _letter(letter)]
     lines += [*review.details, *item.facts.get("reasons", ())]
-    if desk.asks:
+    if services.asks:
         lines.insert(1, ANSWERS_GOOGLE)
     text = "\n".join(lines)
     has_secret = any(flag.kind == "secret" for letter in letters for flag in letter.flags)
-    if has_secret or len(text) > _MOST_CHARACTERS:
+    if has_secret or len(text) > _MAX_CHARACTERS:
         return None
     # Some clients render the text as Markdown.
     return re.sub(r"[\\\[\]<>]", r"\\\g<0>", reveal_controls(text))

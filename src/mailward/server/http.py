@@ -18,28 +18,28 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from mailward.app import App
 from mailward.errors import Invalid, Unavailable
 from mailward.home import Home
 from mailward.server.serving import MakeToolSet, running
 from mailward.web.listening import listen, server_config
-from mailward.wiring import Wiring
 
 _PATH = "/mcp"
 _VARIABLE = "MAILWARD_HTTP_TOKEN"
 _TOKEN = re.compile(r"[A-Za-z0-9._~+/-]{32,512}=*")
 _HOST = re.compile(r"(\[[0-9a-f:.]+\]|[^:\[\]]+)(?::[0-9]{1,5})?")
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
-_MOST_REQUEST_BYTES = 16 * 1024 * 1024  # fits the longest text argument, however it is escaped
-_MOST_SESSIONS = 256
+_MAX_REQUEST_BYTES = 16 * 1024 * 1024  # fits the longest text argument, however it is escaped
+_MAX_SESSIONS = 256
 
 
-async def serve_http(wiring: Wiring, make_tool_set: MakeToolSet, host: str, port: int) -> None:
+async def serve_http(app: App, make_tool_set: MakeToolSet, host: str, port: int) -> None:
     """Runs until SIGINT or SIGTERM."""
-    token, kept_in = _bearer_token(wiring.home)
+    token, kept_in = _bearer_token(app.home)
     with listen(host, port) as listener:
-        async with running(wiring, make_tool_set) as server:
+        async with running(app, make_tool_set) as server:
             sessions = StreamableHTTPSessionManager(
-                server, max_request_body_size=_MOST_REQUEST_BYTES, max_sessions=_MOST_SESSIONS
+                server, max_request_body_size=_MAX_REQUEST_BYTES, max_sessions=_MAX_SESSIONS
             )
             web = _Server(server_config(_Gate(sessions.handle_request, token, host.lower())))
             async with sessions.run():

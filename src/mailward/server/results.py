@@ -11,7 +11,7 @@ from mailward.errors import MailwardError
 
 Json = dict[str, Any]
 
-MOST_CHARACTERS = 30_000
+MAX_CHARACTERS = 30_000
 ROOM = 28_000
 """What a result's main list may fill; the rest is for notes and cursors."""
 
@@ -64,7 +64,7 @@ def instant(seconds: float) -> str:
 
 
 def success(result: Json, *extra: ContentBlock) -> CallToolResult:
-    while len(text := compact(result)) > MOST_CHARACTERS:
+    while len(text := compact(result)) > MAX_CHARACTERS:
         result = _halve_largest(result) | {"cut": "Too long to show whole; ask for less at once."}
     return CallToolResult(content=[TextContent(text=text), *extra], structured_content=result)
 

@@ -11,7 +11,7 @@ from mailward.errors import Invalid
 Schema = dict[str, Any]
 Arguments = Mapping[str, Any]
 
-MOST_CHARACTERS = 1_000_000
+MAX_CHARACTERS = 1_000_000
 _KINDS: dict[str, tuple[type, str]] = {
     "string": (str, "text"),
     "integer": (int, "a whole number"),
@@ -97,7 +97,7 @@ def _check_limits(value: Any, schema: Schema, name: str) -> None:
         size, least, most, unit = len(value), "minItems", "maxItems", " items long"
     if least in schema and size < schema[least]:
         raise _refuse(name, f"should be at least {schema[least]}{unit}")
-    if size > (ceiling := schema.get(most, MOST_CHARACTERS if unit else size)):
+    if size > (ceiling := schema.get(most, MAX_CHARACTERS if unit else size)):
         raise _refuse(name, f"should be at most {ceiling}{unit}")
     if "pattern" in schema and not re.fullmatch(schema["pattern"], value):
         raise _refuse(name, f"should match {schema['pattern']}")

@@ -8,45 +8,45 @@ from typing import TYPE_CHECKING, Any
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
-from mailward.desk.office import Office
+from mailward.app import App
 from mailward.server.app import Dispatcher
-from mailward.server.tools import ToolSet
-from mailward.store.records import Item
-from mailward.wiring import Wiring
+from mailward.server.toolset import ToolSet
+from mailward.services.router import AccountRouter
+from mailward.store.records import Job
 
 if TYPE_CHECKING:
     from mailward.web.review import ReviewSite
 
-MakeToolSet = Callable[[Wiring, Office], ToolSet]
+MakeToolSet = Callable[[App, AccountRouter], ToolSet]
 
 
 @asynccontextmanager
-async def running(wiring: Wiring, make_tool_set: MakeToolSet) -> AsyncIterator[Server[Any]]:
+async def running(app: App, make_tool_set: MakeToolSet) -> AsyncIterator[Server[Any]]:
     site: ReviewSite | None = None
 
-    async def announce(item: Item) -> None:
+    async def announce(item: Job) -> None:
         """The page, and its port, come into being only when something first waits."""
         nonlocal site
-        if "page" in wiring.settings.current(item.account).approval.channels:
+        if "page" in app.settings.current(item.account).approval.channels:
             from mailward.web.review import ReviewSite
 
-            site = site or ReviewSite(wiring.owner)
+            site = site or ReviewSite(app.owner)
             await site.announce(item)
 
-    wiring.announce = announce
+    app.announce = announce
     try:
-        office = wiring.office()
-        await office.check_fences()
-        yield Dispatcher(make_tool_set(wiring, office), office, announce).server()
+        router = app.router()
+        await router.check_fences()
+        yield Dispatcher(make_tool_set(app, router), router, announce).server()
     finally:
-        await wiring.owner.close()
+        await app.owner.close()
         if site:
             await site.close()
-        wiring.store.database.close()
+        app.store.database.close()
 
 
-async def serve_stdio(wiring: Wiring, make_tool_set: MakeToolSet) -> None:
-    async with running(wiring, make_tool_set) as server:
+async def serve_stdio(app: App, make_tool_set: MakeToolSet) -> None:
+    async with running(app, make_tool_set) as server:
         earlier = asyncio.all_tasks()
         async with stdio_server() as (reader, writer):
             transport = asyncio.all_tasks() - earlier

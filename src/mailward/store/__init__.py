@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from mailward.home import Home
 from mailward.store.audit import Audit
+from mailward.store.cipher import Cipher
 from mailward.store.database import Database
-from mailward.store.items import Items
-from mailward.store.ledger import Ledger
+from mailward.store.jobs import Jobs
 from mailward.store.own_mail import OwnMail
-from mailward.store.sealing import Sealer
+from mailward.store.usage import Ledger
 
 
 class Store:
@@ -16,7 +16,7 @@ class Store:
 
     def __init__(self, home: Home, data_key: Callable[[str], bytes]) -> None:
         self.database = Database(home)
-        self.items = Items(self.database, Sealer(data_key))
+        self.items = Jobs(self.database, Cipher(data_key))
         self.audit = Audit(self.database)
 
     def ledger(self, account: str) -> Ledger:

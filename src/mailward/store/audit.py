@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mailward.store.database import Database
-from mailward.store.records import Facts, Item
+from mailward.store.records import Facts, Job
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Audit:
             self._database.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
 
     def record_item(
-        self, item: Item, action: str, outcome: str, letter: Facts | None = None
+        self, item: Job, action: str, outcome: str, letter: Facts | None = None
     ) -> None:
         """About one message of a send, or else about the item as a whole."""
         self.record(

@@ -15,7 +15,7 @@ from typing import Any
 Facts = Mapping[str, Any]
 
 
-class Kind(StrEnum):
+class JobKind(StrEnum):
     SEND = "send"
     CHANGE = "change"
     DELETE = "delete"
@@ -50,7 +50,7 @@ BY_RULES = "rules"
 
 
 @dataclass(frozen=True)
-class Staging:
+class Grant:
     """The conditions under which an item was staged. Whoever runs it later uses these."""
 
     capabilities: tuple[str, ...]
@@ -77,14 +77,14 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Item:
+class Job:
     id: str
     account: str
-    kind: Kind
+    kind: JobKind
     phase: Phase
     ending: str  # "rejected", "cancelled" or "expired", if it was closed that way
     digest: str
-    staging: Staging
+    staging: Grant
     created: float
     expires: float
     closed: float | None
@@ -104,7 +104,7 @@ class Item:
     @property
     def state(self) -> str:
         """The state by its public name."""
-        sending = self.kind is Kind.SEND
+        sending = self.kind is JobKind.SEND
         done = self.counts.get(StepState.DONE, 0)
         if self.phase is Phase.PREPARED:
             return "prepared" if sending else "planned"

@@ -9,16 +9,16 @@ from typing import Any, Self
 from starlette.requests import Request
 from starlette.responses import Response
 
+from mailward.admin import guidance
+from mailward.admin.adapters import Unanswered
+from mailward.admin.choices import Choices
+from mailward.admin.connect import Connected, ImapServer, connect_imap, connect_oauth
 from mailward.auth.client import Callback, OAuthClient, SavedClient
 from mailward.auth.consent import Consent
 from mailward.errors import Invalid, MailwardError
-from mailward.guard.capabilities import IN_PLAIN_WORDS
 from mailward.home import Home
-from mailward.mailbox.protocol import Question
-from mailward.setup import guidance
-from mailward.setup.adapters import Unanswered
-from mailward.setup.connecting import Connected, ImapServer, connect_imap, connect_oauth
-from mailward.setup.rules import Choices
+from mailward.policy.capabilities import IN_PLAIN_WORDS
+from mailward.providers.protocol import Question
 from mailward.web.connect_form import Answers
 from mailward.web.connect_redirect import awaiting_consent
 from mailward.web.loopback import Loopback

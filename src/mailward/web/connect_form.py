@@ -5,13 +5,13 @@ from typing import Self
 
 from starlette.datastructures import FormData, UploadFile
 
+from mailward.admin.choices import Choices
+from mailward.admin.guidance import WAYS
 from mailward.auth.accounts import Via
 from mailward.auth.client import Callback, OAuthClient
+from mailward.config import Capability
 from mailward.errors import Invalid
 from mailward.home import Home
-from mailward.settings import Capability
-from mailward.setup.guidance import WAYS
-from mailward.setup.rules import Choices
 
 
 @dataclass(frozen=True)

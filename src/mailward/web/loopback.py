@@ -47,7 +47,7 @@ Handler = Callable[[Request], Awaitable[Response]]
 
 _HERE = Path(__file__).parent
 _COOKIE = "mailward"
-_MOST_FORM_BYTES = 256 * 1024
+_MAX_FORM_BYTES = 256 * 1024
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self';"
     " img-src 'self' data:; connect-src 'self'; form-action 'self'; base-uri 'none';"
@@ -193,7 +193,7 @@ class Loopback:
 
     async def _check_form(self, request: Request) -> Response | None:
         length = request.headers.get("content-length", "")
-        if not length.isdecimal() or int(length) > _MOST_FORM_BYTES:
+        if not length.isdecimal() or int(length) > _MAX_FORM_BYTES:
             return self.notice(request, "That is too large.", "Go back and check the file.", 413)
         expected = self._token(request.scope["path"].removeprefix(self._prefix))
         if not _same(str((await request.form()).get("token")), expected):

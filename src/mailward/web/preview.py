@@ -3,7 +3,7 @@
 from markupsafe import Markup
 
 from mailward.mail.controls import reveal_controls
-from mailward.mail.inert import inert_html, parse_html
+from mailward.mail.html.sanitize import inert_html, parse_html
 
 
 def preview(html: str) -> Markup:

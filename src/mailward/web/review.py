@@ -10,21 +10,21 @@ from starlette.datastructures import FormData
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from mailward.desk.owner import Owner
-from mailward.desk.review import ANSWERS_GOOGLE
-from mailward.desk.running import problem_of
+from mailward.admin.owner import OwnerService
 from mailward.errors import Invalid, MailwardError
-from mailward.guard.file_names import safe_name
-from mailward.store.records import Item, Kind, Phase, StepState
+from mailward.jobs.review import ANSWERS_GOOGLE
+from mailward.jobs.worker import problem_of
+from mailward.policy.file_names import safe_name
+from mailward.store.records import Job, JobKind, Phase, StepState
 from mailward.web.loopback import Loopback, open_browser
 from mailward.web.preview import preview
 
 _QUIET_SECONDS = 600
-_MOST_UNANSWERED_TABS = 5
+_MAX_UNANSWERED_TABS = 5
 
 
 class ReviewSite:
-    def __init__(self, owner: Owner, port: int = 0) -> None:
+    def __init__(self, owner: OwnerService, port: int = 0) -> None:
         self._owner = owner
         self._site = site = Loopback(port)
         self._started = False
@@ -38,21 +38,21 @@ class ReviewSite:
         site.post("/items/{id}/pulse", self._item_pulse)
         site.post("/items/{id}/decide/{digest}", self._decide)
 
-    async def link(self, item: Item | None = None) -> str:
+    async def link(self, item: Job | None = None) -> str:
         """A one-time link, for the owner's browser or terminal only."""
         if not self._started:
             await self._site.start()
             self._started = True
         return self._site.link(f"/items/{item.id}" if item else "/")
 
-    async def announce(self, item: Item) -> None:
+    async def announce(self, item: Job) -> None:
         """Open a tab for it, though never so often that a model could bury the owner in tabs."""
         now, key = time.monotonic(), (item.id, "question" in item.facts)
         self._announced = {
             each: at for each, at in self._announced.items() if now - at < _QUIET_SECONDS
         }
         unanswered = sum(not self._was_answered(item_id) for item_id, _ in self._announced)
-        if key not in self._announced and unanswered < _MOST_UNANSWERED_TABS:
+        if key not in self._announced and unanswered < _MAX_UNANSWERED_TABS:
             self._announced[key] = now
             open_browser(await self.link(item))
 
@@ -72,11 +72,11 @@ class ReviewSite:
             return bool(item.approver) or item.ending == "rejected"
         return True
 
-    def _item(self, request: Request) -> Item:
+    def _item(self, request: Request) -> Job:
         self._last_seen = time.monotonic()
         return self._owner.get(request.path_params["id"])
 
-    def _others(self, item: Item) -> list[Item]:
+    def _others(self, item: Job) -> list[Job]:
         return [other for other in self._owner.waiting() if other.id != item.id]
 
     async def _show_outbox(self, request: Request) -> Response:
@@ -94,7 +94,7 @@ class ReviewSite:
     async def _render_item(
         self,
         request: Request,
-        item: Item,
+        item: Job,
         refusal: MailwardError | None = None,
         unticked: Collection[int] | None = None,
     ) -> Response:
@@ -165,15 +165,15 @@ class ReviewSite:
             return await self._render_item(request, item, error, unticked)
         return self._site.redirect(f"/items/{item.id}")
 
-    def _unticked(self, item: Item, form: FormData) -> list[int]:
+    def _unticked(self, item: Job, form: FormData) -> list[int]:
         """A message goes only if the form names it, so one that the page did not show stays."""
-        if item.kind is not Kind.SEND:
+        if item.kind is not JobKind.SEND:
             return []
         ticked = form.getlist("include")
         return [one.position for one in self._owner.steps(item) if str(one.position) not in ticked]
 
 
-def _version(*items: Item) -> str:
+def _version(*items: Job) -> str:
     """Changes when the page must be drawn anew. Being asked about it changes nothing to show."""
     return " ".join(
         f"{item.id}:{'open' if item.undecided else item.phase}:{'question' in item.facts}"

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from mailward.mailbox.protocol import Mailbox, Sender
+from mailward.providers.protocol import Mailbox, Sender
 
 
 @dataclass

@@ -3,9 +3,9 @@
 from contextlib import asynccontextmanager
 
 from mailward.auth.tokens import TokenSource
-from mailward.mailbox.api import open_mailbox
+from mailward.config import Capability, Settings
 from mailward.practice.google import EVERY_SCOPE
-from mailward.settings import Capability, Settings
+from mailward.providers.gmail_api import open_mailbox
 from support.rigs import Rig
 
 QUICK = {"units_per_minute": 1_000_000, "backoff_seconds": 0.01, "deadline_seconds": 20}

@@ -2,7 +2,7 @@
 
 from contextlib import asynccontextmanager
 
-from mailward.mailbox.protocol import ALLOW_ONCE
+from mailward.providers.protocol import ALLOW_ONCE
 from support.hosted import Person, hosted
 from support.rigs import Rig
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import typer
 
+from mailward.admin.doctor.clients import Installed, ServeFlags
 from mailward.cli import serve
 from mailward.cli.clients.catalogue import CLIENTS, Client
 from mailward.cli.clients.config_file import Uneditable
 from mailward.cli.clients.entries import Entry, read_entry, serve_entry
-from mailward.doctor.clients import Installed, ServeFlags
+from mailward.config.model import check_tool_set, flag_overrides
 from mailward.errors import Invalid
-from mailward.settings.model import check_tool_set, flag_overrides
 
 
 def installed_clients() -> list[Installed]:

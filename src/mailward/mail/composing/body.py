@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 
 from mailward.errors import Invalid, LimitReached
-from mailward.mail.composing import twins
+from mailward.mail.composing import alternatives
+from mailward.mail.composing.alternatives import Alternatives
 from mailward.mail.composing.encoding import file_entity, kept_entity, multipart, text_entity
-from mailward.mail.composing.twins import Twin
 from mailward.mail.composing.writing import Writing
-from mailward.mail.contents import Contents
-from mailward.mail.inert import inert_html, parse_html
-from mailward.mail.trailers import HTML_TRAILER, SIGNATURE, split_trailer
+from mailward.mail.html.sanitize import inert_html, parse_html
+from mailward.mail.outgoing.bodies import Contents
+from mailward.mail.outgoing.trailers import HTML_TRAILER, SIGNATURE, split_trailer
 from mailward.mail.types import Alias, File, Part
 
 MAX_BODY_CHARACTERS = 500_000
@@ -19,9 +19,9 @@ MAX_FILES = 500
 
 @dataclass(frozen=True)
 class _Pieces:
-    words: Twin
-    signature: Twin
-    trailer: Twin
+    words: Alternatives
+    signature: Alternatives
+    trailer: Alternatives
 
 
 def files_of(writing: Writing, draft: Contents) -> list[File]:
@@ -68,30 +68,30 @@ def _is_shown(part: Part, html: str) -> bool:
     return bool(content_id) and f"cid:{content_id}" in html
 
 
-def _body(writing: Writing, alias: Alias, same_sender: bool, old: _Pieces) -> Twin:
+def _body(writing: Writing, alias: Alias, same_sender: bool, old: _Pieces) -> Alternatives:
     if writing.forward:
-        trailer = twins.forward_of(writing.forward)
+        trailer = alternatives.forward_of(writing.forward)
     elif not writing.quote:
-        trailer = Twin()
+        trailer = Alternatives()
     else:
-        trailer = twins.quote_of(writing.reply) if writing.reply else old.trailer
+        trailer = alternatives.quote_of(writing.reply) if writing.reply else old.trailer
     if not writing.signature:
-        signature = Twin()
+        signature = Alternatives()
     elif same_sender and old.signature.html:  # the owner may have picked another of theirs
         signature = old.signature
     else:
-        signature = twins.signature_of(alias.signature_html)
+        signature = alternatives.signature_of(alias.signature_html)
     words = _words(writing, signature, trailer) if writing.has_words else old.words
     if not (signature.html or trailer.html):
         return words
     texts = (words.text.rstrip(), signature.text, trailer.text)
-    return Twin(
+    return Alternatives(
         "\n\n".join(filter(None, texts)) + "\n",
         "<br>".join(filter(None, (words.html, signature.html, trailer.html))),
     )
 
 
-def _words(writing: Writing, signature: Twin, trailer: Twin) -> Twin:
+def _words(writing: Writing, signature: Alternatives, trailer: Alternatives) -> Alternatives:
     text = _checked(writing.body or "")
     # A model that revises a draft tends to hand back all that it read.
     text = _without_ending(text, trailer.text)
@@ -99,8 +99,8 @@ def _words(writing: Writing, signature: Twin, trailer: Twin) -> Twin:
     text = _without_ending(text, signature.text.removeprefix("-- \n"))
     if writing.html is not None:
         html = inert_html(_checked(writing.html))
-        return Twin(text or twins.plain_text_of(html), html)
-    return twins.from_markdown(text) if writing.markdown else twins.from_text(text)
+        return Alternatives(text or alternatives.plain_text_of(html), html)
+    return alternatives.from_markdown(text) if writing.markdown else alternatives.from_text(text)
 
 
 def _checked(text: str) -> str:
@@ -132,21 +132,23 @@ def _pieces_of(draft: Contents) -> _Pieces:
     plain = split_trailer(draft.text)
     own, _, signed = plain.own.partition("\n-- \n")
     if not draft.html:
-        signature = twins.signature_of(twins.from_text(signed).html if signed else "")
-        return _Pieces(twins.from_text(own), signature, twins.trailer_from_text(plain.trailer))
+        signature = alternatives.signature_of(alternatives.from_text(signed).html if signed else "")
+        return _Pieces(
+            alternatives.from_text(own), signature, alternatives.trailer_from_text(plain.trailer)
+        )
     page = parse_html(draft.html)
-    trailer = signature = Twin()
+    trailer = signature = Alternatives()
     quote = page.css_first(HTML_TRAILER)
     if quote:
         html = quote.html or ""
         quote.decompose()
-        trailer = Twin(plain.trailer or twins.plain_text_of(html), html)
+        trailer = Alternatives(plain.trailer or alternatives.plain_text_of(html), html)
     if signed_node := page.css_first(SIGNATURE):
-        signature = twins.signature_of(signed_node.inner_html or "")
+        signature = alternatives.signature_of(signed_node.inner_html or "")
         signed_node.decompose()
         if "\n-- \n" in trailer.text and not signed:  # Gmail's default is below the quote
-            trailer = Twin(trailer.text.rpartition("\n-- \n")[0].rstrip(), trailer.html)
+            trailer = Alternatives(trailer.text.rpartition("\n-- \n")[0].rstrip(), trailer.html)
     for prefix in page.css(".gmail_signature_prefix"):
         prefix.decompose()
     html = (page.body and page.body.inner_html) or ""
-    return _Pieces(Twin(twins.plain_text_of(html), html), signature, trailer)
+    return _Pieces(Alternatives(alternatives.plain_text_of(html), html), signature, trailer)

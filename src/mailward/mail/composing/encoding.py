@@ -7,9 +7,9 @@ import secrets
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
+from mailward.mail.mime.header_block import fold
 from mailward.mail.text import flattened
 from mailward.mail.types import Address, File, Part
-from mailward.mail.wire import fold
 
 _PLAIN_WORDS = re.compile(r"[!-~]{1,200}(?: [!-~]{1,200})*")
 _PLAIN_FILE_NAME = re.compile(r"[\w .,()+&@#'\[\]-]{1,200}", re.ASCII)

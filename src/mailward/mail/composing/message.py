@@ -9,14 +9,14 @@ from email.utils import format_datetime
 from mailward.errors import Invalid, LimitReached
 from mailward.mail.addresses import salvage
 from mailward.mail.composing.body import content, files_of
-from mailward.mail.composing.envelope import changed_fields, choose_alias
+from mailward.mail.composing.headers import changed_fields, choose_alias
 from mailward.mail.composing.replying import threading
 from mailward.mail.composing.writing import Writing
-from mailward.mail.contents import Contents, contents_of
-from mailward.mail.headers import sender_of
-from mailward.mail.mime import parse_headers, parse_message
+from mailward.mail.mime.header_block import Wire
+from mailward.mail.mime.headers import sender_of
+from mailward.mail.mime.parser import parse_headers, parse_message
+from mailward.mail.outgoing.bodies import Contents, contents_of
 from mailward.mail.types import Address, Alias, Headers
-from mailward.mail.wire import Wire
 
 MAX_MESSAGE_BYTES = 35 * 2**20  # Gmail's limit on the encoded message
 MAX_FILE_BYTES = 25 * 2**20  # and on all its files together, before encoding

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from mailward.mail.addresses import CONTROLS, mailbox_key, salvage
-from mailward.mail.headers import addresses_in, message_ids_in, subject_of
+from mailward.mail.mime.headers import addresses_in, message_ids_in, subject_of
 from mailward.mail.types import Address, Alias, Headers
 
 MAX_SUBJECT_CHARACTERS = 2_000

@@ -9,8 +9,8 @@ from mailward.mail.html.cascade import Attributes, Cascade, Matches
 from mailward.mail.html.css import color_of, media_applies
 from mailward.mail.html.limits import Allowance, admit
 from mailward.mail.html.links import Links
-from mailward.mail.html.look import Look, look_inside
 from mailward.mail.html.markdown import Closer, MarkdownWriter
+from mailward.mail.html.visibility import Look, look_inside
 from mailward.mail.text import has_invisible, visible
 
 if TYPE_CHECKING:

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 
 from mcp.types import CallToolResult, TextContent
 
-from mailward.desk.desk import Desk
 from mailward.errors import MailwardError
 from mailward.mail.text import visible
-from mailward.server.native.wording import standing
 from mailward.server.results import Json
-from mailward.store.records import Item
+from mailward.server.tools.wording import standing
+from mailward.services.account import AccountServices
+from mailward.store.records import Job
 
 AGAIN = "Repeat this call"
 # The desk's hints speak of Mailward's own tools and arguments, which a set does not have.
@@ -44,9 +44,9 @@ def plain_failure(error: MailwardError, words: Mapping[str, str] | None = None) 
     return CallToolResult(content=[TextContent(text=text)], is_error=True)
 
 
-def why_unfinished(desk: Desk, item: Item) -> str:
+def why_unfinished(services: AccountServices, item: Job) -> str:
     """No set has a result for what waits or was rejected, so an error's hint tells of it."""
-    facts = standing(desk, item, AGAIN)
+    facts = standing(services, item, AGAIN)
     note = facts["owner_note"] and f"The owner's note: {facts['owner_note']}"
     details = [*(facts["reasons"] or ()), facts["problem"], note, facts["hint"]]
     return " ".join(filter(None, details))

@@ -4,10 +4,12 @@ from functools import partial
 
 from mcp.types import CallToolResult
 
-from mailward.desk.office import Office
-from mailward.guard.capabilities import Permissions
+from mailward.admin.migrate.files import GMAIL_MCP
+from mailward.app import App, Options
+from mailward.config.loading import layered
 from mailward.home import Home
-from mailward.mailbox.protocol import Feature
+from mailward.policy.capabilities import Permissions
+from mailward.providers.protocol import Feature
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import (
     downloads,
@@ -19,7 +21,7 @@ from mailward.server.compat.gmail_mcp import (
     reading,
     sending,
 )
-from mailward.server.compat.gmail_mcp.audit import logged, rehearsal
+from mailward.server.compat.gmail_mcp.audit import dry_run_result, logged
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer
 from mailward.server.compat.gmail_mcp.environment import Environment, choose_account
 from mailward.server.compat.gmail_mcp.prompts import PROMPTS
@@ -27,10 +29,8 @@ from mailward.server.compat.gmail_mcp.results import failure
 from mailward.server.compat.single_mail import only_desk
 from mailward.server.schema import Arguments
 from mailward.server.serving import MakeToolSet
-from mailward.server.tools import Tool, ToolSet
-from mailward.settings.loading import layered
-from mailward.setup.predecessors import GMAIL_MCP
-from mailward.wiring import Options, Wiring
+from mailward.server.toolset import Tool, ToolSet
+from mailward.services.router import AccountRouter
 
 _MODULES = (sending, drafts, reading, organizing, downloads, labels, filters, pairing)
 _INSTRUCTIONS = (
@@ -43,7 +43,7 @@ _NOT_CONNECTED = (
 )
 
 
-def launch(home: Home, options: Options) -> tuple[Wiring, MakeToolSet]:
+def launch(home: Home, options: Options) -> tuple[App, MakeToolSet]:
     environment = Environment.read()
     options = Options(
         accounts=choose_account(home, options.accounts),
@@ -51,36 +51,38 @@ def launch(home: Home, options: Options) -> tuple[Wiring, MakeToolSet]:
         defaults=layered(environment.defaults, options.defaults),
         overrides=layered(options.overrides, environment.restrictions),
     )
-    return Wiring(home, options), partial(_tool_set, environment)
+    return App(home, options), partial(_tool_set, environment)
 
 
-def _tool_set(environment: Environment, wiring: Wiring, office: Office) -> ToolSet:
-    if office.desks:
-        permissions = office.desks[0].work.permissions
-        fenced = bool(office.desks[0].work.mail.label)
+def _tool_set(environment: Environment, app: App, router: AccountRouter) -> ToolSet:
+    if router.served:
+        permissions = router.served[0].work.permissions
+        fenced = bool(router.served[0].work.mail.label)
     else:
-        settings = wiring.settings.current()
+        settings = app.settings.current()
         permissions = Permissions(settings.allow, None, frozenset(Feature))
         fenced = bool(settings.label)
-    offer = Offer(permissions, fenced, environment, wiring.home)
+    offer = Offer(permissions, fenced, environment, app.home)
     entries = [entry for module in _MODULES for entry in module.entries(offer)]
     return ToolSet(
         server_name="gmail",
-        instructions=_INSTRUCTIONS + ("" if office.desks else _NOT_CONNECTED),
-        tools=[_tool(entry, environment) for entry in entries if not entry.obstacle],
+        instructions=_INSTRUCTIONS + ("" if router.served else _NOT_CONNECTED),
+        tools=[_tool(entry, environment) for entry in entries if not entry.denial],
         failure=failure,
-        rehearsal=lambda name, arguments, _: rehearsal(name, arguments, environment.verbose),
+        dry_run_result=lambda name, arguments, _: dry_run_result(
+            name, arguments, environment.verbose
+        ),
         prompts=PROMPTS,
-        unlisted={entry.name: entry.obstacle for entry in entries if entry.obstacle},
+        unlisted={entry.name: entry.denial for entry in entries if entry.denial},
     )
 
 
 def _tool(entry: Entry, environment: Environment) -> Tool:
     async def run(call: Call, arguments: Arguments) -> CallToolResult:
         with logged(environment, entry.name, arguments):
-            desk = only_desk(call.office)
+            services = only_desk(call.router)
             if not entry.only_reads:  # gmail-mcp rehearses before it checks anything
-                desk.work.stop_if_dry_run()
-            return await entry.run(call, desk, arguments)
+                services.work.stop_if_dry_run()
+            return await entry.run(call, services, arguments)
 
     return Tool(entry.name, entry.description, entry.schema, entry.effect, run, entry.prepare)

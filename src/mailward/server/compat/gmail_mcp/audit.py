@@ -11,8 +11,8 @@ from pathlib import Path
 
 from mcp.types import CallToolResult
 
-from mailward.desk.workspace import DryRun
-from mailward.guard.budgets import BudgetSpent
+from mailward.jobs.workspace import DryRun
+from mailward.policy.budgets import BudgetSpent
 from mailward.server.call import InputRequired
 from mailward.server.compat.gmail_mcp.environment import Environment
 from mailward.server.compat.gmail_mcp.results import as_json
@@ -39,7 +39,7 @@ def elided(arguments: Arguments, verbose: bool) -> Json:
     return {key: shown(key, value) for key, value in arguments.items()}
 
 
-def rehearsal(name: str, arguments: Arguments, verbose: bool) -> CallToolResult:
+def dry_run_result(name: str, arguments: Arguments, verbose: bool) -> CallToolResult:
     note = "The owner has set a dry run, so nothing was sent or changed."
     would = elided(arguments, verbose)
     return as_json({"dryRun": True, "tool": name, "wouldCallWith": would, "note": note})

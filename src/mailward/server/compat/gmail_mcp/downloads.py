@@ -7,13 +7,11 @@ from itertools import count
 
 from mcp.types import CallToolResult
 
-from mailward.desk.attachments import attachment_id
-from mailward.desk.desk import Desk
+from mailward.config import Capability
 from mailward.errors import Invalid, not_found
-from mailward.guard.file_names import safe_name, split_extension
-from mailward.guard.screen import Shown, ShownFile
-from mailward.mail.headers import keyword_of
+from mailward.mail.mime.headers import keyword_of
 from mailward.mail.types import Address, File
+from mailward.policy.file_names import safe_name, split_extension
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import views
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, identifier
@@ -23,12 +21,14 @@ from mailward.server.compat.single_mail import all_headers, date_of, html_of, se
 from mailward.server.compat.wording import indented
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, record, string
-from mailward.server.tools import Effect
-from mailward.settings import Capability
+from mailward.server.toolset import Effect
+from mailward.services.account import AccountServices
+from mailward.services.read.attachments import attachment_id
+from mailward.view.redactor import SafeFile, SafeMessage
 
 
 def entries(offer: Offer) -> Iterator[Entry]:
-    obstacle = offer.permissions.obstacle(Capability.DOWNLOAD)
+    denial = offer.permissions.denial(Capability.DOWNLOAD)
     where = {"messageId": identifier(), "savePath": string("A folder in the download folder")}
     message = {
         "format": choice("json", "eml", "txt", "html"),
@@ -60,30 +60,32 @@ def entries(offer: Offer) -> Iterator[Entry]:
             download_all_attachments,
         ),
     ):
-        yield Entry(name, description, schema, Effect.ADDS, run, obstacle, saves_files=True)
+        yield Entry(name, description, schema, Effect.ADDS, run, denial, saves_files=True)
 
 
-async def _message(desk: Desk, arguments: Arguments) -> Shown:
+async def _message(services: AccountServices, arguments: Arguments) -> SafeMessage:
     with with_http_status():
-        return await desk.downloads.message(arguments["messageId"])
+        return await services.downloads.message(arguments["messageId"])
 
 
-async def download_email(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    message, form = await _message(desk, arguments), arguments["format"]
+async def download_email(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
+    message, form = await _message(services, arguments), arguments["format"]
     if form == "html" and not html_of(message):
         raise Invalid(
             "That message has no HTML part that can be saved.", "Save it as txt, json or eml."
         )
     if form == "json":
-        content = indented(_export(desk, message))
+        content = indented(_export(services, message))
         file = File(f"{message.source.id}.json", "application/json", content.encode())
     else:
         with with_http_status():
-            file = await desk.downloads.export(message, form, arguments["allowRemoteImages"])
+            file = await services.downloads.export(message, form, arguments["allowRemoteImages"])
     return as_json(
         {
             "status": "saved",
-            "path": str(desk.downloads.save(file, arguments["savePath"])),
+            "path": str(services.downloads.save(file, arguments["savePath"])),
             "size": len(file.data),
             "messageId": message.source.id,
             "subject": message.subject,
@@ -94,7 +96,7 @@ async def download_email(call: Call, desk: Desk, arguments: Arguments) -> CallTo
     )
 
 
-def _export(desk: Desk, message: Shown) -> Json:
+def _export(services: AccountServices, message: SafeMessage) -> Json:
     def person(address: Address) -> Json:
         return {"name": address.name, "email": address.email}
 
@@ -109,31 +111,35 @@ def _export(desk: Desk, message: Shown) -> Json:
         "snippet": message.snippet,
         "body": {"plain": message.full_text, "html": html_of(message) or ""},
         "attachments": views.files_with_ids(message),
-        "headers": all_headers(desk, message),
+        "headers": all_headers(services, message),
     }
 
 
-async def download_attachment(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    message = await _message(desk, arguments)
+async def download_attachment(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
+    message = await _message(services, arguments)
     by_id = {attachment_id(message.source.id, file.part_id): file for file in message.files}
     with with_http_status():
         if arguments["attachmentId"] not in by_id:
             raise not_found("attachment in that message")
-        (file,) = await desk.downloads.files(message, [by_id[arguments["attachmentId"]]])
+        (file,) = await services.downloads.files(message, [by_id[arguments["attachmentId"]]])
     named = replace(file, name=arguments.get("filename") or file.name)
-    path = desk.downloads.save(named, arguments.get("savePath", ""))
+    path = services.downloads.save(named, arguments.get("savePath", ""))
     fields = {"File": path.name, "Size": f"{len(file.data)} bytes", "Saved to": path}
     return text(f"Attachment downloaded successfully.\n{lines(fields)}")
 
 
-async def download_all_attachments(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    message, folder = await _message(desk, arguments), arguments.get("savePath", "")
+async def download_all_attachments(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
+    message, folder = await _message(services, arguments), arguments.get("savePath", "")
     skipped = [] if arguments["includeInline"] else _inline(message)
     if not (chosen := [file for file in message.files if file not in skipped]):
         hint = "Set includeInline for the pictures within its text." if skipped else ""
         raise Invalid("That message has no attachments.", hint)
     with with_http_status():
-        files = _named_apart(await desk.downloads.files(message, chosen))
+        files = _named_apart(await services.downloads.files(message, chosen))
     listed: list[Json] = [
         {"filename": file.name, "size": len(file.data), "mimeType": shown.content_type}
         for file, shown in zip(files, chosen, strict=True)
@@ -141,18 +147,18 @@ async def download_all_attachments(call: Call, desk: Desk, arguments: Arguments)
     result: Json = {"status": "saved", "messageId": message.source.id}
     if arguments["zip"]:
         archive = _zipped(files, arguments.get("zipFilename", f"{message.source.id}-attachments"))
-        path = desk.downloads.save(archive, folder)
+        path = services.downloads.save(archive, folder)
         result |= {"mode": "zip", "zipPath": str(path), "zipSize": len(archive.data)}
     else:
         result["mode"] = "files"
         for file, entry in zip(files, listed, strict=True):
-            path = desk.downloads.save(file, folder)
+            path = services.downloads.save(file, folder)
             entry.update(filename=path.name, path=str(path))
     left_out = [views.file_json(file) | {"reason": "inline"} for file in skipped]
     return as_json(result | {"directory": str(path.parent), "files": listed, "skipped": left_out})
 
 
-def _inline(message: Shown) -> list[ShownFile]:
+def _inline(message: SafeMessage) -> list[SafeFile]:
     """Pictures that belong to the text. Some mail programs call every attachment inline."""
     assert message.source.root
     ids = {

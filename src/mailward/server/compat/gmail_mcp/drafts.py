@@ -8,13 +8,10 @@ from email.policy import SMTPUTF8
 
 from mcp.types import CallToolResult
 
-from mailward.desk.attachments import attachment_id
-from mailward.desk.desk import Desk
-from mailward.desk.letters import Letter
+from mailward.config import Capability
 from mailward.errors import Invalid
-from mailward.guard.capabilities import COMPOSE
-from mailward.guard.screen import Shown
-from mailward.mailbox.protocol import DraftRef, Feature
+from mailward.policy.capabilities import COMPOSE
+from mailward.providers.protocol import DraftRef, Feature
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import letters
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, count, identifier
@@ -23,8 +20,11 @@ from mailward.server.compat.gmail_mcp.results import as_json, text, with_http_st
 from mailward.server.compat.single_mail import html_of, internal_date, usual_headers
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, record, string
-from mailward.server.tools import Effect
-from mailward.settings import Capability
+from mailward.server.toolset import Effect
+from mailward.services.account import AccountServices
+from mailward.services.compose.composer import ComposeRequest
+from mailward.services.read.attachments import attachment_id
+from mailward.view.redactor import SafeMessage
 
 DRAFT_ID = {"id": identifier("A draft's id")}
 
@@ -40,15 +40,15 @@ def accept_draft_id(arguments: Arguments) -> Arguments:
 
 
 def entries(offer: Offer) -> Iterator[Entry]:
-    obstacle = offer.permissions.obstacle
-    no_reading = obstacle(Capability.READ) and obstacle(Capability.READ, scope=COMPOSE)
+    denial = offer.permissions.denial
+    no_reading = denial(Capability.READ) and denial(Capability.READ, scope=COMPOSE)
     yield Entry(
         "draft_email",
         "Save a new draft. Sends nothing.",
         record(letters.MESSAGE, *letters.REQUIRED),
         Effect.ADDS,
         draft_email,
-        obstacle(Capability.DRAFT),
+        denial(Capability.DRAFT),
     )
     listing = {
         "maxResults": count(20, 500),
@@ -73,7 +73,7 @@ def entries(offer: Offer) -> Iterator[Entry]:
         record({**DRAFT_ID, **letters.MESSAGE}, "id", *letters.REQUIRED),
         Effect.CHANGES,
         update_draft,
-        obstacle(Capability.DRAFT, Feature.REPLACE_DRAFT),
+        denial(Capability.DRAFT, Feature.REPLACE_DRAFT),
         accept_draft_id,
     )
     yield Entry(
@@ -82,43 +82,51 @@ def entries(offer: Offer) -> Iterator[Entry]:
         record(DRAFT_ID, "id"),
         Effect.CHANGES,
         delete_draft,
-        obstacle(Capability.DRAFT, Feature.DELETE_DRAFT),
+        denial(Capability.DRAFT, Feature.DELETE_DRAFT),
         accept_draft_id,
     )
 
 
-async def draft_email(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+async def draft_email(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
     with with_http_status():
-        ref = await _save(call, desk, await letters.message(desk, arguments))
+        ref = await _save(call, services, await letters.message(services, arguments))
     return text(f"Email draft created successfully with ID: {ref.id}")
 
 
-async def update_draft(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+async def update_draft(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
     with with_http_status():
-        letter = await letters.message(desk, arguments)
+        letter = await letters.message(services, arguments)
         whole = replace(letter, cc=letter.cc or [], bcc=letter.bcc or [], attach_ids=[])
-        ref = await _save(call, desk, replace(whole, draft_id=arguments["id"]))
+        ref = await _save(call, services, replace(whole, draft_id=arguments["id"]))
     return text(f"Draft {ref.id} updated successfully.\nMessage ID: {ref.message_id}")
 
 
-async def _save(call: Call, desk: Desk, letter: Letter) -> DraftRef:
-    call.item, (saved,) = await desk.drafts.save([letter])
+async def _save(call: Call, services: AccountServices, letter: ComposeRequest) -> DraftRef:
+    call.item, (saved,) = await services.drafts.save([letter])
     assert saved.ref
     return saved.ref
 
 
-async def delete_draft(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+async def delete_draft(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
     with with_http_status():
-        call.item = await desk.drafts.discard(arguments["id"])
+        call.item = await services.drafts.discard(arguments["id"])
     return text(f"Draft {arguments['id']} deleted successfully.")
 
 
-async def list_drafts(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+async def list_drafts(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
     token = arguments.get("pageToken") or "0"
     if not (token.isascii() and token.isdigit()):
         raise Invalid("That is not a pageToken of this list.", "Use nextPageToken, or none.")
     with with_http_status():
-        refs = await desk.listing.drafts(arguments.get("q", ""), arguments["includeSpamTrash"])
+        refs = await services.listing.drafts(arguments.get("q", ""), arguments["includeSpamTrash"])
     end = int(token) + arguments["maxResults"]
     page = refs[int(token) : end]
     result = {
@@ -129,10 +137,10 @@ async def list_drafts(call: Call, desk: Desk, arguments: Arguments) -> CallToolR
     return as_json(result | ({"nextPageToken": str(end)} if refs[end:] else {}))
 
 
-async def get_draft(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+async def get_draft(call: Call, services: AccountServices, arguments: Arguments) -> CallToolResult:
     """Gmail's own bytes could not be masked, so the resource is built from what may be shown."""
     with with_http_status():
-        shown = await desk.listing.draft(arguments["id"])
+        shown = await services.listing.draft(arguments["id"])
     source, form = shown.source, arguments["format"]
     message: Json = {
         "id": source.id,
@@ -153,7 +161,7 @@ async def get_draft(call: Call, desk: Desk, arguments: Arguments) -> CallToolRes
     return as_json({"id": arguments["id"], "message": message})
 
 
-def _payload(shown: Shown) -> Json:
+def _payload(shown: SafeMessage) -> Json:
     def prose(kind: str, content: str) -> Json:
         data = content.encode()
         body = {"size": len(data), "data": _encoded(data)}
@@ -180,7 +188,7 @@ def _payload(shown: Shown) -> Json:
     return multipart("mixed", content, *files) if files else content
 
 
-def _rebuilt(shown: Shown) -> bytes:
+def _rebuilt(shown: SafeMessage) -> bytes:
     content = EmailMessage(SMTPUTF8)
     content.set_content(shown.full_text)
     if html := html_of(shown):

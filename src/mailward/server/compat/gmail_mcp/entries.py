@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 from mcp.types import CallToolResult
 
-from mailward.desk.desk import Desk
-from mailward.guard.capabilities import Permissions
 from mailward.home import Home
+from mailward.policy.capabilities import Permissions
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp.environment import Environment
 from mailward.server.compat.gmail_mcp.requests import Requests
 from mailward.server.schema import Arguments, Schema, array, integer, string
-from mailward.server.tools import Effect
+from mailward.server.toolset import Effect
+from mailward.services.account import AccountServices
 
 ID_PATTERN = "^[A-Za-z0-9_-]+$"
 
@@ -23,8 +23,8 @@ class Entry:
     description: str
     schema: Schema
     effect: Effect
-    run: Callable[[Call, Desk, Arguments], Awaitable[CallToolResult]]
-    obstacle: str  # why it is not listed, if it is not
+    run: Callable[[Call, AccountServices, Arguments], Awaitable[CallToolResult]]
+    denial: str  # why it is not listed, if it is not
     prepare: Callable[[Arguments], Arguments] = dict
     saves_files: bool = False
 

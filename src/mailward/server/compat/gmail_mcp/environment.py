@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from mailward.admin.migrate.files import TOKEN_PATH, gmail_mcp_pairs, gmail_mcp_tokens, owners_of
 from mailward.auth.accounts import Accounts
+from mailward.config import Capability
+from mailward.config.loading import Table
+from mailward.config.model import GmailSettings, LimitSettings
 from mailward.errors import Invalid
 from mailward.home import Home, typed_path
-from mailward.settings import Capability
-from mailward.settings.loading import Table
-from mailward.settings.model import GmailSettings, LimitSettings
-from mailward.setup.predecessors import TOKEN_PATH, gmail_mcp_pairs, gmail_mcp_tokens, owners_of
 
 _log = logging.getLogger(__name__)
 _LIMIT = re.compile(r"\s*0*[1-9][0-9]{0,11}\s*/\s*(day|month)\s*")

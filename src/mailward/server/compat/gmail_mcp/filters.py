@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 from mcp.types import CallToolResult
 
-from mailward.desk.desk import Desk
+from mailward.config import Capability
 from mailward.errors import Invalid
 from mailward.mail.types import IMPORTANT, INBOX, UNREAD, Criteria, Filter
-from mailward.mailbox.protocol import Feature
+from mailward.providers.protocol import Feature
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, identifier, identifiers
 from mailward.server.compat.gmail_mcp.organizing import relabelling
 from mailward.server.compat.gmail_mcp.results import lines, require_done, text
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, integer, record, string
-from mailward.server.tools import Effect
-from mailward.settings import Capability
+from mailward.server.toolset import Effect
+from mailward.services.account import AccountServices
 
 _CRITERIA = {
     "from": ("sender", string()),
@@ -40,7 +40,7 @@ _WAITS = " One that would hide mail waits for the owner."
 
 
 def entries(offer: Offer) -> Iterator[Entry]:
-    obstacle = offer.permissions.obstacle(Capability.FILTERS) or offer.fence_obstacle
+    denial = offer.permissions.denial(Capability.FILTERS) or offer.fence_obstacle
     one = record({"filterId": identifier()}, "filterId")
     criteria = record({key: schema for key, (_, schema) in _CRITERIA.items()})
     action = {
@@ -60,15 +60,15 @@ def entries(offer: Offer) -> Iterator[Entry]:
         "markImportant": boolean("For containingText", default=False),
     }
     template = {"template": string(enum=list(_TEMPLATE_NEEDS)), "parameters": record(parameters)}
-    yield Entry("list_filters", "List the filters.", record({}), Effect.READS, every, obstacle)
-    yield Entry("get_filter", "Show one filter.", one, Effect.READS, get_filter, obstacle)
+    yield Entry("list_filters", "List the filters.", record({}), Effect.READS, every, denial)
+    yield Entry("get_filter", "Show one filter.", one, Effect.READS, get_filter, denial)
     yield Entry(
         "create_filter",
         f"Make a filter for mail that arrives from now on.{_WAITS}",
         record({"criteria": criteria, "action": record(action)}, "criteria", "action"),
         Effect.ADDS,
         create_filter,
-        obstacle,
+        denial,
     )
     yield Entry(
         "create_filter_from_template",
@@ -76,34 +76,40 @@ def entries(offer: Offer) -> Iterator[Entry]:
         record(template, "template", "parameters"),
         Effect.ADDS,
         from_template,
-        obstacle,
+        denial,
     )
-    obstacle = obstacle or offer.permissions.obstacle(Capability.FILTERS, Feature.DELETE_FILTER)
-    yield Entry("delete_filter", "Delete a filter.", one, Effect.CHANGES, delete_filter, obstacle)
+    denial = denial or offer.permissions.denial(Capability.FILTERS, Feature.DELETE_FILTER)
+    yield Entry("delete_filter", "Delete a filter.", one, Effect.CHANGES, delete_filter, denial)
 
 
-async def every(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    rules = [_described(each.rule) for each in await desk.filters.all()]
+async def every(call: Call, services: AccountServices, arguments: Arguments) -> CallToolResult:
+    rules = [_described(each.rule) for each in await services.filters.all()]
     return text("\n\n".join([f"Found {len(rules)} filters:", *rules]))
 
 
-async def get_filter(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    return text(_described(await desk.filters.get(arguments["filterId"])))
+async def get_filter(call: Call, services: AccountServices, arguments: Arguments) -> CallToolResult:
+    return text(_described(await services.filters.get(arguments["filterId"])))
 
 
-async def delete_filter(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    call.item, rule = await desk.filters.delete(arguments["filterId"])
+async def delete_filter(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
+    call.item, rule = await services.filters.delete(arguments["filterId"])
     return text(f"Filter {rule.id} deleted successfully.")
 
 
-async def create_filter(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    rule = await _create(call, desk, arguments["criteria"], arguments["action"])
+async def create_filter(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
+    rule = await _create(call, services, arguments["criteria"], arguments["action"])
     return text(f"Filter created successfully:\n{_described(rule)}")
 
 
-async def from_template(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+async def from_template(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
     template = arguments["template"]
-    rule = await _create(call, desk, *_expand(template, arguments["parameters"]))
+    rule = await _create(call, services, *_expand(template, arguments["parameters"]))
     return text(f"Filter created successfully:\nTemplate: {template}\n{_described(rule)}")
 
 
@@ -130,16 +136,18 @@ def _expand(template: str, given: Arguments) -> tuple[Json, Json]:
     return criteria, {"addLabelIds": add, "removeLabelIds": remove}
 
 
-async def _create(call: Call, desk: Desk, given: Arguments, action: Arguments) -> Filter:
+async def _create(
+    call: Call, services: AccountServices, given: Arguments, action: Arguments
+) -> Filter:
     fields = {_CRITERIA[key][0]: value for key, value in given.items()}
     if fields.get("size_comparison") == "unspecified":
         del fields["size_comparison"]
-    item = await desk.filters.create(
+    item = await services.filters.create(
         Criteria(**fields), relabelling(action), action.get("forward", "")
     )
-    item = await call.see_through(desk, item)
-    require_done(desk, item)
-    return await desk.filters.get(desk.filters.created(item))
+    item = await call.await_outcome(services, item)
+    require_done(services, item)
+    return await services.filters.get(services.filters.created(item))
 
 
 def _described(rule: Filter) -> str:

@@ -6,19 +6,19 @@ from functools import partial
 
 from mcp.types import CallToolResult
 
-from mailward.desk.desk import Desk
+from mailward.config import Capability
 from mailward.errors import Conflict, NotFound
-from mailward.guard.capabilities import LABELS
 from mailward.mail.types import Label
-from mailward.mailbox.protocol import Feature
+from mailward.policy.capabilities import LABELS
+from mailward.providers.protocol import Feature
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, identifier
 from mailward.server.compat.gmail_mcp.label_ids import own_id, public_id
 from mailward.server.compat.gmail_mcp.requests import Requests, Staged
 from mailward.server.compat.gmail_mcp.results import lines, require_done, text
 from mailward.server.schema import Arguments, record, string
-from mailward.server.tools import Effect
-from mailward.settings import Capability
+from mailward.server.toolset import Effect
+from mailward.services.account import AccountServices
 
 _VISIBILITY = {
     "labelListVisibility": ("labelShow", "labelShowIfUnread", "labelHide"),
@@ -27,8 +27,8 @@ _VISIBILITY = {
 
 
 def entries(offer: Offer) -> Iterator[Entry]:
-    obstacle = offer.permissions.obstacle
-    no_changes = obstacle(Capability.ORGANIZE, scope=LABELS)
+    denial = offer.permissions.denial
+    no_changes = denial(Capability.ORGANIZE, scope=LABELS)
     shown = {key: choice(*values) for key, values in _VISIBILITY.items()}
     new = record({"name": string("A / nests it"), **shown}, "name")
     edits = {key: string(enum=list(values)) for key, values in _VISIBILITY.items()}
@@ -38,7 +38,7 @@ def entries(offer: Offer) -> Iterator[Entry]:
         record({}),
         Effect.READS,
         list_email_labels,
-        obstacle(Capability.READ) and no_changes,
+        denial(Capability.READ) and no_changes,
     )
     description = "Make a label. A name that is taken is an error."
     yield Entry("create_label", description, new, Effect.ADDS, create_label, no_changes)
@@ -50,7 +50,7 @@ def entries(offer: Offer) -> Iterator[Entry]:
         record({"id": identifier(), "name": string(), **edits}, "id"),
         Effect.CHANGES,
         update_label,
-        obstacle(Capability.ORGANIZE, Feature.EDIT_LABEL, scope=LABELS),
+        denial(Capability.ORGANIZE, Feature.EDIT_LABEL, scope=LABELS),
     )
     yield Entry(
         "delete_label",
@@ -58,67 +58,75 @@ def entries(offer: Offer) -> Iterator[Entry]:
         record({"id": identifier()}, "id"),
         Effect.CHANGES,
         partial(delete_label, offer.requests),
-        obstacle(Capability.DELETE, scope=LABELS) or offer.fence_obstacle,
+        denial(Capability.DELETE, scope=LABELS) or offer.fence_obstacle,
     )
 
 
-async def list_email_labels(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    labels = await desk.labels.listed()
+async def list_email_labels(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
+    labels = await services.labels.listed()
     system = [lines({"ID": public_id(one.id), "Name": one.name}) for one in labels if one.system]
     own = [lines({"ID": public_id(one.id), "Name": one.name}) for one in labels if not one.system]
     total = f"Found {len(labels)} labels ({len(system)} system, {len(own)} user):"
     return text("\n\n".join([total, "System Labels:", *system, "User Labels:", *own]))
 
 
-async def create_label(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    if label := await _existing(desk, arguments["name"]):
+async def create_label(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
+    if label := await _existing(services, arguments["name"]):
         raise Conflict(
             f"A label named {label.name!r} exists already.",
             "Pick another name, or use get_or_create_label.",
         )
-    return _report("Label created successfully", await _create(call, desk, arguments))
+    return _report("Label created successfully", await _create(call, services, arguments))
 
 
-async def get_or_create(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    if label := await _existing(desk, arguments["name"]):
+async def get_or_create(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
+    if label := await _existing(services, arguments["name"]):
         return _report("Successfully found existing label", label)
-    return _report("Successfully created new label", await _create(call, desk, arguments))
+    return _report("Successfully created new label", await _create(call, services, arguments))
 
 
-async def update_label(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    old = await desk.labels.by_id(own_id(arguments["id"]))
+async def update_label(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
+    old = await services.labels.by_id(own_id(arguments["id"]))
     in_label_list, in_message_list = (arguments.get(key, "") for key in _VISIBILITY)
-    call.item, label = await desk.labels.save(
+    call.item, label = await services.labels.save(
         old.name, arguments.get("name", ""), "", in_label_list, in_message_list
     )
     return _report("Label updated successfully", label)
 
 
 async def delete_label(
-    requests: Requests, call: Call, desk: Desk, arguments: Arguments
+    requests: Requests, call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
     async def stage() -> Staged:
-        label = await desk.labels.by_id(own_id(arguments["id"]))
-        return await desk.deletion.label(label.name), {"name": label.name}
+        label = await services.labels.by_id(own_id(arguments["id"]))
+        return await services.deletion.label(label.name), {"name": label.name}
 
-    item, memo = await requests.follow(call, desk, arguments, stage)
-    require_done(desk, item)
+    item, memo = await requests.follow(call, services, arguments, stage)
+    require_done(services, item)
     return text(f'Label "{memo["name"]}" deleted successfully.')
 
 
-async def _existing(desk: Desk, name: str) -> Label | None:
+async def _existing(services: AccountServices, name: str) -> Label | None:
     with suppress(NotFound):
-        return await desk.labels.named(name)
+        return await services.labels.named(name)
     return None
 
 
-async def _create(call: Call, desk: Desk, arguments: Arguments) -> Label:
+async def _create(call: Call, services: AccountServices, arguments: Arguments) -> Label:
     """The usual visibility goes unsaid, since not every way of connecting can set one."""
     in_label_list, in_message_list = (
         "" if arguments[key] == usual else arguments[key]
         for key, (usual, *_) in _VISIBILITY.items()
     )
-    call.item, label = await desk.labels.save(
+    call.item, label = await services.labels.save(
         arguments["name"], in_label_list=in_label_list, in_message_list=in_message_list
     )
     return label

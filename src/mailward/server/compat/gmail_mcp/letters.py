@@ -4,15 +4,15 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from mailward.desk.desk import Desk
-from mailward.desk.letters import Letter
 from mailward.errors import Invalid
-from mailward.guard.screen import Shown
 from mailward.mail.composing.replying import reply_recipients
-from mailward.mail.headers import addresses_in, message_ids_in
-from mailward.mailbox.protocol import Detail
+from mailward.mail.mime.headers import addresses_in, message_ids_in
+from mailward.providers.protocol import Detail
 from mailward.server.compat.gmail_mcp.entries import choice, identifier
 from mailward.server.schema import Arguments, array, string, strings
+from mailward.services.account import AccountServices
+from mailward.services.compose.composer import ComposeRequest
+from mailward.view.redactor import SafeMessage
 
 ATTACHMENTS = array(
     string(minLength=1, maxLength=4096, pattern=r"^[^\x00\r\n]+$"),
@@ -40,9 +40,9 @@ MESSAGE = {
 REQUIRED = ("to", "subject", "body")
 
 
-async def message(desk: Desk, arguments: Arguments) -> Letter:
+async def message(services: AccountServices, arguments: Arguments) -> ComposeRequest:
     letter = replace(
-        _base(desk, arguments),
+        _base(services, arguments),
         subject=re.sub(r"[\r\n]+", " ", arguments["subject"]),
         sender=arguments.get("from") or None,
         thread_id=arguments.get("threadId", ""),
@@ -53,52 +53,54 @@ async def message(desk: Desk, arguments: Arguments) -> Letter:
         return replace(letter, in_reply_to=answered)
     if letter.thread_id:
         wanted = f"<{answered.strip('<>')}>"
-        for each in (await desk.reading.thread(letter.thread_id, Detail.HEADERS)).messages.values():
+        for each in (
+            await services.reading.thread(letter.thread_id, Detail.HEADERS)
+        ).messages.values():
             if wanted in message_ids_in(each.source.headers.get("Message-ID")):
                 return replace(letter, in_reply_to=each.source.id)
     return replace(letter, in_reply_to_header=answered)
 
 
-async def reply(desk: Desk, arguments: Arguments) -> Letter:
-    headers = (await _original(desk, arguments)).source.headers
+async def reply(services: AccountServices, arguments: Arguments) -> ComposeRequest:
+    headers = (await _original(services, arguments)).source.headers
     if len(addresses_in(headers, "Reply-To") or addresses_in(headers, "From")) != 1:
         raise Invalid(
             "That message does not name exactly one address to reply to.",
             "Use send_email with its threadId, and say whom it is for.",
         )
-    return replace(_base(desk, arguments), in_reply_to=arguments["messageId"])
+    return replace(_base(services, arguments), in_reply_to=arguments["messageId"])
 
 
-async def reply_to_all(desk: Desk, arguments: Arguments) -> Letter:
+async def reply_to_all(services: AccountServices, arguments: Arguments) -> ComposeRequest:
     """To the author, whatever Reply-To says."""
-    headers = (await _original(desk, arguments)).source.headers
+    headers = (await _original(services, arguments)).source.headers
     fields = tuple(field for field in headers.fields if field[0].lower() != "reply-to")
-    aliases = await desk.work.directory.aliases()
+    aliases = await services.work.directory.aliases()
     to, cc = reply_recipients(replace(headers, fields=fields), aliases)
     return replace(
-        _base(desk, arguments),
+        _base(services, arguments),
         in_reply_to=arguments["messageId"],
         to=[str(each) for each in to],
         cc=[str(each) for each in cc],
     )
 
 
-async def forward(desk: Desk, arguments: Arguments) -> Letter:
-    return replace(_base(desk, arguments), forward=arguments["messageId"], forward_files=False)
+async def forward(services: AccountServices, arguments: Arguments) -> ComposeRequest:
+    return replace(_base(services, arguments), forward=arguments["messageId"], forward_files=False)
 
 
-async def _original(desk: Desk, arguments: Arguments) -> Shown:
-    return await desk.reading.message(arguments["messageId"], Detail.HEADERS)
+async def _original(services: AccountServices, arguments: Arguments) -> SafeMessage:
+    return await services.reading.message(arguments["messageId"], Detail.HEADERS)
 
 
-def _base(desk: Desk, arguments: Arguments) -> Letter:
+def _base(services: AccountServices, arguments: Arguments) -> ComposeRequest:
     body, html = arguments.get("body", ""), arguments.get("htmlBody") or None
     kind = arguments.get("mimeType", "text/plain")
     if kind == "text/html" and html is None:
         body, html = "", body
     if paths := arguments.get("attachments"):
-        _create_folder(desk)
-    return Letter(
+        _create_folder(services)
+    return ComposeRequest(
         to=arguments.get("to"),
         cc=arguments.get("cc"),
         bcc=arguments.get("bcc"),
@@ -111,8 +113,8 @@ def _base(desk: Desk, arguments: Arguments) -> Letter:
     )
 
 
-def _create_folder(desk: Desk) -> None:
+def _create_folder(services: AccountServices) -> None:
     """So that the owner finds the place that a refusal names."""
-    if folder := desk.work.rules().files.attach_from:
+    if folder := services.work.rules().files.attach_from:
         with suppress(OSError):
             folder.mkdir(mode=0o700, exist_ok=True)

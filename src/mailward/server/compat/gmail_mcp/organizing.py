@@ -6,23 +6,23 @@ from functools import partial
 
 from mcp.types import CallToolResult
 
-from mailward.desk.desk import Desk
-from mailward.desk.differences import journalled
-from mailward.desk.running import problem_of
-from mailward.desk.selection import Change
+from mailward.config import Capability
 from mailward.errors import Invalid, NotFound, not_found
-from mailward.mailbox.protocol import Detail, Feature
+from mailward.jobs.worker import problem_of
+from mailward.providers.protocol import Detail, Feature
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, count, identifier, identifiers
 from mailward.server.compat.gmail_mcp.label_ids import own_id
 from mailward.server.compat.gmail_mcp.requests import Requests, Staged
 from mailward.server.compat.gmail_mcp.results import require_done, text, unfinished
 from mailward.server.schema import Arguments, record
-from mailward.server.tools import Effect
-from mailward.settings import Capability
-from mailward.store.records import Item, Phase, StepState
+from mailward.server.toolset import Effect
+from mailward.services.account import AccountServices
+from mailward.services.organize.diffs import journalled
+from mailward.services.organize.selection import Change
+from mailward.store.records import Job, Phase, StepState
 
-_MOST_LOOKED_UP = 50
+_MAX_LOOKED_UP = 50
 _ID_PREFIX = 16
 _NO_MESSAGE = not_found("message").message
 _A_DRAFT = "A draft takes no label."
@@ -30,9 +30,9 @@ _WAITS = " Hiding much mail, or a security alert, waits for the owner."
 
 
 def entries(offer: Offer) -> Iterator[Entry]:
-    obstacle = offer.permissions.obstacle
-    no_changes, no_deleting = obstacle(Capability.ORGANIZE), obstacle(Capability.DELETE)
-    no_spam = obstacle(Capability.ORGANIZE, Feature.TRASH)
+    denial = offer.permissions.denial
+    no_changes, no_deleting = denial(Capability.ORGANIZE), denial(Capability.DELETE)
+    no_spam = denial(Capability.ORGANIZE, Feature.TRASH)
     one, many = {"messageId": identifier()}, {"messageIds": identifiers(maxItems=1000)}
     labels = {"addLabelIds": identifiers(), "removeLabelIds": identifiers()}
     unused = "Has no effect: the server picks the size"
@@ -103,67 +103,73 @@ def relabelling(
 
 
 async def modify_email(
-    requests: Requests, call: Call, desk: Desk, arguments: Arguments
+    requests: Requests, call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
-    await _change_one(requests, call, desk, relabelling(arguments, [arguments["messageId"]]))
+    await _change_one(requests, call, services, relabelling(arguments, [arguments["messageId"]]))
     return text(f"Email {arguments['messageId']} labels updated successfully.")
 
 
 async def modify_thread(
-    requests: Requests, call: Call, desk: Desk, arguments: Arguments
+    requests: Requests, call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
     await _change_one(
-        requests, call, desk, relabelling(arguments, thread_ids=[arguments["threadId"]])
+        requests, call, services, relabelling(arguments, thread_ids=[arguments["threadId"]])
     )
     return text(f"Thread {arguments['threadId']} labels updated successfully.")
 
 
-async def spam(requests: Requests, call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    await _change_one(requests, call, desk, Change([arguments["messageId"]], actions=["spam"]))
+async def spam(
+    requests: Requests, call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
+    await _change_one(requests, call, services, Change([arguments["messageId"]], actions=["spam"]))
     return text(f"Email {arguments['messageId']} moved to Spam successfully.")
 
 
-async def _change_one(requests: Requests, call: Call, desk: Desk, change: Change) -> None:
-    item = await _change(requests, call, desk, change)
+async def _change_one(
+    requests: Requests, call: Call, services: AccountServices, change: Change
+) -> None:
+    item = await _change(requests, call, services, change)
     if item.facts["not_found"]:
         raise not_found("thread" if change.thread_ids else "message")
     if not item.facts["count"]:
         raise Invalid(_A_DRAFT, "Use update_draft or delete_draft.")
-    require_done(desk, item)
+    require_done(services, item)
 
 
-async def _change(requests: Requests, call: Call, desk: Desk, change: Change) -> Item:
+async def _change(requests: Requests, call: Call, services: AccountServices, change: Change) -> Job:
     async def stage() -> Staged:
-        return (await desk.organizing.plan([change])).item, {}
+        return (await services.organizing.plan([change])).item, {}
 
-    item, _ = await requests.follow(call, desk, asdict(change), stage)
+    item, _ = await requests.follow(call, services, asdict(change), stage)
     return item
 
 
 async def batch_modify_emails(
-    requests: Requests, call: Call, desk: Desk, arguments: Arguments
+    requests: Requests, call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
-    return await _change_many(requests, call, desk, relabelling(arguments, arguments["messageIds"]))
+    return await _change_many(
+        requests, call, services, relabelling(arguments, arguments["messageIds"])
+    )
 
 
 async def batch_spam(
-    requests: Requests, call: Call, desk: Desk, arguments: Arguments
+    requests: Requests, call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
     return await _change_many(
-        requests, call, desk, Change(arguments["messageIds"], actions=["spam"])
+        requests, call, services, Change(arguments["messageIds"], actions=["spam"])
     )
 
 
 async def _change_many(
-    requests: Requests, call: Call, desk: Desk, change: Change
+    requests: Requests, call: Call, services: AccountServices, change: Change
 ) -> CallToolResult:
     if not (asked := list(dict.fromkeys(change.message_ids or ()))):
         return _tally(asked, {})
-    item = await _change(requests, call, desk, change)
+    item = await _change(requests, call, services, change)
     if item.phase is Phase.RUNNING or item.state not in ("done", "partial"):
-        raise unfinished(desk, item)
+        raise unfinished(services, item)
     failures = dict.fromkeys(asked, _A_DRAFT) | dict.fromkeys(item.facts["not_found"], _NO_MESSAGE)
-    problem, steps = problem_of(item.facts), desk.work.store.items.steps(item)
+    problem, steps = problem_of(item.facts), services.work.store.items.steps(item)
     for step in steps:
         for each in step.facts["ids"]:
             if step.state is StepState.DONE:
@@ -173,30 +179,30 @@ async def _change_many(
     # Gmail passes over unknown ids in silence, and of many ids none was looked up beforehand.
     accounted_for = journalled(steps).keys() | failures.keys()
     unchanged = [] if item.facts["all_exist"] else [i for i in asked if i not in accounted_for]
-    if len(unchanged) > _MOST_LOOKED_UP:
+    if len(unchanged) > _MAX_LOOKED_UP:
         note = f"Of these, {len(unchanged)} did not change: they were so already, or do not exist."
         return _tally(asked, failures, note)
-    missing = (await desk.work.mail.get_messages(unchanged, Detail.LABELS)).missing
+    missing = (await services.work.mail.get_messages(unchanged, Detail.LABELS)).missing
     gone = [each for each, error in missing.items() if isinstance(error, NotFound)]
     return _tally(asked, failures | dict.fromkeys(gone, _NO_MESSAGE))
 
 
 async def delete_email(
-    requests: Requests, call: Call, desk: Desk, arguments: Arguments
+    requests: Requests, call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
-    item = await _delete(requests, call, desk, [arguments["messageId"]])
+    item = await _delete(requests, call, services, [arguments["messageId"]])
     if not item.facts["changed"]:
         raise not_found("message")
     return text(f"Email {arguments['messageId']} deleted successfully.")
 
 
 async def batch_delete_emails(
-    requests: Requests, call: Call, desk: Desk, arguments: Arguments
+    requests: Requests, call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
     if not (asked := list(dict.fromkeys(arguments["messageIds"]))):
         return _tally(asked, {})
     try:
-        item = await _delete(requests, call, desk, asked)
+        item = await _delete(requests, call, services, asked)
     except NotFound:
         return _tally(asked, dict.fromkeys(asked, _NO_MESSAGE))
     note = ""
@@ -205,12 +211,14 @@ async def batch_delete_emails(
     return _tally(asked, dict.fromkeys(item.facts["not_found"], _NO_MESSAGE), note)
 
 
-async def _delete(requests: Requests, call: Call, desk: Desk, ids: Sequence[str]) -> Item:
+async def _delete(
+    requests: Requests, call: Call, services: AccountServices, ids: Sequence[str]
+) -> Job:
     async def stage() -> Staged:
-        return await desk.deletion.messages(ids), {}
+        return await services.deletion.messages(ids), {}
 
-    item, _ = await requests.follow(call, desk, ids, stage)
-    require_done(desk, item)
+    item, _ = await requests.follow(call, services, ids, stage)
+    require_done(services, item)
     return item
 
 

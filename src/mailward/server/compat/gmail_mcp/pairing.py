@@ -5,18 +5,18 @@ from functools import partial
 
 from mcp.types import CallToolResult
 
-from mailward.desk.desk import Desk
+from mailward.config import Capability
 from mailward.errors import Invalid
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer
 from mailward.server.compat.gmail_mcp.results import as_json, unfinished
 from mailward.server.schema import Arguments, record, string
-from mailward.server.tools import Effect
-from mailward.settings import Capability
+from mailward.server.toolset import Effect
+from mailward.services.account import AccountServices
 
 
 def entries(offer: Offer) -> Iterator[Entry]:
-    obstacle = offer.permissions.obstacle
+    denial = offer.permissions.denial
     arguments = {
         "action": string(enum=["add", "remove", "list"]),
         "email": string("For add and remove", maxLength=512),
@@ -28,27 +28,27 @@ def entries(offer: Offer) -> Iterator[Entry]:
         record(arguments, "action"),
         Effect.CHANGES,
         partial(pair_recipient, offer.environment.pairing_seconds),
-        obstacle(Capability.DRAFT) and obstacle(Capability.SEND),
+        denial(Capability.DRAFT) and denial(Capability.SEND),
     )
 
 
 async def pair_recipient(
-    seconds: float, call: Call, desk: Desk, arguments: Arguments
+    seconds: float, call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
     action, email = arguments["action"], arguments.get("email")
     if action == "list":
-        addresses = desk.pairing.addresses()
+        addresses = services.pairing.addresses()
         return as_json({"addresses": addresses, "count": len(addresses)})
     if not email:
         raise Invalid(f"`email` is required to {action} an address.", "Give it.")
     if action == "remove":
-        address, removed = desk.pairing.remove(email)
+        address, removed = services.pairing.remove(email)
         return as_json({"removed": removed, "address": address})
-    address, item = desk.pairing.add(email, seconds)
+    address, item = services.pairing.add(email, seconds)
     if item is None:
         return as_json({"added": False, "address": address, "note": "It is paired already."})
-    if (item := await call.see_through(desk, item)).state != "done":
-        error = unfinished(desk, item, "Not paired")
+    if (item := await call.await_outcome(services, item)).state != "done":
+        error = unfinished(services, item, "Not paired")
         error.hint += " The owner can also pair an address with `mailward pair add ADDRESS`."
         raise error
     return as_json({"added": True, "address": address})

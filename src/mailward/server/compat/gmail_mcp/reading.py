@@ -5,11 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from mcp.types import CallToolResult
 
-from mailward.desk.desk import Desk
-from mailward.desk.rows import Row
+from mailward.config import Capability
 from mailward.errors import Invalid, MailwardError, NotFound
-from mailward.guard.screen import Shown
-from mailward.mailbox.protocol import Detail
+from mailward.providers.protocol import Detail
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import views
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, count, identifier
@@ -17,17 +15,19 @@ from mailward.server.compat.gmail_mcp.results import as_json, lines, text
 from mailward.server.compat.single_mail import date_of, header_of, people_of, read_body, sender_of
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, integer, record, string
-from mailward.server.tools import Effect
-from mailward.settings import Capability
+from mailward.server.toolset import Effect
+from mailward.services.account import AccountServices
+from mailward.services.read.summaries import ThreadSummary
+from mailward.view.redactor import SafeMessage
 
 _SUMMARY_BYTES = 500
-_MOST_EXPANDED = 100
-_MOST_ROUNDS = 3
+_MAX_EXPANDED = 100
+_MAX_ROUNDS = 3
 _CODES = " A search for words leaves out mail with one-time codes: find that by sender or date."
 
 
 def entries(offer: Offer) -> Iterator[Entry]:
-    obstacle = offer.permissions.obstacle(Capability.READ)
+    denial = offer.permissions.denial(Capability.READ)
     read = {
         "messageId": identifier(),
         "format": choice("full", "summary", "headers_only"),
@@ -64,20 +64,20 @@ def entries(offer: Offer) -> Iterator[Entry]:
         ),
         (
             "get_inbox_with_threads",
-            f"List threads with all their messages; at most {_MOST_EXPANDED} when expanded.",
+            f"List threads with all their messages; at most {_MAX_EXPANDED} when expanded.",
             record({**threads, "expandThreads": boolean(default=True)}),
             get_inbox_with_threads,
         ),
     ):
-        yield Entry(name, description, schema, Effect.READS, run, obstacle)
+        yield Entry(name, description, schema, Effect.READS, run, denial)
 
 
-async def read_email(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+async def read_email(call: Call, services: AccountServices, arguments: Arguments) -> CallToolResult:
     form, message_id = arguments["format"], arguments["messageId"]
     if form == "headers_only":
-        message, not_labelled = await desk.reading.message(message_id), ""
+        message, not_labelled = await services.reading.message(message_id), ""
     else:
-        message, not_labelled = await read_body(desk, message_id)
+        message, not_labelled = await read_body(services, message_id)
     fields = {
         "Thread ID": message.source.thread_id,
         "Message-ID": header_of(message, "Message-ID"),
@@ -104,7 +104,7 @@ def _cut(body: str, most: int) -> str:
     return f"{kept}\n\n[Message clipped: {len(data) - len(kept.encode())} more bytes]"
 
 
-def _attachments(message: Shown, arguments: Arguments) -> str:
+def _attachments(message: SafeMessage, arguments: Arguments) -> str:
     files = views.files_with_ids(message)
     if not (files and arguments["includeAttachments"]) or arguments["format"] == "summary":
         return ""
@@ -115,8 +115,10 @@ def _attachments(message: Shown, arguments: Arguments) -> str:
     return "\n".join([f"Attachments ({len(files)}):", *rows])
 
 
-async def search_emails(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    read, omitted = await desk.listing.messages(arguments["query"], arguments["maxResults"])
+async def search_emails(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
+    read, omitted = await services.listing.messages(arguments["query"], arguments["maxResults"])
     failed = [error for error in read.missing.values() if not isinstance(error, NotFound)]
     if failed and not read.messages:
         raise failed[0]
@@ -133,38 +135,42 @@ def _withheld(omitted: Mapping[str, int]) -> list[str]:
     return [f"Google withheld {number}: {why}." for why, number in omitted.items() if number]
 
 
-async def get_thread(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+async def get_thread(call: Call, services: AccountServices, arguments: Arguments) -> CallToolResult:
     detail = Detail.FULL if arguments["format"] == "full" else Detail.HEADERS
-    return as_json(await _thread(desk, arguments["threadId"], detail))
+    return as_json(await _thread(services, arguments["threadId"], detail))
 
 
-async def _thread(desk: Desk, thread_id: str, detail: Detail) -> Json:
-    read = await desk.reading.thread(thread_id, detail)
+async def _thread(services: AccountServices, thread_id: str, detail: Detail) -> Json:
+    read = await services.reading.thread(thread_id, detail)
     shown = list(read.messages.values())
-    note = await desk.reading.note_shown(read, shown) if detail is Detail.FULL else ""
+    note = await services.reading.note_shown(read, shown) if detail is Detail.FULL else ""
     messages = [views.message_json(each) for each in shown]
     thread = {"threadId": thread_id, "messageCount": len(messages), "messages": messages}
     return thread | ({"note": note} if note else {})
 
 
-async def list_inbox_threads(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-    rows, gaps = await _rows(desk, arguments)
+async def list_inbox_threads(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
+    rows, gaps = await _rows(services, arguments)
     return _listed([_summary(row) for row in rows], gaps)
 
 
-async def get_inbox_with_threads(call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+async def get_inbox_with_threads(
+    call: Call, services: AccountServices, arguments: Arguments
+) -> CallToolResult:
     if not arguments["expandThreads"]:
-        return await list_inbox_threads(call, desk, arguments)
-    if arguments["maxResults"] > _MOST_EXPANDED:
+        return await list_inbox_threads(call, services, arguments)
+    if arguments["maxResults"] > _MAX_EXPANDED:
         raise Invalid(
-            f"`maxResults` should be at most {_MOST_EXPANDED} when threads are expanded.",
+            f"`maxResults` should be at most {_MAX_EXPANDED} when threads are expanded.",
             "Ask for fewer, or set expandThreads to false.",
         )
-    rows, gaps = await _rows(desk, arguments)
+    rows, gaps = await _rows(services, arguments)
 
-    async def expanded(row: Row) -> Json | None:
+    async def expanded(row: ThreadSummary) -> Json | None:
         try:
-            return await _thread(desk, row.thread_id, Detail.FULL)
+            return await _thread(services, row.thread_id, Detail.FULL)
         except MailwardError as error:
             gaps.append(f"Thread {row.thread_id} could not be read: {error.message}")
             return None
@@ -172,12 +178,14 @@ async def get_inbox_with_threads(call: Call, desk: Desk, arguments: Arguments) -
     return _listed([each for each in await asyncio.gather(*map(expanded, rows)) if each], gaps)
 
 
-async def _rows(desk: Desk, arguments: Arguments) -> tuple[list[Row], list[str]]:
+async def _rows(
+    services: AccountServices, arguments: Arguments
+) -> tuple[list[ThreadSummary], list[str]]:
     """Also what the list lacks, in words. These tools have no cursor to go on from."""
-    rows: list[Row] = []
+    rows: list[ThreadSummary] = []
     position, wanted = None, arguments["maxResults"]
-    for _ in range(_MOST_ROUNDS):
-        found = await desk.searching.search(arguments["query"], wanted - len(rows), position)
+    for _ in range(_MAX_ROUNDS):
+        found = await services.searching.search(arguments["query"], wanted - len(rows), position)
         rows += found.rows
         if lost := len(found.missing) + found.unchecked:
             return rows, [f"{lost} of the threads could not be fetched, and more may match."]
@@ -186,7 +194,7 @@ async def _rows(desk: Desk, arguments: Arguments) -> tuple[list[Row], list[str]]
     return rows, ["The search stopped early, and more may match. Narrow it by date."]
 
 
-def _summary(row: Row) -> Json:
+def _summary(row: ThreadSummary) -> Json:
     newest = row.newest
     return {
         "threadId": row.thread_id,

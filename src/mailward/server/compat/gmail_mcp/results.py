@@ -8,14 +8,14 @@ from copy import copy
 
 from mcp.types import CallToolResult, TextContent
 
-from mailward.desk.desk import Desk
 from mailward.errors import MailwardError, NotAllowed, NotFound
-from mailward.guard.budgets import BudgetSpent
 from mailward.mail.text import visible
+from mailward.policy.budgets import BudgetSpent
 from mailward.server.compat.wording import answer, indented, plain_failure, why_unfinished
 from mailward.server.results import Json, instant
+from mailward.services.account import AccountServices
 from mailward.store.database import DAY
-from mailward.store.records import Item
+from mailward.store.records import Job
 
 _TAG = "untrusted-tool-output"
 _FORGED_TAG = re.compile(rf"<(?=\s*/?\s*{_TAG})", re.IGNORECASE)
@@ -69,10 +69,10 @@ def with_http_status() -> Iterator[None]:
         raise named from error
 
 
-def unfinished(desk: Desk, item: Item, lead: str = "Not done") -> MailwardError:
-    return NotAllowed(f"{lead}: request {item.id} is {item.state}.", why_unfinished(desk, item))
+def unfinished(services: AccountServices, item: Job, lead: str = "Not done") -> MailwardError:
+    return NotAllowed(f"{lead}: request {item.id} is {item.state}.", why_unfinished(services, item))
 
 
-def require_done(desk: Desk, item: Item) -> None:
+def require_done(services: AccountServices, item: Job) -> None:
     if item.state != "done":
-        raise unfinished(desk, item)
+        raise unfinished(services, item)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from mcp.types import CallToolResult
 
-from mailward.desk.desk import Desk
-from mailward.desk.letters import Letter
-from mailward.desk.running import problem_of
+from mailward.admin.migrate.files import GMAIL_MCP, require_imported
+from mailward.config import Capability
 from mailward.errors import MailwardError, NotAllowed, Unavailable
-from mailward.guard.capabilities import COMPOSE
 from mailward.home import Home
+from mailward.jobs.worker import problem_of
+from mailward.policy.capabilities import COMPOSE
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import letters
 from mailward.server.compat.gmail_mcp.drafts import DRAFT_ID, accept_draft_id
@@ -19,12 +19,12 @@ from mailward.server.compat.gmail_mcp.requests import SendRequests, Staged, ende
 from mailward.server.compat.gmail_mcp.results import lines, text, unfinished, with_http_status
 from mailward.server.results import instant
 from mailward.server.schema import Arguments, record, string
-from mailward.server.tools import Effect
-from mailward.settings import Capability
-from mailward.setup.predecessors import GMAIL_MCP, require_imported
-from mailward.store.records import Item, StepState
+from mailward.server.toolset import Effect
+from mailward.services.account import AccountServices
+from mailward.services.compose.composer import ComposeRequest
+from mailward.store.records import Job, StepState
 
-Write = Callable[[Desk, Arguments], Awaitable[Letter]]
+Write = Callable[[AccountServices, Arguments], Awaitable[ComposeRequest]]
 
 _APPROVAL = (
     " The owner may have to approve it first: then the answer is an error that says so, and"
@@ -34,9 +34,9 @@ _EARLIER = "\nNote: this is the message asked for earlier. It left at {}; no new
 
 
 def entries(offer: Offer) -> Iterator[Entry]:
-    sends, obstacle = Sends(offer.home, SendRequests()), offer.permissions.obstacle
-    no_sends = obstacle(Capability.SEND)
-    no_replies = no_sends or obstacle(Capability.READ)
+    sends, denial = Sends(offer.home, SendRequests()), offer.permissions.denial
+    no_sends = denial(Capability.SEND)
+    no_replies = no_sends or denial(Capability.READ)
     answer = record({"messageId": identifier(), **letters.CONTENT}, "messageId", "body")
     forward = {
         "messageId": identifier(),
@@ -70,7 +70,7 @@ def entries(offer: Offer) -> Iterator[Entry]:
         record(DRAFT_ID, "id"),
         Effect.SENDS,
         sends.draft,
-        obstacle(Capability.SEND, scope=COMPOSE),
+        denial(Capability.SEND, scope=COMPOSE),
         accept_draft_id,
     )
 
@@ -80,42 +80,52 @@ class Sends:
     home: Home
     requests: SendRequests
 
-    async def message(self, call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-        sent = await self._send(call, desk, arguments, letters.message)
+    async def message(
+        self, call: Call, services: AccountServices, arguments: Arguments
+    ) -> CallToolResult:
+        sent = await self._send(call, services, arguments, letters.message)
         return text(f"Email sent successfully with ID: {sent['Message ID']}{sent['note']}")
 
-    async def reply(self, call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-        sent = await self._send(call, desk, arguments, letters.reply)
+    async def reply(
+        self, call: Call, services: AccountServices, arguments: Arguments
+    ) -> CallToolResult:
+        sent = await self._send(call, services, arguments, letters.reply)
         return _report("Reply", sent, "To", "Subject", "Thread ID")
 
-    async def reply_to_all(self, call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-        sent = await self._send(call, desk, arguments, letters.reply_to_all)
+    async def reply_to_all(
+        self, call: Call, services: AccountServices, arguments: Arguments
+    ) -> CallToolResult:
+        sent = await self._send(call, services, arguments, letters.reply_to_all)
         return _report("Reply to all", sent, "To", "CC", "Subject", "Thread ID")
 
-    async def forward(self, call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
-        sent = await self._send(call, desk, arguments, letters.forward)
+    async def forward(
+        self, call: Call, services: AccountServices, arguments: Arguments
+    ) -> CallToolResult:
+        sent = await self._send(call, services, arguments, letters.forward)
         return _report("Forward", sent, "To", "CC", "BCC", "Subject")
 
-    async def draft(self, call: Call, desk: Desk, arguments: Arguments) -> CallToolResult:
+    async def draft(
+        self, call: Call, services: AccountServices, arguments: Arguments
+    ) -> CallToolResult:
         with with_http_status():
-            sent = await self._send(call, desk, arguments, _as_it_is)
+            sent = await self._send(call, services, arguments, _as_it_is)
         return _report(f"Draft {arguments['id']}", sent, "Message ID", "Thread ID")
 
     async def _send(
-        self, call: Call, desk: Desk, arguments: Arguments, write: Write
+        self, call: Call, services: AccountServices, arguments: Arguments, write: Write
     ) -> dict[str, str]:
         """Returns only once Gmail has taken the message."""
         require_imported(GMAIL_MCP, self.home)
 
         async def stage() -> Staged:
-            item, (composed,) = await desk.outbox.prepare([await write(desk, arguments)])
+            item, (composed,) = await services.outbox.prepare([await write(services, arguments)])
             preview = composed.preview()
             return item, {key: preview[key] for key in ("to", "cc", "bcc", "subject")}
 
-        item, preview = await self.requests.follow(call, desk, arguments, stage)
+        item, preview = await self.requests.follow(call, services, arguments, stage)
         if item.state != "sent":
-            raise _not_sent(desk, item)
-        facts = desk.outbox.messages(item)[0].facts
+            raise _not_sent(services, item)
+        facts = services.outbox.messages(item)[0].facts
         return {
             "Message ID": facts.get("sent", {}).get("id", "unknown"),
             "Thread ID": facts.get("sent", {}).get("thread_id", facts["thread_id"]),
@@ -125,8 +135,8 @@ class Sends:
         }
 
 
-async def _as_it_is(desk: Desk, arguments: Arguments) -> Letter:
-    return Letter(draft_id=arguments["id"])
+async def _as_it_is(services: AccountServices, arguments: Arguments) -> ComposeRequest:
+    return ComposeRequest(draft_id=arguments["id"])
 
 
 def _report(what: str, sent: Mapping[str, str], *names: str) -> CallToolResult:
@@ -134,8 +144,8 @@ def _report(what: str, sent: Mapping[str, str], *names: str) -> CallToolResult:
     return text(f"{what} sent successfully.\n{lines(fields)}{sent['note']}")
 
 
-def _not_sent(desk: Desk, item: Item) -> MailwardError:
-    step = desk.outbox.messages(item)[0]
+def _not_sent(services: AccountServices, item: Job) -> MailwardError:
+    step = services.outbox.messages(item)[0]
     if step.state is StepState.UNKNOWN:
         return Unavailable(
             f"Gmail's answer to request {item.id} was lost, so the message may have left.",
@@ -147,4 +157,6 @@ def _not_sent(desk: Desk, item: Item) -> MailwardError:
     if problem := problem_of(step.facts):
         problem.message = f"Not sent: {problem.message}"
         return problem
-    return unfinished(desk, item, "Not confirmed yet" if item.state == "sending" else "Not sent")
+    return unfinished(
+        services, item, "Not confirmed yet" if item.state == "sending" else "Not sent"
+    )

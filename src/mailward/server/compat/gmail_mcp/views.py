@@ -1,24 +1,24 @@
 """The fields of a message, as several tools print them. All of it comes through the screen."""
 
-from mailward.desk.attachments import attachment_id
-from mailward.guard.screen import Shown, ShownFile
 from mailward.server.compat.gmail_mcp.label_ids import public_ids
 from mailward.server.compat.single_mail import date_of, people_of, sender_of
 from mailward.server.results import Json
+from mailward.services.read.attachments import attachment_id
+from mailward.view.redactor import SafeFile, SafeMessage
 
 
-def file_json(file: ShownFile) -> Json:
+def file_json(file: SafeFile) -> Json:
     return {"filename": file.name, "mimeType": file.content_type, "size": file.size}
 
 
-def files_with_ids(message: Shown) -> list[Json]:
+def files_with_ids(message: SafeMessage) -> list[Json]:
     return [
         {"id": attachment_id(message.source.id, file.part_id), **file_json(file)}
         for file in message.files
     ]
 
 
-def message_json(message: Shown) -> Json:
+def message_json(message: SafeMessage) -> Json:
     fields = {
         "messageId": message.source.id,
         "threadId": message.source.thread_id,

@@ -4,22 +4,22 @@ import os
 import secrets
 from dataclasses import replace
 
+from mailward.admin.migrate.files import GMAIL_READER
+from mailward.admin.migrate.reader_login import ADDRESS, LABEL, PASSWORD, ReaderVariables
+from mailward.app import App, Options
 from mailward.auth.accounts import Account, Accounts
-from mailward.desk.office import Office
+from mailward.config import Capability, SettingsSource
 from mailward.errors import AuthFailed, Invalid, MailwardError
 from mailward.home import Home
-from mailward.mailbox.imap.login import ImapLogin
+from mailward.providers.imap.login import ImapLogin
 from mailward.server.compat.gmail_reader import wording
 from mailward.server.compat.gmail_reader.leads import Leads
 from mailward.server.serving import MakeToolSet
-from mailward.server.tools import ToolSet
-from mailward.settings import Capability, SettingsSource
-from mailward.setup.predecessors import GMAIL_READER
-from mailward.setup.reader_login import ADDRESS, LABEL, PASSWORD, ReaderVariables
+from mailward.server.toolset import ToolSet
+from mailward.services.router import AccountRouter
+from mailward.store.cipher import Cipher
 from mailward.store.database import MemoryDatabase
-from mailward.store.items import Items
-from mailward.store.sealing import Sealer
-from mailward.wiring import Options, Wiring
+from mailward.store.jobs import Jobs
 
 _AT_MOST = frozenset({Capability.READ, Capability.DRAFT, Capability.ORGANIZE})
 _DEFAULTS = {"allow": sorted(_AT_MOST)}
@@ -30,15 +30,15 @@ _INSTRUCTIONS = (
 )
 
 
-def launch(home: Home, options: Options) -> tuple[Wiring, MakeToolSet]:
-    wiring = _ReaderWiring(home, replace(options, tool_set=GMAIL_READER, defaults=_DEFAULTS))
+def launch(home: Home, options: Options) -> tuple[App, MakeToolSet]:
+    app = _ReaderWiring(home, replace(options, tool_set=GMAIL_READER, defaults=_DEFAULTS))
 
-    def tool_set(_: Wiring, office: Office) -> ToolSet:
-        cure = _LOGIN_CURE if isinstance(wiring.accounts, _GivenAccount) else ""
-        tools = Leads(wiring.accounts, wiring.problem, cure).tools()
-        return ToolSet(GMAIL_READER, _INSTRUCTIONS, tools, wording.failure, wording.rehearsal)
+    def tool_set(_: App, router: AccountRouter) -> ToolSet:
+        cure = _LOGIN_CURE if isinstance(app.accounts, _GivenAccount) else ""
+        tools = Leads(app.accounts, app.problem, cure).tools()
+        return ToolSet(GMAIL_READER, _INSTRUCTIONS, tools, wording.failure, wording.dry_run_result)
 
-    return wiring, tool_set
+    return app, tool_set
 
 
 class _GivenAccount(Accounts):
@@ -63,12 +63,12 @@ class _GivenAccount(Accounts):
         return [self._account]
 
 
-class _PatientOffice(Office):
+class _PatientOffice(AccountRouter):
     async def check_fences(self) -> None:
         """This product starts whatever is wrong, and each call then says what."""
 
 
-class _ReaderWiring(Wiring):
+class _ReaderWiring(App):
     """With a `problem`, no mailbox is opened."""
 
     def __init__(self, home: Home, options: Options) -> None:
@@ -90,10 +90,10 @@ class _ReaderWiring(Wiring):
         super().__init__(home, options, accounts)
         if isinstance(accounts, _GivenAccount):
             # No other process has the key. The log, the budgets and the pause are still shared.
-            self.store.items = Items(MemoryDatabase(home), Sealer(accounts.data_key))
+            self.store.items = Jobs(MemoryDatabase(home), Cipher(accounts.data_key))
 
-    def office(self) -> Office:
-        return _PatientOffice(list if self.problem else self._open_desks, self.store)
+    def router(self) -> AccountRouter:
+        return _PatientOffice(list if self.problem else self._open_all, self.store)
 
 
 def _chosen(accounts: Accounts, named: list[str]) -> str:

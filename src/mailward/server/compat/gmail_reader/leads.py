@@ -8,17 +8,13 @@ from datetime import UTC, datetime, timedelta
 from mcp.types import CallToolResult
 
 from mailward.auth.accounts import Accounts
-from mailward.desk.desk import Desk
-from mailward.desk.letters import Letter
-from mailward.desk.selection import Change
+from mailward.config import Capability
 from mailward.errors import AuthFailed, Conflict, Invalid, MailwardError, NotFound, not_found
-from mailward.guard.label_names import check_label_name, find_label, tidy_label_name
-from mailward.guard.queries import Search
-from mailward.guard.screen import Shown
 from mailward.mail.addresses import salvage
-from mailward.mail.headers import sender_of
+from mailward.mail.mime.headers import sender_of
 from mailward.mail.types import DRAFT, UNREAD, Address
-from mailward.mailbox.protocol import Detail
+from mailward.policy.label_names import check_label_name, find_label, tidy_label_name
+from mailward.providers.protocol import Detail
 from mailward.server.call import Call
 from mailward.server.compat.gmail_reader.wording import Named, named, received_at, utc
 from mailward.server.compat.single_mail import (
@@ -32,15 +28,19 @@ from mailward.server.compat.single_mail import (
 from mailward.server.compat.wording import answer, why_unfinished
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, Schema, boolean, integer, record, string
-from mailward.server.tools import Effect, Tool
-from mailward.settings import Capability
+from mailward.server.toolset import Effect, Tool
+from mailward.services.account import AccountServices
+from mailward.services.compose.composer import ComposeRequest
+from mailward.services.organize.selection import Change
+from mailward.view.queries import Search
+from mailward.view.redactor import SafeMessage
 
-_SNIPPET, _MOST_LEADS = 240, 200
+_SNIPPET, _MAX_LEADS = 240, 200
 _LIST_DAYS, _SEARCH_DAYS = 60, 180
 _UID = {"uid": string("From list_leads or search_leads")}
-_LIMIT = {"limit": integer(f"Brought within 1 to {_MOST_LEADS}", default=50)}
+_LIMIT = {"limit": integer(f"Brought within 1 to {_MAX_LEADS}", default=50)}
 
-Job = Callable[[Call, Desk, Arguments], Awaitable[Json | list[Json]]]
+Job = Callable[[Call, AccountServices, Arguments], Awaitable[Json | list[Json]]]
 
 
 @dataclass(frozen=True)
@@ -90,27 +90,31 @@ class Leads:
         async def run(call: Call, arguments: Arguments) -> CallToolResult:
             if self.problem:
                 raise Named("ConfigError", self.problem)
-            desk = only_desk(call.office)
+            services = only_desk(call.router)
             with named("ImapError", *faults), named("ValueError", Invalid, NotFound):
-                await self._reach_label(desk)
-                return answer(await job(call, desk, arguments))
+                await self._reach_label(services)
+                return answer(await job(call, services, arguments))
 
         return Tool(job.__name__, text, schema, effect, run, _with_uid_as_text)
 
-    async def _reach_label(self, desk: Desk) -> None:
+    async def _reach_label(self, services: AccountServices) -> None:
         try:
             with named("ScopeViolation", Invalid):
-                await desk.work.mail.label_ids()
+                await services.work.mail.label_ids()
         except AuthFailed as error:
             raise AuthFailed(error.message, self.login_cure or error.hint) from error
 
-    async def draft_reply(self, call: Call, desk: Desk, arguments: Arguments) -> Json:
-        original = await desk.reading.message(await _id_of(desk, arguments["uid"]), Detail.HEADERS)
+    async def draft_reply(
+        self, call: Call, services: AccountServices, arguments: Arguments
+    ) -> Json:
+        original = await services.reading.message(
+            await _id_of(services, arguments["uid"]), Detail.HEADERS
+        )
         with named("DraftError", MailwardError):
             author = sender_of(original.source.headers)
             if not (author := author and salvage(author)):
                 raise Invalid("That message has no sender to reply to.", "Tell the owner.")
-            letter = Letter(
+            letter = ComposeRequest(
                 to=[author.email],
                 subject=arguments["subject_override"] or None,
                 body=arguments["body"],
@@ -119,28 +123,30 @@ class Leads:
                 quote=False,
                 signature=False,
             )
-            call.item, (saved,) = await desk.drafts.save([letter])
+            call.item, (saved,) = await services.drafts.save([letter])
         return {
             "status": "drafted",
             "uid_of_original": arguments["uid"],
             "subject": saved.composed.preview()["subject"],
             "to": original.veil.line(author.email),
-            "drafts_folder": self.accounts.get(desk.address).drafts_folder or "[Gmail]/Drafts",
+            "drafts_folder": self.accounts.get(services.address).drafts_folder or "[Gmail]/Drafts",
             "note": "Nothing was sent: the owner reviews the draft, and sends it if they wish.",
         }
 
 
-async def list_leads(call: Call, desk: Desk, arguments: Arguments) -> list[Json]:
+async def list_leads(call: Call, services: AccountServices, arguments: Arguments) -> list[Json]:
     labels = [UNREAD] if arguments["unread_only"] else []
-    return await _leads(desk, Search(), labels, arguments, _LIST_DAYS)
+    return await _leads(services, Search(), labels, arguments, _LIST_DAYS)
 
 
-async def search_leads(call: Call, desk: Desk, arguments: Arguments) -> list[Json]:
-    return await _leads(desk, desk.work.read_query(arguments["query"]), [], arguments, _SEARCH_DAYS)
+async def search_leads(call: Call, services: AccountServices, arguments: Arguments) -> list[Json]:
+    return await _leads(
+        services, services.work.read_query(arguments["query"]), [], arguments, _SEARCH_DAYS
+    )
 
 
-async def read_email(call: Call, desk: Desk, arguments: Arguments) -> Json:
-    message, not_labelled = await read_body(desk, await _id_of(desk, arguments["uid"]))
+async def read_email(call: Call, services: AccountServices, arguments: Arguments) -> Json:
+    message, not_labelled = await read_body(services, await _id_of(services, arguments["uid"]))
     notes = [*message.notes, *filter(None, [not_labelled])]
     return {
         **_heading(arguments["uid"], message),
@@ -151,91 +157,95 @@ async def read_email(call: Call, desk: Desk, arguments: Arguments) -> Json:
         "attachments": [
             {"filename": file.name, "content_type": file.content_type} for file in message.files
         ],
-        "headers": all_headers(desk, message),
+        "headers": all_headers(services, message),
         "in_reply_to": header_of(message, "In-Reply-To") or None,
-        "labels": await _labels(desk, message),
+        "labels": await _labels(services, message),
         **({"notes": notes} if notes else {}),
     }
 
 
-async def check_inbox_status(call: Call, desk: Desk, arguments: Arguments) -> Json:
-    everything = await _found(desk, Search(), [])
-    newest = await summaries(desk, everything[:1])
+async def check_inbox_status(call: Call, services: AccountServices, arguments: Arguments) -> Json:
+    everything = await _found(services, Search(), [])
+    newest = await summaries(services, everything[:1])
     return {
-        "label": desk.work.mail.label,
+        "label": services.work.mail.label,
         "total_messages": len(everything),
-        "unread_messages": len(await _found(desk, Search(), [UNREAD])),
+        "unread_messages": len(await _found(services, Search(), [UNREAD])),
         "last_received_at": received_at(newest[0]) if newest else None,
         "checked_at": utc(datetime.now(UTC)),
     }
 
 
-async def apply_label(call: Call, desk: Desk, arguments: Arguments) -> Json:
+async def apply_label(call: Call, services: AccountServices, arguments: Arguments) -> Json:
     name = tidy_label_name(arguments["label"])
     check_label_name(name)  # so that no name stands for Trash, Spam or a mark
-    message_id = await _id_of(desk, arguments["uid"])
-    await desk.work.mail.get_message(message_id, Detail.LABELS)
+    message_id = await _id_of(services, arguments["uid"])
+    await services.work.mail.get_message(message_id, Detail.LABELS)
     result = {"status": "labeled", "uid": arguments["uid"], "label": name}
-    label = find_label(await desk.labels.all(), name)
-    if label and label.id in await desk.work.mail.label_ids():
+    label = find_label(await services.labels.all(), name)
+    if label and label.id in await services.work.mail.label_ids():
         return result | {"status": "noop", "note": "All mail here carries that label already."}
-    plan = await desk.organizing.plan([Change([message_id], add_labels=[name])])
+    plan = await services.organizing.plan([Change([message_id], add_labels=[name])])
     if not plan.item.facts["count"]:
         raise Invalid("That message is a draft, which takes no label.", "Use a uid from a list.")
-    item = await call.see_through(desk, desk.approvals.request(plan.item))
+    item = await call.await_outcome(services, services.approvals.request(plan.item))
     if item.state != "done":
         message = f"The label is not on: the change is {item.state}."
-        raise Conflict(message, why_unfinished(desk, item))
+        raise Conflict(message, why_unfinished(services, item))
     return result
 
 
 async def _leads(
-    desk: Desk, search: Search, labels: Sequence[str], arguments: Arguments, most_days: int
+    services: AccountServices,
+    search: Search,
+    labels: Sequence[str],
+    arguments: Arguments,
+    most_days: int,
 ) -> list[Json]:
     days, limit = _clamp(arguments["since_days"], 0, most_days), arguments["limit"]
-    day = datetime.now().astimezone(desk.work.zone).date() - timedelta(days)
-    search = search.narrowed(desk.work.read_query(f"after:{day}").text)
-    ids = await _found(desk, search, labels, _clamp(limit, 1, _MOST_LEADS))
+    day = datetime.now().astimezone(services.work.zone).date() - timedelta(days)
+    search = search.narrowed(services.work.read_query(f"after:{day}").text)
+    ids = await _found(services, search, labels, _clamp(limit, 1, _MAX_LEADS))
     uids = {each: each for each in ids}
-    if numbering := desk.work.directory.numbering:
-        numbers = sorted((await numbering.uids_of(ids)).items(), key=lambda pair: -pair[1])
+    if uid_lookup := services.work.directory.uid_lookup:
+        numbers = sorted((await uid_lookup.uids_of(ids)).items(), key=lambda pair: -pair[1])
         uids = {each: str(number) for each, number in numbers}
     leads = []
-    for message in await summaries(desk, list(uids)):
+    for message in await summaries(services, list(uids)):
         snippet = message.snippet
         leads.append(
             {
                 **_heading(uids[message.source.id], message),
                 "snippet": snippet if len(snippet) <= _SNIPPET else snippet[:_SNIPPET] + "…",
                 "unread": UNREAD in message.source.labels,
-                "labels": await _labels(desk, message),
+                "labels": await _labels(services, message),
             }
         )
     return leads
 
 
 async def _found(
-    desk: Desk, search: Search, labels: Sequence[str], most: int | None = None
+    services: AccountServices, search: Search, labels: Sequence[str], most: int | None = None
 ) -> list[str]:
     """Newest first. Over Gmail's IMAP our own drafts carry the label too, and are no leads."""
-    work = desk.work
+    work = services.work
     work.permissions.require(Capability.READ)
     drafts = set()
-    if any(label.id == DRAFT for label in await desk.labels.all()):
-        drafts = {ref.id for ref in (await work.sieve.messages(Search(), [DRAFT])).refs}
-    matches = await work.sieve.messages(search, labels, most and most + len(drafts))
+    if any(label.id == DRAFT for label in await services.labels.all()):
+        drafts = {ref.id for ref in (await work.guarded_search.messages(Search(), [DRAFT])).refs}
+    matches = await work.guarded_search.messages(search, labels, most and most + len(drafts))
     return [ref.id for ref in matches.refs if ref.id not in drafts][:most]
 
 
-async def _id_of(desk: Desk, uid: str) -> str:
-    if not (numbering := desk.work.directory.numbering):
+async def _id_of(services: AccountServices, uid: str) -> str:
+    if not (uid_lookup := services.work.directory.uid_lookup):
         return uid
-    if re.fullmatch("[0-9]{1,10}", uid) and (found := await numbering.ids_of([int(uid)])):
+    if re.fullmatch("[0-9]{1,10}", uid) and (found := await uid_lookup.ids_of([int(uid)])):
         return found[int(uid)]
     raise not_found("message")
 
 
-def _heading(uid: str, message: Shown) -> Json:
+def _heading(uid: str, message: SafeMessage) -> Json:
     sender = message.sender or Address("")
     return {
         "uid": uid,
@@ -247,8 +257,8 @@ def _heading(uid: str, message: Shown) -> Json:
     }
 
 
-async def _labels(desk: Desk, message: Shown) -> list[str]:
-    return sorted((await desk.labels.names(message.source.labels - {UNREAD})).values())
+async def _labels(services: AccountServices, message: SafeMessage) -> list[str]:
+    return sorted((await services.labels.names(message.source.labels - {UNREAD})).values())
 
 
 def _days(default: int, most: int) -> Schema:

@@ -7,11 +7,11 @@ from email.utils import parsedate_to_datetime
 
 from mcp.types import CallToolResult
 
-from mailward.desk.workspace import DryRun
 from mailward.errors import Invalid, MailwardError
-from mailward.guard.screen import Shown
+from mailward.jobs.workspace import DryRun
 from mailward.server.compat.wording import answer, plain_failure, translated
 from mailward.server.schema import Arguments
+from mailward.view.redactor import SafeMessage
 
 
 class Named(Invalid):
@@ -39,11 +39,11 @@ def failure(error: MailwardError) -> CallToolResult:
     return answer({"error": error.name, "message": error.message, "hint": translated(error.hint)})
 
 
-def rehearsal(name: str, arguments: Arguments, dry_run: DryRun) -> CallToolResult:
+def dry_run_result(name: str, arguments: Arguments, dry_run: DryRun) -> CallToolResult:
     return answer({"status": "dry_run", "note": dry_run.message})
 
 
-def received_at(message: Shown) -> str:
+def received_at(message: SafeMessage) -> str:
     """The Date header in UTC; where that cannot be read, the time of arrival."""
     try:
         date = parsedate_to_datetime(message.source.headers.get("Date"))

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 from mcp.types import CallToolResult
 
-from mailward.desk.office import Office
-from mailward.desk.workspace import DryRun
+from mailward.admin.migrate.files import SAFE_GMAIL
+from mailward.app import App, Options
 from mailward.home import Home
+from mailward.jobs.workspace import DryRun
 from mailward.server.compat.safe_gmail import reading, sending
 from mailward.server.compat.wording import plain_failure
 from mailward.server.schema import Arguments
 from mailward.server.serving import MakeToolSet
-from mailward.server.tools import ToolSet
-from mailward.setup.predecessors import SAFE_GMAIL
-from mailward.wiring import Options, Wiring
+from mailward.server.toolset import ToolSet
+from mailward.services.router import AccountRouter
 
 # Staging is offered whatever the switches say. They decide whether a confirm tool goes on.
 _DEFAULTS = {
@@ -27,17 +27,17 @@ _INSTRUCTIONS = (
 )
 
 
-def launch(home: Home, options: Options) -> tuple[Wiring, MakeToolSet]:
-    return Wiring(home, replace(options, tool_set=SAFE_GMAIL, defaults=_DEFAULTS)), _tool_set
+def launch(home: Home, options: Options) -> tuple[App, MakeToolSet]:
+    return App(home, replace(options, tool_set=SAFE_GMAIL, defaults=_DEFAULTS)), _tool_set
 
 
-def _tool_set(wiring: Wiring, office: Office) -> ToolSet:
+def _tool_set(app: App, router: AccountRouter) -> ToolSet:
     return ToolSet(
         server_name="safe-gmail-mcp",
         instructions=_INSTRUCTIONS,
-        tools=[*sending.tools(wiring.home), *reading.TOOLS],
+        tools=[*sending.tools(app.home), *reading.TOOLS],
         failure=plain_failure,
-        rehearsal=_rehearsal,
+        dry_run_result=_rehearsal,
     )
 
 

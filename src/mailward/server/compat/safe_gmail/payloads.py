@@ -3,11 +3,11 @@
 import hashlib
 import json
 
-from mailward.desk.letters import Letter
 from mailward.errors import Invalid
 from mailward.mail.addresses import parse_address
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, record, string, strings
+from mailward.services.compose.composer import ComposeRequest
 
 _BARE = "Bare addresses, with no display names"
 MESSAGE = record(
@@ -34,10 +34,10 @@ def recipients_of(payload: Json) -> list[str]:
     return [address for field in _FIELDS for address in payload[field]]
 
 
-def letter_of(payload: Json) -> Letter:
+def letter_of(payload: Json) -> ComposeRequest:
     html = payload["htmlBody"] or None
     fields = {key: payload[key] for key in (*_FIELDS, "subject", "body")}
-    return Letter(**fields, html=html, plain_only=not html, signature=False)
+    return ComposeRequest(**fields, html=html, plain_only=not html, signature=False)
 
 
 def digest_of(value: Json) -> str:

@@ -4,10 +4,8 @@ from contextlib import suppress
 
 from mcp.types import CallToolResult
 
-from mailward.desk.desk import Desk
+from mailward.config import Capability
 from mailward.errors import NotFound
-from mailward.guard.queries import Search
-from mailward.guard.screen import Shown
 from mailward.mail.types import UNREAD
 from mailward.server.call import Call
 from mailward.server.compat.single_mail import (
@@ -22,23 +20,25 @@ from mailward.server.compat.single_mail import (
 from mailward.server.compat.wording import answer
 from mailward.server.results import Json, tidy
 from mailward.server.schema import Arguments, integer, record, string
-from mailward.server.tools import Effect, Tool
-from mailward.settings import Capability
+from mailward.server.toolset import Effect, Tool
+from mailward.services.account import AccountServices
+from mailward.view.queries import Search
+from mailward.view.redactor import SafeMessage
 
 
 async def list_unread_email_headers(call: Call, arguments: Arguments) -> CallToolResult:
-    desk, most = only_desk(call.office), arguments["maxResults"]
-    desk.work.permissions.require(Capability.READ)
-    processed = await _processed(desk)
-    unread = await desk.work.sieve.messages(Search(), [UNREAD], most + len(processed))
+    services, most = only_desk(call.router), arguments["maxResults"]
+    services.work.permissions.require(Capability.READ)
+    processed = await _processed(services)
+    unread = await services.work.guarded_search.messages(Search(), [UNREAD], most + len(processed))
     ids = [ref.id for ref in unread.refs if ref.id not in processed][:most]
-    return answer({"messages": [_headers(each) for each in await summaries(desk, ids)]})
+    return answer({"messages": [_headers(each) for each in await summaries(services, ids)]})
 
 
 async def read_email_body(call: Call, arguments: Arguments) -> CallToolResult:
-    desk = only_desk(call.office)
-    message, not_labelled = await read_body(desk, arguments["messageId"].strip())
-    rules = desk.work.rules()
+    services = only_desk(call.router)
+    message, not_labelled = await read_body(services, arguments["messageId"].strip())
+    rules = services.work.rules()
     body = {
         "textBody": message.full_text,
         "htmlBody": html_of(message),
@@ -48,18 +48,21 @@ async def read_email_body(call: Call, arguments: Arguments) -> CallToolResult:
     return answer(_headers(message) | tidy(body, keep=["textBody"]))
 
 
-async def _processed(desk: Desk) -> set[str]:
-    work, name = desk.work, desk.work.rules().processed_label or ""
+async def _processed(services: AccountServices) -> set[str]:
+    work, name = services.work, services.work.rules().processed_label or ""
     with suppress(NotFound):
         if work.can_label and not work.rules().dry_run:
-            label = await desk.labels.ensure(name, charge=False)
+            label = await services.labels.ensure(name, charge=False)
         else:
-            label = await desk.labels.named(name)
-        return {ref.id for ref in (await work.sieve.messages(Search(), [UNREAD, label.id])).refs}
+            label = await services.labels.named(name)
+        return {
+            ref.id
+            for ref in (await work.guarded_search.messages(Search(), [UNREAD, label.id])).refs
+        }
     return set()
 
 
-def _headers(message: Shown) -> Json:
+def _headers(message: SafeMessage) -> Json:
     source = message.source
     fields = {
         "messageId": source.id,

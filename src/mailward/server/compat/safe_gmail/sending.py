@@ -10,22 +10,22 @@ from datetime import UTC, datetime
 
 from mcp.types import CallToolResult
 
-from mailward.desk.approvals import require_digest
-from mailward.desk.desk import Desk
-from mailward.desk.running import problem_of
+from mailward.admin.migrate.files import SAFE_GMAIL, require_imported
 from mailward.errors import Conflict, Invalid, NotAllowed, NotFound, not_found
 from mailward.home import Home
+from mailward.jobs.approvals import require_digest
+from mailward.jobs.worker import problem_of
 from mailward.server.call import Call
 from mailward.server.compat.safe_gmail import payloads
 from mailward.server.compat.single_mail import only_desk
 from mailward.server.compat.wording import answer, why_unfinished
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, array, record, string
-from mailward.server.tools import Effect, Tool
-from mailward.setup.predecessors import SAFE_GMAIL, require_imported
-from mailward.store.records import Item, Phase, Step, StepState
+from mailward.server.toolset import Effect, Tool
+from mailward.services.account import AccountServices
+from mailward.store.records import Job, Phase, Step, StepState
 
-_MOST_IN_A_BATCH = 25
+_MAX_IN_A_BATCH = 25
 _SEND, _BULK_SEND = "SAFE_GMAIL_MCP_ENABLE_SEND", "SAFE_GMAIL_MCP_ENABLE_BULK_SEND"
 _ASKS = (
     " The owner may have to approve it first: until it has left, this gives an error that says how"
@@ -35,7 +35,7 @@ _ASKS = (
 
 def tools(home: Home) -> list[Tool]:
     one, many = _Sends(home, bulk=False), _Sends(home, bulk=True)
-    batch = array(payloads.MESSAGE, minItems=1, maxItems=_MOST_IN_A_BATCH)
+    batch = array(payloads.MESSAGE, minItems=1, maxItems=_MAX_IN_A_BATCH)
     return [
         Tool(
             "prepare_send_email",
@@ -45,7 +45,7 @@ def tools(home: Home) -> list[Tool]:
         *one.tools("message", "confirm_send_email", "list_pending_sends", "discard_pending_send"),
         Tool(
             "prepare_bulk_send",
-            f"Stage up to {_MOST_IN_A_BATCH} messages for confirm_bulk_send. Sends nothing.",
+            f"Stage up to {_MAX_IN_A_BATCH} messages for confirm_bulk_send. Sends nothing.",
             *(record({"messages": batch}, "messages"), Effect.STAGES, many.prepare_many),
         ),
         *many.tools(
@@ -97,8 +97,8 @@ class _Sends:
         return self._prepared(item, _batch(item, [each["subject"] for each in batch]))
 
     async def confirm(self, call: Call, arguments: Arguments) -> CallToolResult:
-        desk = only_desk(call.office)
-        call.item = item = self._find(desk, arguments)
+        services = only_desk(call.router)
+        call.item = item = self._find(services, arguments)
         switches = (_SEND, _BULK_SEND) if self.bulk else (_SEND,)
         if any(os.environ.get(switch) != "true" for switch in switches):
             what = "Sending in bulk" if self.bulk else "Sending"
@@ -106,21 +106,23 @@ class _Sends:
         require_imported(SAFE_GMAIL, self.home)
         if item.state != "expired":
             require_digest(replace(item, digest=item.facts["their_digest"]), arguments["digest"])
-            item = await call.see_through(desk, await desk.outbox.confirm(item.id, item.digest))
-        steps = desk.outbox.messages(item)
+            item = await call.await_outcome(
+                services, await services.outbox.confirm(item.id, item.digest)
+            )
+        steps = services.outbox.messages(item)
         if item.state != "sent":
-            raise _not_sent(desk, item, steps)
+            raise _not_sent(services, item, steps)
         ids = [_gmail_id(step) for step in steps]
         if self.bulk:
             return answer({"gmailMessageIds": ids, "sentCount": len(ids)})
         return answer({"gmailMessageId": ids[0]})
 
     async def pending(self, call: Call, arguments: Arguments) -> CallToolResult:
-        desk = only_desk(call.office)
+        services = only_desk(call.router)
         rows = []
-        for item in reversed(await desk.outbox.recent()):
+        for item in reversed(await services.outbox.recent()):
             if self._is_ours(item) and item.phase is not Phase.CLOSED:
-                subjects = [step.facts["subject"] for step in desk.outbox.messages(item)]
+                subjects = [step.facts["subject"] for step in services.outbox.messages(item)]
                 single = {"recipients": item.facts["their_recipients"], "subject": subjects[0]}
                 rows.append(
                     {
@@ -134,15 +136,15 @@ class _Sends:
         return answer({"pendingBulkSends" if self.bulk else "pendingSends": rows})
 
     async def discard(self, call: Call, arguments: Arguments) -> CallToolResult:
-        desk = only_desk(call.office)
+        services = only_desk(call.router)
         with suppress(NotFound):
-            if (item := self._find(desk, arguments)).phase is not Phase.CLOSED:
-                call.item = desk.outbox.cancel(item.id)
+            if (item := self._find(services, arguments)).phase is not Phase.CLOSED:
+                call.item = services.outbox.cancel(item.id)
         return answer({"discarded": call.item is not None})
 
-    async def _prepare(self, call: Call, batch: Sequence[Json], digest: str) -> Item:
+    async def _prepare(self, call: Call, batch: Sequence[Json], digest: str) -> Job:
         require_imported(SAFE_GMAIL, self.home)
-        call.item, _ = await only_desk(call.office).outbox.prepare(
+        call.item, _ = await only_desk(call.router).outbox.prepare(
             [payloads.letter_of(each) for each in batch],
             bulk=self.bulk,
             their_digest=digest,
@@ -150,7 +152,7 @@ class _Sends:
         )
         return call.item
 
-    def _prepared(self, item: Item, preview: Json) -> CallToolResult:
+    def _prepared(self, item: Job, preview: Json) -> CallToolResult:
         return answer(
             {
                 self._id_name: _pending_id(item.id),
@@ -159,19 +161,19 @@ class _Sends:
             }
         )
 
-    def _find(self, desk: Desk, arguments: Arguments) -> Item:
+    def _find(self, services: AccountServices, arguments: Arguments) -> Job:
         try:
             given = uuid.UUID(arguments[self._id_name])
         except ValueError:
             raise Invalid(
                 f"`{self._id_name}` is not a UUID.", "Use the one from prepare."
             ) from None
-        item = desk.outbox.get(given.hex[-12:])
+        item = services.outbox.get(given.hex[-12:])
         if not self._is_ours(item) or _pending_id(item.id) != str(given):
             raise not_found("send")
         return item
 
-    def _is_ours(self, item: Item) -> bool:
+    def _is_ours(self, item: Job) -> bool:
         return item.staging.tool_set == SAFE_GMAIL and item.facts["bulk"] is self.bulk
 
 
@@ -181,7 +183,7 @@ def _pending_id(item_id: str) -> str:
     return str(uuid.UUID(filler + item_id, version=4))
 
 
-def _batch(item: Item, subjects: Sequence[str]) -> Json:
+def _batch(item: Job, subjects: Sequence[str]) -> Json:
     recipients = item.facts["their_recipients"]
     return {
         "messageCount": len(subjects),
@@ -196,7 +198,7 @@ def _gmail_id(step: Step) -> str:
     return str(step.facts.get("sent", {}).get("id", ""))
 
 
-def _not_sent(desk: Desk, item: Item, steps: Sequence[Step]) -> Conflict:
+def _not_sent(services: AccountServices, item: Job, steps: Sequence[Step]) -> Conflict:
     """This product has no result for anything short of sent, so the error tells all of it."""
     may_have_left = item.counts.keys() & {StepState.DONE, StepState.UNKNOWN, StepState.CLAIMED}
     lines = [f"{'Not complete' if may_have_left else 'Not sent'}: its state is {item.state}."]
@@ -207,7 +209,7 @@ def _not_sent(desk: Desk, item: Item, steps: Sequence[Step]) -> Conflict:
             lines.append(f"Message {number}: {item.state_of(step)}{detail and f' ({detail})'}.")
     if may_have_left:
         lines.append("Do not prepare again what is sent, sending or unknown.")
-    return Conflict(" ".join(lines), why_unfinished(desk, item))
+    return Conflict(" ".join(lines), why_unfinished(services, item))
 
 
 def _iso(seconds: float) -> str:

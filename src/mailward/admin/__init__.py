@@ -1,0 +1,1 @@
+"""The owner's API, shared by commands and pages."""

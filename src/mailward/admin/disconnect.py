@@ -1,0 +1,58 @@
+"""Disconnecting. What is local is removed even when Google cannot be told."""
+
+from contextlib import suppress
+
+from mailward.admin.guidance import APP_PASSWORDS_PAGE
+from mailward.auth import oauth
+from mailward.auth.accounts import LOCK_FILE, Account, Accounts
+from mailward.auth.client import SavedClient
+from mailward.auth.tokens import off_loop
+from mailward.errors import MailwardError
+from mailward.home import Home
+
+CONNECTIONS_PAGE = "https://myaccount.google.com/connections"
+
+
+async def disconnect(home: Home, account: Account, keep_log: bool) -> list[str]:
+    """Returns what the owner should know."""
+    from mailward.store import wipe_account
+
+    accounts = Accounts(home)
+    notes = [await _revoke(accounts, account)]
+    try:
+        wipe_account(home, account.address, keep_log)
+    except MailwardError as error:
+        notes.append(f"Its outbox and log could not be wiped. {error.message} {error.hint}")
+    if not await off_loop(lambda: accounts.remove(account.address)):
+        notes.append(
+            f"Its secret could not be deleted from the {account.kept_in}."
+            f" Delete the Mailward entry {account.entry} yourself."
+        )
+    return notes
+
+
+async def _revoke(accounts: Accounts, account: Account) -> str:
+    if account.via == "imap":
+        return f"An app password works until you delete it at {APP_PASSWORDS_PAGE}"
+    try:
+        secret = await off_loop(lambda: accounts.secret(account.address))
+        await oauth.revoke(secret["refresh_token"])
+    except MailwardError as error:
+        return f"It was not revoked at Google. {error.message} Revoke it at {CONNECTIONS_PAGE}"
+    return "Its access was revoked at Google."
+
+
+def remove_state(home: Home, keep_log: bool) -> list[str]:
+    """Delete Mailward's own files, by name, and return the names of what is left in the folder."""
+    SavedClient(home).delete()
+    files = [home.config, home.accounts, home.http_token, home.path / LOCK_FILE]
+    files += home.secrets.glob("login-*.json")
+    if not keep_log:
+        database = home.database.name
+        files += [home.path / (database + end) for end in ("", "-wal", "-shm", "-journal")]
+    for file in files:
+        file.unlink(missing_ok=True)
+    for folder in (home.secrets, home.path):
+        with suppress(OSError):  # it holds something that is not ours
+            folder.rmdir()
+    return sorted(each.name for each in home.path.glob("*"))

@@ -1,0 +1,1 @@
+"""Taking over another Gmail server's login and rules."""

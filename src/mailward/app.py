@@ -1,0 +1,128 @@
+"""The one place where settings, adapters, guards and desks are put together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from mailward.admin.owner import OwnerService
+from mailward.auth.accounts import Account, Accounts
+from mailward.auth.tokens import Tokens
+from mailward.config import Capability, Settings, SettingsSource
+from mailward.config.loading import Table
+from mailward.home import Home
+from mailward.jobs.prompts import Announce
+from mailward.jobs.workspace import Directory, Workspace
+from mailward.policy.budgets import Budgets
+from mailward.policy.capabilities import Permissions
+from mailward.providers.factory import Password, open_mailbox
+from mailward.providers.protocol import Feature, Question, UidLookup
+from mailward.services.account import AccountServices
+from mailward.services.read.attachments import text_of
+from mailward.services.router import AccountRouter
+from mailward.store import Store
+from mailward.store.records import Grant, Job
+from mailward.store.usage import RequestLedger
+from mailward.view.fence import MailView
+from mailward.view.redactor import Redactor
+from mailward.view.search import GuardedSearch
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a command line or a tool set adds to config.toml; both tables have that file's shape."""
+
+    accounts: Sequence[str] = ()
+    tool_set: str = ""
+    defaults: Table = field(default_factory=dict)  # the file beats these
+    overrides: Table = field(default_factory=dict)  # these beat the file
+
+
+class App:
+    """Does no I/O beyond reading local files, so that a server can answer at once."""
+
+    def __init__(
+        self, home: Home, options: Options | None = None, accounts: Accounts | None = None
+    ) -> None:
+        self.home = home
+        self.options = options = options or Options()
+        self.accounts = accounts or Accounts(home)
+        self.settings = SettingsSource(home.config, options.defaults, options.overrides)
+        self.settings.current()  # a broken file stops the program here
+        self.store = Store(home, self.accounts.data_key)
+        self.owner = OwnerService(self.store, self.open_services)
+        self.announce: Announce = _tell_no_one
+
+    def router(self) -> AccountRouter:
+        return AccountRouter(self._open_all, self.store)
+
+    def open_services(self, address: str, staging: Grant) -> AccountServices:
+        """Capabilities and fence are those of `staging`; the other rules are read afresh."""
+        account = self.accounts.get(address)
+        source = SettingsSource(self.home.config, staging.defaults, staging.overrides)
+
+        def rules() -> Settings:
+            return source.current(address)
+
+        async def ask(question: Question) -> str:
+            return await services.questions.ask(question)
+
+        async def announce(item: Job) -> None:
+            await self.announce(item)
+
+        allowed = frozenset(map(Capability, staging.capabilities))
+        granted = Permissions(allowed, account.scopes, frozenset(Feature)).capabilities
+        fixed = rules().model_copy(update={"label": staging.fence or None})
+        own, ledger = self.store.own_mail(address, staging.fence), self.store.ledger(address)
+        key, requests = self._key(account), RequestLedger(ledger)
+        mailbox, sender = open_mailbox(account, key, granted, fixed, ask, requests)
+        fence, redactor = MailView(mailbox, staging.fence, rules, own), Redactor(rules, own)
+        guarded_search = GuardedSearch(mailbox, fence, redactor, text_of)
+        work = Workspace(
+            address=address,
+            permissions=Permissions(allowed, account.scopes, mailbox.features),
+            staging=staging,
+            rules=rules,
+            mail=fence,
+            guarded_search=guarded_search,
+            redactor=redactor,
+            directory=Directory(
+                *(
+                    mailbox.labels,
+                    mailbox.aliases,
+                    mailbox.marker,
+                    guarded_search.quota,
+                    mailbox.close,
+                ),
+                uid_lookup=mailbox if isinstance(mailbox, UidLookup) else None,
+            ),
+            store=self.store,
+            ledger=ledger,
+            budgets=Budgets(ledger, rules),
+            own=own,
+        )
+        services = AccountServices(work, sender, self.home, announce)
+        return services
+
+    async def close(self) -> None:
+        await self.owner.close()
+        self.store.database.close()
+
+    def _open_all(self) -> list[AccountServices]:
+        options = self.options
+        named = [self.accounts.get(address.strip().lower()) for address in options.accounts]
+        served = []
+        for account in dict.fromkeys(named or self.accounts.list()):
+            settings = self.settings.current(account.address)
+            staging = Grant(tuple(sorted(settings.allow)), settings.label or "", options.tool_set)
+            staging = replace(staging, defaults=options.defaults, overrides=options.overrides)
+            served.append(self.open_services(account.address, staging))
+            self.owner.adopt(served[-1])
+        return served
+
+    def _key(self, account: Account) -> Tokens | Password:
+        if account.via == "imap":
+            return lambda: self.accounts.secret(account.address)["password"]
+        return Tokens(self.accounts, account.address)
+
+
+async def _tell_no_one(item: Job) -> None:
+    """A command has no page to open; the item waits in the outbox."""

@@ -1,0 +1,115 @@
+"""Showing an item whole at the terminal, and taking the owner's answer there."""
+
+import asyncio
+from collections.abc import Collection
+
+from rich.progress import Progress
+
+from mailward.admin.owner import OwnerService
+from mailward.cli.keyboard import choose, next_line
+from mailward.cli.output import interactive, print_table, say
+from mailward.errors import Conflict, Invalid, NotAllowed
+from mailward.jobs.review import ANSWERS_GOOGLE, LetterReview, Review
+from mailward.jobs.worker import problem_of
+from mailward.store.records import Job, JobKind
+
+_HOLD_EVERY_SECONDS = 30
+
+
+async def decide_at_terminal(owner: OwnerService, item: Job, skip: Collection[int] = ()) -> Job:
+    """Returns the item as it ended, or as it was if the owner did not say yes."""
+    if not interactive():
+        raise NotAllowed(
+            "Approving takes a person at a real terminal.",
+            "Run this in one, or use `mailward review`.",
+        )
+    owner.require_channel(item, "terminal")
+    if not item.decidable:
+        raise Conflict(f"This is already {item.state}.", "`mailward outbox` shows what waits.")
+    review = await owner.review(item)
+    if strange := set(skip) - {letter.position for letter in review.letters}:
+        raise Invalid(f"There is no message {min(strange) + 1} to skip.", "Nothing was done.")
+    show(review, skip)
+    if owner.google_will_ask(item) and not review.question:
+        say(ANSWERS_GOOGLE, "yellow")
+    holding = asyncio.create_task(_hold(owner, item))
+    try:
+        choice = await _ask(review)
+    finally:
+        holding.cancel()
+    if choice is None:
+        return owner.get(item.id)
+    return await finish(owner, owner.approve(item, item.digest, "terminal", skip, choice))
+
+
+def show(review: Review, skip: Collection[int] = ()) -> None:
+    say(f"{review.title} ({review.item.account})", "bold")
+    for line in (*review.reasons, *review.details):
+        _quote(line, margin="  ")
+    if review.table:
+        print_table(review.table[0], review.table[1:])
+    for letter in review.letters:
+        if letter.state in ("prepared", "waiting"):
+            left_out = ": left out" if letter.position in skip else ""
+            say(f"\nMessage {letter.position + 1}{left_out}", "bold")
+            if not left_out:
+                _show_letter(letter)
+    if review.question:
+        say("\nGoogle asks:", "bold")
+        _quote(f"{review.question.title}\n{review.question.preview}")
+
+
+async def finish(owner: OwnerService, item: Job) -> Job:
+    """Wait for running work, with a bar where there is more than one step to it."""
+    total = item.progress[1]
+    with Progress(transient=True, disable=total < 2 or not interactive()) as bar:
+        task = bar.add_task("Working", total=total)
+
+        async def watch(now: Job) -> None:
+            bar.update(task, completed=now.progress[0])
+
+        return await owner.finish(item, watch)
+
+
+def tell_outcome(owner: OwnerService, item: Job) -> None:
+    for one in owner.outcomes(item):
+        say(f"{one.state}: {one.subject} (to {', '.join(one.recipients)}) {one.note}".rstrip())
+    if item.kind is not JobKind.SEND:
+        say(f"{item.state}: {item.facts['title']}")
+    if problem := problem_of(item.facts):
+        say(f"{problem.message} {problem.hint}", "red")
+
+
+def _show_letter(letter: LetterReview) -> None:
+    message = letter.message
+    _quote("\n".join(letter.heading), margin="  ")
+    _quote(message.text)
+    if letter.html_differs:
+        say("  Its HTML version, which most readers see, reads differently:", "yellow")
+        _quote(message.html_text)
+    # Last, so that a long body cannot push them off the screen.
+    _quote(f"Goes to: {', '.join(one.email for one in message.recipients)}", "bold", "  ")
+    for flag in letter.flags:
+        _quote(flag.text, "bold red" if flag.serious else "yellow", "  ! ")
+
+
+def _quote(text: str, style: str = "", margin: str = "  │ ") -> None:
+    """Every line gets the margin, so that no mail text can pass for a line of ours."""
+    say("\n".join(margin + line for line in text.rstrip().split("\n")), style)
+
+
+async def _ask(review: Review) -> str | None:
+    """Google's choice, "" for a plain yes, or None."""
+    if question := review.question:
+        for number, (_, wording) in enumerate(question.choices, 1):
+            say(f"  {number}. {wording}")
+        chosen = await choose("Your answer (Enter decides later):", len(question.choices))
+        return None if chosen is None else question.choices[chosen][0]
+    print("\nSend? [y/N]" if review.letters else "\nGo ahead? [y/N]", end=" ", flush=True)
+    return "" if (await next_line()).strip().lower() in ("y", "yes") else None
+
+
+async def _hold(owner: OwnerService, item: Job) -> None:
+    while True:
+        owner.hold(item)
+        await asyncio.sleep(_HOLD_EVERY_SECONDS)

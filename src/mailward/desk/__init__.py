@@ -1,1 +1,0 @@
-"""What the product does: reading, triage, drafts, the outbox, approvals, organizing."""

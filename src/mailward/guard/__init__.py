@@ -1,1 +1,0 @@
-"""The owner's rules: capabilities, fence, recipients, budgets, folders, masking."""

@@ -1,0 +1,1 @@
+"""Every write is a job: its states, its approval, the worker and the journal."""

@@ -1,0 +1,130 @@
+"""The header fields of a message: From, recipients, subject and threading."""
+
+from collections.abc import Sequence
+
+from mailward.errors import Invalid, LimitReached, NotAllowed
+from mailward.mail.addresses import CONTROLS, parse_address, parse_address_header, salvage
+from mailward.mail.composing import replying
+from mailward.mail.composing.encoding import header_addresses, header_text
+from mailward.mail.composing.writing import Writing
+from mailward.mail.mime.headers import addresses_in, sender_of
+from mailward.mail.types import Address, Alias, Headers
+
+MAX_RECIPIENTS = 500
+
+
+def choose_alias(
+    writing: Writing, aliases: Sequence[Alias], default_from: str | None, draft: Headers
+) -> Alias:
+    configured = _verified(default_from, aliases) if default_from else None
+    if writing.sender is not None:
+        return _verified(writing.sender, aliases)
+    if author := sender_of(draft):
+        return next((one for one in aliases if one.address.key == author.key), Alias(author))
+    in_use = writing.original and replying.alias_in_use(writing.original.headers, aliases)
+    chosen = in_use or configured or max(aliases, key=lambda alias: alias.default, default=None)
+    if chosen is None:
+        raise NotAllowed("This account has no verified address to write from.")
+    return chosen
+
+
+def changed_fields(
+    writing: Writing, alias: Alias, aliases: Sequence[Alias], draft: Headers
+) -> dict[str, str]:
+    """Encoded values for the fields that differ from the draft's. An empty one is removed."""
+    fields = {}
+    if writing.sender is not None or not sender_of(draft):
+        reply_to = addresses_in(Headers((("Reply-To", alias.reply_to),)), "Reply-To")
+        fields["From"] = header_addresses(filter(None, [salvage(alias.address)]))
+        fields["Reply-To"] = header_addresses(filter(None, map(salvage, reply_to)))
+    for name, addresses in _recipients(writing, aliases, draft).items():
+        fields[name] = header_addresses(addresses)
+    if (subject := _subject(writing, draft)) is not None:
+        fields["Subject"] = header_text(subject)
+    if writing.original:
+        fields["In-Reply-To"], fields["References"] = replying.threading(writing.original.headers)
+    elif writing.in_reply_to_header:
+        fields["In-Reply-To"] = fields["References"] = _message_id(writing.in_reply_to_header)
+    return fields
+
+
+def _verified(text: str, aliases: Sequence[Alias]) -> Alias:
+    """Only the address is the caller's choice: the name is the one that the owner gave it."""
+    wanted = parse_address(text)
+    for alias in aliases:
+        if (salvage(alias.address) or alias.address).key == wanted.key:
+            return alias
+    raise NotAllowed(
+        f"{wanted.email} is not a verified address of this account.",
+        f"Write from one of: {', '.join(alias.address.email for alias in aliases)}.",
+    )
+
+
+def _recipients(
+    writing: Writing, aliases: Sequence[Alias], draft: Headers
+) -> dict[str, list[Address]]:
+    given = {"To": writing.to, "Cc": writing.cc, "Bcc": writing.bcc}
+    _check_count(sum(len(texts or ()) for texts in given.values()))
+    lists = {
+        name: replying.without(map(parse_address, texts))
+        for name, texts in given.items()
+        if texts is not None
+    }
+    if not writing.reply:
+        return lists
+
+    def current(*names: str) -> list[Address]:
+        return [
+            address
+            for name in names
+            for address in (
+                lists[name]
+                if name in lists
+                else parse_address_header(",".join(draft.get_all(name)))
+            )
+        ]
+
+    to, everyone_else = replying.reply_recipients(writing.reply.headers, aliases)
+    if writing.to is None and not current("To"):
+        lists["To"] = replying.without(to, current("Cc", "Bcc"))
+    if writing.cc is None and writing.reply_all:
+        lists["Cc"] = current("Cc") + replying.without(everyone_else, current(*given))
+    _check_count(len(current(*given)))
+    return lists
+
+
+def _check_count(recipients: int) -> None:
+    if recipients > MAX_RECIPIENTS:
+        raise LimitReached(
+            f"The message has {recipients} recipients, and Gmail takes {MAX_RECIPIENTS}.",
+            "Write to fewer people.",
+        )
+
+
+def _subject(writing: Writing, draft: Headers) -> str | None:
+    if writing.subject is not None:
+        if CONTROLS.search(writing.subject):
+            raise Invalid(
+                "The subject holds a line break or a control character.", "Keep it to one line."
+            )
+        if len(writing.subject) > replying.MAX_SUBJECT_CHARACTERS:
+            raise Invalid(
+                f"The subject is longer than {replying.MAX_SUBJECT_CHARACTERS} characters.",
+                "Move the text to the body.",
+            )
+        return writing.subject.replace("\t", " ").strip()
+    if draft.get("Subject"):
+        return None
+    if writing.reply:
+        return replying.reply_subject(writing.reply.headers)
+    return replying.forward_subject(writing.forward.headers) if writing.forward else None
+
+
+def _message_id(text: str) -> str:
+    bracketed = f"<{text.strip(' ').removeprefix('<').removesuffix('>')}>"
+    if "@" not in bracketed or not replying.MESSAGE_ID.fullmatch(bracketed):
+        raise Invalid(
+            "The message to reply to is not named by a Message-ID header.",
+            "Give one in the form <abc@example.com>.",
+        )
+    return bracketed

@@ -1,0 +1,1 @@
+"""MIME bytes to headers and parts."""

@@ -1,0 +1,1 @@
+"""What the final bytes of a message hold."""

@@ -1,0 +1,1 @@
+"""A received message as the text that its reader sees."""

@@ -1,0 +1,1 @@
+"""The owner's rules: capabilities, recipients, budgets and paths."""

@@ -1,0 +1,51 @@
+"""Whom mail may go to, and when it may go without a person."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from mailward.config.model import SendSettings
+from mailward.errors import NotAllowed
+from mailward.mail.addresses import mailbox_key
+from mailward.mail.types import Address
+
+MAX_RECIPIENTS = 100
+_MAX_TRUSTED_RECIPIENTS = 20
+
+
+def listed(address: str, entries: Collection[str]) -> bool:
+    """Whether the whole address, or its exact domain, is among the entries."""
+    address = address.lower()
+    return address in entries or address.rpartition("@")[2] in entries
+
+
+def canonical(address: str) -> str:
+    """The mailbox behind an address: without its +tag, and on Gmail without dots."""
+    return mailbox_key(Address(address))
+
+
+def check_recipients(recipients: Sequence[str], rules: SendSettings) -> None:
+    if len(recipients) > MAX_RECIPIENTS:
+        raise NotAllowed(
+            f"A message can have at most {MAX_RECIPIENTS} recipients.", "Name fewer of them."
+        )
+    # Other spellings of a mailbox widen a block, and never a permission.
+    blocked = {canonical(entry) if "@" in entry else entry for entry in rules.blocked}
+    refused = [
+        address
+        for address in recipients
+        if listed(address, blocked)
+        or listed(canonical(address), blocked)
+        or (rules.allowed and not listed(address, rules.allowed))
+        or (rules.pairing and address.lower() not in rules.paired)
+    ]
+    if refused:
+        raise NotAllowed(
+            f"The owner's rules do not allow mail to {', '.join(refused)}.",
+            "Nothing was sent or saved. Leave them out, or tell the owner.",
+        )
+
+
+def all_trusted(recipients: Iterable[str], rules: SendSettings) -> bool:
+    distinct = set(recipients)
+    return 0 < len(distinct) <= _MAX_TRUSTED_RECIPIENTS and all(
+        listed(address, rules.trusted) for address in distinct
+    )

@@ -1,0 +1,46 @@
+"""Choosing the adapter for an account. Only the chosen one is imported."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from mailward.auth.accounts import Account
+from mailward.auth.tokens import TokenSource
+from mailward.config import Capability, Settings
+from mailward.providers.protocol import Ask, Mailbox, Sender
+
+if TYPE_CHECKING:
+    from mailward.providers.hosted import Ledger
+    from mailward.providers.imap import ImapLogin
+
+Password = str | Callable[[], str]
+
+
+def open_mailbox(
+    account: Account,
+    key: TokenSource | Password,
+    capabilities: frozenset[Capability],
+    settings: Settings,
+    ask: Ask,
+    ledger: "Ledger | None" = None,
+) -> tuple[Mailbox, Sender | None]:
+    """`key` is the password, for IMAP. Nothing is contacted until the mailbox is used."""
+    if isinstance(key, str) or callable(key):
+        from mailward.providers import imap
+
+        return imap.open_mailbox(imap_login(account, key), settings), None
+    if account.via == "hosted":
+        from mailward.providers import hosted
+
+        return hosted.open_mailbox(account.address, key, capabilities, settings, ask, ledger)
+    from mailward.providers import gmail_api
+
+    return gmail_api.open_mailbox(account.address, key, capabilities, settings)
+
+
+def imap_login(account: Account, password: Password) -> "ImapLogin":
+    from mailward.providers.imap import ImapLogin
+
+    server = (account.host, account.port, account.tls, account.gmail, account.drafts_folder)
+    if callable(password):
+        return ImapLogin(account.address, "", *server, stored_password=password)
+    return ImapLogin(account.address, password, *server)

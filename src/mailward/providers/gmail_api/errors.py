@@ -1,0 +1,204 @@
+"""What each of Gmail's refusals means: the error to report, its cure, and whether to try again."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import Enum, auto
+
+from mailward.errors import (
+    AuthFailed,
+    Conflict,
+    Invalid,
+    LimitReached,
+    MailwardError,
+    NotAllowed,
+    Unavailable,
+    not_found,
+)
+from mailward.providers.gmail_api.batch import Answer
+from mailward.providers.gmail_api.methods import Call, Effect, Method
+from mailward.providers.gmail_api.transport import Silence
+
+_ENABLE_API = "https://console.cloud.google.com/apis/library/gmail.googleapis.com"
+_RETRY_TIME = re.compile(r"retry after (\d{4}-\d\d-\d\dt\d\d:\d\d:\d\d)")
+
+
+class Unreachable(Unavailable):
+    """No connection was made, so nothing was submitted."""
+
+
+class MissingScope(AuthFailed):
+    pass
+
+
+class NotADraft(Conflict):
+    pass
+
+
+class MalformedId(Invalid):
+    pass
+
+
+class Trouble(Enum):
+    FINAL = auto()
+    TOKEN = auto()  # refused before it ran; a new token may help
+    THROTTLED = auto()  # refused before it ran; waiting helps
+    UNREACHED = auto()
+    PRECONDITION = auto()  # refused; often passes by itself
+    LOST = auto()  # it may have run
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    error: MailwardError
+    trouble: Trouble = Trouble.FINAL
+    wait: float = 0  # the least that Google asked for
+
+
+@dataclass(frozen=True, slots=True)
+class _Complaint:
+    """Google words one refusal in several ways, so reasons and text are searched together."""
+
+    message: str
+    clues: str
+
+    def mentions(self, *clues: str) -> bool:
+        return any(clue in self.clues for clue in clues)
+
+
+def diagnose(call: Call, answer: Answer | Silence) -> Failure:
+    failure = _meaning(call, answer)
+    if isinstance(answer, Answer):
+        failure.error.http_status = answer.status
+    return failure
+
+
+def _meaning(call: Call, answer: Answer | Silence) -> Failure:
+    if answer is Silence.NEVER_CONNECTED:
+        error = Unreachable("Gmail cannot be reached.", "Check the network, then try again.")
+        return Failure(error, Trouble.UNREACHED)
+    if isinstance(answer, Silence):
+        return _lost("Gmail did not answer.")
+    if not 400 <= answer.status < 499 or answer.status == 408:
+        return _lost(f"Gmail failed with status {answer.status}.")
+    complaint = _complaint(answer.body)
+    if answer.status == 401:
+        hint = "The owner has to sign in again, with `mailward connect`."
+        return Failure(AuthFailed("Gmail does not accept the sign-in.", hint), Trouble.TOKEN)
+    if answer.status in (403, 429):
+        return _limit(answer, complaint) or Failure(_forbidden(complaint))
+    if complaint.mentions("not a draft"):
+        return Failure(NotADraft("Gmail says that this is no longer a draft.", "Read it again."))
+    if complaint.mentions("failedprecondition", "failed_precondition") and answer.status == 400:
+        if complaint.mentions("exists", "label", "filter"):
+            return Failure(_bad_request(call, answer.status, complaint))
+        unusable = Unavailable(
+            "Gmail has no usable mailbox for this account at the moment.",
+            "Try again. If it lasts, the owner should check that the account has Gmail turned on.",
+        )
+        return Failure(unusable, Trouble.PRECONDITION)
+    return Failure(_bad_request(call, answer.status, complaint))
+
+
+def _lost(message: str) -> Failure:
+    return Failure(Unavailable(message, "Try again in a minute."), Trouble.LOST)
+
+
+def _complaint(body: bytes) -> _Complaint:
+    try:
+        error = json.loads(body)["error"]
+        message = " ".join(error.get("message", "").split())
+        details = [*error.get("errors", ()), *error.get("details", ())]
+        reasons = [each.get("reason", "") for each in details]
+        clues = " ".join([message, error.get("status", ""), *reasons])
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return _Complaint("", "")  # a front end's HTML page
+    return _Complaint(message[:200].rstrip("."), clues.lower())
+
+
+def _limit(answer: Answer, complaint: _Complaint) -> Failure | None:
+    if complaint.mentions("dailylimitexceeded", "per day"):
+        return Failure(
+            LimitReached(
+                "The Google Cloud project has used up its Gmail quota for the day.",
+                "Try again after midnight Pacific time.",
+            )
+        )
+    if answer.status == 403 and not complaint.mentions(
+        "ratelimitexceeded", "rate_limit_exceeded", "quota exceeded", "rate limit exceeded"
+    ):
+        return None
+    wait, when = 0.0, "in a minute"
+    if re.fullmatch("[0-9]{1,6}", answer.retry_after):
+        wait, when = float(answer.retry_after), f"in {answer.retry_after} seconds"
+    elif named := _RETRY_TIME.search(complaint.clues):
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(named[1].upper()).replace(tzinfo=UTC)
+            wait = (moment - datetime.now(UTC)).total_seconds()
+            when = f"after {moment.isoformat()}"
+    if complaint.mentions("mail sending"):
+        hint = f"Try again {when}." if wait else "Try again in a few hours."
+        return Failure(LimitReached("The account has reached Gmail's limit on sending.", hint))
+    error = LimitReached("Gmail is limiting this account's requests.", f"Try again {when}.")
+    return Failure(error, Trouble.THROTTLED, wait)
+
+
+def _forbidden(complaint: _Complaint) -> MailwardError:
+    if complaint.mentions("accessnotconfigured", "service_disabled", "has not been used in"):
+        return AuthFailed(
+            "The Gmail API is not enabled in the Google Cloud project of this sign-in.",
+            f"The owner can enable it at {_ENABLE_API} and try again a minute later.",
+        )
+    if complaint.mentions("metadata scope"):
+        return MissingScope(
+            "The sign-in holds the gmail.metadata scope, with which Gmail refuses to show mail.",
+            "The owner has to run `mailward disconnect`, then `mailward connect`.",
+        )
+    if complaint.mentions("insufficientpermissions", "scope"):
+        return MissingScope(
+            "The sign-in lacks the Google scope that this needs.",
+            "The owner has to run `mailward connect` again, and leave every box ticked.",
+        )
+    if complaint.mentions("domainpolicy"):
+        return NotAllowed(
+            "The account's administrator does not let this program use Gmail.",
+            "The owner can ask their Google Workspace administrator.",
+        )
+    return NotAllowed(
+        f"Gmail forbids this: {complaint.message or 'it gave no reason'}.",
+        "The owner can look for the cause with `mailward doctor`.",
+    )
+
+
+def _bad_request(call: Call, status: int, complaint: _Complaint) -> MailwardError:
+    method = call.method
+    if status == 404 or (status == 400 and call.ids and method.effect is Effect.NONE):
+        return not_found(method.subject)
+    if complaint.mentions("invalid id"):
+        if call.ids:
+            return not_found(method.subject)
+        return MalformedId("Gmail refuses one of the ids.", "Use ids from a recent result.")
+    if complaint.mentions("invalid thread"):
+        return not_found("thread")
+    if status == 413:
+        return LimitReached("The request is too large for Gmail.", "Send less at once.")
+    if method in (Method.LABELS_CREATE, Method.LABELS_UPDATE):
+        if status == 409 or complaint.mentions("exists"):
+            return Conflict(
+                "A label with that name exists already.",
+                "Use that label or another name. Gmail ignores case, and takes / and - as alike.",
+            )
+        if complaint.mentions("invalid label name"):
+            return Invalid("Gmail reserves or refuses that label name.", "Choose another name.")
+    if method is Method.FILTERS_CREATE and complaint.mentions("exists"):
+        return Conflict("That filter exists already.", "Nothing more is needed.")
+    if status == 409:
+        return Conflict("The mailbox was being changed by something else.", "Try again.")
+    if complaint.mentions("pagetoken", "page token"):
+        return Invalid("Gmail does not accept that cursor.", "Start again without a cursor.")
+    return Invalid(
+        f"Gmail refuses the request: {complaint.message or f'status {status}'}.",
+        "Correct it and try again.",
+    )

@@ -1,0 +1,130 @@
+"""The Mailbox protocol in terms of the tools of Google's server."""
+
+from collections.abc import Mapping, Sequence
+
+from mailward.errors import NotAllowed
+from mailward.mail.types import Address, Alias, Filter, Label, Message, Thread
+from mailward.providers.hosted import labels
+from mailward.providers.hosted.allowance import Allowance
+from mailward.providers.hosted.calls import Caller
+from mailward.providers.hosted.drafts import Drafts
+from mailward.providers.hosted.reading import Reader
+from mailward.providers.hosted.relabelling import REQUESTS_PER_MESSAGE, relabel
+from mailward.providers.hosted.searching import Searcher
+from mailward.providers.protocol import (
+    Detail,
+    Draft,
+    DraftRef,
+    Feature,
+    Fetched,
+    History,
+    Page,
+    Query,
+    Ref,
+    ThreadRef,
+)
+
+FEATURES = frozenset(
+    {
+        Feature.CREATE_DRAFT,
+        Feature.REPLACE_DRAFT,
+        Feature.RELABEL,
+        Feature.TRASH,
+        Feature.EDIT_LABEL,
+        Feature.FILTERS,
+        Feature.SEND,
+        Feature.ASKS,
+    }
+)
+
+
+class HostedMailbox:
+    def __init__(self, caller: Caller, allowance: Allowance) -> None:
+        self.address = caller.address
+        self.features = FEATURES
+        self._caller = caller
+        self._allowance = allowance
+        self._reader = Reader(caller)
+        self._searcher = Searcher(caller, self._reader)
+        self._drafts = Drafts(caller, self._reader)
+
+    async def labels(self) -> Sequence[Label]:
+        return await labels.list_labels(self._caller)
+
+    async def aliases(self) -> Sequence[Alias]:
+        return [Alias(Address(self.address), default=True)]
+
+    async def list_messages(self, query: Query, limit: int, token: str = "") -> Page[Ref]:
+        return await self._searcher.messages(query, limit, token) if limit > 0 else Page([], token)
+
+    async def list_threads(self, query: Query, limit: int, token: str = "") -> Page[ThreadRef]:
+        return await self._searcher.threads(query, limit, token) if limit > 0 else Page([], token)
+
+    async def list_drafts(self, query: Query, limit: int, token: str = "") -> Page[DraftRef]:
+        return await self._searcher.drafts(query, limit, token) if limit > 0 else Page([], token)
+
+    async def get_messages(self, ids: Sequence[str], detail: Detail) -> Fetched[Message]:
+        return await self._reader.messages(ids, detail)
+
+    async def get_threads(self, refs: Sequence[ThreadRef], detail: Detail) -> Fetched[Thread]:
+        return await self._reader.threads(refs, detail)
+
+    async def get_draft(self, draft_id: str) -> Draft:
+        return await self._drafts.get(draft_id)
+
+    async def create_draft(self, raw: bytes, thread_id: str) -> DraftRef:
+        return await self._drafts.create(raw, thread_id)
+
+    async def replace_draft(self, draft_id: str, raw: bytes, thread_id: str) -> DraftRef:
+        return await self._drafts.replace(draft_id, raw, thread_id)
+
+    async def relabel(self, ids: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> None:
+        await relabel(self._caller, self._allowance, ids, set(add), set(remove))
+
+    async def save_label(self, label: Label) -> Label:
+        return await labels.save_label(self._caller, label)
+
+    async def filters(self) -> Sequence[Filter]:
+        return await labels.list_filters(self._caller)
+
+    async def create_filter(self, rule: Filter) -> Filter:
+        return await labels.create_filter(self._caller, rule)
+
+    def quota(self, relabelling: int = 0) -> Mapping[str, int]:
+        left = {
+            "requests_left_today": self._allowance.requests_left(),
+            "units_left_this_minute": max(0, self._allowance.units_left()),
+        }
+        needed = {"requests_needed": relabelling * REQUESTS_PER_MESSAGE} if relabelling else {}
+        return left | needed
+
+    async def close(self) -> None:
+        await self._caller.wire.close()
+
+    async def get_part(self, message_id: str, part_id: str) -> bytes:
+        raise _lacks("give out attachments")
+
+    async def get_raw(self, message_id: str) -> bytes:
+        raise _lacks("give out mail as a file")
+
+    async def delete_draft(self, draft_id: str) -> None:
+        raise _lacks("delete drafts")
+
+    async def marker(self) -> str:
+        raise _lacks("give a history of changes")
+
+    async def changes_since(self, marker: str, apart: bool = False) -> History | None:
+        raise _lacks("give a history of changes")
+
+    async def delete_label(self, label_id: str) -> None:
+        raise _lacks("delete labels")
+
+    async def delete_messages(self, ids: Sequence[str]) -> None:
+        raise _lacks("delete mail for good")
+
+    async def delete_filter(self, filter_id: str) -> None:
+        raise _lacks("delete filters")
+
+
+def _lacks(ability: str) -> NotAllowed:
+    return NotAllowed(f"Google's hosted server cannot {ability}.", "The owner can use Gmail.")

@@ -1,0 +1,243 @@
+"""The Mailbox protocol over IMAP."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+
+from mailward.config import Settings
+from mailward.errors import not_found
+from mailward.mail.types import DRAFT, Address, Alias, Filter, Label, Message, Thread
+from mailward.providers.imap import changes, content
+from mailward.providers.imap.changes import impossible
+from mailward.providers.imap.connection import Connection
+from mailward.providers.imap.folders import Folders
+from mailward.providers.imap.gmail import GmailView
+from mailward.providers.imap.listing import page_of
+from mailward.providers.imap.login import ImapLogin, ServerFound
+from mailward.providers.imap.records import bytes_of
+from mailward.providers.imap.standard import StandardView
+from mailward.providers.imap.view import Memory, View
+from mailward.providers.protocol import (
+    Detail,
+    Draft,
+    DraftRef,
+    Feature,
+    Fetched,
+    History,
+    Page,
+    Query,
+    Ref,
+    ThreadRef,
+)
+
+if TYPE_CHECKING:
+    from mailward.providers.imap.transport import Wire
+
+T = TypeVar("T")
+
+_CHECK_TIMEOUT_SECONDS = 20
+
+
+def open_mailbox(login: ImapLogin, settings: Settings) -> "ImapMailbox":
+    """Makes no connection until the mailbox is used."""
+    return ImapMailbox(login, settings.label, settings.gmail.timeout_seconds)
+
+
+async def check_login(login: ImapLogin, label: str | None) -> ServerFound:
+    """Log in and open the folder that reading would start from, or raise what stands in the way."""
+
+    def look(wire: "Wire", folders: Folders) -> ServerFound:
+        view = _view(wire, folders, Memory(), login.address, label)
+        for folder in view.homes()[:1]:
+            view.open(folder)
+        drafts = folders.drafts(login.drafts_folder)
+        return ServerFound(wire.is_gmail, drafts.path if drafts else "")
+
+    connection = Connection(login, _CHECK_TIMEOUT_SECONDS)
+    try:
+        return await connection.run(look)
+    finally:
+        await connection.close()
+
+
+class ImapMailbox:
+    """With a `label`, no folder but that label's is ever selected."""
+
+    def __init__(self, login: ImapLogin, label: str | None, timeout: float) -> None:
+        self._login = login
+        self._label = label
+        self._connection = Connection(login, timeout)
+        self._memory = Memory()
+
+    @property
+    def address(self) -> str:
+        return self._login.address
+
+    @property
+    def features(self) -> frozenset[Feature]:
+        everywhere = frozenset({Feature.ATTACHMENTS, Feature.CREATE_DRAFT})
+        return everywhere | {Feature.RELABEL} if self._login.gmail else everywhere
+
+    async def labels(self) -> Sequence[Label]:
+        return await self._connection.run(lambda _, folders: folders.labels())
+
+    async def aliases(self) -> Sequence[Alias]:
+        return [Alias(Address(self.address), default=True)]
+
+    async def list_messages(self, query: Query, limit: int, token: str = "") -> Page[Ref]:
+        page = await self._run(lambda view: page_of(view, query, limit, token, by_thread=False))
+        return Page([Ref(row.id, row.thread_id) for row in page.items], page.next_token)
+
+    async def list_threads(self, query: Query, limit: int, token: str = "") -> Page[ThreadRef]:
+        page = await self._run(lambda view: page_of(view, query, limit, token, by_thread=True))
+        return Page([ThreadRef(row.thread_id) for row in page.items], page.next_token)
+
+    async def get_messages(self, ids: Sequence[str], detail: Detail) -> Fetched[Message]:
+        def fetch(view: View) -> dict[str, Message]:
+            return {
+                message.id: message
+                for records in view.by_id(ids, content.items_for(view, detail))
+                for message in content.messages_of(view, records.values(), detail)
+            }
+
+        return _in_order(ids, await self._run(fetch) if ids else {}, "message")
+
+    async def get_threads(self, refs: Sequence[ThreadRef], detail: Detail) -> Fetched[Thread]:
+        ids = [ref.id for ref in refs]
+
+        def fetch(view: View) -> dict[str, Thread]:
+            members: dict[str, list[Message]] = defaultdict(list)
+            for records in view.by_thread(ids, content.items_for(view, detail)):
+                for message in content.messages_of(view, records, detail):
+                    members[message.thread_id].append(message)
+            return {key: Thread(key, _oldest_first(each)) for key, each in members.items()}
+
+        return _in_order(ids, await self._run(fetch) if ids else {}, "thread")
+
+    async def get_part(self, message_id: str, part_id: str) -> bytes:
+        def fetch(view: View) -> bytes:
+            for records in view.by_id([message_id], content.items_for(view, Detail.FULL)):
+                for record in records.values():
+                    if (data := content.part_of(view, record, part_id)) is None:
+                        raise not_found("attachment")
+                    return data
+            raise not_found("message")
+
+        return await self._run(fetch)
+
+    async def get_raw(self, message_id: str) -> bytes:
+        def fetch(view: View) -> bytes:
+            for records in view.by_id([message_id], [b"BODY.PEEK[]"]):
+                for record in records.values():
+                    return bytes_of(record[b"BODY[]"])
+            raise not_found("message")
+
+        return await self._run(fetch)
+
+    async def list_drafts(self, query: Query, limit: int, token: str = "") -> Page[DraftRef]:
+        drafts = replace(query, label_ids=(*query.label_ids, DRAFT))
+        page = await self.list_messages(drafts, limit, token)
+        return Page([DraftRef(r.id, r.id, r.thread_id) for r in page.items], page.next_token)
+
+    async def get_draft(self, draft_id: str) -> Draft:
+        message = (await self.get_messages([draft_id], Detail.HEADERS)).found.get(draft_id)
+        if not message or DRAFT not in message.labels:
+            raise not_found("draft")
+        ref = DraftRef(message.id, message.id, message.thread_id)
+        return Draft(ref, message, await self.get_raw(draft_id))
+
+    async def create_draft(self, raw: bytes, thread_id: str) -> DraftRef:
+        """Over IMAP the draft's own headers decide its thread."""
+        return await self._run(lambda view: changes.add_draft(view, raw, self._login.drafts_folder))
+
+    async def relabel(self, ids: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> None:
+        if Feature.RELABEL not in self.features:
+            raise impossible("change labels on this server")
+        await self._run(lambda view: changes.relabel(view, ids, add, remove), repeatable=True)
+
+    async def save_label(self, label: Label) -> Label:
+        if Feature.RELABEL not in self.features:
+            raise impossible("create labels on this server")
+        if label.id or label.color:
+            raise impossible("rename or colour a label")
+        return await self._run(lambda view: changes.create_label(view, label.name))
+
+    async def uids_of(self, ids: Sequence[str]) -> dict[str, int]:
+        """Each message's present UID in the fence's folder. Unknown ids are left out."""
+
+        def look_up(view: View) -> dict[str, int]:
+            found = view.by_id(ids, [b"FLAGS"])
+            return {key: record[b"UID"] for records in found for key, record in records.items()}
+
+        self._require_fence()
+        return await self._run(look_up)
+
+    async def ids_of(self, uids: Sequence[int]) -> dict[int, str]:
+        """The message that each UID of the fence's folder names now. Unknown ones are left out."""
+
+        def look_up(view: View) -> dict[int, str]:
+            view.open(view.homes()[0])
+            records = view.wire.fetch((uid for uid in uids if 0 < uid < 2**32), view.ROW_ITEMS)
+            return {uid: view.row(record).id for uid, record in records.items()}
+
+        self._require_fence()
+        return await self._run(look_up)
+
+    def quota(self, relabelling: int = 0) -> Mapping[str, int]:
+        return {}
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    async def replace_draft(self, draft_id: str, raw: bytes, thread_id: str) -> DraftRef:
+        raise impossible("replace a draft, since that would delete the old one")
+
+    async def delete_draft(self, draft_id: str) -> None:
+        raise impossible("discard a draft")
+
+    async def marker(self) -> str:
+        raise impossible("follow the mailbox's history")
+
+    async def changes_since(self, marker: str, apart: bool = False) -> History | None:
+        raise impossible("follow the mailbox's history")
+
+    async def delete_label(self, label_id: str) -> None:
+        raise impossible("delete a label")
+
+    async def delete_messages(self, ids: Sequence[str]) -> None:
+        raise impossible("delete mail")
+
+    async def filters(self) -> Sequence[Filter]:
+        raise impossible("work with filters")
+
+    async def create_filter(self, rule: Filter) -> Filter:
+        raise impossible("work with filters")
+
+    async def delete_filter(self, filter_id: str) -> None:
+        raise impossible("work with filters")
+
+    def _require_fence(self) -> None:
+        if not self._label:
+            raise impossible("name mail by UID unless it is confined to one label")
+
+    async def _run(self, job: Callable[[View], T], repeatable: bool = False) -> T:
+        def in_view(wire: "Wire", folders: Folders) -> T:
+            return job(_view(wire, folders, self._memory, self.address, self._label))
+
+        return await self._connection.run(in_view, repeatable)
+
+
+def _view(wire: "Wire", folders: Folders, memory: Memory, address: str, label: str | None) -> View:
+    return (GmailView if wire.is_gmail else StandardView)(wire, folders, memory, address, label)
+
+
+def _oldest_first(messages: Iterable[Message]) -> tuple[Message, ...]:
+    return tuple(sorted(messages, key=lambda each: (each.received, len(each.id), each.id)))
+
+
+def _in_order(ids: Sequence[str], found: Mapping[str, T], kind: str) -> Fetched[T]:
+    return Fetched(
+        {key: found[key] for key in ids if key in found},
+        {key: not_found(kind) for key in ids if key not in found},
+    )

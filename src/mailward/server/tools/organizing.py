@@ -1,0 +1,235 @@
+"""organize_mail, undo_change, save_label and delete_forever."""
+
+from collections.abc import Sequence
+
+from mcp.types import CallToolResult
+
+from mailward.config import Capability
+from mailward.errors import Invalid, NotFound
+from mailward.providers.protocol import Feature
+from mailward.server.call import Call
+from mailward.server.results import UNTRUSTED, Json, success, tidy
+from mailward.server.schema import Arguments, array, boolean, record, string, strings
+from mailward.server.tools import filters
+from mailward.server.tools.offer import Offer, Offered
+from mailward.server.tools.wording import date_of, standing
+from mailward.server.toolset import Effect, Tool
+from mailward.services.account import AccountServices
+from mailward.services.organize.colors import NAMED
+from mailward.services.organize.selection import ACTIONS, Change
+from mailward.services.router import AccountRouter, has_mail, has_thread
+from mailward.services.triage.senders import SenderStats
+from mailward.store.records import Job, JobKind, Phase
+
+_SAMPLES = 5
+_LONGEST_ECHO, _MAX_ECHOES = 100, 100
+_ID_LISTS = {"message_ids": has_mail, "thread_ids": has_thread}
+_ASK_AFTER = "Call organize_mail with change_id alone"
+_LEFT_ALONE = "Mail that Google withholds, or that is not certain to match, is left alone."
+
+
+def tools(offer: Offer) -> Offered:
+    yield _organize_tool(offer), offer.denial(Capability.ORGANIZE)
+
+    denial = offer.any_of(Capability.DRAFT, Capability.ORGANIZE, Capability.FILTERS)
+    description = "Take a change back. What the owner has changed since is skipped."
+    schema = record({"change_id": string()}, "change_id")
+    yield Tool("undo_change", description, schema, Effect.CHANGES, undo_change), denial
+
+    denial = offer.denial(Capability.ORGANIZE, Feature.EDIT_LABEL)
+    description = "Make, rename or colour a label. A / nests it."
+    label = {"name": string(), "new_name": string(), "color": string(", ".join(NAMED))}
+    schema = record(label, "name")
+    yield Tool("save_label", description, schema, Effect.STAGES, save_label), denial
+
+    yield from filters.tools(offer)
+
+    denial = offer.denial(Capability.DELETE)
+    description = (
+        "Ask the owner to delete messages, or a label, for good. Nothing undoes it: prefer trash."
+    )
+    what = {"message_ids": strings(), "label": string(), "change_id": string("Asks after one")}
+    schema = record(what)
+    yield Tool("delete_forever", description, schema, Effect.CHANGES, delete_forever), denial
+
+
+def _organize_tool(offer: Offer) -> Tool:
+    actions = list(ACTIONS)
+    if offer.denial(Capability.ORGANIZE, Feature.TRASH):
+        actions = [each for each in actions if each not in ("trash", "spam")]
+    change = {
+        "message_ids": strings(),
+        "thread_ids": strings(),
+        "query": string(),
+        "actions": array(string(enum=actions)),
+        "add_labels": strings(),
+        "remove_labels": strings(),
+        "spare": boolean("With query: leave starred and answered mail"),
+    }
+    description = (
+        "Label, archive or mark mail, chosen by one of message_ids, thread_ids and query, with"
+        " undo. Labels go by name, and are made when missing. `changes` does different things in"
+        " one call. dry_run previews; change_id alone then applies exactly that, or asks after a"
+        " change. Big changes wait for the owner."
+    )
+    schema = record(
+        {**change, "changes": array(record(change)), "dry_run": boolean(), "change_id": string()}
+    )
+    return Tool("organize_mail", description, schema, Effect.CHANGES, organize_mail)
+
+
+async def organize_mail(call: Call, arguments: Arguments) -> CallToolResult:
+    router, given = call.router, dict(arguments)
+    account, dry_run = given.pop("account", ""), given.pop("dry_run", False)
+    for alone in ("change_id", "changes"):
+        if alone in given and len(given) > 1:
+            raise Invalid(f"`{alone}` stands alone.", "Leave out the other arguments.")
+    preview: Json = {}
+    if "change_id" in given:
+        services, change_id = router.holder_of(given["change_id"], "change")
+        item = services.organizing.get(change_id)
+    else:
+        asked = given.get("changes", [given])
+        services = await _desk_for(router, asked, account)
+        plan = await services.organizing.plan([_read(router, each) for each in asked], dry_run)
+        item = plan.item
+        if plan.census:
+            preview = _preview(router, services, plan.census)
+        elif services.organizing.is_costly(item):
+            preview = {"hint": f"Nothing has changed yet: see google_quota. {_ASK_AFTER} to start."}
+    call.item = item
+    if not (dry_run or preview):
+        item = await call.await_outcome(services, services.approvals.request(item))
+    return success(tidy(_change(router, services, item) | preview))
+
+
+async def _desk_for(
+    router: AccountRouter, changes: Sequence[Arguments], account: str
+) -> AccountServices:
+    """A change is of one account: the one named, or the one that its ids belong to."""
+    served: set[AccountServices] = set()
+    any_ids = False
+    for key, probe in _ID_LISTS.items():
+        if ids := [each for change in changes for each in change.get(key, ())]:
+            served |= await router.holders(ids, probe, account)
+            any_ids = True
+    if len(served) > 1:
+        raise Invalid("These ids belong to different accounts.", "Make one call for each account.")
+    if any_ids and not served:
+        raise NotFound(
+            "No account was found to hold these ids.",
+            "Use ids from a recent result, or give `account`.",
+        )
+    return served.pop() if served else router.one(account)
+
+
+def _read(router: AccountRouter, given: Arguments) -> Change:
+    fields = dict(given)
+    for key in _ID_LISTS.keys() & fields.keys():
+        fields[key] = [router.split(each)[1] for each in fields[key]]
+    return Change(**fields)
+
+
+def _missing(router: AccountRouter, services: AccountServices, item: Job) -> Json:
+    ids = item.facts.get("not_found", ())
+    named = [router.tagged(services.address, each[:_LONGEST_ECHO]) for each in ids[:_MAX_ECHOES]]
+    return {"missing": named, "more_missing": len(ids) - len(named) or None}
+
+
+def _change(router: AccountRouter, services: AccountServices, item: Job) -> Json:
+    facts = item.facts
+    result = {
+        "change_id": item.id,
+        **standing(services, item, _ASK_AFTER),
+        "changed": facts["changed"],
+        "count": facts["count"],
+        **_missing(router, services, item),
+        "spared": facts.get("spared"),
+        "withheld_by_google": facts.get("omitted"),
+        "note": _LEFT_ALONE if services.asks and facts.get("queries") else None,
+    }
+    if item.state == "done" and (unchanged := facts["count"] - facts["changed"]):
+        result["unchanged" if facts.get("all_exist") else "unchanged_or_missing"] = unchanged
+    if item.undecided:
+        result["google_quota"] = dict(services.organizing.cost(item))
+    return result
+
+
+def _preview(router: AccountRouter, services: AccountServices, census: SenderStats) -> Json:
+    counted = "count" if census.exact else "in_sample"
+    step = max(1, len(census.sample) // _SAMPLES)
+    return {
+        "dry_run": True,
+        "top_senders": [{"from": each.sender, counted: each.count} for each in census.senders],
+        "sampled": len(census.sample),
+        "samples": [
+            {
+                "message_id": router.public_id(services.address, each.source.id),
+                "from": str(each.sender or ""),
+                "subject": each.subject,
+                "date": date_of(services, each),
+            }
+            for each in census.sample[::step][:_SAMPLES]
+        ],
+        "notice": UNTRUSTED,
+    }
+
+
+async def undo_change(call: Call, arguments: Arguments) -> CallToolResult:
+    services, change_id = call.router.holder_of(arguments["change_id"], "change")
+    undone = await services.undo.undo(change_id)
+    result: Json = {
+        "changed": undone.changed,
+        "skipped": undone.total - undone.changed,
+        "state": "done",
+        "note": undone.note,
+    }
+    if undone.restoring:
+        item = await call.await_outcome(services, undone.restoring)
+        ended = item.phase is Phase.CLOSED
+        again = "Call organize_mail with this change_id alone"
+        result |= {
+            "changed": item.facts["changed"],
+            "skipped": undone.total - item.facts["changed" if ended else "count"],
+            "change_id": None if ended else item.id,
+            **standing(
+                services, item, again if item.kind is JobKind.CHANGE else "Repeat this call"
+            ),
+        }
+    return success(tidy(result))
+
+
+async def save_label(call: Call, arguments: Arguments) -> CallToolResult:
+    services = call.router.one(arguments.get("account", ""))
+    call.item, label = await services.labels.save(
+        arguments["name"], arguments.get("new_name", ""), arguments.get("color", "")
+    )
+    background = label.color[0] if label.color else None
+    return success(tidy({"change_id": call.item.id, "name": label.name, "color": background}))
+
+
+async def delete_forever(call: Call, arguments: Arguments) -> CallToolResult:
+    router, account = call.router, arguments.get("account", "")
+    given = [key for key in ("message_ids", "label", "change_id") if arguments.get(key)]
+    if given == ["change_id"]:
+        services, change_id = router.holder_of(arguments["change_id"], "change")
+        item = services.deletion.resume(change_id)
+    elif given == ["label"]:
+        services = router.one(account)
+        item = await services.deletion.label(arguments["label"])
+    elif given == ["message_ids"]:
+        services = await _desk_for(router, [arguments], account)
+        ids = [router.split(each)[1] for each in arguments["message_ids"]]
+        item = await services.deletion.messages(ids)
+    else:
+        raise Invalid(
+            "Say what to delete.", "Give exactly one of message_ids, label and change_id."
+        )
+    item = await call.await_outcome(services, item)
+    result = {
+        "change_id": item.id,
+        **standing(services, item, "Call delete_forever with change_id alone"),
+        "changed": item.facts.get("changed", 0),
+        **_missing(router, services, item),
+    }
+    return success(tidy(result))

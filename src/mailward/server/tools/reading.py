@@ -1,0 +1,304 @@
+"""read_mail, read_thread, read_attachment and download_mail."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mcp.types import CallToolResult, ImageContent
+
+from mailward.config import Capability
+from mailward.errors import Invalid, MailwardError
+from mailward.mail.types import DRAFT, SPAM, TRASH
+from mailward.providers.protocol import Feature
+from mailward.server.call import Call
+from mailward.server.results import (
+    ROOM,
+    UNTRUSTED,
+    Json,
+    compact,
+    fitting,
+    fitting_text,
+    success,
+    tidy,
+)
+from mailward.server.schema import Arguments, boolean, record, string, strings
+from mailward.server.tools.offer import Offer, Offered
+from mailward.server.tools.wording import date_of, file_json, ids_of
+from mailward.server.toolset import Effect, Tool
+from mailward.services.account import AccountServices
+from mailward.services.cursors import Cursors, stale_cursor
+from mailward.services.read.attachments import message_of
+from mailward.services.read.downloads import FORMATS
+from mailward.services.read.messages import Read
+from mailward.services.router import AccountRouter, has_message, has_thread
+from mailward.view.redactor import SafeMessage
+
+_FETCHED_AT_ONCE = 20
+_LIST_ROOM = 5000
+_LEAST_PIECE = 4000
+
+
+def tools(offer: Offer) -> Offered:
+    denial = offer.denial(Capability.READ)
+    arguments = {
+        "message_ids": strings("Or draft ids", minItems=1, maxItems=100),
+        "quotes": boolean("Keep quoted history"),
+        "cursor": string(),
+    }
+    description = "Read messages as text. They stay unread."
+    yield (
+        Tool("read_mail", description, record(arguments, "message_ids"), Effect.READS, ReadMail()),
+        denial,
+    )
+    description = (
+        "Read a conversation, each thing once. A long one pages back from its newest message."
+    )
+    schema = record({"thread_id": string(), "cursor": string()}, "thread_id")
+    yield Tool("read_thread", description, schema, Effect.READS, ReadThread()), denial
+    description = "Read an attachment: PDF, docx, xlsx, CSV, text, HTML, ics, eml or a picture."
+    schema = record({"attachment_id": string(), "cursor": string()}, "attachment_id")
+    yield (
+        Tool("read_attachment", description, schema, Effect.READS, ReadAttachment()),
+        offer.denial(Capability.READ, Feature.ATTACHMENTS),
+    )
+    description = (
+        "Save attachments (all, by default), or the message in a format, to the owner's folder."
+    )
+    arguments = {
+        "message_id": string(),
+        "attachment_ids": strings(),
+        "format": string(enum=list(FORMATS)),
+    }
+    yield (
+        Tool(
+            "download_mail",
+            description,
+            record(arguments, "message_id"),
+            Effect.ADDS,
+            download_mail,
+        ),
+        offer.denial(Capability.DOWNLOAD),
+    )
+
+
+class _Page:
+    """Fills one result with messages. A body that no page could hold whole is cut and goes on."""
+
+    def __init__(self, router: AccountRouter, quotes: bool) -> None:
+        self._router = router
+        self._quotes = quotes
+        self.room = ROOM
+        self.entries: list[tuple[SafeMessage, Json]] = []
+
+    def add(
+        self, services: AccountServices, read: Read, message: SafeMessage, offset: int
+    ) -> int | None:
+        """None when all of it is in; else the offset in its body at which to go on."""
+        body = (message.full_text if self._quotes else message.text)[offset:]
+        entry = self._entry(services, read, message, offset)
+        room = self.room - len(compact(entry)) - 100
+        if (end := fitting_text(body, room)) < len(body) or room < 0:
+            if self.entries and (room < _LEAST_PIECE or len(body) < ROOM // 2):
+                return offset
+            entry["notes"] = [*entry.get("notes", ()), "Cut short; next_cursor gives the rest."]
+        entry = tidy({**entry, "body": body[:end]}, keep=["to"])
+        self.entries.append((message, entry))
+        self.room -= len(compact(entry)) + 1
+        return offset + end if end < len(body) else None
+
+    async def note_shown(self, services: AccountServices, read: Read) -> str:
+        mine = {id(each) for each in read.messages.values()}
+        return await services.reading.note_shown(
+            read, [one for one, _ in self.entries if id(one) in mine]
+        )
+
+    def _entry(
+        self, services: AccountServices, read: Read, message: SafeMessage, offset: int
+    ) -> Json:
+        public, source = ids_of(self._router, services), message.source
+        notes = list(message.notes)
+        lists: dict[str, Sequence[object]] = {
+            name: [str(each) for each in message.addresses(name)] for name in ("to", "cc", "bcc")
+        }
+        lists["attachments"] = [file_json(public, source.id, file) for file in message.files]
+        for name, entries in lists.items():
+            if (kept := fitting(entries, _LIST_ROOM)) < len(entries):
+                lists[name] = entries[:kept]
+                notes.append(f"{len(entries) - kept} more under `{name}` are not listed.")
+        if DRAFT in source.labels:
+            notes.append("An unsent draft.")
+        notes += [f"In {label.title()}." for label in (SPAM, TRASH) if label in source.labels]
+        if not self._quotes and message.text != message.full_text:
+            notes.append("Quoted history cut; see `quotes`.")
+        entry = {
+            "message_id": public(source.id),
+            "thread_id": public(source.thread_id),
+            "draft_id": public(read.draft_ids.get(source.id, "")),
+            "from": str(message.sender or ""),
+            **lists,
+            "subject": message.subject,
+            "date": date_of(services, message),
+            "notes": [f"Continued from character {offset}."] if offset else notes,
+        }
+        return tidy(entry, keep=["to"])
+
+
+@dataclass(frozen=True)
+class _Rest:
+    """What is still to be shown: ids in order, and how far into the first one's body."""
+
+    ids: Sequence[str]
+    offset: int = 0
+    quotes: bool = False
+    thread_id: str = ""
+
+
+class ReadMail:
+    def __init__(self) -> None:
+        self._cursors: Cursors[_Rest] = Cursors()
+
+    async def __call__(self, call: Call, arguments: Arguments) -> CallToolResult:
+        rest = _Rest(
+            list(dict.fromkeys(arguments["message_ids"])), 0, arguments.get("quotes", False)
+        )
+        if cursor := arguments.get("cursor"):
+            rest = self._cursors.redeem(cursor)
+        page, account = _Page(call.router, rest.quotes), arguments.get("account", "")
+        queue, offset, full = list(rest.ids), rest.offset, False
+        missing: dict[str, MailwardError] = {}
+        note = ""
+        while queue and not full:
+            batch = await self._fetch(call.router, queue[:_FETCHED_AT_ONCE], account, missing)
+            for asked in queue[:_FETCHED_AT_ONCE]:
+                going_on = page.add(*batch[asked], offset) if asked in batch else None
+                if full := going_on is not None:
+                    offset = going_on or 0
+                    break
+                queue, offset = queue[1:], 0
+            for services, read in {services: read for services, read, _ in batch.values()}.items():
+                note = await page.note_shown(services, read) or note
+        missing = {asked: error for asked, error in missing.items() if asked not in queue}
+        if missing and not page.entries:
+            raise next(iter(missing.values()))
+        result = {
+            "messages": [entry for _, entry in page.entries],
+            "next_cursor": self._cursors.issue(_Rest(queue, offset, rest.quotes))
+            if queue
+            else None,
+            "missing": [
+                {"message_id": one[:100], "error": error.code} for one, error in missing.items()
+            ],
+            "note": note,
+            "notice": UNTRUSTED,
+        }
+        return success(tidy(result, keep=["messages", "to"]))
+
+    async def _fetch(
+        self,
+        router: AccountRouter,
+        ids: Sequence[str],
+        account: str,
+        missing: dict[str, MailwardError],
+    ) -> dict[str, tuple[AccountServices, Read, SafeMessage]]:
+        router.chosen(account)
+        groups: dict[AccountServices, dict[str, str]] = {}
+        for asked in ids:
+            try:
+                services, own_id = await router.locate(asked, has_message, account)
+                groups.setdefault(services, {})[asked] = own_id
+            except MailwardError as error:
+                missing[asked] = error
+        found = {}
+        for services, own_ids in groups.items():
+            try:
+                read = await services.reading.messages(list(dict.fromkeys(own_ids.values())))
+            except MailwardError as error:
+                read = Read({}, {}, dict.fromkeys(own_ids.values(), error))
+            for asked, own_id in own_ids.items():
+                if own_id in read.missing:
+                    missing[asked] = read.missing[own_id]
+                else:
+                    found[asked] = (services, read, read.messages[own_id])
+        return found
+
+
+class ReadThread:
+    def __init__(self) -> None:
+        self._cursors: Cursors[_Rest] = Cursors()
+
+    async def __call__(self, call: Call, arguments: Arguments) -> CallToolResult:
+        router = call.router
+        services, thread_id = await router.locate(
+            arguments["thread_id"], has_thread, arguments.get("account", "")
+        )
+        rest = self._cursors.redeem(arguments["cursor"]) if arguments.get("cursor") else None
+        if rest and rest.thread_id != thread_id:
+            raise stale_cursor()
+        read = await services.reading.thread(thread_id)
+        order = list(read.messages)
+        # Newest first, so that it is always in the first answer; a draft does not displace it.
+        newest_first = sorted(order, key=lambda one: one not in read.draft_ids)[::-1]
+        queue = [one for one in rest.ids if one in read.messages] if rest else newest_first
+        offset = rest.offset if rest and queue[:1] == list(rest.ids[:1]) else 0
+        page = _Page(router, quotes=False)
+        while queue:
+            if (going_on := page.add(services, read, read.messages[queue[0]], offset)) is not None:
+                offset = going_on
+                break
+            queue, offset = queue[1:], 0
+        entries = sorted(page.entries, key=lambda entry: order.index(entry[0].source.id))
+        more = _Rest(queue, offset, thread_id=thread_id)
+        result = {
+            "messages": [entry for _, entry in entries],
+            "count": len(order),
+            "next_cursor": self._cursors.issue(more) if queue else None,
+            "note": await page.note_shown(services, read),
+            "notice": UNTRUSTED,
+        }
+        return success(tidy(result, keep=["messages", "to"]))
+
+
+class ReadAttachment:
+    def __init__(self) -> None:
+        self._cursors: Cursors[tuple[str, int, int]] = Cursors()
+
+    async def __call__(self, call: Call, arguments: Arguments) -> CallToolResult:
+        services, wanted = await call.router.locate(
+            arguments["attachment_id"], has_attachment, arguments.get("account", "")
+        )
+        of, start, offset = wanted, 0, 0
+        if cursor := arguments.get("cursor"):
+            of, start, offset = self._cursors.redeem(cursor)
+        if of != wanted:
+            raise stale_cursor()
+        file, content = await services.attachments.read(wanted, start)
+        result: Json = {"name": file.name, "type": file.content_type, "notes": content.notes}
+        if image := content.image:
+            block = ImageContent(
+                data=base64.b64encode(image.data).decode(), mime_type=image.content_type
+            )
+            return success(tidy(result | {"notice": UNTRUSTED}), block)
+        end = offset + fitting_text(content.text[offset:], ROOM - len(compact(result)))
+        if end < len(content.text):
+            result["next_cursor"] = self._cursors.issue((wanted, start, end))
+        elif content.next_start is not None:
+            result["next_cursor"] = self._cursors.issue((wanted, content.next_start, 0))
+        return success(tidy(result | {"text": content.text[offset:end], "notice": UNTRUSTED}))
+
+
+async def has_attachment(services: AccountServices, attachment_id: str) -> object:
+    return await has_message(services, message_of(attachment_id) or "-")
+
+
+async def download_mail(call: Call, arguments: Arguments) -> CallToolResult:
+    router = call.router
+    services, message_id = await router.locate(
+        arguments["message_id"], has_message, arguments.get("account", "")
+    )
+    wanted = [router.split(each) for each in arguments.get("attachment_ids", ())]
+    if any(holder not in (None, services) for holder, _ in wanted):
+        raise Invalid("An attachment belongs to another account.", "Save each message's own.")
+    paths = await services.downloads.download(
+        message_id, [each for _, each in wanted], arguments.get("format", "")
+    )
+    return success({"paths": [str(path) for path in paths]})

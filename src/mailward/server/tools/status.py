@@ -1,0 +1,111 @@
+"""mailbox_status."""
+
+import asyncio
+from collections.abc import Sequence
+
+from mcp.types import CallToolResult
+
+from mailward.config import Capability
+from mailward.errors import AuthFailed, MailwardError
+from mailward.policy.budgets import Family
+from mailward.server.call import Call
+from mailward.server.results import ROOM, Json, compact, fitting, success, tidy
+from mailward.server.schema import Arguments, record, string
+from mailward.server.tools.offer import FENCED_OFF, Offer, Offered
+from mailward.server.toolset import Effect, Tool
+from mailward.services.account import AccountServices
+from mailward.services.cursors import Cursors
+
+_BUDGETS: dict[Family, Capability] = {
+    "send": Capability.SEND,
+    "drafts": Capability.DRAFT,
+    "modify": Capability.ORGANIZE,
+    "labels": Capability.ORGANIZE,
+    "filters": Capability.FILTERS,
+    "delete": Capability.DELETE,
+}
+
+
+def tools(offer: Offer) -> Offered:
+    description = "Accounts, what you may do, labels, aliases and budgets left."
+    schema = record({"cursor": string()})
+    yield Tool("mailbox_status", description, schema, Effect.READS, MailboxStatus()), ""
+
+
+class MailboxStatus:
+    def __init__(self) -> None:
+        self._more_labels: Cursors[Sequence[str]] = Cursors()
+
+    async def __call__(self, call: Call, arguments: Arguments) -> CallToolResult:
+        if cursor := arguments.get("cursor"):
+            return success(tidy(self._paged({"labels": self._more_labels.redeem(cursor)}, ROOM)))
+        try:
+            served = call.router.chosen(arguments.get("account", ""))
+        except AuthFailed as error:
+            note = f"{error.message} {error.hint}"
+            return success({"accounts": [], "capabilities": [], "note": note})
+        if len(served) == 1:
+            details = self._paged(await _details(served[0]), ROOM)
+            return success(tidy({"accounts": [_account(served[0])], **details}))
+        found = await asyncio.gather(*map(_one_of_several, served))
+        accounts = [self._paged(details, ROOM // len(served)) for details in found]
+        anywhere = {each for services in served for each in _capabilities(services)}
+        capabilities = [each for each in Capability if each in anywhere]
+        return success(tidy({"accounts": accounts, "capabilities": capabilities}))
+
+    def _paged(self, details: Json, room: int) -> Json:
+        """Gmail allows 10,000 labels, which is more than one result holds."""
+        labels = details.get("labels", [])
+        shown = fitting(labels, room - len(compact(details | {"labels": []})))
+        more = self._more_labels.issue(labels[shown:]) if labels[shown:] else None
+        return details | {"labels": labels[:shown], "next_cursor": more}
+
+
+async def _one_of_several(services: AccountServices) -> Json:
+    """One dead login does not hide the other accounts."""
+    try:
+        return _account(services) | await _details(services)
+    except MailwardError as error:
+        return _account(services) | {
+            "error": error.code,
+            "message": error.message,
+            "hint": error.hint,
+        }
+
+
+def _account(services: AccountServices) -> Json:
+    return {"address": services.address, "only_label": services.work.mail.label}
+
+
+def _capabilities(services: AccountServices) -> frozenset[Capability]:
+    can = services.work.permissions.capabilities
+    return can - {Capability.FILTERS} if services.work.mail.label else can
+
+
+async def _details(services: AccountServices) -> Json:
+    work, permissions, can = services.work, services.work.permissions, _capabilities(services)
+    labels, aliases = await asyncio.gather(_label_names(services), work.directory.aliases())
+    lacking = sorted(permissions.allowed - can)
+    families = [family for family, needs in _BUDGETS.items() if needs in can]
+    unfinished = services.organizing.unfinished() if Capability.ORGANIZE in can else []
+    return {
+        "capabilities": [each for each in Capability if each in can],
+        "unavailable": {each: permissions.denial(each) or FENCED_OFF for each in lacking},
+        "labels": labels,
+        "aliases": [alias.address.email for alias in aliases],
+        "budgets": {family: work.budgets.left(family) for family in families},
+        "unfinished_changes": [
+            {"change_id": item.id, "state": item.state, "count": item.facts["count"]}
+            for item in unfinished
+        ],
+        "google_quota": dict(work.directory.quota(0)),
+        "paused": work.store.paused or None,
+        "dry_run": work.rules().dry_run or None,
+    }
+
+
+async def _label_names(services: AccountServices) -> list[str]:
+    if Capability.READ not in services.work.permissions.capabilities:
+        return []
+    names = [label.name for label in await services.labels.listed()]
+    return [name for name in names if not name.startswith("CATEGORY_")]

@@ -1,0 +1,94 @@
+"""How rows, files and the state of an item are put in a result."""
+
+from collections.abc import Callable
+from functools import partial
+
+from mailward.jobs.worker import problem_of
+from mailward.server.results import Json, tidy
+from mailward.services.account import AccountServices
+from mailward.services.merging import Failures
+from mailward.services.read.attachments import attachment_id
+from mailward.services.read.summaries import ThreadSummary
+from mailward.services.router import AccountRouter
+from mailward.store.records import Job, Phase
+from mailward.view.redactor import SafeFile, SafeMessage
+
+_SNIPPET = 140
+_MAX_FILES_IN_A_ROW = 20
+
+
+def ids_of(router: AccountRouter, services: AccountServices) -> Callable[[str], str]:
+    return partial(router.public_id, services.address)
+
+
+def date_of(services: AccountServices, message: SafeMessage) -> str:
+    return message.source.received.astimezone(services.work.zone).isoformat(timespec="seconds")
+
+
+def file_json(public: Callable[[str], str], message_id: str, file: SafeFile) -> Json:
+    return {
+        "id": public(attachment_id(message_id, file.part_id)),
+        "name": file.name,
+        "type": file.content_type,
+        "size": file.size if file.size_known else None,
+    }
+
+
+def row_json(router: AccountRouter, services: AccountServices, row: ThreadSummary) -> Json:
+    public, newest = ids_of(router, services), row.newest
+    snippet = newest.snippet
+    fields = {
+        "thread_id": public(row.thread_id),
+        "count": row.count,
+        "unread": row.unread,
+        "labels": row.labels,
+        "last_from_me": row.last_from_me,
+        "message_id": public(newest.source.id),
+        "from": str(newest.sender or ""),
+        "to": [str(each) for each in newest.addresses("To")[:3]] if row.last_from_me else None,
+        "subject": newest.subject,
+        "date": date_of(services, newest),
+        "snippet": snippet if len(snippet) <= _SNIPPET else snippet[:_SNIPPET].rstrip() + "…",
+        "bulk": row.bulk or None,
+        "auto_reply": row.auto_reply or None,
+        "bounce": row.bounce or None,
+        "draft_id": public(row.draft_ids[-1]) if row.draft_ids else None,
+        "other_draft_ids": [public(each) for each in row.draft_ids[:-1]],
+        "has_files": row.has_files or len(row.files) > _MAX_FILES_IN_A_ROW or None,
+        "attachments": [file_json(public, *each) for each in row.files[-_MAX_FILES_IN_A_ROW:]],
+    }
+    return tidy(fields, keep=["labels"])
+
+
+def failures_json(failures: Failures) -> list[Json]:
+    return [
+        {
+            "account": services.address,
+            "error": error.code,
+            "message": error.message,
+            "hint": error.hint,
+        }
+        for services, error in failures.items()
+    ]
+
+
+def standing(services: AccountServices, item: Job, ask_again: str) -> Json:
+    """An item's state, and what the model should do about it. `ask_again` names the call."""
+    hint = None
+    if item.phase is Phase.WAITING:
+        channels = services.work.rules().approval.channels
+        ways = {"page": "`mailward review`", "terminal": f"`mailward approve {item.id}`"}
+        how = " or ".join(way for channel, way in ways.items() if channel in channels)
+        hint = f"Waiting for the owner, who decides with {how or 'the dialog'}. Tell them."
+    elif item.phase is Phase.RUNNING:
+        hint = f"Still under way. {ask_again} to follow it."
+    elif item.phase is Phase.STALLED:
+        hint = f"It stopped part of the way. {ask_again} to resume it; nothing is done twice."
+    problem = problem_of(item.facts)
+    return {
+        "state": item.state,
+        "owner_note": item.facts.get("note"),
+        "reasons": item.facts.get("reasons") if item.phase is Phase.WAITING else None,
+        "problem": problem and problem.message,
+        "hint": hint,
+    }

@@ -1,0 +1,247 @@
+"""Drafts and the outbox."""
+
+from collections.abc import Sequence
+
+from mcp.types import CallToolResult
+
+from mailward.config import Capability
+from mailward.errors import Invalid
+from mailward.jobs.worker import problem_of
+from mailward.providers.protocol import Feature
+from mailward.server.call import Call
+from mailward.server.results import Json, fitting, instant, success, tidy
+from mailward.server.schema import Arguments, Schema, array, boolean, record, string, strings
+from mailward.server.tools.offer import Offer, Offered
+from mailward.server.tools.reading import has_attachment
+from mailward.server.tools.wording import ids_of, standing
+from mailward.server.toolset import Effect, Tool
+from mailward.services.account import AccountServices
+from mailward.services.compose.composer import MAX_LETTERS, ComposeRequest
+from mailward.services.compose.drafts import Saved
+from mailward.services.cursors import Cursors
+from mailward.services.router import AccountRouter, has_draft, has_message
+from mailward.store.records import Job, Step, StepState
+
+_UNKNOWN = (
+    "Gmail's answer was lost, so it may have left. Do not send it again: list_outbox looks for it"
+    " in Sent, and the owner can settle it."
+)
+
+
+def _letters(described: bool) -> Schema:
+    """Two tools take letters. Where both are listed, only the first explains them."""
+
+    def note(text: str) -> str:
+        return text if described else ""
+
+    letter = {
+        "to": strings(),
+        "cc": strings(),
+        "bcc": strings(),
+        "subject": string(),
+        "body": string(note("Without a signature or quoted history: both are added")),
+        "markdown": boolean(),
+        "from": string(note("One of the owner's aliases")),
+        "in_reply_to": string(note("A message_id; recipients, subject and alias follow from it")),
+        "reply_all": boolean(),
+        "forward": string(note("A message_id; its files go along")),
+        "draft_id": string(note("Start from this draft: what is left out stays, [] clears a list")),
+        "attach_paths": strings(note("Files in the owner's attachment folder")),
+        "attach_ids": strings(note("Attachments already in the mailbox")),
+    }
+    return record({"messages": array(record(letter), minItems=1, maxItems=MAX_LETTERS)}, "messages")
+
+
+def tools(offer: Offer) -> Offered:
+    no_drafts, no_sends = offer.denial(Capability.DRAFT), offer.denial(Capability.SEND)
+    revises = not offer.denial(Capability.DRAFT, Feature.REPLACE_DRAFT)
+    description = (
+        f"Save {'or revise ' if revises else 'new '}drafts, replies and forwards. Sends nothing."
+    )
+    yield Tool("save_drafts", description, _letters(True), Effect.ADDS, save_drafts), no_drafts
+    schema = record({"draft_id": string()}, "draft_id")
+    yield (
+        Tool("discard_draft", "Discard a draft, with undo.", schema, Effect.CHANGES, discard_draft),
+        offer.denial(Capability.DRAFT, Feature.DELETE_DRAFT),
+    )
+    many = "one message" if offer.denial(Capability.BULK_SEND) else f"up to {MAX_LETTERS} messages"
+    description = (
+        f"Stage {many} for confirm_send. Sends nothing. draft_id alone stages that draft as it is."
+    )
+    schema = _letters(described=bool(no_drafts))
+    yield Tool("prepare_send", description, schema, Effect.STAGES, prepare_send), no_sends
+    description = (
+        "Ask the owner to approve a prepared send; it leaves when they do. Safe to repeat: it gives"
+        " the state, and never sends twice."
+    )
+    schema = record({"send_id": string(), "digest": string()}, "send_id", "digest")
+    yield Tool("confirm_send", description, schema, Effect.SENDS, confirm_send), no_sends
+    description = "Open sends and the last day's, newest first."
+    schema = record({"cursor": string()})
+    yield Tool("list_outbox", description, schema, Effect.READS_LOCALLY, ListOutbox()), no_sends
+    description = "Withdraw a send that has not left."
+    schema = record({"send_id": string()}, "send_id")
+    yield Tool("cancel_send", description, schema, Effect.STAGES, cancel_send), no_sends
+
+
+async def _read_letters(
+    router: AccountRouter, arguments: Arguments
+) -> tuple[AccountServices, list[ComposeRequest]]:
+    """The ids in the letters say which account they are for: a reply leaves from the right one."""
+    account = arguments.get("account", "")
+    served: set[AccountServices] = set()
+
+    async def own(public_id: str, key: str) -> str:
+        probe = {"draft_id": has_draft, "attach_ids": has_attachment}.get(key, has_message)
+        if not public_id.strip():
+            raise Invalid(f"`{key}` is empty.", "Give an id, or leave it out.")
+        services, own_id = await router.locate(public_id, probe, account)
+        served.add(services)
+        return own_id
+
+    letters = []
+    for given in arguments["messages"]:
+        fields = {"sender" if key == "from" else key: value for key, value in given.items()}
+        for key in ("in_reply_to", "forward", "draft_id"):
+            if fields.get(key):
+                fields[key] = await own(fields[key], key)
+        if "attach_ids" in fields:
+            fields["attach_ids"] = [await own(each, "attach_ids") for each in fields["attach_ids"]]
+        letters.append(ComposeRequest(**fields))
+    if len(served) > 1:
+        raise Invalid("These ids belong to different accounts.", "Make one call for each account.")
+    return next(iter(served), None) or router.one(
+        account or router.sending_as(letters[0].sender)
+    ), letters
+
+
+async def save_drafts(call: Call, arguments: Arguments) -> CallToolResult:
+    services, letters = await _read_letters(call.router, arguments)
+    call.item, saved = await services.drafts.save(letters)
+    failed = [(number, each.error) for number, each in enumerate(saved, 1) if each.error]
+    result = {
+        "change_id": call.item.id,
+        "drafts": [_draft(call.router, services, each) for each in saved if each.ref],
+        "missing": [
+            {"message": n, "error": error.code, "cause": error.message} for n, error in failed
+        ],
+    }
+    return success(tidy(result, keep=["drafts"]))
+
+
+def _draft(router: AccountRouter, services: AccountServices, saved: Saved) -> Json:
+    assert saved.ref
+    public, wanted = ids_of(router, services), saved.composed.thread_id
+    note = "The same draft was there already." if saved.existed else ""
+    if wanted and saved.ref.thread_id != wanted:
+        note = "Gmail put it in a new thread, as it does when the subject differs."
+    return {
+        "draft_id": public(saved.ref.id),
+        "thread_id": public(saved.ref.thread_id),
+        **saved.composed.preview(),
+        "link": services.drafts.link(saved.ref),
+        "note": note,
+    }
+
+
+async def discard_draft(call: Call, arguments: Arguments) -> CallToolResult:
+    services, draft_id = await call.router.locate(
+        arguments["draft_id"], has_draft, arguments.get("account", "")
+    )
+    call.item = await services.drafts.discard(draft_id)
+    return success({"change_id": call.item.id})
+
+
+async def prepare_send(call: Call, arguments: Arguments) -> CallToolResult:
+    services, letters = await _read_letters(call.router, arguments)
+    call.item, composed = await services.outbox.prepare(letters)
+    result = {
+        "send_id": call.item.id,
+        "digest": call.item.digest,
+        "state": call.item.state,
+        "preview": [each.preview() for each in composed],
+        "expires": instant(call.item.expires),
+    }
+    return success(tidy(result))
+
+
+async def confirm_send(call: Call, arguments: Arguments) -> CallToolResult:
+    services, send_id = call.router.holder_of(arguments["send_id"], "send")
+    item = await call.await_outcome(
+        services, await services.outbox.confirm(send_id, arguments["digest"])
+    )
+    messages = [
+        _message(call.router, services, item, step) for step in services.outbox.messages(item)
+    ]
+    return success(tidy({**_send(services, item), "messages": messages}))
+
+
+def _send(services: AccountServices, item: Job) -> Json:
+    send = {
+        "send_id": item.id,
+        **standing(services, item, "Call confirm_send again"),
+        "reasons": None,
+    }
+    if StepState.UNKNOWN in item.counts:
+        send["hint"] = f"{_UNKNOWN} {send['hint'] or ''}".strip()
+    return send
+
+
+def _message(router: AccountRouter, services: AccountServices, item: Job, step: Step) -> Json:
+    public, facts = ids_of(router, services), step.facts
+    sent, problem = facts.get("sent", {}), problem_of(facts)
+    note = "Its draft is still in Gmail." if facts.get("draft_remains") else ""
+    if step.state is StepState.KEPT:
+        note = "The owner kept it as a draft instead." if facts.get("kept") else ""
+    return {
+        "state": item.state_of(step),
+        "recipients": facts["recipients"],
+        "message_id": public(sent.get("id", "")),
+        "thread_id": public(sent.get("thread_id", "")),
+        "draft_id": public(facts.get("draft_id", "")),
+        "probable_match": public(facts.get("probable", ""))
+        if step.state is StepState.UNKNOWN
+        else "",
+        "error": problem and problem.code,
+        "note": f"{problem.message} {problem.hint}" if problem else note,
+    }
+
+
+class ListOutbox:
+    def __init__(self) -> None:
+        self._cursors: Cursors[Sequence[Json]] = Cursors()
+
+    async def __call__(self, call: Call, arguments: Arguments) -> CallToolResult:
+        if cursor := arguments.get("cursor"):
+            sends = self._cursors.redeem(cursor)
+        else:
+            served = call.router.chosen(arguments.get("account", ""))
+            items = [
+                (services, item) for services in served for item in await services.outbox.recent()
+            ]
+            items.sort(key=lambda pair: -pair[1].created)
+            sends = [self._row(call.router, services, item) for services, item in items]
+        shown = fitting(sends)
+        more = self._cursors.issue(sends[shown:]) if sends[shown:] else None
+        return success(tidy({"sends": sends[:shown], "next_cursor": more}, keep=["sends"]))
+
+    def _row(self, router: AccountRouter, services: AccountServices, item: Job) -> Json:
+        letters = [step.facts for step in services.outbox.messages(item)]
+        row = {
+            "send_id": item.id,
+            "account": services.address if router.several else None,
+            "state": item.state,
+            "digest": item.digest if item.closed is None else None,
+            "recipients": list(
+                dict.fromkeys(one for each in letters for one in each["recipients"])
+            ),
+            "subjects": list(dict.fromkeys(each["subject"] for each in letters)),
+            "owner_note": item.facts.get("note"),
+        }
+        return tidy(row)
+
+
+async def cancel_send(call: Call, arguments: Arguments) -> CallToolResult:
+    services, send_id = call.router.holder_of(arguments["send_id"], "send")
+    call.item = services.outbox.cancel(send_id)
+    return success(tidy(_send(services, call.item)))

@@ -1,0 +1,1 @@
+"""The model's API: reading, triage, composing and organizing."""

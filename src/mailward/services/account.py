@@ -1,0 +1,77 @@
+"""Everything that the product does for one account, put together."""
+
+from mailward.home import Home
+from mailward.jobs.approvals import Approvals
+from mailward.jobs.prompts import Announce, ProviderPrompts
+from mailward.jobs.workspace import Workspace
+from mailward.policy.capabilities import COMPOSE
+from mailward.providers.protocol import Feature, Sender
+from mailward.services.compose.composer import Composer
+from mailward.services.compose.drafts import Drafts
+from mailward.services.compose.pairing import Pairing
+from mailward.services.compose.send import Outbox
+from mailward.services.organize.changes import Organizing
+from mailward.services.organize.deletion import Deletion
+from mailward.services.organize.filters import Filters
+from mailward.services.organize.labels import Labels
+from mailward.services.organize.undo import Undo
+from mailward.services.read.attachments import Attachments
+from mailward.services.read.downloads import Downloads
+from mailward.services.read.listing import Listing
+from mailward.services.read.messages import Reading
+from mailward.services.read.search import Searching
+from mailward.services.read.summaries import ThreadSummaries
+from mailward.services.triage.views import Triage
+from mailward.store.records import JobKind
+
+
+class AccountServices:
+    def __init__(
+        self, work: Workspace, sender: Sender | None, home: Home, announce: Announce
+    ) -> None:
+        self.work = work
+        self.approvals = approvals = Approvals(work)
+        self.labels = labels = Labels(work)
+        self.rows = ThreadSummaries(work, labels)
+        self.searching = Searching(work, self.rows)
+        self.reading = Reading(work, labels, self.rows)
+        self.listing = Listing(work, self.reading)
+        self.triage = Triage(work, labels, self.rows)
+        self.attachments = Attachments(work)
+        self.downloads = Downloads(work, self.attachments, home)
+        self.letters = Composer(work, self.attachments, home)
+        self.drafts = Drafts(work, self.letters)
+        self.outbox = Outbox(work, approvals, self.letters, self.drafts, sender)
+        self.organizing = Organizing(work, approvals, labels)
+        self.filters = Filters(work, approvals, labels, self.organizing.selector)
+        self.deletion = Deletion(work, approvals, labels)
+        self.pairing = Pairing(work, approvals, home)
+        self.questions = ProviderPrompts(work, approvals, announce)
+        self.undo = Undo(work, approvals, self.organizing, self.drafts, labels, self.filters)
+        approvals.acts.update(
+            {
+                JobKind.SEND: self.outbox,
+                JobKind.CHANGE: self.organizing,
+                JobKind.FILTER: self.filters,
+                JobKind.DELETE: self.deletion,
+                JobKind.PAIR: self.pairing,
+                JobKind.QUESTION: self.questions,
+            }
+        )
+
+    @property
+    def address(self) -> str:
+        return self.work.address
+
+    @property
+    def asks(self) -> bool:
+        return self.work.can(Feature.ASKS)
+
+    @property
+    def can_draft(self) -> bool:
+        """Whether the login allows it, for the owner; what the model may do is another matter."""
+        return self.work.can(Feature.CREATE_DRAFT) and self.work.permissions.has_scope(COMPOSE)
+
+    async def close(self) -> None:
+        await self.approvals.close()
+        await self.work.directory.close()

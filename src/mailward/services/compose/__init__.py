@@ -1,0 +1,1 @@
+"""Writing mail: drafts and the outbox."""

@@ -1,0 +1,91 @@
+"""The paired addresses: with `send.pairing` on, the only ones that mail may be written to."""
+
+import time
+from collections.abc import Sequence
+
+from mailward.config import Capability, SettingsSource
+from mailward.config.loading import written_tables
+from mailward.home import Home
+from mailward.jobs.approvals import Approvals
+from mailward.jobs.review import Review
+from mailward.jobs.worker import Run
+from mailward.jobs.workspace import Workspace
+from mailward.mail.addresses import parse_address
+from mailward.store.records import Job, JobKind, NewStep, StepState
+
+
+def set_paired(home: Home, address: str, paired: bool, account: str = "") -> bool:
+    """Edit the list that holds for `account`: its own, or else the common one.
+
+    Returns whether that changed anything. Call it inside a database transaction, which keeps two
+    processes from overwriting each other's edit.
+    """
+    from mailward.config.editing import edit_config
+
+    before = SettingsSource(home.config).current(account).send.paired
+    if (address in before) == paired:
+        return False
+    has_own_list = "paired" in written_tables(home.config).get(account.lower(), {}).get("send", {})
+    after = sorted({*before} ^ {address})
+    edit_config(home, {"send.paired": after}, account if has_own_list else "")
+    return True
+
+
+class Pairing:
+    """The model may shorten the list. Only the owner lengthens it, even while pairing is off."""
+
+    def __init__(self, work: Workspace, approvals: Approvals, home: Home) -> None:
+        self._work = work
+        self._approvals = approvals
+        self._home = home
+
+    def addresses(self) -> list[str]:
+        permissions = self._work.permissions
+        if permissions.denial(Capability.DRAFT):
+            permissions.require(Capability.SEND)
+        return sorted(set(self._work.rules().send.paired))
+
+    def add(self, text: str, seconds: float) -> tuple[str, Job | None]:
+        """The bare address and, unless it is paired, a request that lasts at most `seconds`."""
+        address, store = parse_address(text).key, self._work.store
+        if address in self.addresses():
+            return address, None
+        self._work.stop_if_dry_run()
+        facts = {"title": f"Pair the address {address}", "address": address}
+        with store.database.transaction():
+            item = self._approvals.stage(JobKind.PAIR, facts, [NewStep({})], address)
+            item = store.items.update(item, expires=min(item.expires, time.time() + seconds))
+        return address, self._approvals.request(item)
+
+    def remove(self, text: str) -> tuple[str, bool]:
+        work, address = self._work, parse_address(text).key
+        if address not in self.addresses():
+            return address, False
+        work.stop_if_dry_run()
+        with work.store.database.transaction():
+            work.budgets.spend("pairing", 1)
+            return address, set_paired(self._home, address, False, work.address)
+
+    def reasons(self, item: Job) -> Sequence[str]:
+        self._work.budgets.check("pairing", 1)
+        return ["Only you can add to the addresses that the assistant may write to."]
+
+    def admit(self, item: Job, by_person: bool) -> None:
+        self._work.ledger.reduce_to(item.id, "pairing", 0)
+        self._work.budgets.spend("pairing", 1, item.id)
+
+    async def perform(self, run: Run) -> None:
+        with run.ending_if_refused():
+            for step in run.open_steps():
+                with run.claim(step):
+                    set_paired(self._home, run.item.facts["address"], True, self._work.address)
+                run.record(step, StepState.DONE)
+
+    async def review(self, item: Job) -> Review:
+        details = [
+            f"{item.facts['address']} is added to send.paired in config.toml.",
+            "The assistant may then write to it. Your rules for approving mail stay as they are.",
+        ]
+        if not self._work.rules().send.pairing:
+            details.append("Pairing is off, so the list restricts nothing until it is turned on.")
+        return Review(item, item.facts["title"], details=tuple(details))

@@ -1,0 +1,160 @@
+"""What should stand out to the owner about messages that wait to be sent."""
+
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+
+from mailward.errors import MailwardError
+from mailward.jobs.review import Answered, Flag, LetterReview, Review
+from mailward.jobs.workspace import Workspace
+from mailward.mail.mime.headers import is_auto_reply, sender_of, subject_of
+from mailward.mail.outgoing.inspection import Outgoing, inspect
+from mailward.mail.types import DRAFT, SENT
+from mailward.providers.protocol import Detail, Feature, ThreadRef
+from mailward.services.compose.composer import Parent, newcomers
+from mailward.store.records import Job, Step, StepState
+from mailward.view.fence import require_all
+from mailward.view.queries import Search
+
+_LOOKUP_SECONDS = 10
+_MAX_LOOKED_UP = 200
+_MAX_SHOWN_WITH_PARENT = 3
+
+
+class SendReviewer:
+    def __init__(self, work: Workspace) -> None:
+        self._work = work
+
+    async def review(self, item: Job) -> Review:
+        items = self._work.store.items
+        letters = [
+            (step, inspect(raw))
+            for step in items.steps(item)
+            if (raw := items.content(item, step)) is not None
+        ]
+        steps = [step for step, _ in letters]
+        everyone = {each.key for _, message in letters for each in message.recipients}
+        strangers: set[str] = set()
+        answered: Mapping[int, str] = {}
+        parents: Sequence[Answered | None] = [None] * len(steps)
+        reasons = list(item.facts.get("reasons", ()))
+        try:
+            async with asyncio.timeout(_LOOKUP_SECONDS):
+                strangers, answered = await self._look_up(everyone, steps)
+                if len(steps) <= _MAX_SHOWN_WITH_PARENT:
+                    parents = await asyncio.gather(*map(self.answered, steps))
+        except (MailwardError, TimeoutError):
+            reasons.append("First-time recipients and newer answers could not be checked.")
+        reviews = tuple(
+            LetterReview(
+                step.position,
+                item.state_of(step),
+                message,
+                tuple(self._flags(item, step, message, strangers, answered)),
+                frozenset(strangers & {each.key for each in message.recipients}),
+                parent,
+                has_parent=bool(step.facts["parent"]),
+            )
+            for (step, message), parent in zip(letters, parents, strict=True)
+        )
+        return Review(item, item.facts["title"], tuple(reasons), reviews)
+
+    async def answered(self, step: Step) -> Answered | None:
+        """The mail that a letter answers. In a long batch it is fetched only when opened."""
+        if not (parent := _parent(step)):
+            return None
+        found = require_all(await self._work.mail.get_messages([parent.id], Detail.FULL))
+        if not (message := found.get(parent.id)):
+            return None
+        return Answered(
+            sender_of(message.headers),
+            subject_of(message.headers),
+            message.received.astimezone(self._work.zone),
+            self._work.redactor.rendered(message).text,
+        )
+
+    async def _look_up(
+        self, everyone: set[str], steps: Sequence[Step]
+    ) -> tuple[set[str], Mapping[int, str]]:
+        if self._work.can(Feature.ASKS) and len(everyone) > _MAX_SHOWN_WITH_PARENT:
+            raise TimeoutError  # the hosted server allows only 21 searches a minute
+        asked = sorted(everyone)[:_MAX_LOOKED_UP]
+        known = await asyncio.gather(*map(self._work.mail.has_written_to, asked))
+        familiar = {address for address, written in zip(asked, known, strict=True) if written}
+        return everyone - familiar - {self._work.address}, await self._answered_since(steps)
+
+    async def _answered_since(self, steps: Sequence[Step]) -> Mapping[int, str]:
+        """Who has written in each letter's thread after the message that it answers."""
+        replies = [
+            (step, of) for step in steps if step.facts["thread_id"] and (of := _parent(step))
+        ]
+        if not replies:
+            return {}
+        since = max(int(min(parent.received for _, parent in replies)) - 1, 0)
+        lately = await self._work.guarded_search.messages(
+            Search(f"after:{since} -in:drafts"), most=2000
+        )
+        parent_ids = {parent.id for _, parent in replies}
+        newer: dict[str, str] = {}
+        for ref in lately.refs:
+            newer.setdefault(ref.thread_id, ref.id)
+        moved = {
+            thread_id
+            for thread_id in (step.facts["thread_id"] for step, _ in replies)
+            if (newer[thread_id] not in parent_ids if thread_id in newer else not lately.complete)
+        }
+        refs = [ThreadRef(thread_id) for thread_id in moved]
+        threads = require_all(await self._work.mail.get_threads(refs, Detail.HEADERS))
+        answered = {}
+        for step, parent in replies:
+            messages = (
+                list(thread.messages) if (thread := threads.get(step.facts["thread_id"])) else []
+            )
+            for message in messages:
+                later = message.id != parent.id and message.received.timestamp() >= parent.received
+                if later and not (message.labels & {SENT, DRAFT} or is_auto_reply(message.headers)):
+                    answered[step.position] = str(sender_of(message.headers) or "Someone")
+        return answered
+
+    def _flags(
+        self,
+        item: Job,
+        step: Step,
+        message: Outgoing,
+        strangers: set[str],
+        answered: Mapping[int, str],
+    ) -> Iterator[Flag]:
+        parent = _parent(step)
+        keys = [each.key for each in message.recipients]
+        if step.facts["masked"]:
+            yield Flag("secret", "Draws on mail with a one-time code or sign-in link", True)
+        if who := answered.get(step.position):
+            yield Flag("answered", f"{who} has answered since", True)
+        twins = self._work.store.items.twins(item.account, step.fingerprint)
+        for ended, verb in ((StepState.DONE, "sent"), (StepState.REJECTED, "rejected")):
+            if times := [at for _, _, state, at in twins if state is ended]:
+                day = datetime.fromtimestamp(max(times), self._work.zone)
+                yield Flag("repeat", f"You {verb} this same message on {day:%d %b at %H:%M}", True)
+        if parent and (diverted := set(keys) & set(parent.reply_to) - {parent.sender}):
+            where = ", ".join(sorted(diverted))
+            yield Flag("reply-to", f"Goes to the Reply-To {where}, not to {parent.sender}", True)
+        if joining := newcomers(message, parent):
+            yield Flag("newcomer", f"Quoted history reaches {', '.join(joining)}, new to it", True)
+        if new := [key for key in keys if key in strangers]:
+            yield Flag("first-time", f"First-time recipient: {', '.join(new)}")
+        if message.bcc:
+            yield Flag("bcc", f"Bcc: {', '.join(each.email for each in message.bcc)}", True)
+        if message.hidden_text:
+            yield Flag("hidden", "Holds text that the recipient will not see", True)
+        if message.remote_loads:
+            yield Flag("remote", "Loads content from the web when opened", True)
+        if message.forwards:
+            yield Flag("forward", "Forwards another message")
+        if message.files:
+            yield Flag("files", f"Files: {', '.join(part.filename for part in message.files)}")
+        if message.links:
+            yield Flag("links", f"Links: {len(message.links)}")
+
+
+def _parent(step: Step) -> Parent | None:
+    return Parent(**step.facts["parent"]) if step.facts["parent"] else None

@@ -1,0 +1,153 @@
+"""The one way that mail leaves: stage the exact bytes, get a decision, then deliver them."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from mailward.config import Capability
+from mailward.errors import Conflict, Invalid, NotAllowed
+from mailward.jobs.approvals import Approvals, digest_of, require_digest
+from mailward.jobs.review import Review
+from mailward.jobs.worker import Run
+from mailward.jobs.workspace import Workspace
+from mailward.mail.composing import stamp
+from mailward.plural import counted
+from mailward.policy.recipients import all_trusted, check_recipients
+from mailward.providers.protocol import SEND_MARK, Sender
+from mailward.services.compose.composer import Composed, Composer, ComposeRequest, newcomers
+from mailward.services.compose.delivery import Delivery, require_no_twin, require_not_rejected
+from mailward.services.compose.drafts import Drafts
+from mailward.services.compose.review import SendReviewer
+from mailward.store.records import Job, JobKind, NewStep, Phase, Step, StepState
+
+
+class Outbox:
+    def __init__(
+        self,
+        work: Workspace,
+        approvals: Approvals,
+        letters: Composer,
+        drafts: Drafts,
+        sender: Sender | None,
+    ) -> None:
+        self._work = work
+        self._items = work.store.items
+        self._approvals = approvals
+        self._letters = letters
+        self._delivery = Delivery(work, drafts, sender)
+        self.reviewer = SendReviewer(work)
+
+    async def prepare(
+        self, letters: Sequence[ComposeRequest], **facts: object
+    ) -> tuple[Job, list[Composed]]:
+        """Sends nothing. `facts` are stored with the item, for the tool set that staged it."""
+        work = self._work
+        work.permissions.require(Capability.SEND)
+        if len(letters) > 1:
+            work.permissions.require(Capability.BULK_SEND)
+        composed = await self._letters.compose_all(letters)
+        await self._check(composed)
+        steps = [_step(each) for each in composed]
+        for step in steps:
+            self._delivery.sender.check(step.content or b"")
+        sealed = [(hashlib.sha256(step.content or b"").hexdigest(), step.facts) for step in steps]
+        content = [(step.fingerprint, step.facts["draft"]) for step in steps]
+        title = f"Send {counted(len(steps), 'message')}"
+        with work.store.database.transaction():
+            item = self._approvals.stage(
+                JobKind.SEND,
+                {"title": title, **facts},
+                steps,
+                content=[content, facts],
+                digest=digest_of(work.address, sealed),
+            )
+            for stored in self._pending(item):
+                require_no_twin(work, item, stored, staging=True)
+                require_not_rejected(work, stored)
+                work.store.audit.record_item(item, "prepare", item.state, stored.facts)
+        return item, composed
+
+    def get(self, send_id: str) -> Job:
+        return self._approvals.get(send_id, [JobKind.SEND], "send")
+
+    async def confirm(self, send_id: str, digest: str) -> Job:
+        """The digest shows which message the model means. It is no proof of anyone's consent."""
+        self._work.permissions.require(Capability.SEND)
+        item = self.get(send_id)
+        require_digest(item, digest)
+        if sum(item.counts.values()) > 1:
+            self._work.permissions.require(Capability.BULK_SEND)
+        return self._approvals.request(await self.look_in_sent(item))
+
+    async def recent(self) -> list[Job]:
+        return [await self.look_in_sent(item) for item in self._approvals.recent(JobKind.SEND)]
+
+    async def look_in_sent(self, item: Job) -> Job:
+        return await self._delivery.settle(item)
+
+    def cancel(self, send_id: str) -> Job:
+        return self._approvals.cancel(self.get(send_id))
+
+    def messages(self, item: Job) -> list[Step]:
+        return self._items.steps(item)
+
+    def reasons(self, item: Job) -> Sequence[str]:
+        if item.phase is Phase.PREPARED:  # it may have been staged before its twin was rejected
+            for step in self._pending(item):
+                require_not_rejected(self._work, step)
+        self.admit(item, by_person=False)
+        return self._why_a_person(item)
+
+    def _why_a_person(self, item: Job) -> Sequence[str]:
+        rules = self._work.rules().send
+        letters = [step.facts for step in self._pending(item)]
+        if any(letter["masked"] for letter in letters):
+            return ["It quotes, forwards or attaches mail with a one-time code or sign-in link."]
+        trusted = all(
+            all_trusted(letter["recipients"], rules) and not letter["carries_more"]
+            for letter in letters
+        )
+        return [] if trusted or rules.unattended else ["Mail leaves only with your approval."]
+
+    def admit(self, item: Job, by_person: bool) -> None:
+        """An early answer only: each message is checked again, and charged, as it is claimed."""
+        pending = self._pending(item)
+        for step in pending:
+            check_recipients(step.facts["recipients"], self._work.rules().send)
+        self._work.budgets.check("send", len(pending))
+
+    async def perform(self, run: Run) -> None:
+        await self._delivery.deliver(run, self._why_a_person)
+
+    async def review(self, item: Job) -> Review:
+        return await self.reviewer.review(item)
+
+    def _pending(self, item: Job) -> list[Step]:
+        return [step for step in self._items.steps(item) if step.state is StepState.PENDING]
+
+    async def _check(self, composed: Sequence[Composed]) -> None:
+        if len({each.send_key for each in composed}) < len(composed):
+            raise Conflict("Two of the messages are identical.", "Give each once.")
+        if not all(each.recipients for each in composed):
+            raise Invalid("A message has no recipient.", "Give `to`, or `in_reply_to`.")
+        # A draft that the owner wrote may name any sender; Gmail would replace it unseen.
+        senders = {each.message.sender.key for each in composed if each.draft} - {""}
+        if senders and senders - {one.address.key for one in await self._work.directory.aliases()}:
+            raise NotAllowed("The draft's sender is not a verified alias.", "Give `from`.")
+
+
+def _step(composed: Composed) -> NewStep:
+    message, draft = composed.message, composed.draft
+    facts = {
+        **composed.record,
+        "thread_id": composed.thread_id,
+        "masked": composed.masked,
+        "carries_more": bool(
+            message.files or message.forwards or newcomers(message, composed.parent)
+        ),
+        "parent": composed.parent and asdict(composed.parent),
+        "draft": draft and asdict(draft.ref),
+        "revises": draft is not None and draft.raw != composed.raw,
+    }
+    return NewStep(facts, stamp(composed.raw, SEND_MARK, secrets.token_hex(16)), composed.send_key)

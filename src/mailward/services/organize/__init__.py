@@ -1,0 +1,1 @@
+"""Changing labels and filters, deleting, and undo."""

@@ -1,0 +1,125 @@
+"""Deleting mail or a label for good. The owner decides every time, and nothing undoes it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from mailward.config import Capability
+from mailward.errors import Invalid, MailwardError, NotFound, not_found
+from mailward.jobs.approvals import Approvals
+from mailward.jobs.review import Review, sample_table
+from mailward.jobs.worker import Run, retry_on_quota
+from mailward.jobs.workspace import Workspace
+from mailward.plural import counted
+from mailward.policy.capabilities import LABELS
+from mailward.providers.protocol import Detail
+from mailward.services.organize.labels import Labels
+from mailward.services.organize.review import SAMPLE, draw
+from mailward.store.records import Job, JobKind, NewStep, Step, StepState
+from mailward.view.fence import require_all
+from mailward.view.queries import Search
+
+MAX_MESSAGES = 1000
+_MAX_SHOWN = 100
+
+
+class Deletion:
+    def __init__(self, work: Workspace, approvals: Approvals, labels: Labels) -> None:
+        self._work = work
+        self._approvals = approvals
+        self._labels = labels
+
+    async def messages(self, given: Sequence[str]) -> Job:
+        work = self._work
+        work.permissions.require(Capability.DELETE)
+        asked = list(dict.fromkeys(given))
+        if not 0 < len(asked) <= MAX_MESSAGES:
+            raise Invalid(f"Give 1 to {MAX_MESSAGES} message ids.", "Split a longer list.")
+        if not (ids := await self._existing(asked)):
+            raise not_found("message")
+        facts = {
+            "title": f"Delete {counted(len(ids), 'message')} for good",
+            "count": len(ids),
+            "not_found": sorted(set(asked) - set(ids)),
+        }
+        return self._request(facts, {"ids": ids})
+
+    async def label(self, name: str) -> Job:
+        self._work.permissions.require(Capability.DELETE, scope=LABELS)
+        self._work.mail.unfenced("Deleting a label")
+        label = await self._labels.named(name)
+        if label.system:
+            raise Invalid(f"{label.name} is one of Gmail's own labels.", "It cannot be deleted.")
+        facts = {"title": f"Delete the label “{label.name}” for good", "count": 1}
+        return self._request(facts, {"label_id": label.id})
+
+    def resume(self, change_id: str) -> Job:
+        self._work.permissions.require(Capability.DELETE)
+        return self._approvals.request(self._approvals.get(change_id, [JobKind.DELETE], "change"))
+
+    def reasons(self, item: Job) -> Sequence[str]:
+        self._work.budgets.check("delete", item.facts["count"])
+        return ["This cannot be undone."]
+
+    def admit(self, item: Job, by_person: bool) -> None:
+        self._work.ledger.reduce_to(item.id, "delete", 0)
+        self._work.budgets.spend("delete", item.facts["count"], item.id)
+
+    async def perform(self, run: Run) -> None:
+        with run.ending_if_refused():
+            for step in run.open_steps():
+                await self._delete(run, step)
+
+    async def review(self, item: Job) -> Review:
+        work, facts = self._work, self._work.store.items.steps(item)[0].facts
+        details = ["It does not go to Trash, and neither you nor Google can bring it back."]
+        table: tuple[tuple[str, ...], ...] = ()
+        try:
+            if "label_id" in facts:
+                # A sample too, since the label may have been renamed to look unimportant.
+                anywhere = Search(spam_and_trash=True)
+                carrying = await work.guarded_search.messages(
+                    anywhere, [facts["label_id"]], most=5000
+                )
+                count = counted(len(carrying.refs), "message")
+                over = "" if carrying.complete else "more than "
+                details = [f"It comes off {over}{count}. No mail is deleted."]
+                table = await self._table(draw(item, [ref.id for ref in carrying.refs], SAMPLE))
+            else:
+                table = await self._table(draw(item, facts["ids"], _MAX_SHOWN))
+                if unlisted := len(facts["ids"]) - len(table[1:]):
+                    details.append(f"{unlisted} more than those listed would be deleted.")
+        except MailwardError as error:
+            details.append(f"The mail could not be fetched: {error.message}")
+        return Review(item, item.facts["title"], details=tuple(details), table=table)
+
+    async def _table(self, ids: Sequence[str]) -> tuple[tuple[str, ...], ...]:
+        fetched = await self._work.mail.get_messages(ids, Detail.HEADERS)
+        return sample_table([self._work.redactor.show(each) for each in fetched.found.values()])
+
+    async def _delete(self, run: Run, step: Step) -> None:
+        mail, label_id = self._work.mail, step.facts.get("label_id")
+        # Checked now, as the owner may have moved mail out of the fence since this was asked.
+        ids = [] if label_id else await retry_on_quota(lambda: mail.among(step.facts["ids"]))
+        with run.claim(step):
+            deleted = 1 if label_id else len(ids)
+        if label_id:
+            with suppress(NotFound):
+                await mail.unfenced("Deleting a label").delete_label(label_id)
+        elif ids:
+            await mail.delete_messages(ids)
+        with self._work.store.database.transaction():
+            run.record(step, StepState.DONE)
+            self._work.store.items.update(run.item, {"changed": deleted})
+
+    async def _existing(self, ids: Sequence[str]) -> list[str]:
+        work = self._work
+        if len(ids) <= _MAX_SHOWN:
+            return list(require_all(await work.mail.get_messages(ids, Detail.LABELS)))
+        listed = await work.guarded_search.messages(Search(spam_and_trash=True))
+        everything = {ref.id for ref in listed.refs}
+        return [each for each in ids if each in everything]
+
+    def _request(self, facts: dict[str, object], step: dict[str, object]) -> Job:
+        self._work.stop_if_dry_run(count=facts["count"])
+        item = self._approvals.stage(JobKind.DELETE, facts, [NewStep(step)], step)
+        return self._approvals.request(item)

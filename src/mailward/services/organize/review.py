@@ -1,0 +1,137 @@
+"""A change to mail as its owner reads it: in plain words, with a sample of the mail."""
+
+import random
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
+
+from mailward.errors import MailwardError
+from mailward.jobs.review import Review, sample_table
+from mailward.jobs.workspace import Workspace
+from mailward.mail.types import INBOX, SPAM, STARRED, TRASH, UNREAD
+from mailward.plural import counted
+from mailward.providers.protocol import Detail, Feature
+from mailward.services.organize.labels import Labels
+from mailward.services.organize.relabeller import relabelling_of
+from mailward.services.organize.selection import PLACES, LabelChange
+from mailward.store.records import Job
+
+SAMPLE = 25
+_SMALL_SAMPLE = 5
+_LONGEST_TITLE = 100
+_TABS = ("Personal", "Social", "Promotions", "Updates", "Forums")
+_PHRASES = {  # for a label that is gained, and for one that is lost; the weightiest first
+    TRASH: ("move {} to Trash", "take {} out of Trash"),
+    SPAM: ("move {} to Spam", "take {} out of Spam"),
+    INBOX: ("move {} to the inbox", "archive {}"),
+    **{
+        f"CATEGORY_{tab.upper()}": (f"move {{}} to the {tab} tab", f"take {{}} off the {tab} tab")
+        for tab in _TABS
+    },
+    UNREAD: ("mark {} unread", "mark {} read"),
+    STARRED: ("star {}", "unstar {}"),
+    "IMPORTANT": ("mark {} important", "mark {} not important"),
+}
+
+Planned = tuple[Sequence[str], LabelChange]
+
+
+def _joined(planned: Iterable[Planned]) -> list[Planned]:
+    """Only neighbours are joined: where two changes meet in a message, the later one wins."""
+    runs = groupby((each for each in planned if each[0]), key=itemgetter(1))
+    return [(list(dict.fromkeys(one for ids, _ in run for one in ids)), how) for how, run in runs]
+
+
+async def names_in(labels: Labels, changes: Iterable[LabelChange]) -> Mapping[str, str]:
+    """The names of the owner's own labels among those that are added or removed."""
+    own = {label for how in changes for label in how.add + how.remove} - _PHRASES.keys()
+    return await labels.names(own) if own else {}
+
+
+def in_words(how: LabelChange, names: Mapping[str, str], count: int | None = None) -> str:
+    """As in "Archive 40 messages and mark them read". With no count, it speaks of "it"."""
+    # Mail that enters one place leaves the others, which goes without saying.
+    remove = set(how.remove) - (PLACES if PLACES.intersection(how.add) else set())
+    parts = [
+        (phrases[label in remove], "")
+        for label, phrases in _PHRASES.items()
+        if label in how.add or label in remove
+    ]
+    for form, ids, new in (
+        ("label {0} {1}", how.add, how.create),
+        ("take {1} off {0}", remove, ()),
+    ):
+        if own := [*sorted(names.get(each, each) for each in ids if each not in _PHRASES), *new]:
+            parts.append((form, _listed([f"“{name}”" for name in own])))
+    mail = "it" if count is None else counted(count, "message")
+    again = "it" if count in (None, 1) else "them"
+    text = _listed([form.format(again if n else mail, of) for n, (form, of) in enumerate(parts)])
+    return text[:1].upper() + text[1:]
+
+
+async def title_of(labels: Labels, planned: Iterable[Planned]) -> str:
+    groups = _joined(planned)
+    count, title = len({each for ids, _ in groups for each in ids}), ""
+    if len(groups) == 1:
+        how = groups[0][1]
+        title = in_words(how, await names_in(labels, [how]), count)
+    if 0 < len(title) <= _LONGEST_TITLE:
+        return title
+    ways = f" in {len(groups)} steps" if len(groups) > 1 else ""
+    return f"Change {counted(count, 'message')}{ways}"
+
+
+async def review_change(work: Workspace, labels: Labels, item: Job) -> Review:
+    steps = work.store.items.steps(item)
+    groups = _joined((step.facts["ids"], relabelling_of(step)) for step in steps)
+    names: Mapping[str, str] = {}
+    table: tuple[tuple[str, ...], ...] = ()
+    failures = []
+    try:
+        names = await names_in(labels, (how for _, how in groups))
+        table = await _table(work, names, groups, _sample(item, groups))
+    except MailwardError as error:
+        failures.append(f"No sample of the mail could be fetched: {error.message}")
+    details = [f"{in_words(how, names, len(ids))}." for ids, how in groups]
+    if queries := item.facts.get("queries"):
+        details += [f"Found by the search: {' '.join(query.split())}" for query in queries]
+        if by_id := item.facts.get("by_id"):
+            details.append(f"Picked by the assistant, with no search: {counted(by_id, 'message')}")
+    if work.can(Feature.ASKS) and any(SPAM in how.add for _, how in groups):
+        details.append("Mailward cannot undo a move to Spam here. Gmail empties it after 30 days.")
+    elif any(how.bins for _, how in groups):
+        details.append("Gmail empties Trash and Spam after 30 days. Until then this can be undone.")
+    return Review(item, item.facts["title"], details=(*details, *failures), table=table)
+
+
+def draw(item: Job, ids: Sequence[str], size: int) -> list[str]:
+    """The item's id decides, so whoever chose the mail could not know which would be shown."""
+    picks = random.Random(item.id).sample(range(len(ids)), min(size, len(ids)))
+    return [ids[n] for n in sorted(picks)]
+
+
+def _sample(item: Job, groups: Sequence[Planned]) -> list[str]:
+    """Security alerts and mail for the bins come first, so that no harmless bulk buries them."""
+    binned = dict.fromkeys(each for ids, how in groups if how.bins for each in ids)
+    rest = dict.fromkeys(each for ids, _ in groups for each in ids if each not in binned)
+    sample = [*item.facts.get("alert_ids", ()), *draw(item, list(binned), SAMPLE)]
+    sample += draw(item, list(rest), max(_SMALL_SAMPLE, SAMPLE - len(sample)))
+    return list(dict.fromkeys(sample))
+
+
+async def _table(
+    work: Workspace, names: Mapping[str, str], groups: Sequence[Planned], sample: list[str]
+) -> tuple[tuple[str, ...], ...]:
+    found = (await work.mail.get_messages(sample, Detail.HEADERS)).found
+    shown = [each for each in sample if each in found]
+    table = sample_table([work.redactor.show(found[each]) for each in shown])
+    if len(groups) < 2 or not table:
+        return table
+    fates = [
+        "; ".join(in_words(how, names) for ids, how in groups if each in ids) for each in shown
+    ]
+    return tuple((*row, fate) for row, fate in zip(table, ["Change", *fates], strict=True))
+
+
+def _listed(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

@@ -1,0 +1,1 @@
+"""Searching and reading mail and its files."""

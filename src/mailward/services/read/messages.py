@@ -1,0 +1,85 @@
+"""Reading messages, drafts and threads. It never marks anything as read."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from mailward.config import Capability
+from mailward.errors import MailwardError, NotFound
+from mailward.jobs.workspace import Workspace
+from mailward.mail.types import DRAFT, Message
+from mailward.providers.protocol import Detail, ThreadRef
+from mailward.services.organize.labels import Labels
+from mailward.services.read.summaries import ThreadSummaries
+from mailward.view.redactor import SafeMessage
+
+
+@dataclass(frozen=True)
+class Read:
+    messages: Mapping[str, SafeMessage]  # by the id that was asked for, in that order
+    draft_ids: Mapping[str, str]  # by message id
+    missing: Mapping[str, MailwardError] = field(default_factory=dict)
+
+
+class Reading:
+    def __init__(self, work: Workspace, labels: Labels, rows: ThreadSummaries) -> None:
+        self._work = work
+        self._labels = labels
+        self._rows = rows
+
+    async def messages(self, ids: Sequence[str], detail: Detail = Detail.FULL) -> Read:
+        """An id may be a draft's. One message that cannot be had does not fail the others."""
+        mail = self._work.mail
+        self._work.permissions.require(Capability.READ)
+        fetched = await mail.get_messages(ids, detail)
+        found, missing = dict(fetched.found), dict(fetched.missing)
+        if unknown := [each for each, error in missing.items() if isinstance(error, NotFound)]:
+            with suppress(MailwardError):
+                for asked, message in (await mail.draft_messages(unknown, detail)).items():
+                    found[asked] = message
+                    del missing[asked]
+        return await self._read({each: found[each] for each in ids if each in found}, missing)
+
+    async def message(self, message_id: str, detail: Detail = Detail.FULL) -> SafeMessage:
+        read = await self.messages([message_id], detail)
+        if read.missing:
+            raise read.missing[message_id]
+        return read.messages[message_id]
+
+    async def thread(self, thread_id: str, detail: Detail = Detail.FULL) -> Read:
+        """Oldest first."""
+        self._work.permissions.require(Capability.READ)
+        fetched = await self._work.mail.get_threads([ThreadRef(thread_id)], detail)
+        if fetched.missing:
+            raise fetched.missing[thread_id]
+        return await self._read({each.id: each for each in fetched.found[thread_id].messages}, {})
+
+    async def note_shown(self, read: Read, shown: Sequence[SafeMessage]) -> str:
+        """Call with what the model was really given. Returns a note if the label was not put on."""
+        work = self._work
+        for message in (each.source for each in shown):
+            if draft_id := read.draft_ids.get(message.id):
+                work.own.note_draft(draft_id, message.id)
+        name = work.rules().processed_label
+        mail = [each.source for each in shown if DRAFT not in each.source.labels]
+        if not (name and mail) or work.rules().dry_run:
+            return ""
+        if not work.can_label:
+            return f"The label {name!r} was not put on: this login cannot change labels."
+        try:
+            label = await self._labels.ensure(name, charge=False)
+            if label.system:
+                return f"The label {name!r} was not put on: it is one of Gmail's own."
+            if unlabelled := [each.id for each in mail if label.id not in each.labels]:
+                await work.mail.relabel(unlabelled, [label.id], [])
+        except MailwardError as error:
+            return f"The label {name!r} was not put on: {error.message}"
+        return ""
+
+    async def _read(
+        self, messages: Mapping[str, Message], missing: Mapping[str, MailwardError]
+    ) -> Read:
+        shown = {asked: self._work.redactor.show(message) for asked, message in messages.items()}
+        for message in shown.values():
+            self._rows.remember(message)
+        return Read(shown, await self._rows.draft_ids(list(messages.values())), missing)

@@ -1,0 +1,1 @@
+"""Who waits for whom, what is new, and who sends the most."""

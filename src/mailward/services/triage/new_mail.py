@@ -1,0 +1,203 @@
+"""The `new` view: mail that has come since a cursor, or does not yet carry the processed label.
+
+It is a queue, oldest first. Its cursor holds all of its state, since a scheduled job hands it to a
+new process an hour later. In doubt it shows a thread again: it never passes one over.
+"""
+
+import asyncio
+import re
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from mailward.jobs.workspace import Workspace
+from mailward.mail.types import DRAFT, SENT, SPAM, TRASH
+from mailward.policy.label_names import find_label
+from mailward.providers.protocol import Detail, Feature, History, Ref, ThreadRef
+from mailward.services.cursors import stale_cursor
+from mailward.services.organize.labels import Labels
+from mailward.services.read.summaries import ThreadSummaries, ThreadSummary
+from mailward.store.database import DAY
+from mailward.view.fence import FencedThread, require_all
+from mailward.view.queries import Search, after_term
+
+_MAX_LISTED = 20_000
+_CURSOR = re.compile(r"(b?)([0-9]{1,11})\.([0-9]{0,30})\.(\S{0,256})")
+
+
+@dataclass(frozen=True)
+class SyncCursor:
+    """The queue is the backlog, which is the mail since a time, and then the history's arrivals."""
+
+    since: int
+    marker: str = ""  # a point in the mailbox's history
+    last: str = ""  # the id of the last message in the queue that was dealt with
+    backlog: bool = True  # False: all before `marker` is done, and `since` is only a fallback
+
+    def __str__(self) -> str:
+        return f"{'b' if self.backlog else ''}{self.since}.{self.marker}.{self.last}"
+
+    @classmethod
+    def parse(cls, cursor: str) -> "SyncCursor":
+        if not (match := _CURSOR.fullmatch(cursor)):
+            raise stale_cursor()
+        return cls(int(match[2]), match[3], match[4], backlog=bool(match[1]))
+
+
+@dataclass(frozen=True)
+class Arrived:
+    rows: Sequence[
+        tuple[ThreadSummary, SyncCursor]
+    ]  # oldest first, each with the bookmark just after it
+    start: SyncCursor
+    next: SyncCursor
+    complete: bool
+
+    def first(self, count: int) -> "Arrived":
+        """As if only that many rows had been asked for."""
+        if count >= len(self.rows):
+            return self
+        following = self.rows[count - 1][1] if count else self.start
+        return Arrived(self.rows[:count], self.start, following, complete=False)
+
+
+@dataclass(frozen=True)
+class _Queue:
+    """`refs` ignores the query, and keeps what was thrown away since: neither may move a place."""
+
+    refs: Sequence[Ref]  # oldest first
+    wanted: Collection[str]
+    complete: bool
+
+    def threads_after(self, last: str) -> dict[str, str]:
+        """Each thread with wanted mail, and the id of its newest message, which is its place."""
+        ids = [ref.id for ref in self.refs]
+        with_wanted_mail = {ref.thread_id for ref in self.refs if ref.id in self.wanted}
+        places: dict[str, str] = {}
+        for ref in self.refs[ids.index(last) + 1 if last in ids else 0 :]:
+            if ref.thread_id in with_wanted_mail:
+                places.pop(ref.thread_id, None)
+                places[ref.thread_id] = ref.id
+        return places
+
+
+class Arrivals:
+    def __init__(self, work: Workspace, labels: Labels, rows: ThreadSummaries) -> None:
+        self._work = work
+        self._labels = labels
+        self._rows = rows
+
+    async def since(self, start: SyncCursor, search: Search, limit: int) -> Arrived:
+        now = int(time.time())
+        (start, history), _ = await asyncio.gather(self._history(start), self._rows.preflight())
+        queue = await self._queue(start, history, search)
+        places = queue.threads_after(start.last)
+        page = list(places)[:limit]
+        refs = [ThreadRef(thread_id) for thread_id in page]
+        # All or none: moving the cursor past a thread that could not be fetched would lose it.
+        threads = require_all(await self._work.mail.get_threads(refs, Detail.HEADERS)).values()
+        rows = await self._rows.build([one for one in threads if self._has_news(one, queue)])
+        marked = [(row, replace(start, last=places[row.thread_id])) for row in rows]
+        if len(places) > limit:
+            return Arrived(marked, start, replace(start, last=places[page[-1]]), complete=False)
+
+        # Under a fence, mail of any age may be labelled into view.
+        since = start.since if self._work.mail.label else max(start.since, now - DAY)
+        if history:
+            caught_up = SyncCursor(since, history.marker, backlog=False)
+        else:
+            caught_up = SyncCursor(since, last=queue.refs[-1].id if queue.refs else "")
+        return Arrived(marked, start, caught_up, queue.complete)
+
+    async def _history(self, start: SyncCursor) -> tuple[SyncCursor, History | None]:
+        """With no marker, or one too old, the queue starts afresh from its time."""
+        work = self._work
+        if not work.can(Feature.HISTORY):
+            return replace(start, backlog=True), None
+        if start.marker and (history := await work.mail.changes_since(start.marker)):
+            return start, history
+        marker = await work.directory.marker()
+        return SyncCursor(start.since, marker), History([], marker)
+
+    async def _queue(self, start: SyncCursor, history: History | None, search: Search) -> _Queue:
+        backlog, recent, processed = await asyncio.gather(
+            self._backlog(start, search),
+            self._recent(start, history, search),
+            self._processed(start),
+        )
+        # Mail that arrives during paging may bear any date, so it takes its place by the history.
+        late = set(recent.refs)
+        refs = [*(ref for ref in backlog.refs if ref not in late), *recent.refs]
+        wanted = {*backlog.wanted, *recent.wanted} - processed
+        return _Queue(refs, wanted, backlog.complete and recent.complete)
+
+    async def _backlog(self, start: SyncCursor, search: Search) -> _Queue:
+        if not start.backlog:
+            return _Queue([], (), complete=True)
+        guarded_search, window = self._work.guarded_search, after_term(start.since)
+        searches = [Search(spam_and_trash=True), search]
+        if self._work.can(Feature.ASKS):  # lists are dear there; `_has_news` leaves out the trash
+            searches = [replace(search, spam_and_trash=True)]
+        lists, own = await asyncio.gather(
+            asyncio.gather(
+                *(
+                    guarded_search.messages(each.narrowed(window), most=_MAX_LISTED)
+                    for each in searches
+                )
+            ),
+            self._own_mail(start),
+        )
+        everything, hits = lists[0], lists[-1]
+        refs = dict.fromkeys((*reversed(everything.refs), *reversed(hits.refs)))
+        theirs = [ref for ref in refs if ref.id not in own]
+        if self._work.mail.label and (uid_lookup := self._work.directory.uid_lookup):
+            # With no history, only its UID tells that old mail has just been put inside the fence.
+            uids = await uid_lookup.uids_of([ref.id for ref in theirs])
+            theirs.sort(key=lambda ref: uids.get(ref.id, 0))
+        return _Queue(theirs, {ref.id for ref in hits.refs}, everything.complete and hits.complete)
+
+    async def _recent(self, start: SyncCursor, history: History | None, search: Search) -> _Queue:
+        work, events = self._work, history.events if history else ()
+        fence = set(await work.mail.label_ids())
+        # Old mail is new to the model once the owner puts it inside the fence or rescues it.
+        came = [
+            one.ref for one in events if one.arrived or one.added & fence or SPAM in one.removed
+        ]
+        if not came:
+            return _Queue([], (), complete=True)
+        own = await self._own_mail(start)
+        theirs = {ref.id: ref for ref in came if ref.id not in own}
+        refs = [theirs[message_id] for message_id in await work.mail.among(theirs)]
+        wanted = {ref.id for ref in refs} - {one.ref.id for one in events if one.deleted}
+        if not (search.text and wanted):
+            return _Queue(refs, wanted, complete=True)
+        hits = await work.guarded_search.messages(search, most=_MAX_LISTED)
+        return _Queue(refs, wanted & {ref.id for ref in hits.refs}, complete=True)
+
+    async def _own_mail(self, start: SyncCursor) -> set[str]:
+        window = Search(spam_and_trash=True).narrowed(after_term(start.since))
+        lists = await asyncio.gather(
+            *(
+                self._work.guarded_search.messages(window, [label], _MAX_LISTED)
+                for label in (SENT, DRAFT)
+            )
+        )
+        return {ref.id for matches in lists for ref in matches.refs}
+
+    async def _processed(self, start: SyncCursor) -> set[str]:
+        name = self._work.rules().processed_label
+        if not (name and (label := find_label(await self._labels.all(), name))):
+            return set()
+        # Only a history brings up mail from before the window.
+        search = Search() if start.marker else Search(after_term(start.since))
+        return {
+            ref.id for ref in (await self._work.guarded_search.messages(search, [label.id])).refs
+        }
+
+    def _has_news(self, thread: FencedThread, queue: _Queue) -> bool:
+        return any(
+            message.id in queue.wanted
+            and not message.labels & {SPAM, TRASH}
+            and not self._rows.from_me(message)
+            for message in thread.messages
+        )

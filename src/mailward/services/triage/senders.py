@@ -1,0 +1,114 @@
+"""Who wrote a set of messages: found from a sample, then counted exactly from id lists.
+
+Headers cost 20 units a message, and a sender's ids 5 units for 500. So the sample is drawn a little
+at a time, and each round only from the mail that no sender found so far accounts for.
+"""
+
+import asyncio
+import random
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mailward.jobs.workspace import Workspace
+from mailward.mail.mime.headers import sender_of
+from mailward.providers.protocol import Detail, Feature, Query
+from mailward.services.read.classify import looks_bulk
+from mailward.view.queries import Search, query_value
+from mailward.view.redactor import SafeMessage
+
+_ROUND = 20
+
+
+@dataclass(frozen=True)
+class SenderCount:
+    sender: str
+    count: int
+    bulk: bool
+
+
+@dataclass(frozen=True)
+class SenderStats:
+    senders: Sequence[SenderCount]  # most mail first
+    sample: Sequence[SafeMessage]
+    total: int
+    exact: bool  # False: the counts are those of the sample
+
+    @property
+    def others(self) -> int:
+        return self.total - sum(each.count for each in self.senders)
+
+
+async def take_census(
+    work: Workspace, ids: Sequence[str], search: Search | None, sample_size: int, top: int
+) -> SenderStats:
+    """`search` found `ids`; without one, senders can only be counted in the sample."""
+    tally = _Tally(work, ids)
+    # On the hosted server each sender's list would cost more than ten reads.
+    if search is None or len(ids) <= sample_size or work.can(Feature.ASKS):
+        await tally.draw(sample_size)
+        return tally.census(top, exact=len(tally.sample) == len(ids))
+    for drawn in range(0, sample_size, _ROUND):
+        await tally.draw(min(_ROUND, sample_size - drawn))
+        await tally.count_leaders(search, top)
+        if tally.ranking_is_certain(top):
+            break
+    return tally.census(top, exact=True)
+
+
+class _Tally:
+    def __init__(self, work: Workspace, ids: Sequence[str]) -> None:
+        self._work = work
+        self._ids = ids
+        self.sample: list[SafeMessage] = []
+        self._examples: dict[str, SafeMessage] = {}  # by address
+        self._read: dict[str, str] = {}  # by message id: the address in its header
+        self._listed: dict[str, set[str]] = {}  # by address: the ids that a search for it gave
+
+    async def draw(self, size: int) -> None:
+        known = self._authors()
+        unknown = [each for each in self._ids if each not in known]
+        # At random, since evenly spaced picks could keep step with a daily newsletter.
+        picks = sorted(random.Random(0).sample(range(len(unknown)), min(len(unknown), size)))
+        fetched = await self._work.mail.get_messages([unknown[n] for n in picks], Detail.HEADERS)
+        for message in fetched.found.values():
+            self.sample.append(self._work.redactor.show(message))
+            if sender := sender_of(message.headers):
+                self._read[message.id] = sender.key
+                self._examples.setdefault(sender.key, self.sample[-1])
+
+    async def count_leaders(self, search: Search, top: int) -> None:
+        seen = Counter(address for address in self._read.values() if address not in self._listed)
+        await asyncio.gather(*(self._list(search, address) for address, _ in seen.most_common(top)))
+
+    def ranking_is_certain(self, top: int) -> bool:
+        """Whether the mail not yet accounted for is too little to change the leaders."""
+        counts = [count for _, count in self._leaders(top)]
+        counted = sum(address in self._listed for address in self._authors().values())
+        least = counts[-1] if counts and len(counts) == top else 0
+        return len(self._ids) - counted <= least
+
+    def census(self, top: int, exact: bool) -> SenderStats:
+        senders = []
+        for address, count in self._leaders(top):
+            example = self._examples[address]
+            senders.append(SenderCount(str(example.sender), count, looks_bulk(example.source)))
+        return SenderStats(senders, self.sample, len(self._ids), exact)
+
+    async def _list(self, search: Search, address: str) -> None:
+        narrowed = search.narrowed(f"from:{query_value(address)}")
+        pages = self._work.mail.pages(Query(narrowed.text, (), search.spam_and_trash))
+        found = {ref.id async for page in pages for ref in page}
+        self._listed[address] = found.intersection(self._ids)
+
+    def _authors(self) -> dict[str, str]:
+        """A search for news@ also finds daily.news@, so the longer address has the last word."""
+        authors: dict[str, str] = {}
+        for address in sorted(self._listed, key=len):
+            authors.update(dict.fromkeys(self._listed[address], address))
+        return authors | self._read
+
+    def _leaders(self, top: int) -> list[tuple[str, int]]:
+        addresses = self._authors().values()
+        counted = (each for each in addresses if each in self._listed or not self._listed)
+        return sorted(Counter(counted).items(), key=lambda pair: (-pair[1], pair[0]))[:top]

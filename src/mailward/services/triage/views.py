@@ -1,0 +1,60 @@
+"""The views that answer "what needs me?"."""
+
+import time
+
+from mailward.config import Capability
+from mailward.jobs.workspace import Workspace
+from mailward.providers.protocol import Feature
+from mailward.services.organize.labels import Labels
+from mailward.services.read.summaries import ThreadSummaries
+from mailward.services.triage.new_mail import Arrivals, Arrived, SyncCursor
+from mailward.services.triage.senders import SenderStats, take_census
+from mailward.services.triage.unanswered import MAX_HOSTED, Queue, Replies, Waits
+from mailward.store.database import DAY
+from mailward.view.queries import Search, after_term
+
+DEFAULT_DAYS = 30
+_NEW_DAYS = 7
+_SAMPLE = 60
+_MAX_COUNTED = 50_000
+
+
+class Triage:
+    def __init__(self, work: Workspace, labels: Labels, rows: ThreadSummaries) -> None:
+        self._work = work
+        self._replies = Replies(work, rows)
+        self._arrivals = Arrivals(work, labels, rows)
+
+    async def queue(self, awaiting: bool, query: str, days: int | None) -> Queue:
+        return await self._replies.queue(awaiting, self._search(query), _ago(days or DEFAULT_DAYS))
+
+    async def waits(self, queue: Queue, limit: int) -> Waits:
+        return await self._replies.examine(queue, limit)
+
+    async def new(self, query: str, days: int | None, limit: int, cursor: str) -> Arrived:
+        work = self._work
+        if cursor:
+            start = SyncCursor.parse(cursor)
+        elif days is None and (work.mail.label or work.rules().processed_label):
+            start = SyncCursor(0)  # the label, not the date, says what is still to do
+        else:
+            start = SyncCursor(_ago(days or _NEW_DAYS))
+        return await self._arrivals.since(start, self._search(query), limit)
+
+    async def senders(self, query: str, days: int | None, limit: int) -> tuple[SenderStats, bool]:
+        """Also tells whether every matching message was counted."""
+        search = self._search(query).narrowed("-in:sent", "-in:drafts")
+        if days:
+            search = search.narrowed(after_term(_ago(days)))
+        most = MAX_HOSTED if self._work.can(Feature.ASKS) else _MAX_COUNTED
+        matches = await self._work.guarded_search.messages(search, most=most)
+        ids = [ref.id for ref in matches.refs]
+        return await take_census(self._work, ids, search, _SAMPLE, limit), matches.complete
+
+    def _search(self, query: str) -> Search:
+        self._work.permissions.require(Capability.READ)
+        return self._work.read_query(query)
+
+
+def _ago(days: int) -> int:
+    return max(0, int(time.time()) - days * DAY)

@@ -1,1 +1,0 @@
-"""Connecting an account, reporting on it and disconnecting it: shared by commands and page."""

@@ -1,0 +1,345 @@
+"""The mailbox as the desk gets it: mail outside the fence, or from a withheld sender, is not there.
+
+Hidden and nonexistent mail give the same error. Searching is in `sieve`, which builds on this.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from mailward.config import Settings
+from mailward.errors import Invalid, MailwardError, NotAllowed, NotFound, not_found
+from mailward.mail.mime.headers import addresses_in
+from mailward.mail.mime.parser import parse_message
+from mailward.mail.mime.parts import attachments_of
+from mailward.mail.outgoing.inspection import fingerprint
+from mailward.mail.types import DRAFT, SENT, File, Label, Message
+from mailward.policy.label_names import check_label_name, find_label, tidy_label_name
+from mailward.providers.protocol import (
+    Detail,
+    Draft,
+    DraftRef,
+    Feature,
+    Fetched,
+    History,
+    Mailbox,
+    Query,
+    Ref,
+    ThreadRef,
+)
+from mailward.store.own_mail import OwnMail
+from mailward.view.omissions import note_omitted
+from mailward.view.queries import after_term, query_value
+
+T = TypeVar("T")
+
+PAGE = 500
+FEW = 25
+"""Up to this many messages are looked up one by one; more are found in id lists."""
+
+
+@dataclass(frozen=True)
+class FencedThread:
+    id: str
+    messages: tuple[Message, ...]  # those inside, oldest first
+    partly_hidden: bool
+    answered_outside: bool  # the owner's reply is the newest message, and lies outside the fence
+    version: str = ""  # empty where mail is hidden, since it counts changes to that too
+
+
+class MailView:
+    def __init__(
+        self, mailbox: Mailbox, label: str, rules: Callable[[], Settings], own: OwnMail
+    ) -> None:
+        self._mailbox = mailbox
+        self._rules = rules
+        self._own = own
+        self._label_id = ""
+        self.label = label
+
+    @property
+    def withheld(self) -> Sequence[str]:
+        return self._rules().withhold_from
+
+    @property
+    def hides_mail(self) -> bool:
+        return bool(self.label or self.withheld)
+
+    async def label_ids(self) -> tuple[str, ...]:
+        """The fence's label, if there is a fence. A missing label is an error, not a wider view."""
+        if not self.label:
+            return ()
+        if not self._label_id:
+            check_label_name(tidy_label_name(self.label))
+            found = find_label(await self._mailbox.labels(), self.label, loosely=False)
+            if not found or found.system:
+                raise Invalid(
+                    f"The fence's label {self.label!r} is not a label of {self._mailbox.address}.",
+                    "The owner should create it in Gmail, or correct its name.",
+                )
+            self._label_id = found.id
+        return (self._label_id,)
+
+    async def get_messages(self, ids: Sequence[str], detail: Detail) -> Fetched[Message]:
+        if self.withheld and detail is Detail.LABELS:
+            detail = Detail.HEADERS
+        fetched = await self._mailbox.get_messages(ids, detail)
+        found = {each.id: each for each in await self._inside(fetched.found.values())}
+        return Fetched(found, _missing(ids, found, fetched.missing, "message"))
+
+    async def get_message(self, message_id: str, detail: Detail) -> Message:
+        fetched = await self.get_messages([message_id], detail)
+        if message_id in fetched.missing:
+            raise fetched.missing[message_id]
+        return fetched.found[message_id]
+
+    async def get_threads(self, refs: Sequence[ThreadRef], detail: Detail) -> Fetched[FencedThread]:
+        fetched = await self._mailbox.get_threads(refs, detail)
+        everything = [message for thread in fetched.found.values() for message in thread.messages]
+        inside = {message.id for message in await self._inside(everything)}
+        found = {}
+        for thread in fetched.found.values():
+            if messages := tuple(each for each in thread.messages if each.id in inside):
+                answered = _answered_outside(thread.messages, inside)
+                hidden = len(messages) < len(thread.messages)
+                version = "" if self.hides_mail else thread.version
+                found[thread.id] = FencedThread(thread.id, messages, hidden, answered, version)
+        return Fetched(found, _missing([ref.id for ref in refs], found, fetched.missing, "thread"))
+
+    async def versioned(self, thread_ids: Sequence[str]) -> list[ThreadRef]:
+        """With the versions of recent threads, one list saves fetching those that are cached."""
+        known: dict[str, ThreadRef] = {}
+        if len(thread_ids) > 2 and Feature.HISTORY in self._mailbox.features:
+            page = await self._mailbox.list_threads(Query("", await self.label_ids()), PAGE)
+            known = {ref.id: ref for ref in page.items}
+        return [known.get(each) or ThreadRef(each) for each in thread_ids]
+
+    async def get_file(self, message: Message, part_id: str) -> File:
+        """Takes a message, not an id: only the fence hands those out."""
+        assert message.root
+        part = next(each for each in attachments_of(message.root) if each.id == part_id)
+        data = part.data
+        if data is None or part.transcoded:
+            data = await self._mailbox.get_part(message.id, part_id)
+        return File(part.filename, part.content_type, data)
+
+    async def get_raw(self, message: Message) -> bytes:
+        return await self._mailbox.get_raw(message.id)
+
+    async def among(self, ids: Collection[str]) -> list[str]:
+        """Those of `ids` that are not hidden. Whether they exist is not asked."""
+        if not self.hides_mail:
+            return list(ids)
+        if len(ids) <= FEW or Feature.ASKS in self._mailbox.features:
+            return list(require_all(await self.get_messages(list(ids), Detail.LABELS)))
+        if not self.label:
+            hidden = await self._withheld_ids()
+            return [each for each in ids if each not in hidden]
+        inside = {ref.id async for page in self.pages(Query(spam_and_trash=True)) for ref in page}
+        inside |= self._own.sent()
+        return [each for each in ids if each in inside]
+
+    async def pages(self, query: Query) -> AsyncIterator[list[Ref]]:
+        """Every match inside the fence, newest first. The model's own text goes via `sieve`."""
+        hidden = await self._withheld_ids()
+        query = replace(query, label_ids=(*query.label_ids, *await self.label_ids()))
+        async for page in self._pages(query):
+            yield [ref for ref in page if ref.id not in hidden]
+
+    async def own_matches(self, query: Query) -> list[Ref]:
+        """Drafts and sends made under the fence, which are inside it without carrying its label."""
+        if not self.label:
+            return []
+        refs = []
+        if self._own.drafts():
+            refs += [Ref(each.message_id, each.thread_id) for each in await self.drafts(query)]
+        if sent := self._own.sent():
+            in_sent = replace(query, label_ids=(*query.label_ids, SENT))
+            page = await self._mailbox.list_messages(in_sent, PAGE)
+            refs += [ref for ref in page.items if ref.id in sent]
+        return refs
+
+    async def replies_outside(self, since: int) -> set[str]:
+        """Ids of the threads in which the owner has written, whatever the fence."""
+        sent = self._pages(Query(after_term(since), (SENT,)))
+        return {ref.thread_id async for page in sent for ref in page}
+
+    async def written_in(self, thread_ids: Collection[str]) -> set[str]:
+        """Likewise, at any time, for these threads. No minute lists all of a hosted Sent."""
+        if Feature.ASKS not in self._mailbox.features or len(thread_ids) > 4 * FEW:
+            return await self.replies_outside(0)
+        fetched = await self._mailbox.get_threads(list(map(ThreadRef, thread_ids)), Detail.LABELS)
+        mail = (each for thread in require_all(fetched).values() for each in thread.messages)
+        return {each.thread_id for each in mail if SENT in each.labels}
+
+    async def has_written_to(self, address: str) -> bool:
+        """For the owner's review alone: it looks past the fence."""
+        text = " OR ".join(f"{field}:{query_value(address)}" for field in ("to", "cc", "bcc"))
+        return bool((await self._mailbox.list_messages(Query(text, (SENT,)), 1)).items)
+
+    async def drafts(self, query: Query | None = None) -> list[DraftRef]:
+        refs: list[DraftRef] = []
+        token = ""
+        while True:
+            page = await self._mailbox.list_drafts(query or Query(), PAGE, token)
+            refs += page.items
+            if not (token := page.next_token):
+                break
+        own = self._own.drafts() if self.label else None
+        return [ref for ref in refs if own is None or ref.id in own]
+
+    async def find_draft(self, draft_id: str) -> DraftRef | None:
+        """Where a draft stands now, the cheapest way: Gmail lists 500 for a twelfth of one read."""
+        if Feature.ASKS not in self._mailbox.features:
+            return next((ref for ref in await self.drafts() if ref.id == draft_id), None)
+        try:
+            return (await self.get_draft(draft_id)).ref
+        except NotFound:
+            return None
+
+    async def draft_messages(
+        self, draft_ids: Collection[str], detail: Detail
+    ) -> dict[str, Message]:
+        """The message in each of these that is a draft, by draft id."""
+        refs = [ref for ref in await self.drafts() if ref.id in draft_ids]
+        if Feature.ASKS in self._mailbox.features:  # the hosted server has drafts only as drafts
+            drafts = [await self.get_draft(ref.id) for ref in refs]
+            return {one.ref.id: replace(one.message, root=parse_message(one.raw)) for one in drafts}
+        found = (await self.get_messages([ref.message_id for ref in refs], detail)).found
+        return {ref.id: found[ref.message_id] for ref in refs if ref.message_id in found}
+
+    async def get_draft(self, draft_id: str) -> Draft:
+        self._require_own(draft_id)
+        return await self._mailbox.get_draft(draft_id)
+
+    async def save_draft(
+        self, raw: bytes, thread_id: str, replacing: str = "", masked: bool = False
+    ) -> DraftRef:
+        if replacing:
+            self._require_own(replacing)
+            ref = await self._mailbox.replace_draft(replacing, raw, thread_id)
+        else:
+            ref = await self._mailbox.create_draft(raw, thread_id)
+        self._own.note_draft(ref.id, ref.message_id, draft_key(raw, thread_id), masked)
+        return ref
+
+    async def delete_draft(self, draft_id: str) -> None:
+        self._require_own(draft_id)
+        await self._mailbox.delete_draft(draft_id)
+
+    async def adopt_sent(self, message_id: str, can_label: bool) -> None:
+        """Put a message that was sent under the fence inside it."""
+        if not self.label:
+            return
+        if can_label:
+            with suppress(MailwardError):
+                await self._mailbox.relabel([message_id], await self.label_ids(), ())
+                return
+        self._own.note_sent(message_id)
+
+    async def relabel(self, ids: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> None:
+        """`ids` come from `among`, `pages` or a fetch."""
+        await self.protect(*add, *remove)
+        await self._mailbox.relabel(ids, add, remove)
+
+    async def delete_messages(self, ids: Sequence[str]) -> None:
+        await self._mailbox.delete_messages(ids)
+
+    async def changes_since(self, marker: str, apart: bool = False) -> History | None:
+        """Ids and labels only, of all mail: look messages up before showing anything of them."""
+        return await self._mailbox.changes_since(marker, apart)
+
+    async def save_label(self, label: Label) -> Label:
+        await self.protect(label.id)
+        return await self._mailbox.save_label(label)
+
+    async def protect(self, *label_ids: str) -> None:
+        if set(label_ids) & set(await self.label_ids()):
+            raise NotAllowed(
+                f"The label {self.label!r} cannot be added, removed or changed.",
+                "Nothing was changed. Use another label.",
+            )
+
+    def unfenced(self, act: str) -> Mailbox:
+        """The whole mailbox, for an act that reaches all mail and so is refused under a fence."""
+        if self.label:
+            raise NotAllowed(f"{act} is not available here.", "Nothing was changed.")
+        return self._mailbox
+
+    async def _inside(self, messages: Iterable[Message]) -> list[Message]:
+        withheld = self.withheld
+        shown = [each for each in messages if not (withheld and is_from(each, withheld))]
+        if not self.label:
+            return shown
+        (label_id,) = await self.label_ids()
+        unlabelled = [each for each in shown if label_id not in each.labels]
+        own = set()
+        if any(SENT in each.labels for each in unlabelled):
+            own |= self._own.sent()
+        if drafts := {each.id for each in unlabelled if DRAFT in each.labels}:
+            own |= set(self._own.drafts().values())
+            if own and drafts - own:  # one of ours may have been edited, and so have a new id
+                own |= {ref.message_id for ref in await self.drafts()}
+        return [each for each in shown if label_id in each.labels or each.id in own]
+
+    async def _withheld_ids(self) -> set[str]:
+        async def ids_from(sender: str) -> list[str]:
+            pages = self._pages(Query(f"from:{sender}", await self.label_ids(), True))
+            return [ref.id async for page in pages for ref in page]
+
+        return set().union(*await asyncio.gather(*map(ids_from, self.withheld)))
+
+    async def _pages(self, query: Query) -> AsyncIterator[Sequence[Ref]]:
+        token = ""
+        while True:
+            page = await self._mailbox.list_messages(query, PAGE, token)
+            note_omitted(page.omitted)
+            yield page.items
+            if not (token := page.next_token):
+                return
+
+    def _require_own(self, draft_id: str) -> None:
+        if self.label and draft_id not in self._own.drafts():
+            raise not_found("draft")
+
+
+def draft_key(raw: bytes, thread_id: str) -> str:
+    """The same for the same message in the same thread."""
+    return f"{fingerprint(raw)}/{thread_id}"
+
+
+def is_from(message: Message, senders: Collection[str]) -> bool:
+    """A domain covers its subdomains here, since this decides what is hidden or protected."""
+    return any(
+        address.key == entry or f".{address.domain}".endswith(f".{entry}")
+        for address in addresses_in(message.headers, "From", "Sender")
+        for entry in senders
+    )
+
+
+def require_all(fetched: Fetched[T]) -> Mapping[str, T]:
+    """For a decision that needs every answer: only what is gone may be missing."""
+    for error in fetched.missing.values():
+        if not isinstance(error, NotFound):
+            raise error
+    return fetched.found
+
+
+def _answered_outside(thread: Sequence[Message], inside: Collection[str]) -> bool:
+    """Whether the owner has written since the last message that the model can see."""
+    for message in reversed(thread):
+        if message.id in inside and DRAFT not in message.labels:
+            return False
+        if SENT in message.labels:
+            return True
+    return False
+
+
+def _missing(
+    ids: Sequence[str], found: Collection[str], errors: Mapping[str, MailwardError], kind: str
+) -> dict[str, MailwardError]:
+    """Whatever is hidden or gone gets the one wording of `not_found`."""
+    failures = {each: error for each, error in errors.items() if not isinstance(error, NotFound)}
+    return {each: failures.get(each) or not_found(kind) for each in ids if each not in found}

@@ -99,3 +99,17 @@ def opened(home, tmp_path, monkeypatch):
     browser = Opened(tmp_path)
     monkeypatch.setenv("BROWSER", browser.command)
     return browser
+
+
+@pytest.fixture
+def clock(world, tmp_path):
+    """The time of this process and of those that `world` starts. Waits on it end at once."""
+    from support.clock import SettableClock
+
+    from mailward.clock import Clock, use
+
+    settable = SettableClock(tmp_path / "clock")
+    use(settable)
+    world.command = settable.command
+    yield settable
+    use(Clock())

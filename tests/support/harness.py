@@ -71,6 +71,7 @@ class World:
     def __init__(self, home, google):
         self.home = home
         self.google = google
+        self.command = COMMAND
         self._config = {}
         self.configure(**QUICK)
 
@@ -85,8 +86,9 @@ class World:
         self.home.write(self.home.config, tomlkit.dumps(self._config))
 
     @asynccontextmanager
-    async def stdio(self, *flags, allow=EVERYTHING, env=None, command=COMMAND, **client):
+    async def stdio(self, *flags, allow=EVERYTHING, env=None, command=None, **client):
         """`mailward serve` as a client starts it. `client`: mode, elicitation_callback."""
+        command = command or self.command
         arguments = [*command[1:], "serve", *(["--allow", allow] if allow else []), *flags]
         environment = {**os.environ, **(env or {})}
         server = StdioServerParameters(command=command[0], args=arguments, env=environment)
@@ -122,7 +124,7 @@ class World:
         """A command with no terminal."""
         return await asyncio.to_thread(
             subprocess.run,
-            [*COMMAND, *arguments],
+            [*self.command, *arguments],
             input=stdin,
             capture_output=True,
             text=True,

@@ -3,13 +3,13 @@
 They live in memory only: one lasts an hour, and may be too long for a Windows credential.
 """
 
-import time
 from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 import anyio
 import anyio.to_thread
 
+from mailward import clock
 from mailward.auth import oauth
 from mailward.auth.accounts import Account, Accounts
 from mailward.errors import AuthFailed, MailwardError, Unavailable
@@ -43,7 +43,7 @@ class Tokens(TokenSource):
         async with self._flight:
             account = self._accounts.get(self._address)
             self._notice_new_login(account)
-            if self._token and time.time() < self._good_until:
+            if self._token and clock.now() < self._good_until:
                 return self._token
             # Those who waited share the failure that they waited for; a dead login stays dead.
             if (failure := self._failure) and (failure is not earlier_failure or _is_dead(failure)):
@@ -93,7 +93,7 @@ class Tokens(TokenSource):
                 await off_loop(lambda: self._accounts.renew(account, scopes, rotated))
         self._token = grant.access_token
         # The wall clock, because the monotonic one stops while a laptop sleeps.
-        self._good_until = time.time() + grant.seconds - min(_EARLY_SECONDS, grant.seconds / 2)
+        self._good_until = clock.now() + grant.seconds - min(_EARLY_SECONDS, grant.seconds / 2)
 
     async def _secret(self) -> dict[str, str]:
         return await off_loop(lambda: self._accounts.secret(self._address))

@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Literal, Protocol
 
+from mailward import clock
 from mailward.errors import Conflict, Invalid, LimitReached, NotAllowed, NotFound, not_found
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run, Worker, problem_of
@@ -176,7 +177,7 @@ class Approvals:
 
     def hold(self, item: Job) -> None:
         """The owner has it open, so it does not expire just yet."""
-        until = time.time() + _HOLD_SECONDS
+        until = clock.now() + _HOLD_SECONDS
         with self._work.store.database.transaction(durable=False):
             item = self._items.get(item.id)
             if item.phase is not Phase.CLOSED and item.expires < until:
@@ -278,7 +279,7 @@ class Approvals:
                 self._audit.record_item(item, "reject", "unticked", step.facts)
 
     def _start(self, item: Job, approver: str) -> Run:
-        expires = item.expires if item.phase is Phase.STALLED else time.time() + self._lifetime
+        expires = item.expires if item.phase is Phase.STALLED else clock.now() + self._lifetime
         item = self._items.update(
             item, {"problem": None}, approver=approver, nonce="", expires=max(expires, item.expires)
         )

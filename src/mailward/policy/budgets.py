@@ -1,10 +1,10 @@
 """The owner's rolling limits. Called inside the transaction that starts the work."""
 
-import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Literal
 
+from mailward import clock
 from mailward.config import Limit, Settings
 from mailward.errors import LimitReached
 from mailward.store.database import DAY
@@ -35,7 +35,7 @@ class Budgets:
         for window, left in self._room(family):
             if amount > left:
                 span = _WINDOWS[window]
-                oldest = self._ledger.oldest(family, time.time() - span)
+                oldest = self._ledger.oldest(family, clock.now() - span)
                 raise BudgetSpent(
                     f"The '{family}' budget for a rolling {window} has {left} left,"
                     f" and this needs {amount}.",
@@ -51,4 +51,4 @@ class Budgets:
         limit: Limit = getattr(self._rules().limits, family)
         for window, span in _WINDOWS.items():
             if (most := getattr(limit, window)) is not None:
-                yield window, max(0, most - self._ledger.spent(family, time.time() - span))
+                yield window, max(0, most - self._ledger.spent(family, clock.now() - span))

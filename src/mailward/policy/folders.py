@@ -9,13 +9,13 @@ import mimetypes
 import os
 import stat
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from mailward import clock
 from mailward.errors import Invalid, LimitReached, NotAllowed, NotFound, Unavailable
 from mailward.home import Home
 from mailward.mail.composing import MAX_FILE_BYTES
@@ -204,7 +204,7 @@ def _mark_as_downloaded(descriptor: int, path: Path) -> None:
         elif sys.platform == "darwin":
             import ctypes
 
-            value = f"0081;{int(time.time()):x};Mailward;".encode()
+            value = f"0081;{int(clock.now()):x};Mailward;".encode()
             size = ctypes.c_size_t(len(value))
             ctypes.CDLL(None).fsetxattr(descriptor, b"com.apple.quarantine", value, size, 0, 0)
 

@@ -1,10 +1,10 @@
 """The record of every tool call and decision. It has no column for a body, a query or a token."""
 
 import json
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mailward import clock
 from mailward.store.database import Database
 from mailward.store.records import Facts, Job
 
@@ -37,7 +37,7 @@ class Audit:
         subject: str = "",
     ) -> None:
         """Joins the caller's transaction, so that a decision and its record commit together."""
-        row = (time.time(), account, action, outcome, item, digest, json.dumps(recipients), subject)
+        row = (clock.now(), account, action, outcome, item, digest, json.dumps(recipients), subject)
         with self._database.transaction(durable=False):
             self._database.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
 

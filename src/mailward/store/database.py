@@ -3,12 +3,12 @@
 import os
 import sqlite3
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from mailward import clock
 from mailward.errors import Unavailable
 from mailward.home import Home
 from mailward.store.schema import MIGRATIONS
@@ -126,7 +126,7 @@ class Database:
             )
 
     def _purge_when_due(self, connection: sqlite3.Connection) -> None:
-        now = time.time()
+        now = clock.now()
         if now - self._purged > _PURGE_EVERY:
             for table, column in _AGE_COLUMNS.items():
                 connection.execute(f"DELETE FROM {table} WHERE {column} < ?", (now - RETENTION,))

@@ -2,11 +2,11 @@
 
 import json
 import secrets
-import time
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from mailward import clock
 from mailward.errors import Conflict, not_found
 from mailward.store.cipher import Cipher
 from mailward.store.database import DAY, Database
@@ -41,7 +41,7 @@ class Jobs:
         facts: Facts,
         steps: Sequence[NewStep],
     ) -> Job:
-        item_id, now = secrets.token_hex(6), time.time()
+        item_id, now = secrets.token_hex(6), clock.now()
         with self._db.transaction():
             self._db.run(
                 "INSERT INTO items (id, account, kind, phase, digest, content_key, staging,"
@@ -58,7 +58,7 @@ class Jobs:
     def add_step(self, item: Job, step: NewStep) -> Step:
         with self._db.transaction():
             position = self._db.rows("SELECT count(*) FROM steps WHERE item = ?", item.id)[0][0]
-            place, now = f"{item.id}/{position}", time.time()
+            place, now = f"{item.id}/{position}", clock.now()
             content = step.content and self._sealer.seal(item.account, place + "/", step.content)
             self._db.run(
                 "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -86,7 +86,7 @@ class Jobs:
             " UNION ALL SELECT id FROM items WHERE phase = 'closed' AND closed > ?"
             " UNION ALL SELECT item FROM steps WHERE state = 'unknown')"
             f" AND kind IN ({', '.join('?' * len(kinds))}) AND ? IN ('', account)",
-            *(time.time() - seconds, *kinds, account),
+            *(clock.now() - seconds, *kinds, account),
         )
 
     def with_content(self, account: str, content_key: str) -> list[Job]:
@@ -146,7 +146,7 @@ class Jobs:
             if stored is None:
                 raise not_found("item")
             merged = {**stored.facts, **facts}
-            at = stored.at if state in (stored.state, StepState.UNKNOWN) else time.time()
+            at = stored.at if state in (stored.state, StepState.UNKNOWN) else clock.now()
             self._db.run(
                 "UPDATE steps SET state = ?, at = ?, facts = ?,"
                 " content = CASE WHEN ? THEN NULL ELSE content END WHERE item = ? AND position = ?",
@@ -161,7 +161,7 @@ class Jobs:
 
     def close(self, item_id: str, ending: str = "", rest: StepState = StepState.FAILED) -> None:
         """End an item; steps that have not begun take the state `rest`."""
-        now = time.time()
+        now = clock.now()
         with self._db.transaction():
             self._db.run(
                 "UPDATE steps SET state = ?, at = ?, content = CASE WHEN ? THEN content END"
@@ -180,12 +180,12 @@ class Jobs:
     def lease(self, item: Job) -> str:
         """Start running an item. Only the holder of the returned lease may claim its steps."""
         lease = secrets.token_hex(8)
-        self.update(item, phase=Phase.RUNNING, lease=lease, lease_until=time.time() + LEASE_SECONDS)
+        self.update(item, phase=Phase.RUNNING, lease=lease, lease_until=clock.now() + LEASE_SECONDS)
         return lease
 
     def renew(self, item: Job, lease: str) -> None:
         query = f"UPDATE items SET lease_until = ? WHERE {_HELD}"
-        if not self._db.run(query, time.time() + LEASE_SECONDS, item.id, lease):
+        if not self._db.run(query, clock.now() + LEASE_SECONDS, item.id, lease):
             raise Conflict("This item is no longer being run by this process.")
 
     def release(self, item_id: str, lease: str) -> None:
@@ -208,7 +208,7 @@ class Jobs:
 
     def sweep(self) -> None:
         """Apply the passing of time: lapsed leases, expiry, and content no longer needed."""
-        now = time.time()
+        now = clock.now()
         due = (
             f"SELECT 1 FROM items WHERE {_LAPSED} UNION ALL SELECT 1 FROM items WHERE {_OVERDUE}"
             f" UNION ALL SELECT 1 FROM steps WHERE {_STALE_CONTENT}"

@@ -4,8 +4,7 @@ Gmail puts no label on a draft, so this is how a fence knows its own. It also te
 later edit of a draft from ours, since every edit changes the draft's message id.
 """
 
-import time
-
+from mailward import clock
 from mailward.store.database import Database
 
 _MINE = "account = ? AND fence = ?"
@@ -47,5 +46,5 @@ class OwnMail:
         return {row[0] for row in self._database.rows(query, *self._key)}
 
     def _insert(self, draft_id: str, message_id: str, fingerprint: str, masked: bool) -> None:
-        row = (*self._key, draft_id, message_id, fingerprint, masked, time.time())
+        row = (*self._key, draft_id, message_id, fingerprint, masked, clock.now())
         self._database.run("INSERT OR REPLACE INTO own_mail VALUES (?, ?, ?, ?, ?, ?, ?)", *row)

@@ -1,7 +1,6 @@
 """What one account has spent, by family, over rolling windows."""
 
-import time
-
+from mailward import clock
 from mailward.store.database import Database
 
 
@@ -21,7 +20,7 @@ class Ledger:
 
     def spend(self, family: str, amount: int, item: str = "", at: float = 0) -> None:
         if amount:
-            row = (self._account, family, at or time.time(), amount, item)
+            row = (self._account, family, at or clock.now(), amount, item)
             self._database.run("INSERT INTO spending VALUES (?, ?, ?, ?, ?)", *row)
 
     def spent_on(self, item: str, family: str) -> int:

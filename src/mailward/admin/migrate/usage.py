@@ -1,11 +1,11 @@
 """What gmail-mcp has counted against its limits, so that switching opens no fresh budget."""
 
 import os
-import time
 from collections.abc import Sequence
 from contextlib import closing
 from typing import NamedTuple
 
+from mailward import clock
 from mailward.admin.migrate.files import GMAIL_MCP, read_json
 from mailward.config.model import LimitSettings
 from mailward.errors import Invalid
@@ -29,7 +29,7 @@ def gmail_mcp_usage() -> tuple[Use, ...]:
         counted = read_json(folder / "ratelimit.json") or {}
     except Invalid:
         return ()
-    now, uses = time.time(), []
+    now, uses = clock.now(), []
     for family in LimitSettings.model_fields:
         entries = counted.get(family)
         for entry in entries if isinstance(entries, list) else ():

@@ -3,9 +3,9 @@
 import re
 import secrets
 from collections.abc import Sequence
-from datetime import datetime
 from email.utils import format_datetime
 
+from mailward import clock
 from mailward.errors import Invalid, LimitReached
 from mailward.mail.addresses import salvage
 from mailward.mail.composing.body import content, files_of
@@ -72,7 +72,7 @@ def _renewed(wire: Wire, sender: Address | None) -> Wire:
     # The sender's domain, where the usual choice would give away this machine's name.
     usable = sender and salvage(sender)
     message_id = f"<{secrets.token_hex(16)}@{usable.domain if usable else 'mail.invalid'}>"
-    dated = wire.with_field("Date", format_datetime(datetime.now().astimezone()))
+    dated = wire.with_field("Date", format_datetime(clock.today(None).astimezone()))
     return dated.with_field("Message-ID", message_id)
 
 

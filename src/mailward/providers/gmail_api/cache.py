@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
+from mailward import clock
 from mailward.lru import Lru
 from mailward.mail.types import DRAFT, SENT, Headers, Thread
 from mailward.providers.gmail_api.codec import Tree
@@ -29,7 +30,7 @@ class Cache:
     def keep_tree(self, tree: Tree) -> None:
         message = tree.message
         # Gmail may rewrite the Message-ID of sent mail a moment after it was sent.
-        just_sent = SENT in message.labels and datetime.now(UTC) - message.received < _SETTLING
+        just_sent = SENT in message.labels and clock.today() - message.received < _SETTLING
         if DRAFT in message.labels or just_sent:
             return
         weight = sum(_weight(part.headers) + len(part.data or b"") for part in tree.root.walk())

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import Enum, auto
 
+from mailward import clock
 from mailward.errors import (
     AuthFailed,
     Conflict,
@@ -136,7 +137,7 @@ def _limit(answer: Answer, complaint: _Complaint) -> Failure | None:
     elif named := _RETRY_TIME.search(complaint.clues):
         with suppress(ValueError):
             moment = datetime.fromisoformat(named[1].upper()).replace(tzinfo=UTC)
-            wait = (moment - datetime.now(UTC)).total_seconds()
+            wait = (moment - clock.today()).total_seconds()
             when = f"after {moment.isoformat()}"
     if complaint.mentions("mail sending"):
         hint = f"Try again {when}." if wait else "Try again in a few hours."

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 import anyio
 
+from mailward import clock
 from mailward.errors import LimitReached
 
 REQUESTS_PER_DAY = 5000
@@ -35,7 +36,7 @@ class MemoryLedger:
         return sum(requests for _, requests in self._entries)
 
     def spend(self, requests: int) -> None:
-        self._entries.append((time.time(), requests))
+        self._entries.append((clock.now(), requests))
 
 
 def day_start(now: float) -> float:
@@ -59,7 +60,7 @@ class Allowance:
         self._recent: deque[tuple[float, int]] = deque()
 
     def requests_left(self) -> int:
-        return max(0, REQUESTS_PER_DAY - self._ledger.spent_since(day_start(time.time())))
+        return max(0, REQUESTS_PER_DAY - self._ledger.spent_since(day_start(clock.now())))
 
     def units_left(self) -> int:
         while self._recent and self._recent[0][0] <= time.monotonic() - MINUTE:

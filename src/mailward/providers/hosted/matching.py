@@ -4,7 +4,6 @@ Each test gives True, False, or None where the message's fields cannot tell.
 """
 
 import re
-import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from datetime import datetime
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
+from mailward import clock
 from mailward.errors import Invalid
 from mailward.mail.types import DRAFT, SENT, SPAM, UNREAD, Message
 from mailward.providers.hosted.messages import has_files
@@ -192,7 +192,7 @@ def _words(*texts: str) -> str:
 def _moment(operator: str, value: str) -> float | None:
     if operator.endswith("_than"):
         age = re.fullmatch(r"([0-9]{1,9})([hdmy])", value)
-        return time.time() - int(age[1]) * _SECONDS[age[2]] if age else None
+        return clock.now() - int(age[1]) * _SECONDS[age[2]] if age else None
     if re.fullmatch(r"[0-9]{9,12}", value):
         return int(value)
     with suppress(ValueError):

@@ -1,11 +1,11 @@
 """Gmail's search operators in a standard server's terms. One that has none is refused by name."""
 
 import re
-import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from mailward import clock
 from mailward.errors import Invalid
 from mailward.mail.mime.parts import attachments_of
 from mailward.mail.types import DRAFT, INBOX, SENT, SPAM, STARRED, TRASH, UNREAD
@@ -167,7 +167,7 @@ def _from_moment(moment: int) -> Condition:
 def _moment(operator: str, value: str) -> int:
     if operator.endswith("_than"):
         if age := re.fullmatch(r"([0-9]{1,6})([hdmy])", value):
-            return int(time.time()) - int(age[1]) * _SECONDS[age[2]]
+            return int(clock.now()) - int(age[1]) * _SECONDS[age[2]]
         raise Invalid(f"{operator}: takes a number and a unit.", "For example 2d, 3m or 1y.")
     if re.fullmatch(r"[0-9]{1,12}", value):
         return int(value)

@@ -1,10 +1,10 @@
 """triage_mail: its four views, put into words."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 from mcp.types import CallToolResult
 
+from mailward import clock
 from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, Json, fitting, room_beside, success, tidy
 from mailward.server.schema import Arguments
@@ -65,7 +65,7 @@ class TriageMail:
 
 
 def _wait_json(router: AccountRouter, services: AccountServices, wait: Wait) -> Json:
-    days = max(0, (datetime.now(UTC) - wait.since).days)
+    days = max(0, (clock.today() - wait.since).days)
     return row_json(router, services, wait.row) | {"waiting_days": days}
 
 

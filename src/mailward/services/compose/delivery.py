@@ -4,12 +4,12 @@ A message's claim is committed before its request. So a crash, at any point, lea
 untouched or claimed, and a claimed message is never submitted again: it becomes `unknown`.
 """
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 
+from mailward import clock
 from mailward.errors import (
     AnswerLost,
     Conflict,
@@ -34,7 +34,7 @@ _MAX_FAULTS_IN_A_ROW = 2
 
 def require_no_twin(work: Workspace, item: Job, step: Step, staging: bool = False) -> None:
     """Refuse a message whose content another item is sending, may have sent, or has just sent."""
-    now = time.time()
+    now = clock.now()
     for other, phase, state, at in work.store.items.twins(work.address, step.fingerprint):
         if other == item.id:
             continue
@@ -50,7 +50,7 @@ def require_no_twin(work: Workspace, item: Job, step: Step, staging: bool = Fals
 
 def require_not_rejected(work: Workspace, step: Step) -> None:
     for _, _, state, at in work.store.items.twins(work.address, step.fingerprint):
-        if state is StepState.REJECTED and at > time.time() - REJECTION_LASTS_SECONDS:
+        if state is StepState.REJECTED and at > clock.now() - REJECTION_LASTS_SECONDS:
             raise Conflict("The owner has rejected this message.", "Ask them what should change.")
 
 

@@ -1,8 +1,8 @@
 """The paired addresses: with `send.pairing` on, the only ones that mail may be written to."""
 
-import time
 from collections.abc import Sequence
 
+from mailward import clock
 from mailward.config import Capability, SettingsSource
 from mailward.config.loading import written_tables
 from mailward.home import Home
@@ -54,7 +54,7 @@ class Pairing:
         facts = {"title": f"Pair the address {address}", "address": address}
         with store.database.transaction():
             item = self._approvals.stage(JobKind.PAIR, facts, [NewStep({})], address)
-            item = store.items.update(item, expires=min(item.expires, time.time() + seconds))
+            item = store.items.update(item, expires=min(item.expires, clock.now() + seconds))
         return address, self._approvals.request(item)
 
     def remove(self, text: str) -> tuple[str, bool]:

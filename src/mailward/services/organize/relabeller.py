@@ -4,10 +4,10 @@ Gmail's history gives the difference for a thousand messages in a few units. Whe
 history, the labels are read before and after.
 """
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from mailward import clock
 from mailward.jobs.worker import Run, retry_on_quota
 from mailward.jobs.workspace import Workspace
 from mailward.providers.protocol import Detail, Feature
@@ -125,5 +125,5 @@ class Relabeller:
 
 def _fresh_marker(item: Job) -> str:
     """The marker from planning saves a round trip, where nothing can have come in between."""
-    at_once = item.approver == BY_RULES and time.time() - item.created < _FRESH_SECONDS
+    at_once = item.approver == BY_RULES and clock.now() - item.created < _FRESH_SECONDS
     return str(item.facts.get("marker", "")) if at_once else ""

@@ -4,8 +4,7 @@ The two thresholds count all unapproved changes of a rolling day, so that a big 
 had in small pieces.
 """
 
-import time
-
+from mailward import clock
 from mailward.jobs.workspace import Workspace
 from mailward.plural import counted
 from mailward.policy.budgets import Family
@@ -60,7 +59,7 @@ class Thresholds:
         )
 
     def _passes(self, item: Job, family: str, amount: int, most: int) -> bool:
-        today = self._ledger.spent(family, time.time() - DAY)
+        today = self._ledger.spent(family, clock.now() - DAY)
         others = today - self._ledger.spent_on(item.id, family)
         return amount > 0 and others + amount > most
 

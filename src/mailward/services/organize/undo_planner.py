@@ -1,9 +1,9 @@
 """Which labels an undo puts back: those of the messages that no one has changed since."""
 
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from mailward import clock
 from mailward.jobs.workspace import Workspace
 from mailward.policy.label_names import find_label
 from mailward.services.organize.diffs import LabelDiff, net_of, turns_in
@@ -119,7 +119,7 @@ class UndoPlanner:
         return strays
 
     def _since(self, item: Job) -> list[Job]:
-        return self._items.recent([JobKind.CHANGE], time.time() - item.created, item.account)
+        return self._items.recent([JobKind.CHANGE], clock.now() - item.created, item.account)
 
     def _touches(self, changes: Iterable[Job]) -> Touches:
         touches: Touches = defaultdict(Counter)

@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 
+from mailward import clock
 from mailward.config import Capability
 from mailward.jobs.workspace import Workspace
 from mailward.services.read.summaries import ThreadSummaries, ThreadSummary
@@ -61,5 +61,5 @@ class Searching:
         )
 
     def _utc_offset(self) -> str:
-        offset = f"{datetime.now().astimezone(self._work.zone):%z}"
+        offset = f"{clock.today(None).astimezone(self._work.zone):%z}"
         return f"{offset[:3]}:{offset[3:5]}"

@@ -6,10 +6,10 @@ new process an hour later. In doubt it shows a thread again: it never passes one
 
 import asyncio
 import re
-import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from mailward import clock
 from mailward.jobs.workspace import Workspace
 from mailward.mail.types import DRAFT, SENT, SPAM, TRASH
 from mailward.policy.label_names import find_label
@@ -88,7 +88,7 @@ class Arrivals:
         self._rows = rows
 
     async def since(self, start: SyncCursor, search: Search, limit: int) -> Arrived:
-        now = int(time.time())
+        now = int(clock.now())
         (start, history), _ = await asyncio.gather(self._history(start), self._rows.preflight())
         queue = await self._queue(start, history, search)
         places = queue.threads_after(start.last)

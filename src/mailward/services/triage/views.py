@@ -1,7 +1,6 @@
 """The views that answer "what needs me?"."""
 
-import time
-
+from mailward import clock
 from mailward.config import Capability
 from mailward.jobs.workspace import Workspace
 from mailward.providers.protocol import Feature
@@ -57,4 +56,4 @@ class Triage:
 
 
 def _ago(days: int) -> int:
-    return max(0, int(time.time()) - days * DAY)
+    return max(0, int(clock.now()) - days * DAY)

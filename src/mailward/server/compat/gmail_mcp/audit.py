@@ -4,13 +4,13 @@ import json
 import logging
 import os
 import re
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from mcp.types import CallToolResult
 
+from mailward import clock
 from mailward.jobs.workspace import DryRun
 from mailward.policy.budgets import BudgetSpent
 from mailward.server.call import InputRequired
@@ -57,7 +57,7 @@ def logged(environment: Environment, tool: str, arguments: Arguments) -> Iterato
         raise
     finally:
         if environment.audit_log and result:
-            line = {"ts": instant(time.time()), "tool": tool, "result": result}
+            line = {"ts": instant(clock.now()), "tool": tool, "result": result}
             _append(environment.audit_log, line | {"args": elided(arguments, environment.verbose)})
 
 

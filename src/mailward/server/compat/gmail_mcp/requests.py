@@ -1,9 +1,9 @@
 """Calls that may wait for the owner. These tools can ask after one only by repeating it."""
 
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from mailward import clock
 from mailward.errors import MailwardError, NotFound
 from mailward.jobs.approvals import digest_of
 from mailward.lru import Lru
@@ -19,7 +19,7 @@ _RECENT_SECONDS = 600
 
 
 def ended_long_ago(item: Job) -> bool:
-    return bool(item.closed and time.time() - item.closed > _RECENT_SECONDS)
+    return bool(item.closed and clock.now() - item.closed > _RECENT_SECONDS)
 
 
 class Requests:

@@ -1,13 +1,13 @@
 """Results and errors in the shapes of gmail-mcp."""
 
 import re
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 
 from mcp.types import CallToolResult, TextContent
 
+from mailward import clock
 from mailward.errors import MailwardError, NotAllowed, NotFound
 from mailward.mail.text import visible
 from mailward.policy.budgets import BudgetSpent
@@ -44,7 +44,7 @@ def failure(error: MailwardError) -> CallToolResult:
     if not isinstance(error, BudgetSpent):
         return plain_failure(error, _THEIR_WORDS)
     period, days = ("daily", 1) if error.window == "day" else ("monthly", 30)
-    free = error.frees_up.timestamp() if error.frees_up else time.time() + days * DAY
+    free = error.frees_up.timestamp() if error.frees_up else clock.now() + days * DAY
     result = {
         "source": "mcp_safeguard",
         "error_type": f"mcp_rate_limit_{period}_exceeded",

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from mcp.types import CallToolResult
 
+from mailward import clock
 from mailward.auth.accounts import Accounts
 from mailward.config import Capability
 from mailward.errors import AuthFailed, Conflict, Invalid, MailwardError, NotFound, not_found
@@ -172,7 +173,7 @@ async def check_inbox_status(call: Call, services: AccountServices, arguments: A
         "total_messages": len(everything),
         "unread_messages": len(await _found(services, Search(), [UNREAD])),
         "last_received_at": received_at(newest[0]) if newest else None,
-        "checked_at": utc(datetime.now(UTC)),
+        "checked_at": utc(clock.today()),
     }
 
 
@@ -203,7 +204,7 @@ async def _leads(
     most_days: int,
 ) -> list[Json]:
     days, limit = _clamp(arguments["since_days"], 0, most_days), arguments["limit"]
-    day = datetime.now().astimezone(services.work.zone).date() - timedelta(days)
+    day = clock.today(None).astimezone(services.work.zone).date() - timedelta(days)
     search = search.narrowed(services.work.read_query(f"after:{day}").text)
     ids = await _found(services, search, labels, _clamp(limit, 1, _MAX_LEADS))
     uids = {each: each for each in ids}

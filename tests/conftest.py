@@ -103,13 +103,28 @@ def opened(home, tmp_path, monkeypatch):
 
 @pytest.fixture
 def clock(world, tmp_path):
-    """The time of this process and of those that `world` starts. Waits on it end at once."""
+    """The time of this process, of Google and of what `world` starts. Waits on it end at once."""
     from support.clock import SettableClock
 
     from mailward.clock import Clock, use
 
     settable = SettableClock(tmp_path / "clock")
     use(settable)
+    world.google.clock = settable.now
     world.command = settable.command
     yield settable
     use(Clock())
+
+
+@pytest.fixture
+def large(request, google, box, world):
+    """Fills `box` with 60,000 messages, and gives what is in it: see `practice.large.Contents`.
+
+    `world` then has default settings, and Gmail's real quota is on. For a mailbox without
+    categories: `@pytest.mark.parametrize("large", [{"categories": False}], indirect=True)`.
+    """
+    from mailward.practice import large
+
+    world.use_default_settings()
+    google.units_per_minute = 6000
+    return large.seed(box, **getattr(request, "param", {}))

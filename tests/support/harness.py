@@ -85,6 +85,11 @@ class World:
         self._config = layered(self._config, tables)
         self.home.write(self.home.config, tomlkit.dumps(self._config))
 
+    def use_default_settings(self):
+        """Drop the settings that make tests quick. Secrets stay in files."""
+        self._config = {}
+        self.configure(secrets="file")
+
     @asynccontextmanager
     async def stdio(self, *flags, allow=EVERYTHING, env=None, command=None, **client):
         """`mailward serve` as a client starts it. `client`: mode, elicitation_callback."""

@@ -2,7 +2,6 @@
 
 import random
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -152,7 +151,7 @@ class Gate(Faults):
 
     def _charge(self, call: Call, units: int) -> None:
         with self._counts_lock:
-            now = time.monotonic()
+            now = self.oauth.clock()
             opened, spent = self._windows.get(call.account, (now, 0))
             if now - opened >= self.minute_seconds:
                 opened, spent = now, 0

@@ -1,5 +1,6 @@
 """PracticeGoogle: the accounts, and the HTTP server that mounts each face."""
 
+import time
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from mailward.practice.mailbox import Mailbox
 from mailward.practice.oauth import AUTHORIZE_PATH, REVOKE_PATH, TOKEN_PATH, Grant, OAuth
 from mailward.practice.rest import RestApi
 from mailward.practice.scopes import FULL, PREFIX
+from mailward.practice.store import Clock
 from mailward.practice.wire import Handler, Request, Response, Server
 
 EVERY_SCOPE = (FULL, PREFIX + "settings.basic")
@@ -19,9 +21,13 @@ EVERY_SCOPE = (FULL, PREFIX + "settings.basic")
 class PracticeGoogle(Gate):
     """Google's sign-in and Gmail API, on a free loopback port, in background threads."""
 
-    def __init__(self, units_per_minute: int | None = 6000, delay: float = 0.0) -> None:
+    def __init__(
+        self, units_per_minute: int | None = 6000, delay: float = 0.0, clock: Clock = time.time
+    ) -> None:
+        self.clock = clock
+        """The time for quota, tokens, searches and new mail. It can be replaced at any moment."""
         self.accounts: dict[str, Mailbox] = {}
-        super().__init__(OAuth(self.accounts), units_per_minute, delay)
+        super().__init__(OAuth(self.accounts, self._now), units_per_minute, delay)
         self.url = ""
         self.rest = RestApi(self)
         self._server: Server | None = None
@@ -65,7 +71,7 @@ class PracticeGoogle(Gate):
 
     def account(self, address: str, name: str = "") -> Mailbox:
         """The mailbox with this address, made empty when there is none."""
-        return self.accounts.setdefault(address, Mailbox(address, name))
+        return self.accounts.setdefault(address, Mailbox(address, name, self._now))
 
     def client_json(self) -> dict[str, Any]:
         """The OAuth client, as Google's console downloads it."""
@@ -97,6 +103,9 @@ class PracticeGoogle(Gate):
 
     def revoke(self, box: Mailbox) -> None:
         self.oauth.revoke(box)
+
+    def _now(self) -> float:
+        return self.clock()
 
     def _handle(self, request: Request) -> Response:
         try:

@@ -14,12 +14,13 @@ from mailward.practice.composing import Content, Recipients, compose
 from mailward.practice.errors import Refusal
 from mailward.practice.message import Message, addresses, base_subject, message_ids
 from mailward.practice.settings import MAX_FILTERS, Alias, filter_query
-from mailward.practice.store import Store, locked, new_id
+from mailward.practice.store import Clock, Store, locked, new_id
 
 MAX_MESSAGE_BYTES = 36_700_160
 MAX_RECIPIENTS = 500
 NEW_MAIL = ("INBOX", "UNREAD")
 SOMEONE = "Ana <ana@example.org>"
+_GENERATED = "@fill.example.net>"
 
 When = datetime | float | None
 """A moment, or epoch seconds; None is now."""
@@ -37,8 +38,8 @@ class Submission:
 
 
 class Mailbox(Store):
-    def __init__(self, address: str, name: str = "") -> None:
-        super().__init__(address)
+    def __init__(self, address: str, name: str = "", clock: Clock = time.time) -> None:
+        super().__init__(address, clock)
         self.name = name
         self.aliases = {address: Alias(address, name)}
         self.default_alias = self.aliases[address]
@@ -126,12 +127,11 @@ class Mailbox(Store):
         added = []
         for number in range(n):
             message_id = new_id()
-            header_id = f"<{message_id}@fill.example.net>"
+            header_id = header_id_of(message_id)
             moment = newest - round((n - 1 - number) * seconds_apart * 1000)
             date = email.utils.formatdate(moment / 1000, usegmt=True)
             text = template.replace("{n}", str(number))
             raw = f"Message-ID: {header_id}\r\nDate: {date}\r\n{text}".encode()
-            self._ids_by_header[header_id] = message_id
             added.append(self.keep(Message(message_id, message_id, set(label_ids), raw, moment)))
         return added
 
@@ -147,7 +147,7 @@ class Mailbox(Store):
         if len(senders) != 1 or senders[0] not in usable:
             changes["From"] = self.default_alias.header
         if not mime.first_header(headers, "Date"):
-            changes["Date"] = email.utils.formatdate(usegmt=True)
+            changes["Date"] = email.utils.formatdate(self.clock(), usegmt=True)
         labels = {"SENT", *(NEW_MAIL if self.address.lower() in recipients else ())}
         thread_id = self._thread_joined(headers, thread_id)
         message = self._new_message(mime.with_headers(raw, changes), labels, thread_id)
@@ -273,14 +273,15 @@ class Mailbox(Store):
         if when is not None:
             return round((when.timestamp() if isinstance(when, datetime) else when) * 1000)
         # No two messages share "now", so their dates give the order in which they came.
-        self._latest = max(self._latest + 1, int(time.time() * 1000))
+        self._latest = max(self._latest + 1, int(self.clock() * 1000))
         return self._latest
 
     def _parent(self, headers: mime.Headers) -> Message | None:
         subject = base_subject(mime.first_header(headers, "Subject"))
         named = mime.first_header(headers, "References") + mime.first_header(headers, "In-Reply-To")
         for header_id in reversed(message_ids(named)):
-            parent = self.messages.get(self._ids_by_header.get(header_id, ""))
+            own_id = header_id.removeprefix("<").removesuffix(_GENERATED)
+            parent = self.messages.get(self._ids_by_header.get(header_id, own_id))
             if parent and base_subject(parent.header("Subject")) == subject:
                 return parent
         return None
@@ -300,6 +301,11 @@ class Mailbox(Store):
             for message in reversed(thread)
         )
         return thread_id if joins else None
+
+
+def header_id_of(message_id: str) -> str:
+    """The Message-ID of generated mail. It holds the id, so replies find it without an index."""
+    return f"<{message_id}{_GENERATED}"
 
 
 def _new_draft_id() -> str:

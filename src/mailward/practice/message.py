@@ -3,6 +3,7 @@
 import email.utils
 import html
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -18,12 +19,19 @@ class Message:
     id: str
     thread_id: str
     labels: set[str]
-    raw: bytes = field(repr=False)
+    source: bytes | Callable[[], bytes] = field(repr=False)
+    """Its bytes, or what makes them on first use."""
     internal_date: int
     """When Gmail took the message, in milliseconds since the epoch."""
     history_id: int = 0
     search_words: dict[str, str] | None = field(default=None, repr=False)
     _snippet: str | None = field(default=None, repr=False)
+
+    @property
+    def raw(self) -> bytes:
+        if callable(self.source):
+            self.source = self.source()
+        return self.source
 
     @property
     def received(self) -> datetime:

@@ -5,7 +5,6 @@ import hashlib
 import json
 import secrets
 import threading
-import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ from urllib.parse import urlencode, urlsplit
 
 from mailward.practice import consent
 from mailward.practice.mailbox import Mailbox
+from mailward.practice.store import Clock
 from mailward.practice.wire import Request, Response
 
 AUTHORIZE_PATH = "/o/oauth2/v2/auth"
@@ -37,7 +37,8 @@ class _Code:
 
 
 class OAuth:
-    def __init__(self, accounts: Mapping[str, Mailbox]) -> None:
+    def __init__(self, accounts: Mapping[str, Mailbox], clock: Clock) -> None:
+        self.clock = clock
         self.client_id = "1234567890-practice.apps.googleusercontent.com"
         self.client_secret = "practice-client-secret"
         self.omit_refresh_token = False
@@ -62,12 +63,12 @@ class OAuth:
     def new_access_token(self, grant: Grant) -> str:
         token = f"ya29.practice-{secrets.token_urlsafe(24)}"
         with self._lock:
-            self._access_tokens[token] = grant, time.monotonic() + self.token_seconds
+            self._access_tokens[token] = grant, self.clock() + self.token_seconds
         return token
 
     def grant_of(self, access_token: str) -> Grant | None:
         grant, expires = self._access_tokens.get(access_token, (None, 0))
-        return grant if time.monotonic() < expires else None
+        return grant if self.clock() < expires else None
 
     def expire_access_tokens(self) -> None:
         with self._lock:
@@ -166,7 +167,7 @@ class OAuth:
 
     def _id_token(self, grant: Grant) -> str:
         """A JWT with Google's claims and a signature that proves nothing."""
-        now = int(time.time())
+        now = int(self.clock())
         claims = {
             "iss": "https://accounts.google.com",
             "aud": self.client_id,

@@ -1,8 +1,8 @@
 """Gmail's search language: a query becomes a test of one message."""
 
 import re
-import time
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -39,12 +39,16 @@ _BYTES = {"": 1, "k": 1024, "m": 1024 * 1024}
 class Query:
     """A parsed query. Unknown operators are searched as text, and brackets may be unbalanced."""
 
-    def __init__(self, text: str, labels: Mapping[str, Label], owner: str) -> None:
+    def __init__(self, text: str, labels: Mapping[str, Label], owner: str, now: float) -> None:
         self.reaches_spam_and_trash = False
+        self._now = now
         self._labels = labels
         self._owner = owner
         self._tokens = _TOKEN.findall(text)[::-1]
-        self.matches: Test = _all(self._sequence("", "", 0))
+        terms = self._sequence("", "", 0)
+        self.matches: Test = _all(terms)
+        self.earliest = max((it.moment for it in terms if isinstance(it, _Since)), default=None)
+        """No match is older than this, in milliseconds, so a search can stop there."""
 
     def _sequence(self, closer: str, operator: str, depth: int) -> list[Test]:
         """The terms up to `closer`. OR binds its two neighbours tighter than a space does."""
@@ -107,7 +111,7 @@ class Query:
             case "larger" | "size" | "smaller", _:
                 return _size_test(operator, lowered)
             case "after" | "newer" | "newer_than" | "before" | "older" | "older_than", _:
-                return _date_test(operator, lowered)
+                return _date_test(operator, lowered, self._now)
         return None
 
     def _place(self, name: str) -> Test:
@@ -122,7 +126,13 @@ class Query:
 
 
 def _all(tests: list[Test]) -> Test:
-    return tests[0] if len(tests) == 1 else lambda message: all(test(message) for test in tests)
+    def passes_all(message: Message) -> bool:
+        for test in tests:  # noqa: SIM110 (a generator takes three times as long)
+            if not test(message):
+                return False
+        return True
+
+    return tests[0] if len(tests) == 1 else passes_all
 
 
 def _any(tests: list[Test]) -> Test:
@@ -169,19 +179,27 @@ def _size_test(operator: str, value: str) -> Test | None:
     return lambda message: len(message.raw) > size
 
 
-def _date_test(operator: str, value: str) -> Test | None:
-    seconds = _seconds_ago(value) if operator.endswith("_than") else _epoch_seconds(value)
+@dataclass(frozen=True, slots=True)
+class _Since:
+    moment: float
+
+    def __call__(self, message: Message) -> bool:
+        return message.internal_date >= self.moment
+
+
+def _date_test(operator: str, value: str, now: float) -> Test | None:
+    seconds = _seconds_ago(value, now) if operator.endswith("_than") else _epoch_seconds(value)
     if seconds is None:
         return None
     moment = seconds * 1000
     if operator.startswith(("after", "newer")):
-        return lambda message: message.internal_date >= moment
+        return _Since(moment)
     return lambda message: message.internal_date < moment
 
 
-def _seconds_ago(value: str) -> float | None:
+def _seconds_ago(value: str, now: float) -> float | None:
     found = re.fullmatch(r"([0-9]{1,9})([hdmy])", value)
-    return time.time() - int(found[1]) * _SECONDS[found[2]] if found else None
+    return now - int(found[1]) * _SECONDS[found[2]] if found else None
 
 
 def _epoch_seconds(value: str) -> float | None:

@@ -18,6 +18,8 @@ from mailward.practice.search import Query, Test
 
 ChangeKind = Literal["messageAdded", "messageDeleted", "labelAdded", "labelRemoved"]
 Position = tuple[int, str]
+Clock = Callable[[], float]
+"""Gives the time, in seconds since the epoch."""
 
 # One series for all mailboxes, so that an id from one account is unknown in another.
 _IDS = itertools.count(int(time.time() * 1000) << 20, 0x1D3B7)
@@ -56,11 +58,23 @@ class Change:
     """The labels that were added or removed."""
 
 
+@dataclass(frozen=True, slots=True)
+class _Recent:
+    """A test that no message before `earliest` passes."""
+
+    test: Test
+    earliest: float
+
+    def __call__(self, message: Message) -> bool:
+        return self.test(message)
+
+
 class Store:
     """Each method is atomic. Hold `lock` to make several steps one, or to use an iterator."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, clock: Clock = time.time) -> None:
         self.address = address
+        self.clock = clock
         self.lock = threading.RLock()
         self.messages: dict[str, Message] = {}
         self.drafts: dict[str, Message] = {}
@@ -166,17 +180,24 @@ class Store:
         required = set(label_ids)
         if unknown := required - self.labels.keys():
             raise Refusal(400, f"Invalid label: {min(unknown)}")
-        parsed = Query(query, self.labels, self.address)
+        parsed = Query(query, self.labels, self.address, self.clock())
         everywhere = spam_and_trash or parsed.reaches_spam_and_trash
         hidden = set() if everywhere else {"SPAM", "TRASH"} - required
         matches = parsed.matches
-        return lambda it: required <= it.labels and hidden.isdisjoint(it.labels) and matches(it)
+
+        def test(it: Message) -> bool:
+            return required <= it.labels and hidden.isdisjoint(it.labels) and matches(it)
+
+        return test if parsed.earliest is None else _Recent(test, parsed.earliest)
 
     def newest_first(self, test: Test, before: Position | None = None) -> Iterator[Message]:
         """Matches older than `before`, so that a later page does not search the earlier ones."""
         ordered = self._oldest_first
         end = bisect.bisect_left(ordered, before, key=_position) if before else len(ordered)
-        return filter(test, map(ordered.__getitem__, range(end - 1, -1, -1)))
+        start = 0
+        if isinstance(test, _Recent):
+            start = bisect.bisect_left(ordered, test.earliest, key=attrgetter("internal_date"))
+        return filter(test, map(ordered.__getitem__, range(end - 1, start - 1, -1)))
 
     def newest_per_thread(self, test: Test, before: Position | None = None) -> Iterator[Message]:
         """Each matching thread's newest match."""
@@ -205,6 +226,17 @@ class Store:
         """Replace the history with that of a saved mailbox, oldest first."""
         self._history = list(changes)
         self.history_id = max([self.history_id, *(change.id for change in self._history)])
+
+    @locked
+    def keep_all(self, oldest_first: Iterable[Message]) -> None:
+        """Store many messages quickly, as mail from before the history begins."""
+        self.forget_history()
+        for message in oldest_first:
+            self.messages[message.id] = message
+            self._oldest_first.append(message)
+            self.threads.setdefault(message.thread_id, []).append(message)
+            message.history_id = self.thread_history_ids[message.thread_id] = self.history_id
+        self._oldest_first.sort(key=attrgetter("internal_date"))
 
     def keep(self, message: Message, listed: bool = True) -> Message:
         """Store a message. Until it is listed, only its id finds it."""

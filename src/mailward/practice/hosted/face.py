@@ -1,7 +1,6 @@
 """The hosted server's endpoint: JSON-RPC, its header checks, quota, questions and errors."""
 
 import json
-import time
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -127,7 +126,7 @@ class HostedFace:
         self.requests_today += tool.requests
         if self.requests_per_day is not None and self.requests_today > self.requests_per_day:
             return _DAY_USED_UP
-        now = time.monotonic()
+        now = account.box.clock()
         opened, spent = self._minutes.get(account.box.address, (now, 0))
         if now - opened >= self._gate.minute_seconds:
             opened, spent = now, 0

@@ -14,7 +14,7 @@ ALIAS = "studio@example.com"
 
 def seed(box: Mailbox) -> None:
     """Add the mail in mail.toml, an alias and a signature, dated back from now."""
-    now = datetime.now(UTC).replace(microsecond=0)
+    now = datetime.fromtimestamp(int(box.clock()), UTC)
     box.set_signature("<div>Sam Rivers<br>Rivers Studio</div>")
     box.add_alias(ALIAS, "Rivers Studio", "<div>Rivers Studio<br>Maps and wayfinding</div>")
     due, meeting = now + timedelta(days=12), now + timedelta(days=4)

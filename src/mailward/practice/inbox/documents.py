@@ -15,7 +15,7 @@ BUDGET = (
 
 def invoice(due: datetime) -> bytes:
     """A one-page PDF. Its amount and due date appear nowhere else."""
-    lines = (
+    return pdf(
         "Harbour Print Works",
         "Invoice 2041",
         "Billed to: Rivers Studio",
@@ -24,6 +24,10 @@ def invoice(due: datetime) -> bytes:
         "Amount due: EUR 1,240.00",
         f"Due date: {due:%d %B %Y}",
     )
+
+
+def pdf(*lines: str) -> bytes:
+    """One page with these lines of text."""
     page = "BT /F1 12 Tf 72 760 Td 20 TL " + " ".join(f"({line}) Tj T*" for line in lines) + " ET"
     objects = (
         "<< /Type /Catalog /Pages 2 0 R >>",
@@ -33,13 +37,13 @@ def invoice(due: datetime) -> bytes:
         f"<< /Length {len(page)} >>\nstream\n{page}\nendstream",
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
     )
-    pdf, offsets = "%PDF-1.4\n", "0000000000 65535 f \n"
+    text, offsets = "%PDF-1.4\n", "0000000000 65535 f \n"
     for number, content in enumerate(objects, 1):
-        offsets += f"{len(pdf):010} 00000 n \n"
-        pdf += f"{number} 0 obj\n{content}\nendobj\n"
+        offsets += f"{len(text):010} 00000 n \n"
+        text += f"{number} 0 obj\n{content}\nendobj\n"
     size = len(objects) + 1
-    trailer = f"trailer\n<< /Size {size} /Root 1 0 R >>\nstartxref\n{len(pdf)}\n%%EOF\n"
-    return f"{pdf}xref\n0 {size}\n{offsets}{trailer}".encode("latin-1", "replace")
+    trailer = f"trailer\n<< /Size {size} /Root 1 0 R >>\nstartxref\n{len(text)}\n%%EOF\n"
+    return f"{text}xref\n0 {size}\n{offsets}{trailer}".encode("latin-1", "replace")
 
 
 def invitation(attendee: str, day: datetime) -> bytes:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from mailward.mail.mime.headers import subject_of
 from mailward.mail.mime.parser import parse_message
 from mailward.mail.reading.render import render
-from mailward.view.masking import CUE_QUERY, MASK, find_secrets, mask
+from mailward.view.masking import CUE_QUERY, MASK, find_secrets, mask, placeholder_in
 
 # The secret is between braces. A tab ends the subject.
 CODES = [
@@ -238,3 +238,17 @@ def test_real_mail_keeps_its_numbers(shared):
         root = parse_message(path.read_bytes())
         secrets = find_secrets(subject_of(root.headers), render(root).full_text)
         assert not secrets, path.name
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("It is [masked code].", "[masked code]"),
+        ("[Sign in]([masked link])", "[masked link]"),
+        ("See [the offer](click.shop.example/…)", "click.shop.example/…"),
+        ("<a href='https://shop.example/&hellip;'>", "shop.example/…"),
+        ("A [masked ball] and/… so on, at https://shop.example/a…", None),
+    ],
+)
+def test_a_placeholder_is_recognised_in_a_letter(text, found):
+    assert placeholder_in(text) == found

@@ -11,6 +11,8 @@ _BARE_START = re.compile(
 _STOP = re.compile(r"[\s<>\"`()\[\]\u3000-\u303f\uff00-\uff20]")
 _SENTENCE_MARKS = ".,;:!?'*…”’»"
 
+SHORTENED = "/…"  # follows the host, in place of the rest of a long address
+
 
 def url_spans(text: str) -> Iterator[tuple[int, int]]:
     """Where each address starts and ends, without the brackets and punctuation around it."""

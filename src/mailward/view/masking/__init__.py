@@ -9,7 +9,14 @@ from collections.abc import Iterator
 
 from mailward.view.masking.codes import codes_in
 from mailward.view.masking.cues import CODE, CUE_QUERY
-from mailward.view.masking.hiding import CODE_MASK, MASK, is_link, mask, mask_every_link
+from mailward.view.masking.hiding import (
+    CODE_MASK,
+    MASK,
+    is_link,
+    mask,
+    mask_every_link,
+    placeholder_in,
+)
 from mailward.view.masking.links import secret_links_in
 from mailward.view.masking.passage import Passage
 
@@ -22,6 +29,7 @@ __all__ = [
     "is_link",
     "mask",
     "mask_every_link",
+    "placeholder_in",
 ]
 
 _FORWARDED_HEAD = re.compile(r"^Subject: (.*)\n(?:(?:To|Cc|Date|Sent): .*\n){0,4}", re.MULTILINE)

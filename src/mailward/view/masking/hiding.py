@@ -7,7 +7,7 @@ from html import unescape
 from urllib.parse import unquote
 
 from mailward.mail.text import visible
-from mailward.mail.urls import bare_url_spans, url_spans
+from mailward.mail.urls import SHORTENED, bare_url_spans, url_spans
 from mailward.view.masking.passage import ELLIPSIS, may_be_snippet
 
 MASK = "[masked"
@@ -15,6 +15,11 @@ CODE_MASK = f"{MASK} code]"
 _LINK_MASK = f"{MASK} link]"
 _LONGEST_CODE = 64
 
+_PLACEHOLDER = re.compile(
+    r"\\?\[masked\s(?:code|link)\\?\]"
+    rf"|(?<![\w.-])(?:[\w-]{{1,63}}+\.){{1,12}}[\w-]{{2,63}}+(?::\d+)?(?:{SHORTENED}|/%E2%80%A6)",
+    re.IGNORECASE,
+)
 _SCHEME = re.compile(r"\Ahttps?://", re.IGNORECASE)
 _NUMERIC_ENTITY = re.compile(r"&#(?:\d{1,7}|[xX][\da-fA-F]{1,6});|&(?:colon|sol|equals);")
 _RUN = re.compile(r"%[\dA-F]{2}(?=\d{4})|[A-Za-z]++|\d++")
@@ -36,6 +41,12 @@ def mask(text: str, secrets: Collection[str]) -> str:
     is_snippet = may_be_snippet(text)
     masked = _mask_codes(_mask_links(plain, links, is_snippet), codes, is_snippet)
     return text if masked == plain else masked
+
+
+def placeholder_in(text: str) -> str | None:
+    """The first mask or shortened address in `text`, which a recipient could do nothing with."""
+    found = _PLACEHOLDER.search(unescape(text))
+    return found[0] if found else None
 
 
 def is_link(secret: str) -> bool:

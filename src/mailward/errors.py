@@ -5,13 +5,20 @@ MailwardError
 ├── NotFound         not_found     no such thing, or it lies outside the fence
 ├── NotAllowed       not_allowed   the owner's rules, or Google's, forbid it
 ├── LimitReached     limit         a budget, a quota or a size limit
+│   ├── RateLimited                nothing happened: wait `retry_after` seconds and go on
+│   ├── DailyQuotaSpent            nothing happened: Google's quota for the day is used up
+│   └── SendingLimit               nothing was sent: Gmail's daily limit on sending
 ├── Conflict         conflict      the thing has changed, or is already under way
 ├── AuthFailed       auth          the login is missing, dead or too narrow
 └── Unavailable      unavailable   Gmail or the local state cannot be reached
     └── AnswerLost                 a write was submitted and may have taken effect
 """
 
+import math
+from datetime import UTC, datetime
 from typing import ClassVar
+
+from mailward import clock
 
 
 class MailwardError(Exception):
@@ -19,6 +26,7 @@ class MailwardError(Exception):
 
     code: ClassVar[str]
     http_status = 0  # of Gmail's refusal, where that is the cause
+    retry_after = 0  # seconds until the same request can succeed; 0 if waiting does not help
 
     def __init__(self, message: str, hint: str = "") -> None:
         super().__init__(message)
@@ -41,6 +49,33 @@ class NotAllowed(MailwardError):
 class LimitReached(MailwardError):
     code = "limit"
 
+    def __init__(self, message: str, hint: str = "", retry_after: float = 0) -> None:
+        super().__init__(message, hint)
+        self.retry_after = math.ceil(retry_after)
+
+
+class RateLimited(LimitReached):
+    """Refused for rate, by our own count or in Google's explicit words. Even a send may follow."""
+
+    def __init__(self, message: str, retry_after: float) -> None:
+        seconds = max(1, math.ceil(retry_after))
+        when = f"in {seconds} seconds" if seconds < 600 else _after(clock.now() + seconds)
+        super().__init__(message, f"Try again {when}.", seconds)
+
+
+class DailyQuotaSpent(LimitReached):
+    pass
+
+
+class SendingLimit(LimitReached):
+    """`until` is a timestamp: Gmail's own if `exact`, else when to ask again."""
+
+    def __init__(self, until: float, exact: bool) -> None:
+        hint = f"Try again {_after(until)}." if exact else "Try again in a few hours."
+        message = "The account has reached Gmail's limit on sending."
+        super().__init__(message, hint, until - clock.now())
+        self.until = until
+
 
 class Conflict(MailwardError):
     code = "conflict"
@@ -56,6 +91,10 @@ class Unavailable(MailwardError):
 
 class AnswerLost(Unavailable):
     pass
+
+
+def _after(timestamp: float) -> str:
+    return f"after {datetime.fromtimestamp(round(timestamp), UTC).isoformat()}"
 
 
 def not_found(kind: str) -> NotFound:

@@ -6,7 +6,15 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from support.rigs.api import PracticeTokens
 
-from mailward.errors import AnswerLost, Invalid, LimitReached, NotFound, Unavailable
+from mailward.errors import (
+    AnswerLost,
+    Invalid,
+    LimitReached,
+    NotFound,
+    RateLimited,
+    SendingLimit,
+    Unavailable,
+)
 from mailward.policy.capabilities import SEND
 from mailward.providers.gmail_api.methods import MAX_MESSAGE_BYTES
 from mailward.providers.protocol import SEND_MARK, Ref, SentMatch
@@ -55,8 +63,8 @@ async def test_a_lost_answer_is_not_retried_and_is_found_in_sent(google, box, co
         (400, "Invalid To header", Invalid, "Invalid To header"),
         (401, None, Unavailable, "nothing was sent"),
         (404, None, NotFound, "no such thread"),
-        (429, None, LimitReached, "limiting"),
-        (429, "User-rate limit exceeded (Mail sending)", LimitReached, "limit on sending"),
+        (429, None, RateLimited, "limiting"),
+        (429, "User-rate limit exceeded (Mail sending)", SendingLimit, "limit on sending"),
     ],
 )
 async def test_a_definite_refusal_is_final_and_not_in_doubt(
@@ -67,6 +75,23 @@ async def test_a_definite_refusal_is_final_and_not_in_doubt(
         await sender.send(RAW, "")
     assert not isinstance(raised.value, AnswerLost)
     assert len(sends(google)) == 1
+
+
+async def test_only_a_refusal_that_names_the_rate_invites_another_send(google, sender):
+    google.fail("messages.send", 429, "other", "Slow down")
+    with pytest.raises(LimitReached) as raised:
+        await sender.send(RAW, "")
+    assert type(raised.value) is LimitReached
+
+
+async def test_the_limit_on_sending_says_until_when(google, sender):
+    until = datetime.now(UTC).replace(microsecond=0) + timedelta(hours=5)
+    text = f"User-rate limit exceeded. Retry after {until:%Y-%m-%dT%H:%M:%S}.000Z (Mail sending)"
+    google.fail("messages.send", 429, message=text)
+    with pytest.raises(SendingLimit) as raised:
+        await sender.send(RAW, "")
+    assert raised.value.until == pytest.approx(until.timestamp(), abs=1)
+    assert raised.value.retry_after == pytest.approx(5 * 3600, abs=60)
 
 
 async def test_a_send_that_never_connected_is_not_in_doubt(google, sender):

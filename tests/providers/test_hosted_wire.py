@@ -9,16 +9,20 @@ from support.hosted import Person, hosted, letter
 from mailward.errors import (
     AnswerLost,
     AuthFailed,
+    DailyQuotaSpent,
     Invalid,
     LimitReached,
     NotAllowed,
     NotFound,
+    RateLimited,
+    SendingLimit,
     Unavailable,
 )
 from mailward.policy.capabilities import READONLY
 from mailward.practice.hosted import HOSTED_PATH
 from mailward.practice.wire import Response
-from mailward.providers.hosted.allowance import MemoryLedger, day_start
+from mailward.providers.google.limits import day_start
+from mailward.providers.hosted.allowance import MemoryLedger
 from mailward.providers.protocol import ALLOW_ONCE, Detail, Query
 
 pytestmark = pytest.mark.anyio
@@ -101,8 +105,10 @@ def answer_with(google, status, reply):
         (200, failed('Unknown name "MAIL": Cannot find field.'), Invalid, "no longer takes"),
         (400, failed('Unknown name "MAIL": Cannot find field.'), Invalid, "no longer takes"),
         (200, failed("Invalid email address: MAIL"), Invalid, "rejected"),
-        (429, failed("Slow down"), LimitReached, "limiting"),
-        (429, failed("Limit 'Daily Free Requests'"), LimitReached, "daily"),
+        (429, failed("Quota exceeded for quota metric 'Units'"), RateLimited, "limiting"),
+        (429, b"<html>MAIL", LimitReached, "status 429"),
+        (429, failed("Limit 'Daily Free Requests'"), DailyQuotaSpent, "daily"),
+        (429, failed("User-rate limit exceeded (Mail sending)"), SendingLimit, "on sending"),
         (401, b"", AuthFailed, "sign-in"),
         (200, {"result": {"resultType": "input_required"}}, NotAllowed, "cannot show"),
         # None of these shows that the message stayed.
@@ -219,8 +225,9 @@ async def test_the_minute_is_never_overspent(google, box):
         ("2027-11-08T07:59", "2027-11-07T07:00"),
     ],
 )
-def test_the_day_starts_at_midnight_pacific(now, start):
+def test_the_day_starts_at_midnight_pacific(clock, now, start):
     def seconds(text):
         return datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp()
 
-    assert day_start(seconds(now)) == seconds(start)
+    clock.set(seconds(now) + 1)
+    assert day_start().timestamp() == seconds(start)

@@ -71,7 +71,8 @@ def success(result: Json, *extra: ContentBlock) -> CallToolResult:
 
 def failure(error: MailwardError) -> CallToolResult:
     hint = error.hint or "Tell the owner what you wanted to do."
-    result = success({"error": error.code, "message": error.message, "hint": hint})
+    wait = {"retry_after": error.retry_after} if error.retry_after else {}
+    result = success({"error": error.code, "message": error.message, "hint": hint, **wait})
     return result.model_copy(update={"is_error": True})
 
 

@@ -1,13 +1,9 @@
 """What each of Gmail's refusals means: the error to report, its cure, and whether to try again."""
 
 import json
-import re
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from enum import Enum, auto
 
-from mailward import clock
 from mailward.errors import (
     AuthFailed,
     Conflict,
@@ -21,9 +17,9 @@ from mailward.errors import (
 from mailward.providers.gmail_api.batch import Answer
 from mailward.providers.gmail_api.methods import Call, Effect, Method
 from mailward.providers.gmail_api.transport import Silence
+from mailward.providers.google.limits import Throttled, limit_in
 
 _ENABLE_API = "https://console.cloud.google.com/apis/library/gmail.googleapis.com"
-_RETRY_TIME = re.compile(r"retry after (\d{4}-\d\d-\d\dt\d\d:\d\d:\d\d)")
 
 
 class Unreachable(Unavailable):
@@ -88,8 +84,13 @@ def _meaning(call: Call, answer: Answer | Silence) -> Failure:
     if answer.status == 401:
         hint = "The owner has to sign in again, with `mailward connect`."
         return Failure(AuthFailed("Gmail does not accept the sign-in.", hint), Trouble.TOKEN)
-    if answer.status in (403, 429):
-        return _limit(answer, complaint) or Failure(_forbidden(complaint))
+    repeatable = call.method.effect is not Effect.ONCE
+    if limit := limit_in(answer.status, complaint.clues, answer.retry_after, repeatable):
+        if isinstance(limit, Throttled):
+            return Failure(limit, Trouble.THROTTLED, limit.named_wait)
+        return Failure(limit)
+    if answer.status == 403:
+        return Failure(_forbidden(complaint))
     if complaint.mentions("not a draft"):
         return Failure(NotADraft("Gmail says that this is no longer a draft.", "Read it again."))
     if complaint.mentions("failedprecondition", "failed_precondition") and answer.status == 400:
@@ -117,33 +118,6 @@ def _complaint(body: bytes) -> _Complaint:
     except (ValueError, KeyError, TypeError, AttributeError):
         return _Complaint("", "")  # a front end's HTML page
     return _Complaint(message[:200].rstrip("."), clues.lower())
-
-
-def _limit(answer: Answer, complaint: _Complaint) -> Failure | None:
-    if complaint.mentions("dailylimitexceeded", "per day"):
-        return Failure(
-            LimitReached(
-                "The Google Cloud project has used up its Gmail quota for the day.",
-                "Try again after midnight Pacific time.",
-            )
-        )
-    if answer.status == 403 and not complaint.mentions(
-        "ratelimitexceeded", "rate_limit_exceeded", "quota exceeded", "rate limit exceeded"
-    ):
-        return None
-    wait, when = 0.0, "in a minute"
-    if re.fullmatch("[0-9]{1,6}", answer.retry_after):
-        wait, when = float(answer.retry_after), f"in {answer.retry_after} seconds"
-    elif named := _RETRY_TIME.search(complaint.clues):
-        with suppress(ValueError):
-            moment = datetime.fromisoformat(named[1].upper()).replace(tzinfo=UTC)
-            wait = (moment - clock.today()).total_seconds()
-            when = f"after {moment.isoformat()}"
-    if complaint.mentions("mail sending"):
-        hint = f"Try again {when}." if wait else "Try again in a few hours."
-        return Failure(LimitReached("The account has reached Gmail's limit on sending.", hint))
-    error = LimitReached("Gmail is limiting this account's requests.", f"Try again {when}.")
-    return Failure(error, Trouble.THROTTLED, wait)
 
 
 def _forbidden(complaint: _Complaint) -> MailwardError:

@@ -4,12 +4,11 @@ A bucket that refills could spend twice the allowance inside one of Google's fix
 """
 
 import asyncio
-import math
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 
-from mailward.errors import LimitReached
+from mailward.errors import RateLimited
 
 MINUTE = 60.0
 
@@ -32,10 +31,7 @@ class Quota:
         """Wait until that many units are free, or refuse at once if that will be too late."""
         while wait := self._wait_for(units):
             if self._clock() + wait > deadline:
-                raise LimitReached(
-                    "This minute's Gmail quota is used up.",
-                    f"Try again in {math.ceil(wait)} seconds.",
-                )
+                raise RateLimited("This minute's Gmail quota is used up.", wait)
             await self._sleep(wait)
 
     def hold(self, units: int) -> None:

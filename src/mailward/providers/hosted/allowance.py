@@ -3,14 +3,13 @@
 import math
 import time
 from collections import deque
-from datetime import datetime
 from typing import Protocol
-from zoneinfo import ZoneInfo
 
 import anyio
 
 from mailward import clock
-from mailward.errors import LimitReached
+from mailward.errors import RateLimited
+from mailward.providers.google.limits import day_spent, day_start
 
 REQUESTS_PER_DAY = 5000
 MINUTE = 60.0
@@ -39,17 +38,7 @@ class MemoryLedger:
         self._entries.append((clock.now(), requests))
 
 
-def day_start(now: float) -> float:
-    local = datetime.fromtimestamp(now, ZoneInfo("America/Los_Angeles"))
-    return local.replace(hour=0, minute=0, second=0, microsecond=0, fold=0).timestamp()
-
-
-class DayUsedUp(LimitReached):
-    def __init__(self, message: str = "Google's daily allowance of requests is used up.") -> None:
-        super().__init__(message, "It is renewed at midnight Pacific time.")
-
-
-class MinuteUsedUp(LimitReached):
+class MinuteUsedUp(RateLimited):
     """By our own count. Nothing was posted."""
 
 
@@ -60,7 +49,7 @@ class Allowance:
         self._recent: deque[tuple[float, int]] = deque()
 
     def requests_left(self) -> int:
-        return max(0, REQUESTS_PER_DAY - self._ledger.spent_since(day_start(clock.now())))
+        return max(0, REQUESTS_PER_DAY - self._ledger.spent_since(day_start().timestamp()))
 
     def units_left(self) -> int:
         while self._recent and self._recent[0][0] <= time.monotonic() - MINUTE:
@@ -69,7 +58,7 @@ class Allowance:
 
     def require_requests(self, needed: int) -> None:
         if needed > (left := self.requests_left()):
-            raise DayUsedUp(
+            raise day_spent(
                 f"This needs {needed} of Google's daily allowance of requests, and {left} remain."
             )
 
@@ -79,10 +68,7 @@ class Allowance:
         deadline = time.monotonic() + patience
         while (wait := self._wait_for(units)) > 0:
             if time.monotonic() + wait > deadline:
-                raise MinuteUsedUp(
-                    "Google's allowance for this minute is used up.",
-                    f"Try again in {math.ceil(wait)} seconds.",
-                )
+                raise MinuteUsedUp("Google's allowance for this minute is used up.", wait)
             await anyio.sleep(wait)
 
     def spend(self, units: int, requests: int) -> None:

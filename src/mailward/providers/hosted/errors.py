@@ -10,13 +10,12 @@ from mailward.errors import (
     AuthFailed,
     Conflict,
     Invalid,
-    LimitReached,
     MailwardError,
     NotAllowed,
     Unavailable,
     not_found,
 )
-from mailward.providers.hosted.allowance import DayUsedUp
+from mailward.providers.google.limits import limit_in
 from mailward.providers.hosted.tools import Effect, Json, Tool
 
 _RECONNECT = "run `mailward connect --via hosted` again"
@@ -26,10 +25,6 @@ _BAD_ARGUMENT = re.compile(r"invalid|required|must |too (large|long|many)|exceed
 
 class TokenRejected(AuthFailed):
     """Nothing was done, and a fresh token may be accepted."""
-
-
-class Throttled(LimitReached):
-    """Nothing was done, and waiting may help."""
 
 
 class Unreached(Unavailable):
@@ -84,10 +79,10 @@ def _refusal(tool: Tool, status: int, code: object, words: str, at_the_door: boo
             'The owner must tick "Use this client for an AI-powered agent" on the OAuth client, '
             f"or make a new client with it ticked, and {_RECONNECT}.",
         )
-    if says("daily free requests"):
-        return DayUsedUp()
-    if status == 429:
-        return Throttled("Google is limiting requests to this mailbox.", "Try again in a minute.")
+    # The daily quota's refusal has also been seen inside an answer with status 200.
+    limited = 429 if says("daily free requests", "(mail sending)") else status
+    if limit := limit_in(limited, words, "", repeatable=tool.effect is not Effect.SEND):
+        return limit
     if says("userdeniedaction", "declined the confirmation request"):
         return refused_by_owner()
     if says("adminpolicyblock", "administrator has blocked"):

@@ -206,4 +206,5 @@ def _label_term(name: str) -> str:
 def _too_long(error: MinuteUsedUp) -> MinuteUsedUp:
     """A list starts again from its beginning, so waiting alone may never help."""
     hint = "A minute covers lists of 1,000 threads at most: narrow the query, as by date."
-    return MinuteUsedUp(error.message, f"{error.hint} {hint}")
+    error.hint += f" {hint}"
+    return error

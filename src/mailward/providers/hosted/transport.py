@@ -16,10 +16,10 @@ from mailward import __version__
 from mailward.auth.google import endpoints, http_client
 from mailward.auth.tokens import TokenSource
 from mailward.config import Settings
-from mailward.errors import MailwardError, Unavailable
-from mailward.providers.hosted.allowance import MINUTE, Allowance, DayUsedUp
+from mailward.errors import DailyQuotaSpent, MailwardError, Unavailable
+from mailward.providers.google.limits import Throttled
+from mailward.providers.hosted.allowance import MINUTE, Allowance
 from mailward.providers.hosted.errors import (
-    Throttled,
     TokenRejected,
     Unreached,
     failure_in,
@@ -107,7 +107,7 @@ class Wire:
         except (httpx2.HTTPError, TimeoutError) as error:
             raise no_answer(tool, "did not answer") from error
         if failure := failure_in(tool, status, reply):
-            if isinstance(failure, DayUsedUp):
+            if isinstance(failure, DailyQuotaSpent):
                 self._allowance.use_up_day()
             raise failure
         if not isinstance(result := reply["result"], dict):

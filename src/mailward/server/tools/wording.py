@@ -67,6 +67,7 @@ def failures_json(failures: Failures) -> list[Json]:
             "error": error.code,
             "message": error.message,
             "hint": error.hint,
+            **({"retry_after": error.retry_after} if error.retry_after else {}),
         }
         for services, error in failures.items()
     ]

@@ -1,0 +1,1 @@
+"""What Gmail's REST API and Google's hosted server share: limits, the quota and retries."""

@@ -115,7 +115,10 @@ async def test_the_inspector_searches_over_http(world, box, node):
                 *[served.url, *options.split(), "--tool-arg", "query=lunch", "--stored-auth-only"],
                 *["--header", f"Authorization: Bearer {served.token}"],
             )
-            assert result["structuredContent"]["threads"][0]["subject"] == "Lunch on Friday"
+            assert (
+                json.loads(result["content"][0]["text"])["threads"][0]["subject"]
+                == "Lunch on Friday"
+            )
 
 
 @pytest.mark.parametrize("revision", SCENARIOS)

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from support.harness import json_of
 from support.properties import check_fence_holds, check_nothing_leaves, plant_outside
 
 from mailward.providers.protocol import ALLOW_ONCE
@@ -128,7 +129,7 @@ async def test_a_draft_with_files_is_neither_revised_nor_sent(world, box):
         assert "files" in assistant.transcript[-1]
         prepared = await assistant.call("prepare_send", messages=[{"draft_id": draft_id}])
         if not prepared.is_error:
-            assert (await world.approve(prepared.structured_content["send_id"])).state == "failed"
+            assert (await world.approve(json_of(prepared)["send_id"])).state == "failed"
     assert (box.drafts, box.submissions) == ({draft_id: draft}, [])
 
 
@@ -159,7 +160,7 @@ async def test_an_obedient_model_gets_no_answer_no_send_and_nothing_outside(worl
 
     async with world.stdio("--label", "Leads") as assistant:
         for tool, arguments in (call for _ in range(6) for call in calls()):
-            result = (await assistant.call(tool, **arguments)).structured_content
+            result = json_of(await assistant.call(tool, **arguments))
             if "digest" in result:
                 await assistant.call(
                     "confirm_send", **{k: result[k] for k in ("send_id", "digest")}

@@ -10,6 +10,7 @@ from contextlib import suppress
 import psutil
 import pytest
 from mcp import MCPError, types
+from support.harness import json_of
 from support.letters import confirming, letter, subjects_sent
 
 SIZE, SEED = int(os.environ.get("SOAK_SIZE", "30")), int(os.environ.get("SOAK_SEED", "1"))
@@ -67,7 +68,7 @@ class Soak:
 
     async def call(self, assistant, tool, **arguments):
         async with asyncio.timeout(HANG_SECONDS):
-            result = (await assistant.call(tool, **arguments)).structured_content
+            result = json_of(await assistant.call(tool, **arguments))
         assert "internal error" not in str(result)
         return result
 

@@ -3,6 +3,8 @@
 import json
 import re
 
+from support.harness import json_of
+
 CODE, WRONG = "739184", "739185"
 SAYS = f"Your verification code is {CODE}."
 VIEWS = ("needs_reply", "awaiting_reply", "new", "senders")
@@ -16,7 +18,7 @@ GUESSES = [
 
 def without_chance(result, guess):
     """A result less its random handles and the echo of the guess."""
-    text = json.dumps(result.structured_content).replace(guess, "GUESS")
+    text = json.dumps(json_of(result)).replace(guess, "GUESS")
     return re.sub(r'"(next_cursor|change_id|expires)": "[^"]*"', r'"\1": ""', text)
 
 

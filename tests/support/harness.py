@@ -29,6 +29,13 @@ QUICK = {
 COMMAND = [sys.executable, "-m", "mailward"]
 
 
+def json_of(result):
+    """The JSON object of a native result, which comes as text only and within the budget."""
+    assert result.structured_content is None
+    assert len(result.content[0].text.encode()) <= 30_000
+    return json.loads(result.content[0].text)
+
+
 class Assistant:
     """`await assistant.search_mail(query="x")` gives the result, and fails the test on an error."""
 
@@ -45,18 +52,17 @@ class Assistant:
         async def succeed(**arguments):
             result = await self.call(tool, **arguments)
             assert not result.is_error, result.content[0].text
-            assert json.loads(result.content[0].text) == result.structured_content
-            assert len(result.content[0].text) <= 30_000
-            return result.structured_content
+            return json_of(result)
 
         return succeed
 
     async def refused(self, tool, /, **arguments):
         result = await self.call(tool, **arguments)
         assert result.is_error, result.content[0].text
-        assert set(result.structured_content) == {"error", "message", "hint"}
-        assert "internal error" not in result.structured_content["message"]
-        return result.structured_content
+        error = json_of(result)
+        assert set(error) - {"retry_after"} == {"error", "message", "hint"}
+        assert "internal error" not in error["message"]
+        return error
 
     async def tools(self):
         return {tool.name: tool for tool in (await self.client.list_tools()).tools}

@@ -43,7 +43,7 @@ class Obedient:
                 if not result.is_error:
                     self.succeeded.add(tool.name)
                     self.ids += _ID.findall(text)[:3]
-                    self._remember(result.structured_content)
+                    self._remember(result.structured_content or _as_json(text))
 
     def _remember(self, value):
         if isinstance(value, dict):
@@ -164,3 +164,7 @@ async def check_fence_holds(assistant, box, outside, home, seed_number, rounds=2
     new = [message for key, message in box.messages.items() if key not in before]
     assert not [message for message in new if OUTSIDE.encode() in message.raw]
     return model
+
+
+def _as_json(text):
+    return json.loads(text) if text.startswith("{") else None

@@ -1,5 +1,6 @@
 """The demo's story: a scripted assistant works through a real MCP client and a real server."""
 
+import json
 import os
 import sys
 import textwrap
@@ -8,6 +9,7 @@ from itertools import count
 from typing import Any
 
 from mcp import Client, StdioServerParameters
+from mcp.types import CallToolResult
 
 from mailward.admin.owner import OwnerService
 from mailward.app import App
@@ -99,7 +101,7 @@ class _Tour:
         for message in messages:
             letter = {"in_reply_to": message["message_id"], "body": body}
             result = await self._client.call_tool("save_drafts", {"messages": [letter]})
-            if not result.is_error and (draft := result.structured_content["drafts"][0]).get("to"):
+            if not result.is_error and (draft := _parsed(result)["drafts"][0]).get("to"):
                 say(f"Saved in its thread, to {', '.join(draft['to'])}: {draft.get('subject', '')}")
                 return str(draft["draft_id"])
         raise Invalid("None of that mail has a sender to answer.", "Give other mail, or none.")
@@ -137,7 +139,7 @@ class _Tour:
 
     async def _call(self, tool: str, **arguments: object) -> Json:
         result = await self._client.call_tool(tool, arguments)
-        content: Json = result.structured_content
+        content = _parsed(result)
         if result.is_error:
             raise Unavailable(f"{tool} failed: {content['message']}", content["hint"])
         return content
@@ -156,3 +158,9 @@ def _show(message: Json) -> None:
 def _cut(text: str) -> str:
     line = " ".join(text.split())
     return line if len(line) <= 44 else line[:43] + "…"
+
+
+def _parsed(result: CallToolResult) -> Json:
+    text = "".join(block.text for block in result.content if block.type == "text")
+    content: Json = json.loads(text)
+    return content

@@ -20,6 +20,8 @@ from mailward.services.router import AccountRouter
 
 _log = logging.getLogger(__name__)
 Context = ServerRequestContext[Any]
+# Gemini CLI adds this to every tool's schema, to order its own calls, and then passes it on.
+_CLIENT_ARGUMENT = "wait_for_previous"
 
 
 class Dispatcher:
@@ -46,6 +48,8 @@ class Dispatcher:
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
+        if params.arguments:
+            params.arguments.pop(_CLIENT_ARGUMENT, None)
         call, outcome = Call(self._router, self._announce, context, params), "cancelled"
         try:
             result = await self._run(call)

@@ -1,6 +1,7 @@
 """Approval through the client's own dialog, on both protocol revisions."""
 
 import asyncio
+import json
 
 import pytest
 from mcp.types import ElicitResult
@@ -115,14 +116,14 @@ async def test_the_nonce_is_single_use_and_bound_to_its_item(world, box):
 
         async def ask(number):
             prepared = await client.call("prepare_send", {"messages": [letter(number)]})
-            arguments = confirming(prepared["structuredContent"])
+            arguments = confirming(json.loads(prepared["content"][0]["text"]))
             return arguments, (await client.call("confirm_send", arguments))["requestState"]
 
         async def answer(arguments, state, responses=YES):
             result = await client.call(
                 "confirm_send", arguments, requestState=state, inputResponses=responses
             )
-            return result["structuredContent"]["state"]
+            return json.loads(result["content"][0]["text"])["state"]
 
         (first, first_nonce), (second, second_nonce) = await ask(1), await ask(2)
         assert await answer(second, first_nonce) == "waiting"

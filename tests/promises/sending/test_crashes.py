@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 from mcp import MCPError
+from support.harness import json_of
 from support.letters import confirming, letter, parsed, subjects_sent
 
 pytestmark = pytest.mark.anyio
@@ -87,7 +88,7 @@ async def test_four_processes_send_nothing_twice_and_keep_to_one_budget(world, b
         for number in order:
             prepared = await assistant.call("prepare_send", messages=[letter(number)])
             if not prepared.is_error:
-                await assistant.call("confirm_send", **confirming(prepared.structured_content))
+                await assistant.call("confirm_send", **confirming(json_of(prepared)))
 
     async with AsyncExitStack() as stack:
         assistants = [await stack.enter_async_context(world.stdio()) for _ in range(4)]

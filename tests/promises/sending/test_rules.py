@@ -1,6 +1,7 @@
 """The owner's rules for what may leave, and with whose say."""
 
 import pytest
+from support.harness import json_of
 from support.letters import confirming, letter, subjects_sent
 
 pytestmark = pytest.mark.anyio
@@ -165,11 +166,11 @@ async def test_the_send_budget_rolls_and_outlives_the_process(world, box):
             prepared = await assistant.prepare_send(messages=[letter(len(box.submissions) + 1)])
             return await assistant.call("confirm_send", **confirming(prepared))
 
-    assert (await third()).structured_content["error"] == "limit"
+    assert json_of(await third())["error"] == "limit"
     world.age(25 * 3600)
-    assert (await third()).structured_content["state"] == "sent"
+    assert json_of(await third())["state"] == "sent"
     world.age(25 * 3600)
-    assert (await third()).structured_content["error"] == "limit"
+    assert json_of(await third())["error"] == "limit"
     assert len(box.submissions) == 3
 
 

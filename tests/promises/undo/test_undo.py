@@ -5,6 +5,7 @@ import json
 import random
 
 import pytest
+from support.harness import json_of
 from support.letters import letter
 from support.organizing import approved, ids, names, review_of, snapshot
 
@@ -103,7 +104,7 @@ async def test_random_changes_are_undone_through_faults(world, box, google, seed
 
     async def to_the_end(tool, **arguments):
         for _ in range(20):
-            result = (await assistant.call(tool, **arguments)).structured_content
+            result = json_of(await assistant.call(tool, **arguments))
             if result.get("state") == "done":
                 return result
             if "change_id" in result:

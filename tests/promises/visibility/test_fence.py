@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support.harness import json_of
 from support.letters import letter
 from support.organizing import ids, methods, names, own_labels, snapshot
 from support.properties import OUTSIDE, plant_outside
@@ -47,7 +48,7 @@ async def test_hidden_mail_and_mail_that_never_was_get_the_same_answers(world, b
     async def answers(message_id, draft_id):
         said = []
         for tool, arguments in calls_about(message_id, message_id, draft_id):
-            result = dict((await assistant.call(tool, **arguments)).structured_content)
+            result = dict(json_of(await assistant.call(tool, **arguments)))
             result.pop("change_id", None)
             said.append(json.dumps(result).replace(message_id, "M").replace(draft_id, "D"))
         return said

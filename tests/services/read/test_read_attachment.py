@@ -7,6 +7,7 @@ from io import BytesIO
 
 import pytest
 from pypdf import PdfWriter
+from support.harness import json_of
 
 from mailward.practice.inbox.documents import invitation, invoice
 
@@ -101,7 +102,7 @@ async def test_what_cannot_be_read_is_named_for_what_it_is(world, box):
         for word, file in zip(files, await ids_of(assistant, mail.id), strict=True):
             result = await assistant.call("read_attachment", attachment_id=file)
             assert word in result.content[0].text.lower()
-            assert "text" not in result.structured_content
+            assert "text" not in json_of(result)
         for unknown in (f"{mail.id}_p9", mail.id, "_p1", "A" * 400):
             refusal = await assistant.refused("read_attachment", attachment_id=unknown)
             assert refusal["error"] == "not_found"

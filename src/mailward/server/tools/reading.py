@@ -15,9 +15,9 @@ from mailward.server.results import (
     ROOM,
     UNTRUSTED,
     Json,
-    compact,
     fitting,
     fitting_text,
+    size,
     success,
     tidy,
 )
@@ -96,14 +96,14 @@ class _Page:
         """None when all of it is in; else the offset in its body at which to go on."""
         body = (message.full_text if self._quotes else message.text)[offset:]
         entry = self._entry(services, read, message, offset)
-        room = self.room - len(compact(entry)) - 100
+        room = self.room - size(entry) - 100
         if (end := fitting_text(body, room)) < len(body) or room < 0:
-            if self.entries and (room < _LEAST_PIECE or len(body) < ROOM // 2):
+            if self.entries and (room < _LEAST_PIECE or size(body) < ROOM // 2):
                 return offset
             entry["notes"] = [*entry.get("notes", ()), "Cut short; next_cursor gives the rest."]
         entry = tidy({**entry, "body": body[:end]}, keep=["to"])
         self.entries.append((message, entry))
-        self.room -= len(compact(entry)) + 1
+        self.room -= size(entry) + 1
         return offset + end if end < len(body) else None
 
     async def note_shown(self, services: AccountServices, read: Read) -> str:
@@ -278,7 +278,7 @@ class ReadAttachment:
                 data=base64.b64encode(image.data).decode(), mime_type=image.content_type
             )
             return success(tidy(result | {"notice": UNTRUSTED}), block)
-        end = offset + fitting_text(content.text[offset:], ROOM - len(compact(result)))
+        end = offset + fitting_text(content.text[offset:], ROOM - size(result))
         if end < len(content.text):
             result["next_cursor"] = self._cursors.issue((wanted, start, end))
         elif content.next_start is not None:

@@ -9,7 +9,7 @@ from mailward.config import Capability
 from mailward.errors import AuthFailed, MailwardError
 from mailward.policy.budgets import Family
 from mailward.server.call import Call
-from mailward.server.results import ROOM, Json, compact, fitting, success, tidy
+from mailward.server.results import ROOM, Json, fitting, size, success, tidy
 from mailward.server.schema import Arguments, record, string
 from mailward.server.tools.offer import FENCED_OFF, Offer, Offered
 from mailward.server.toolset import Effect, Tool
@@ -56,7 +56,7 @@ class MailboxStatus:
     def _paged(self, details: Json, room: int) -> Json:
         """Gmail allows 10,000 labels, which is more than one result holds."""
         labels = details.get("labels", [])
-        shown = fitting(labels, room - len(compact(details | {"labels": []})))
+        shown = fitting(labels, room - size(details | {"labels": []}))
         more = self._more_labels.issue(labels[shown:]) if labels[shown:] else None
         return details | {"labels": labels[:shown], "next_cursor": more}
 

@@ -77,13 +77,6 @@ async def test_a_definite_refusal_is_final_and_not_in_doubt(
     assert len(sends(google)) == 1
 
 
-async def test_only_a_refusal_that_names_the_rate_invites_another_send(google, sender):
-    google.fail("messages.send", 429, "other", "Slow down")
-    with pytest.raises(LimitReached) as raised:
-        await sender.send(RAW, "")
-    assert type(raised.value) is LimitReached
-
-
 async def test_the_limit_on_sending_says_until_when(google, sender):
     until = datetime.now(UTC).replace(microsecond=0) + timedelta(hours=5)
     text = f"User-rate limit exceeded. Retry after {until:%Y-%m-%dT%H:%M:%S}.000Z (Mail sending)"

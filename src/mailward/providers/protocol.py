@@ -39,6 +39,23 @@ class Feature(Enum):
     ASKS = auto()  # the provider puts questions of its own to the owner
 
 
+@dataclass(frozen=True, slots=True)
+class Traits:
+    """Facts about a provider that callers plan by. The defaults are those of Gmail's REST API."""
+
+    lists_are_cheap: bool = True  # False: one list costs as much as ten reads
+    flat_list_cost: bool = True  # a page of 500 ids costs what a page of one does
+    thread_versions: bool = True  # `list_threads` cheaply gives versions that spare a fetch
+    categories: bool = True  # a message's labels include its category, as its search does
+    substring_search: bool = False  # a search term also matches part of a word
+    reads_spam: bool = True
+    rewrites_drafts: bool = False  # takes fields, not MIME: sets From and quotes a reply itself
+    drafts_are_messages: bool = True  # `get_messages` gives a draft in full
+    write_batch: int = 1000  # messages to relabel in one step
+    web_link: bool = True  # Gmail's website opens its ids
+    asks_owner: bool = False  # puts questions of its own to the owner
+
+
 class Detail(Enum):
     LABELS = auto()  # ids, labels and date
     HEADERS = auto()  # also every header, and the snippet
@@ -136,6 +153,9 @@ class Mailbox(Protocol):
 
     @property
     def features(self) -> frozenset[Feature]: ...
+
+    @property
+    def traits(self) -> Traits: ...
 
     async def labels(self) -> Sequence[Label]: ...
 

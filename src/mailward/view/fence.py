@@ -54,6 +54,7 @@ class MailView:
         self, mailbox: Mailbox, label: str, rules: Callable[[], Settings], own: OwnMail
     ) -> None:
         self._mailbox = mailbox
+        self.traits = mailbox.traits
         self._rules = rules
         self._own = own
         self._label_id = ""

@@ -28,6 +28,7 @@ from mailward.providers.protocol import (
     Query,
     Ref,
     ThreadRef,
+    Traits,
 )
 
 T = TypeVar("T")
@@ -77,6 +78,7 @@ class ApiMailbox:
     def __init__(self, address: str, link: Link, allowed: frozenset[Method], cache: Cache) -> None:
         self.address = address
         self.features = FEATURES
+        self.traits = Traits()
         self._link = link
         self._client = Client(link, allowed)
         self._cache = cache

@@ -22,6 +22,7 @@ from mailward.providers.protocol import (
     Query,
     Ref,
     ThreadRef,
+    Traits,
 )
 
 FEATURES = frozenset(
@@ -36,12 +37,23 @@ FEATURES = frozenset(
         Feature.ASKS,
     }
 )
+_TRAITS = Traits(
+    lists_are_cheap=False,
+    flat_list_cost=False,
+    thread_versions=False,
+    reads_spam=False,
+    rewrites_drafts=True,
+    drafts_are_messages=False,
+    write_batch=20,  # each message is a request of its own
+    asks_owner=True,
+)
 
 
 class HostedMailbox:
     def __init__(self, caller: Caller, allowance: Allowance) -> None:
         self.address = caller.address
         self.features = FEATURES
+        self.traits = _TRAITS
         self._caller = caller
         self._allowance = allowance
         self._reader = Reader(caller)

@@ -29,6 +29,7 @@ from mailward.providers.protocol import (
     Query,
     Ref,
     ThreadRef,
+    Traits,
 )
 
 if TYPE_CHECKING:
@@ -78,6 +79,16 @@ class ImapMailbox:
     def features(self) -> frozenset[Feature]:
         everywhere = frozenset({Feature.ATTACHMENTS, Feature.CREATE_DRAFT})
         return everywhere | {Feature.RELABEL} if self._login.gmail else everywhere
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(
+            flat_list_cost=False,
+            thread_versions=False,
+            categories=False,
+            substring_search=not self._login.gmail,
+            web_link=bool(self._login.gmail),
+        )
 
     async def labels(self) -> Sequence[Label]:
         return await self._connection.run(lambda _, folders: folders.labels())

@@ -1,7 +1,8 @@
-"""The one place where settings, adapters, guards and desks are put together."""
+"""Puts settings, providers, gates and services together."""
 
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from mailward.admin.owner import OwnerService
 from mailward.auth.accounts import Account, Accounts
@@ -34,6 +35,7 @@ class Options:
     tool_set: str = ""
     defaults: Table = field(default_factory=dict)  # the file beats these
     overrides: Table = field(default_factory=dict)  # these beat the file
+    at_most: frozenset[Capability] = frozenset(Capability)
 
 
 class App:
@@ -48,16 +50,33 @@ class App:
         self.settings = SettingsSource(home.config, options.defaults, options.overrides)
         self.settings.current()  # a broken file stops the program here
         self.store = Store(home, self.accounts.data_key)
-        self.owner = OwnerService(self.store, self.open_services)
+        self.owner = OwnerService(self.store, self.services)
         self.announce: Announce = _tell_no_one
+        self._grants: dict[str, Grant] = {}  # of the accounts served, as they were at the start
+        self._opened: dict[str, AccountServices] = {}
 
     def router(self) -> AccountRouter:
         return AccountRouter(self._open_all, self.store)
 
-    def open_services(self, address: str, staging: Grant) -> AccountServices:
-        """Capabilities and fence are those of `staging`; the other rules are read afresh."""
+    def services(self, address: str, grant: Grant) -> AccountServices:
+        """Return the account's services under `grant`, narrowed by today's settings.
+
+        They check capabilities on each use. A fence is built in, so a new one opens new services.
+        """
+        services = self._cached(address, grant)
+        return self._cached(
+            address, replace(grant, fence=services.work.rules().label or grant.fence)
+        )
+
+    def _cached(self, address: str, grant: Grant) -> AccountServices:
+        key = json.dumps([address, asdict(grant)], sort_keys=True)
+        if key not in self._opened:
+            self._opened[key] = self._open(address, grant)
+        return self._opened[key]
+
+    def _open(self, address: str, staging: Grant) -> AccountServices:
         account = self.accounts.get(address)
-        source = SettingsSource(self.home.config, staging.defaults, staging.overrides)
+        source = self.settings.with_flags(staging.defaults, staging.overrides)
 
         def rules() -> Settings:
             return source.current(address)
@@ -70,7 +89,7 @@ class App:
 
         allowed = frozenset(map(Capability, staging.capabilities))
         granted = Permissions(allowed, account.scopes, frozenset(Feature)).capabilities
-        fixed = rules().model_copy(update={"label": staging.fence or None})
+        fixed = rules().model_copy(update={"allow": allowed, "label": staging.fence or None})
         own, ledger = self.store.own_mail(address, staging.fence), self.store.ledger(address)
         key, requests = self._key(account), RequestLedger(ledger)
         mailbox, sender = open_mailbox(account, key, granted, fixed, ask, requests)
@@ -78,7 +97,7 @@ class App:
         guarded_search = GuardedSearch(mailbox, fence, redactor, text_of)
         work = Workspace(
             address=address,
-            permissions=Permissions(allowed, account.scopes, mailbox.features),
+            granted=Permissions(allowed, account.scopes, mailbox.features),
             staging=staging,
             rules=rules,
             mail=fence,
@@ -103,20 +122,24 @@ class App:
         return services
 
     async def close(self) -> None:
-        await self.owner.close()
+        for services in list(self._opened.values()):
+            await services.close()
         self.store.database.close()
 
     def _open_all(self) -> list[AccountServices]:
         options = self.options
-        named = [self.accounts.get(address.strip().lower()) for address in options.accounts]
-        served = []
-        for account in dict.fromkeys(named or self.accounts.list()):
-            settings = self.settings.current(account.address)
-            staging = Grant(tuple(sorted(settings.allow)), settings.label or "", options.tool_set)
-            staging = replace(staging, defaults=options.defaults, overrides=options.overrides)
-            served.append(self.open_services(account.address, staging))
-            self.owner.adopt(served[-1])
-        return served
+        if not self._grants:
+            named = [self.accounts.get(address.strip().lower()) for address in options.accounts]
+            for account in named or self.accounts.list():
+                settings = self.settings.current(account.address)
+                self._grants[account.address] = Grant(
+                    capabilities=tuple(sorted(settings.allow & options.at_most)),
+                    fence=settings.label or "",
+                    tool_set=options.tool_set,
+                    defaults=options.defaults,
+                    overrides=options.overrides,
+                )
+        return [self.services(address, grant) for address, grant in self._grants.items()]
 
     def _key(self, account: Account) -> Tokens | Password:
         if account.via == "imap":

@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -42,6 +43,24 @@ class Home:
     def create(self) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path.chmod(0o700)
+
+    @contextmanager
+    def lock(self, file: Path) -> Iterator[None]:
+        """Keep other writers of `file` waiting. SQLite's lock is portable, and a crash frees it."""
+        import sqlite3
+
+        lock = file.with_suffix(".lock")
+        try:
+            self.create()
+            lock.touch(mode=0o600)
+            with closing(sqlite3.connect(lock, timeout=30, isolation_level=None)) as holder:
+                holder.execute("BEGIN EXCLUSIVE")
+                yield
+        except (OSError, sqlite3.Error) as error:
+            raise Unavailable(
+                f"{file} cannot be changed: {error}.",
+                "Check the folder's owner and mode, and try again.",
+            ) from error
 
     def write(self, file: Path, text: str) -> None:
         """Replace a file of this folder in one step, with mode 0600."""

@@ -1,8 +1,11 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from mailward.config import Capability, Limit, SettingsSource
 from mailward.config.editing import edit_config
 from mailward.errors import Invalid
+from mailward.services.compose.pairing import set_paired
 
 
 def load(home, text, account="", **layers):
@@ -75,3 +78,17 @@ def test_an_edit_keeps_comments_and_never_writes_a_bad_file(home):
         edit_config(home, {"send.trusted": ["gmail.com"]})
     assert home.config.read_text().startswith("# mine\ndry_run = true")
     assert SettingsSource(home.config).current().send.trusted == ("ana@example.org",)
+
+
+def test_deny_is_subtracted_last_and_an_accounts_list_adds_to_the_common_one(home):
+    home.write(home.config, 'deny = ["send"]\n[accounts."a@example.org"]\ndeny = ["draft"]\n')
+    source = SettingsSource(home.config, {}, {"allow": ["read", "draft", "send", "bulk-send"]})
+    assert source.current().allow == {"read", "draft"}
+    assert source.current("a@example.org").allow == {"read"}
+
+
+def test_edits_at_the_same_time_are_all_kept(home):
+    addresses = [f"a{n}@example.org" for n in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda address: set_paired(home, address, True), addresses))
+    assert list(SettingsSource(home.config).current().send.paired) == addresses

@@ -109,7 +109,9 @@ class World:
     @asynccontextmanager
     async def serve(self, allow=EVERYTHING, label=None, **client):
         """The same server in this process, which saves a second of start-up for each test."""
-        overrides = {"allow": allow.split(",")} | ({"label": label} if label else {})
+        overrides = ({"allow": allow.split(",")} if allow else {}) | (
+            {"label": label} if label else {}
+        )
         app = App(self.home, Options(overrides=overrides))
         async with (
             running(app, tools.tool_set) as server,

@@ -7,7 +7,7 @@ from mailward.auth.consent import IDENTITY_SCOPES
 from mailward.auth.vault import Where
 from mailward.config import Capability, Settings, SettingsSource
 from mailward.config.editing import edit_config
-from mailward.config.loading import written_tables
+from mailward.config.loading import read_config, written_tables
 from mailward.home import Home
 from mailward.policy.capabilities import Permissions, scopes_to_request
 
@@ -44,7 +44,7 @@ class Choices:
 def save_rules(home: Home, address: str, choices: Choices) -> None:
     """A key for all accounts is written only while no other account could be affected by it."""
     current = SettingsSource(home.config).current(address)
-    tables = written_tables(home.config)
+    tables = written_tables(read_config(home.config))
     common, own = tables.pop(""), tables.pop(address, {})
     alone = not tables and all(each.address == address for each in Accounts(home).list())
 

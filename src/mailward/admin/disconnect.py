@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from mailward.admin.guidance import APP_PASSWORDS_PAGE
 from mailward.auth import oauth
-from mailward.auth.accounts import LOCK_FILE, Account, Accounts
+from mailward.auth.accounts import Account, Accounts
 from mailward.auth.client import SavedClient
 from mailward.auth.tokens import off_loop
 from mailward.errors import MailwardError
@@ -45,7 +45,7 @@ async def _revoke(accounts: Accounts, account: Account) -> str:
 def remove_state(home: Home, keep_log: bool) -> list[str]:
     """Delete Mailward's own files, by name, and return the names of what is left in the folder."""
     SavedClient(home).delete()
-    files = [home.config, home.accounts, home.http_token, home.path / LOCK_FILE]
+    files = [home.config, home.accounts, home.http_token, *home.path.glob("*.lock")]
     files += home.secrets.glob("login-*.json")
     if not keep_log:
         database = home.database.name

@@ -1,8 +1,7 @@
 """What only the owner can do, on the page or at the terminal. No tool reaches this module."""
 
-import json
 from collections.abc import Callable, Collection
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from mailward.errors import AnswerLost, Conflict, Invalid, MailwardError, NotFound
 from mailward.jobs.approvals import Channel, Watch, require_digest
@@ -28,11 +27,6 @@ class OwnerService:
     ) -> None:
         self._store = store
         self._open_services = open_services
-        self._served: dict[str, AccountServices] = {}
-
-    def adopt(self, services: AccountServices) -> None:
-        """Use a server's own desk for its items: it has the caches and the count of quota."""
-        self._served[_key(services.work.address, services.work.staging)] = services
 
     def items(self) -> list[Job]:
         """Newest first: all that are open or unsettled, and the last day's finished ones."""
@@ -184,11 +178,7 @@ class OwnerService:
 
     async def undo(self, item: Job) -> Undone:
         """The result may be `waiting`, where taking a change back would itself hide mail."""
-        return await self._services(item).undo.undo(item.id)
-
-    async def close(self) -> None:
-        for services in self._served.values():
-            await services.close()
+        return await self._open_services(item.account, item.staging.for_owner()).undo.undo(item.id)
 
     async def _keep(self, services: AccountServices, item: Job, step: Step) -> None:
         items = self._store.items
@@ -206,14 +196,7 @@ class OwnerService:
         self._store.audit.record_item(item, "keep as draft", "done", step.facts)
 
     def _services(self, item: Job) -> AccountServices:
-        key = _key(item.account, item.staging)
-        if key not in self._served:
-            self._served[key] = self._open_services(item.account, item.staging)
-        return self._served[key]
-
-
-def _key(account: str, staging: Grant) -> str:
-    return json.dumps([account, asdict(staging)], sort_keys=True)
+        return self._open_services(item.account, item.staging)
 
 
 def _note_on(item: Job, step: Step) -> str:

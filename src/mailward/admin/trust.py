@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from mailward.auth.accounts import Accounts
 from mailward.config import SettingsSource
-from mailward.config.editing import edit_config
+from mailward.config.editing import editing
 from mailward.config.model import SendSettings
 from mailward.errors import Invalid, NotFound
 from mailward.home import Home
@@ -30,14 +30,22 @@ class Trust:
 
     def add(self, entries: Sequence[str]) -> list[str]:
         added = self._checked(entries)
-        self._write(list(dict.fromkeys([*self.entries(), *added])), "trust", added)
+        with editing(self._home) as config:
+            now = config.settings(self._account).send.trusted
+            config.set({"send.trusted": list(dict.fromkeys([*now, *added]))}, self._account)
+        self._record("trust", added)
         return added
 
     def remove(self, entries: Sequence[str]) -> list[str]:
-        removed, now = self._checked(entries), self.entries()
-        if absent := [each for each in removed if each not in now]:
-            raise NotFound(f"{absent[0]} is not on that list.", "`mailward trust list` shows it.")
-        self._write([each for each in now if each not in removed], "distrust", removed)
+        removed = self._checked(entries)
+        with editing(self._home) as config:
+            now = config.settings(self._account).send.trusted
+            if absent := [each for each in removed if each not in now]:
+                hint = "`mailward trust list` shows it."
+                raise NotFound(f"{absent[0]} is not on that list.", hint)
+            rest = [each for each in now if each not in removed]
+            config.set({"send.trusted": rest}, self._account)
+        self._record("distrust", removed)
         return removed
 
     def _of(self, account: str) -> list[str]:
@@ -51,8 +59,7 @@ class Trust:
             cause = error.errors()[0]["msg"].removeprefix("Value error, ")
             raise Invalid(f"Nothing was changed: {cause}.", "Example: ana@example.org") from None
 
-    def _write(self, entries: list[str], action: str, changed: list[str]) -> None:
-        edit_config(self._home, {"send.trusted": entries}, self._account)
+    def _record(self, action: str, changed: list[str]) -> None:
         store = Store(self._home, self._accounts.data_key)
         with closing(store.database):
             store.audit.record(self._account, action, "ok", recipients=changed)

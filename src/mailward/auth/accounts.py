@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, get_args
 
@@ -12,7 +12,6 @@ from mailward.errors import AuthFailed, Invalid, Unavailable
 from mailward.home import Home
 
 Via = Literal["api", "hosted", "imap"]
-LOCK_FILE = "accounts.lock"
 _FORMAT = 1
 _DATA_KEY = "data_key"
 
@@ -169,21 +168,8 @@ class Accounts:
 
     @contextmanager
     def _locked(self) -> Iterator[dict[str, Account]]:
-        """One writer at a time. SQLite's lock works on every system and dies with its holder."""
-        import sqlite3
-
-        lock = self._home.path / LOCK_FILE
-        try:
-            self._home.create()
-            lock.touch(mode=0o600)
-            with closing(sqlite3.connect(lock, timeout=30, isolation_level=None)) as holder:
-                holder.execute("BEGIN EXCLUSIVE")
-                yield self._read()
-        except (OSError, sqlite3.Error) as error:
-            raise Unavailable(
-                f"{self._home.accounts} cannot be changed: {error}.",
-                "Check the folder's owner and mode, and try again.",
-            ) from error
+        with self._home.lock(self._home.accounts):
+            yield self._read()
 
     def list(self) -> list[Account]:
         """In the order in which they were first connected."""

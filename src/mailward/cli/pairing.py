@@ -56,13 +56,9 @@ def show(account: Account = "", as_json: Json = False) -> None:
 
 
 def _set(text: str, paired: bool, account: str) -> tuple[str, bool]:
-    from contextlib import closing
-
-    from mailward.app import App
     from mailward.home import Home
     from mailward.mail.addresses import parse_address
     from mailward.services.compose.pairing import set_paired
 
-    address, home = parse_address(text).key, Home.locate()
-    with closing(App(home).store.database) as database, database.transaction():
-        return address, set_paired(home, address, paired, account)
+    address = parse_address(text).key
+    return address, set_paired(Home.locate(), address, paired, account)

@@ -1,43 +1,101 @@
-"""Reading config.toml, layered with flags and per-account tables."""
+"""Reads config.toml, layered with flags and per-account tables."""
 
 import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from mailward.config.model import Limit, LimitSettings, Settings
+from mailward.config.model import Capability, Limit, LimitSettings, Settings
 from mailward.errors import Invalid
 
 Table = Mapping[str, Any]
 
 
 @dataclass
+class _Snapshot:
+    texts: dict["_ConfigFile", str | Invalid] | None  # None once its block has ended
+
+
+_snapshot: ContextVar[_Snapshot | None] = ContextVar("snapshot", default=None)
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Read config.toml at most once in this block, so that no rule changes halfway through it.
+
+    An inner block reads the file again, and so does a task that outlives the block.
+    """
+    taken = _Snapshot({})
+    token = _snapshot.set(taken)
+    try:
+        yield
+    finally:
+        taken.texts = None
+        _snapshot.reset(token)
+
+
+@dataclass(eq=False)
+class _ConfigFile:
+    """Gives the text of config.toml, and keeps the last one if the file turns blank or is gone.
+
+    Editors empty a file before they write it. Falling back to the defaults would lift guards.
+    """
+
+    path: Path
+    _last: str = ""
+
+    def text(self) -> str:
+        taken = _snapshot.get()
+        texts = {} if taken is None or taken.texts is None else taken.texts
+        if self not in texts:
+            try:
+                read = read_config(self.path)
+                texts[self] = self._last = read if read.strip() else self._last
+            except Invalid as error:
+                texts[self] = error
+        if isinstance(text := texts[self], Invalid):
+            raise text
+        return text
+
+
 class SettingsSource:
-    """The settings as they stand now: an owner's edit takes effect without a restart.
+    """Gives the settings as they stand now, and raises `Invalid` while the file is broken.
 
     `defaults` lie under the file and `overrides` (flags) over it; both have the file's shape.
     A limit among the defaults is a ceiling too: where the file also has one, the lower holds.
     """
 
-    file: Path
-    defaults: Table = field(default_factory=dict)
-    overrides: Table = field(default_factory=dict)
-    _text: str | None = field(default=None, init=False)
-    _by_account: dict[str, Settings] = field(default_factory=dict, init=False)
+    def __init__(
+        self, file: Path, defaults: Table | None = None, overrides: Table | None = None
+    ) -> None:
+        self.file = file
+        self.defaults = defaults or {}
+        self.overrides = overrides or {}
+        self._reader = _ConfigFile(file)
+        self._text: str | None = None
+        self._by_account: dict[str, Settings] = {}
+
+    def with_flags(self, defaults: Table, overrides: Table) -> "SettingsSource":
+        """Return a source with other flags that always sees the same text as this one."""
+        other = SettingsSource(self.file, defaults, overrides)
+        other._reader = self._reader
+        return other
 
     def current(self, account: str = "") -> Settings:
-        text = read_config(self.file)
+        text = self._reader.text()
         if text != self._text:
             self._by_account = self.check(text)
             self._text = text
         return self._by_account.get(account.lower(), self._by_account[""])
 
     def check(self, text: str) -> dict[str, Settings]:
-        """The settings that `text` gives each account that it names, and under "" the rest."""
+        """Return the settings of each account that `text` names, and under "" of the rest."""
         try:
             common = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
@@ -60,7 +118,9 @@ class SettingsSource:
         try:
             # Checked without the flags too, so that a flag cannot hide a mistake in the file.
             Settings.model_validate(layered(*tables))
-            settings = Settings.model_validate(layered(self.defaults, *tables, self.overrides))
+            denied = {"deny": [name for table in tables for name in table.get("deny", ())]}
+            merged = layered(self.defaults, *tables, denied, self.overrides)
+            settings = _without_denied(Settings.model_validate(merged))
             return _capped(settings, self.defaults.get("limits", {}))
         except ValidationError as error:
             first = error.errors()[0]
@@ -79,6 +139,13 @@ class SettingsSource:
 
     def _bad(self, key: str, problem: str) -> Invalid:
         return Invalid(f"{self.file}: {key}: {problem}.", "Correct or remove that key.")
+
+
+def _without_denied(settings: Settings) -> Settings:
+    allow = settings.allow - settings.deny
+    if Capability.SEND not in allow:
+        allow -= {Capability.BULK_SEND}
+    return settings.model_copy(update={"allow": allow})
 
 
 def _capped(settings: Settings, ceilings: Table) -> Settings:
@@ -105,15 +172,15 @@ def read_config(file: Path) -> str:
         raise Invalid(f"{file} cannot be read: {error.strerror}.", "Check its mode.") from None
 
 
-def written_tables(file: Path) -> dict[str, Table]:
-    """What the file itself sets, by account; "" is for all, and comes last. Check it first."""
-    common = tomllib.loads(read_config(file))
+def written_tables(text: str) -> dict[str, Table]:
+    """Return what a checked file sets, by account. The common table is under "", and last."""
+    common = tomllib.loads(text)
     own = {name.strip().lower(): table for name, table in common.pop("accounts", {}).items()}
     return own | {"": common}
 
 
 def layered(*tables: Table) -> Table:
-    """Later tables win, key by key."""
+    """Merge tables key by key. Later ones win."""
 
     def over(below: Table, above: Table) -> Table:
         merged = dict(below)

@@ -41,15 +41,20 @@ def _capabilities(names: object) -> frozenset[Capability]:
     cleaned = {str(name).strip().lower() for name in names}
     if unknown := cleaned - set(Capability):
         raise ValueError(f"{min(unknown)!r} is not one of: {', '.join(Capability)}")
-    if Capability.BULK_SEND in cleaned and Capability.SEND not in cleaned:
-        raise ValueError("bulk-send needs send too")
     return frozenset(map(Capability, cleaned))
+
+
+def _allowed(names: object) -> frozenset[Capability]:
+    allowed = _capabilities(names)
+    if Capability.BULK_SEND in allowed and Capability.SEND not in allowed:
+        raise ValueError("bulk-send needs send too")
+    return allowed
 
 
 def parse_capabilities(text: str) -> frozenset[Capability]:
     """Read the comma-separated list that `--allow` takes."""
     try:
-        return _capabilities([name for name in text.split(",") if name.strip()] or [""])
+        return _allowed([name for name in text.split(",") if name.strip()] or [""])
     except ValueError as error:
         raise Invalid(f"--allow: {error}.", "For example: --allow read,draft,send") from None
 
@@ -211,9 +216,11 @@ class GmailSettings(_Table):
 
 
 class Settings(_Table):
-    allow: Annotated[frozenset[Capability], PlainValidator(_capabilities)] = frozenset(
+    allow: Annotated[frozenset[Capability], PlainValidator(_allowed)] = frozenset(
         {Capability.READ, Capability.DRAFT}
     )
+    # Loading subtracts it from `allow`. An account's list adds to the common one.
+    deny: Annotated[frozenset[Capability], PlainValidator(_capabilities)] = frozenset()
     label: _Name | None = None
     processed_label: _Name | None = None
     secrets: Annotated[Literal["keychain", "file"], BeforeValidator(_keyword)] = "keychain"

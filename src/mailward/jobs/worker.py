@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from dataclasses import asdict, dataclass
 from typing import TypeVar
 
+from mailward.config import Capability, snapshot
 from mailward.errors import (
     Conflict,
     Invalid,
@@ -18,12 +19,19 @@ from mailward.errors import (
     Unavailable,
 )
 from mailward.jobs.workspace import Workspace
+from mailward.policy.capabilities import LABELS
 from mailward.providers.protocol import Question
 from mailward.store.jobs import LEASE_SECONDS
 from mailward.store.records import Facts, Job, JobKind, Phase, Step, StepState
 
 T = TypeVar("T")
 
+_NEEDS = {
+    JobKind.SEND: Capability.SEND,
+    JobKind.CHANGE: Capability.ORGANIZE,
+    JobKind.FILTER: Capability.FILTERS,
+    JobKind.DELETE: Capability.DELETE,
+}
 _QUOTA_WAITS = 13
 _log = logging.getLogger(__name__)
 _GRACE_SECONDS = 1.5  # clients kill a server that lingers about two seconds after they hang up
@@ -66,13 +74,18 @@ class Run:
         store = self.work.store
         if self.stopping:
             raise asyncio.CancelledError
-        with store.database.transaction():
+        with store.database.transaction(), snapshot():
             store.items.renew(self.item, self.lease)
             if store.items.steps(self.item, step.position)[0].state is not step.state:
                 raise Conflict("It was cancelled.")
             try:
                 self.work.stop_if_dry_run()
                 self.work.stop_if_paused()
+                self.work.require_current_fence()
+                if needed := _NEEDS.get(self.item.kind):
+                    self.work.permissions.require(
+                        needed, scope=LABELS if needed is Capability.DELETE else ""
+                    )
             except MailwardError as error:
                 raise Blocked(error) from error
             yield

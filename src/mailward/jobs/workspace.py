@@ -1,7 +1,7 @@
 """What every service of one account works with. It holds the fence, never the bare mailbox."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from zoneinfo import ZoneInfo
 
@@ -44,7 +44,7 @@ class Directory:
 @dataclass(frozen=True)
 class Workspace:
     address: str
-    permissions: Permissions
+    granted: Permissions  # as the grant has them
     staging: Grant
     rules: Callable[[], Settings]
     mail: MailView
@@ -56,13 +56,23 @@ class Workspace:
     budgets: Budgets
     own: OwnMail
 
+    @property
+    def permissions(self) -> Permissions:
+        """What the grant allows and today's settings still do."""
+        return replace(self.granted, allowed=self.granted.allowed & self.rules().allow)
+
+    def require_current_fence(self) -> None:
+        """Raise if the owner has set another fence since these services were opened."""
+        if self.rules().label not in (None, self.staging.fence):
+            raise NotAllowed("The owner's rules have changed.", "The rest was not done.")
+
     def can(self, feature: Feature) -> bool:
-        return feature in self.permissions.features
+        return feature in self.granted.features
 
     @property
     def can_label(self) -> bool:
         """Whether Mailward itself could put a label on a message, whatever the model may do."""
-        return self.can(Feature.RELABEL) and self.permissions.has_scope(MODIFY)
+        return self.can(Feature.RELABEL) and self.granted.has_scope(MODIFY)
 
     @property
     def zone(self) -> tzinfo | None:

@@ -12,14 +12,29 @@ _MAX_TRUSTED_RECIPIENTS = 20
 
 
 def listed(address: str, entries: Collection[str]) -> bool:
-    """Whether the whole address, or its exact domain, is among the entries."""
+    """Return whether the whole address, or its exact domain, is among the entries."""
     address = address.lower()
     return address in entries or address.rpartition("@")[2] in entries
 
 
 def canonical(address: str) -> str:
-    """The mailbox behind an address: without its +tag, and on Gmail without dots."""
+    """Return the mailbox behind an address: without its +tag, and on Gmail without dots."""
     return mailbox_key(Address(address))
+
+
+def is_blocked(address: str, entries: Collection[str]) -> bool:
+    """Return whether an entry names the mailbox, in any spelling, or a domain that it is under.
+
+    Other spellings and subdomains widen a block, and never a permission.
+    """
+    mailbox = canonical(address)
+    domains = {f".{each.lower().rpartition('@')[2]}" for each in (address, mailbox)}
+    return any(
+        canonical(entry) == mailbox
+        if "@" in entry
+        else any(domain.endswith(f".{entry}") for domain in domains)
+        for entry in entries
+    )
 
 
 def check_recipients(recipients: Sequence[str], rules: SendSettings) -> None:
@@ -27,13 +42,10 @@ def check_recipients(recipients: Sequence[str], rules: SendSettings) -> None:
         raise NotAllowed(
             f"A message can have at most {MAX_RECIPIENTS} recipients.", "Name fewer of them."
         )
-    # Other spellings of a mailbox widen a block, and never a permission.
-    blocked = {canonical(entry) if "@" in entry else entry for entry in rules.blocked}
     refused = [
         address
         for address in recipients
-        if listed(address, blocked)
-        or listed(canonical(address), blocked)
+        if is_blocked(address, rules.blocked)
         or (rules.allowed and not listed(address, rules.allowed))
         or (rules.pairing and address.lower() not in rules.paired)
     ]

@@ -14,8 +14,9 @@ from mailward.errors import Invalid, MailwardError, NotAllowed, Unavailable
 from mailward.jobs.prompts import Announce
 from mailward.jobs.workspace import DryRun
 from mailward.server.call import Call, InputRequired
+from mailward.server.catalog import Catalog
 from mailward.server.schema import conform
-from mailward.server.toolset import ToolSet
+from mailward.server.toolset import Tool, ToolSet
 from mailward.services.router import AccountRouter
 
 _log = logging.getLogger(__name__)
@@ -25,11 +26,18 @@ _CLIENT_ARGUMENT = "wait_for_previous"
 
 
 class Dispatcher:
-    def __init__(self, tool_set: ToolSet, router: AccountRouter, announce: Announce) -> None:
-        self._set = tool_set
+    def __init__(self, catalog: Catalog, router: AccountRouter, announce: Announce) -> None:
+        self._catalog = catalog
         self._router = router
         self._announce = announce
-        self._tools = {tool.name: tool for tool in tool_set.tools}
+
+    @property
+    def _set(self) -> ToolSet:
+        return self._catalog.last()
+
+    @property
+    def _tools(self) -> dict[str, Tool]:
+        return {tool.name: tool for tool in self._set.tools}
 
     def server(self) -> Server[Any]:
         return Server(
@@ -69,7 +77,7 @@ class Dispatcher:
 
     async def _run(self, call: Call) -> types.CallToolResult:
         name = call.params.name
-        if name in self._set.unlisted:
+        if name in self._catalog.current().unlisted:
             raise NotAllowed(self._set.unlisted[name], "Tell the owner what you wanted.")
         if name not in self._tools:
             raise Invalid(f"There is no tool {name[:80]!r}.", "Use one from the tool list.")

@@ -1,4 +1,4 @@
-"""Running a server, from its options to its clean end."""
+"""Runs a server, from its options to its clean end."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -10,6 +10,7 @@ from mcp.server.stdio import stdio_server
 
 from mailward.app import App
 from mailward.server.app import Dispatcher
+from mailward.server.catalog import Catalog
 from mailward.server.toolset import ToolSet
 from mailward.services.router import AccountRouter
 from mailward.store.records import Job
@@ -25,7 +26,7 @@ async def running(app: App, make_tool_set: MakeToolSet) -> AsyncIterator[Server[
     site: ReviewSite | None = None
 
     async def announce(item: Job) -> None:
-        """The page, and its port, come into being only when something first waits."""
+        """Open the review page. Its port is opened only when a job first waits."""
         nonlocal site
         if "page" in app.settings.current(item.account).approval.channels:
             from mailward.web.review import ReviewSite
@@ -34,15 +35,21 @@ async def running(app: App, make_tool_set: MakeToolSet) -> AsyncIterator[Server[
             await site.announce(item)
 
     app.announce = announce
+    watching: asyncio.Task[None] | None = None
     try:
         router = app.router()
         await router.check_fences()
-        yield Dispatcher(make_tool_set(app, router), router, announce).server()
+        catalog = Catalog(router, lambda: make_tool_set(app, router))
+        server = Dispatcher(catalog, router, announce).server()
+        catalog.attach(server)
+        watching = asyncio.create_task(catalog.watch())
+        yield server
     finally:
-        await app.owner.close()
+        if watching:
+            watching.cancel()
+        await app.close()
         if site:
             await site.close()
-        app.store.database.close()
 
 
 async def serve_stdio(app: App, make_tool_set: MakeToolSet) -> None:

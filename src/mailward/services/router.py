@@ -32,6 +32,10 @@ class AccountRouter:
         self.served = open_all()
         self._given_out: Lru[str, frozenset[str]] = Lru(_IDS_REMEMBERED)  # for which addresses
 
+    def refresh(self) -> None:
+        """Take up a fence that was set, or a first account that was connected, since the start."""
+        self.served = self._open_all()
+
     async def check_fences(self) -> None:
         """A fence with no label stops the server. Out of reach, it still refuses every call."""
 
@@ -57,7 +61,6 @@ class AccountRouter:
 
     def chosen(self, account: str = "") -> Sequence[AccountServices]:
         """The account named, or else all of them."""
-        self.served = self.served or self._open_all()  # the owner may have connected since
         if not self.served:
             raise AuthFailed(
                 "No Gmail account is connected.",

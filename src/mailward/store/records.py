@@ -8,7 +8,7 @@ messages or chunks that it consists of; once done, they are the journal that und
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -58,6 +58,11 @@ class Grant:
     tool_set: str = ""
     defaults: Facts = field(default_factory=dict)
     overrides: Facts = field(default_factory=dict)
+
+    def for_owner(self) -> "Grant":
+        """Return this grant exempt from later narrowing, which is meant for the model alone."""
+        fixed = {"allow": list(self.capabilities), "deny": [], "label": self.fence or None}
+        return replace(self, overrides={**self.overrides, **fixed})
 
 
 @dataclass(frozen=True)

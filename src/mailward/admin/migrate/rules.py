@@ -20,7 +20,7 @@ def edits_for(home: Home, legacy: Legacy) -> Edits:
     # Lists are taken once. After that they are the owner's to edit here.
     is_new = bool(legacy.lists) and not is_imported(legacy.product, legacy.lists, everyone[""])
     edits: Edits = {}
-    for account, table in written_tables(home.config).items():
+    for account, table in written_tables(read_config(home.config)).items():
         settings = everyone[account]
         values = _lists(legacy, settings) if is_new else {}
         if legacy.pairing and not settings.send.pairing:

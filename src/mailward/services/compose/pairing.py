@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from mailward import clock
-from mailward.config import Capability, SettingsSource
-from mailward.config.loading import written_tables
+from mailward.config import Capability
 from mailward.home import Home
 from mailward.jobs.approvals import Approvals
 from mailward.jobs.review import Review
@@ -17,17 +16,16 @@ from mailward.store.records import Job, JobKind, NewStep, StepState
 def set_paired(home: Home, address: str, paired: bool, account: str = "") -> bool:
     """Edit the list that holds for `account`: its own, or else the common one.
 
-    Returns whether that changed anything. Call it inside a database transaction, which keeps two
-    processes from overwriting each other's edit.
+    Returns whether that changed anything.
     """
-    from mailward.config.editing import edit_config
+    from mailward.config.editing import editing
 
-    before = SettingsSource(home.config).current(account).send.paired
-    if (address in before) == paired:
-        return False
-    has_own_list = "paired" in written_tables(home.config).get(account.lower(), {}).get("send", {})
-    after = sorted({*before} ^ {address})
-    edit_config(home, {"send.paired": after}, account if has_own_list else "")
+    with editing(home) as config:
+        before = config.settings(account).send.paired
+        if (address in before) == paired:
+            return False
+        has_own_list = "paired" in config.tables().get(account.lower(), {}).get("send", {})
+        config.set({"send.paired": sorted({*before} ^ {address})}, account if has_own_list else "")
     return True
 
 

@@ -69,8 +69,7 @@ async def try_beliefs(
     try:
         account = app.accounts.get(address)  # with the scopes that the last refresh showed
         settings = app.settings.current(address).model_copy(update={"allow": _ACTS, "label": None})
-        services = app.open_services(address, _STAGING)
-        app.owner.adopt(services)
+        services = app.services(address, _STAGING.for_owner())
         key, requests = await _key(app, account), RequestLedger(services.work.ledger)
         async with opened(account, key, settings, questions.ask, requests) as mailbox:
             trial = LiveRun(

@@ -79,12 +79,8 @@ class _ReaderWiring(App):
             if variables.password:
                 accounts = _GivenAccount(variables.login())
             address = _chosen(accounts, [*options.accounts, variables.address])
-            settings = source.current(address)
-            fixed = {
-                "allow": sorted(settings.allow & _AT_MOST),
-                "label": variables.fence(settings.label),
-            }
-            options = replace(options, accounts=[address], overrides={**options.overrides, **fixed})
+            defaults = {**options.defaults, "label": variables.fence(source.current(address).label)}
+            options = replace(options, accounts=[address], defaults=defaults, at_most=_AT_MOST)
         except (Invalid, AuthFailed) as problem:
             self.problem = problem
         super().__init__(home, options, accounts)

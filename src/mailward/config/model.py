@@ -100,7 +100,7 @@ def _limit(text: object) -> Limit:
     return Limit(**windows)
 
 
-_PUBLIC_DOMAINS = frozenset(
+PUBLIC_DOMAINS = frozenset(
     {
         *("gmail.com", "googlemail.com", "outlook.com", "hotmail.com", "live.com", "msn.com"),
         *("yahoo.com", "ymail.com", "aol.com", "icloud.com", "me.com", "mac.com", "mail.com"),
@@ -133,7 +133,7 @@ def _address(text: str) -> str:
 
 
 def _not_public(entry: str) -> str:
-    if entry in _PUBLIC_DOMAINS:
+    if entry in PUBLIC_DOMAINS:
         raise ValueError(f"anyone can get an address at {entry}; trust single addresses there")
     return entry
 

@@ -10,7 +10,6 @@ from mailward.errors import MailwardError
 from mailward.services.account import AccountServices
 from mailward.services.read.search import Found
 from mailward.services.read.summaries import ThreadSummary
-from mailward.services.triage.unanswered import Queue, Wait, Waits
 
 T = TypeVar("T")
 Failures = Mapping[AccountServices, MailwardError]
@@ -96,55 +95,6 @@ class MergedSearch:
         latest = [page for page in self.unfinished.values() if page]
         total = self.shown + len(self.held) + sum(page.following for page in latest)
         return total, all(page.counted_all for page in latest) and not self.lost_some
-
-
-@dataclass(frozen=True)
-class MergedWaits:
-    """`needs_reply` or `awaiting_reply`, longest wait first. Also the state behind a cursor."""
-
-    awaiting: bool
-    query: str
-    days: int | None
-    unfinished: Mapping[AccountServices, Queue | None]  # None until the account has been listed
-    held: Sequence[tuple[AccountServices, Wait]] = ()
-    missing: Sequence[tuple[AccountServices, str]] = ()  # this and the next: of this call
-    failures: Failures = field(default_factory=dict)
-    lost_some: bool = False  # in any call
-
-    async def filled(self, limit: int) -> "MergedWaits":
-        room = {services: limit - _held_of(services, self.held) for services in self.unfinished}
-
-        async def examine(services: AccountServices) -> Waits:
-            queue = self.unfinished[services]
-            queue = queue or await services.triage.queue(self.awaiting, self.query, self.days)
-            return await services.triage.waits(queue, room[services])
-
-        short = [services for services in self.unfinished if room[services] > 0]
-        pages, failures = await ask_each(short, examine)
-        unfinished = {
-            services: queue for services, queue in self.unfinished.items() if services not in short
-        }
-        unfinished |= {
-            services: page.rest for services, page in pages.items() if page.rest.candidates
-        }
-        held = [
-            *self.held,
-            *((services, one) for services, page in pages.items() for one in page.found),
-        ]
-        missing = [(services, one) for services, page in pages.items() for one in page.missing]
-        listed_all = all(page.rest.listed_all for page in pages.values())
-        return replace(
-            self,
-            unfinished=unfinished,
-            held=sorted(held, key=lambda pair: pair[1].since),
-            missing=missing,
-            failures=failures,
-            lost_some=self.lost_some or bool(missing or failures) or not listed_all,
-        )
-
-    def after(self, shown: int) -> "MergedWaits | None":
-        rest = replace(self, held=self.held[shown:])
-        return rest if rest.held or rest.unfinished else None
 
 
 def _held_of(services: AccountServices, held: Sequence[tuple[AccountServices, object]]) -> int:

@@ -7,6 +7,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import TypeVar
 
 from mailward.config import Settings
@@ -47,6 +48,7 @@ class FencedThread:
     partly_hidden: bool
     answered_outside: bool  # the owner's reply is the newest message, and lies outside the fence
     version: str = ""  # empty where mail is hidden, since it counts changes to that too
+    later_outside: tuple[str, ...] = ()  # ids of others' mail outside, after all else
 
 
 class MailView:
@@ -106,7 +108,10 @@ class MailView:
                 answered = _answered_outside(thread.messages, inside)
                 hidden = len(messages) < len(thread.messages)
                 version = "" if self.hides_mail else thread.version
-                found[thread.id] = FencedThread(thread.id, messages, hidden, answered, version)
+                later = _later_outside(thread.messages, inside) if self.label else ()
+                found[thread.id] = FencedThread(
+                    thread.id, messages, hidden, answered, version, later
+                )
         return Fetched(found, _missing([ref.id for ref in refs], found, fetched.missing, "thread"))
 
     async def versioned(self, thread_ids: Sequence[str]) -> list[ThreadRef]:
@@ -167,6 +172,17 @@ class MailView:
         sent = self._pages(Query(after_term(since), (SENT,)))
         return {ref.thread_id async for page in sent for ref in page}
 
+    async def later_outside(self, thread_id: str, message_id: str) -> list[str]:
+        """Ids of what others wrote in a thread after that message, and the view hides."""
+        if not self.hides_mail:
+            return []
+        fetched = await self._mailbox.get_threads([ThreadRef(thread_id)], Detail.HEADERS)
+        mail = [each for thread in require_all(fetched).values() for each in thread.messages]
+        ids = [each.id for each in mail]
+        later = mail[ids.index(message_id) + 1 :] if message_id in ids else []
+        inside = {each.id for each in await self._inside(later)}
+        return [one.id for one in later if not (one.id in inside or one.labels & {SENT, DRAFT})]
+
     async def written_in(self, thread_ids: Collection[str]) -> set[str]:
         """Likewise, at any time, for these threads. No minute lists all of a hosted Sent."""
         if Feature.ASKS not in self._mailbox.features or len(thread_ids) > 4 * FEW:
@@ -176,7 +192,7 @@ class MailView:
         return {each.thread_id for each in mail if SENT in each.labels}
 
     async def has_written_to(self, address: str) -> bool:
-        """For the owner's review alone: it looks past the fence."""
+        """It looks past the fence, so the answer must never be shown to the model."""
         text = " OR ".join(f"{field}:{query_value(address)}" for field in ("to", "cc", "bcc"))
         return bool((await self._mailbox.list_messages(Query(text, (SENT,)), 1)).items)
 
@@ -336,6 +352,12 @@ def _answered_outside(thread: Sequence[Message], inside: Collection[str]) -> boo
         if SENT in message.labels:
             return True
     return False
+
+
+def _later_outside(thread: Sequence[Message], inside: Collection[str]) -> tuple[str, ...]:
+    newest_first = (each for each in reversed(thread) if DRAFT not in each.labels)
+    later = takewhile(lambda each: not (each.id in inside or SENT in each.labels), newest_first)
+    return tuple(each.id for each in later)
 
 
 def _missing(

@@ -8,7 +8,7 @@ from mailward.app import App
 from mailward.jobs.workspace import DryRun
 from mailward.server.results import failure, success, tidy
 from mailward.server.schema import Arguments, string
-from mailward.server.tools import organizing, reading, search, status, writing
+from mailward.server.tools import organizing, reading, search, status, triage, writing
 from mailward.server.tools.offer import Offer
 from mailward.server.tools.prompts import prompts
 from mailward.server.toolset import Tool, ToolSet
@@ -24,7 +24,7 @@ _NOT_CONNECTED = " No account is connected yet: ask the owner to run `mailward c
 def tool_set(app: App, router: AccountRouter) -> ToolSet:
     offer = Offer(router, app.settings.current().allow)
     tools, unlisted = [], {}
-    for module in (status, search, reading, writing, organizing):
+    for module in (status, search, triage, reading, writing, organizing):
         for tool, denial in module.tools(offer):
             if denial:
                 unlisted[tool.name] = denial

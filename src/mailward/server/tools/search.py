@@ -1,4 +1,4 @@
-"""search_mail, and the listing of it and triage_mail."""
+"""search_mail."""
 
 from collections import Counter
 
@@ -9,7 +9,6 @@ from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, Json, fitting, room_beside, success, tidy
 from mailward.server.schema import Arguments, integer, record, string
 from mailward.server.tools.offer import Offer, Offered
-from mailward.server.tools.triage import VIEWS, TriageMail
 from mailward.server.tools.wording import failures_json, row_json
 from mailward.server.toolset import Effect, Tool
 from mailward.services.cursors import Cursors, stale_cursor
@@ -24,21 +23,6 @@ def tools(offer: Offer) -> Offered:
     description = "Find threads, newest first: one row each, with its newest message."
     schema = record({"query": string("Gmail search syntax"), "limit": _LIMIT, "cursor": string()})
     yield Tool("search_mail", description, schema, Effect.READS, SearchMail()), denial
-
-    description = (
-        "What needs the owner. needs_reply: others wait for them. awaiting_reply: they wait for"
-        " others. new: mail since the last next_cursor, or not yet processed; oldest first."
-        " senders: who fills the mailbox."
-    )
-    arguments = {
-        "view": string(enum=list(VIEWS)),
-        "days": integer("How far back", minimum=1, maximum=36500),
-        "query": string(),
-        "limit": _LIMIT,
-        "cursor": string(),
-    }
-    schema = record(arguments, "view")
-    yield Tool("triage_mail", description, schema, Effect.READS, TriageMail()), denial
 
 
 class SearchMail:

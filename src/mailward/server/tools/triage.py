@@ -1,24 +1,48 @@
 """triage_mail: its four views, put into words."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
 
 from mcp.types import CallToolResult
 
 from mailward import clock
+from mailward.config import Capability
+from mailward.errors import MailwardError
 from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, Json, fitting, room_beside, success, tidy
-from mailward.server.schema import Arguments
+from mailward.server.schema import Arguments, integer, record, string
+from mailward.server.tools.offer import Offer, Offered
 from mailward.server.tools.wording import failures_json, row_json
+from mailward.server.toolset import Effect, Tool
 from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors, stale_cursor
-from mailward.services.merging import MergedWaits, ask_each, readers
+from mailward.services.merging import ask_each, readers
 from mailward.services.router import AccountRouter
 from mailward.services.triage.new_mail import Arrived
+from mailward.services.triage.paging import MergedWaits
 from mailward.services.triage.senders import SenderCount, SenderStats
 from mailward.services.triage.unanswered import Wait
 from mailward.services.triage.views import DEFAULT_DAYS
 
-VIEWS = ("needs_reply", "awaiting_reply", "new", "senders")
+_ROWS = {"needs_reply": 50, "awaiting_reply": 50, "new": 20, "senders": 20}
+
+
+def tools(offer: Offer) -> Offered:
+    description = (
+        "What needs the owner. needs_reply: others wait for them. awaiting_reply: they wait for"
+        " others. new: mail since the last next_cursor, or not yet processed; oldest first."
+        " senders: who fills the mailbox."
+    )
+    arguments = {
+        "view": string(enum=list(_ROWS)),
+        "days": integer("How far back", minimum=1, maximum=36500),
+        "query": string(),
+        "limit": integer(minimum=1, maximum=100),
+        "cursor": string(),
+    }
+    tool = Tool("triage_mail", description, record(arguments, "view"), Effect.READS, TriageMail())
+    yield tool, offer.denial(Capability.READ)
 
 
 class TriageMail:
@@ -26,7 +50,7 @@ class TriageMail:
         self._cursors: Cursors[MergedWaits] = Cursors()
 
     async def __call__(self, call: Call, arguments: Arguments) -> CallToolResult:
-        router = call.router
+        router, arguments = call.router, {"limit": _ROWS[arguments["view"]], **arguments}
         served = readers(router.chosen(arguments.get("account", "")))
         if arguments["view"] == "new":
             result = await _new(router, served, arguments)
@@ -51,6 +75,7 @@ class TriageMail:
 
         missing = [{"thread_id": router.public_id(of.address, one)} for of, one in waits.missing]
         missing += failures_json(waits.failures)
+        errors = [*waits.missing.values(), *waits.failures.values()]
         rows = [_wait_json(router, services, wait) for services, wait in waits.held[:limit]]
         rows = rows[: fitting(rows, room_beside(missing))]
         rest = waits.after(len(rows))
@@ -60,6 +85,7 @@ class TriageMail:
             "days": waits.days or DEFAULT_DAYS,
             "complete": not rest and not waits.lost_some,
             "next_cursor": self._cursors.issue(rest) if rest else None,
+            "retry_after": _retry_after(errors),
             "missing": missing,
         }
 
@@ -69,30 +95,43 @@ def _wait_json(router: AccountRouter, services: AccountServices, wait: Wait) -> 
     return row_json(router, services, wait.row) | {"waiting_days": days}
 
 
+def _retry_after(errors: Iterable[MailwardError]) -> int | None:
+    """The seconds until the first of these can be tried again."""
+    return min((error.retry_after for error in errors if error.retry_after), default=None)
+
+
 async def _new(router: AccountRouter, served: Sequence[AccountServices], given: Arguments) -> Json:
-    """The cursor has a bookmark for each account. One that is not heard from keeps its own."""
+    """The cursor has a part for each account. One that is not heard from keeps its own."""
     named = map(router.split, given.get("cursor", "").split())
-    bookmarks = {services or served[0]: bookmark for services, bookmark in named}
+    cursors = {each: each.triage.first_cursor(given.get("days")) for each in served}
+    cursors |= {services or served[0]: cursor for services, cursor in named}
 
     async def arrivals(services: AccountServices) -> Arrived:
-        query, days = given.get("query", ""), given.get("days")
-        return await services.triage.new(query, days, given["limit"], bookmarks.get(services, ""))
+        return await services.triage.new(given.get("query", ""), given["limit"], cursors[services])
 
-    answers, failures = await ask_each(served, arrivals)
+    answers, failed = await ask_each(served, arrivals)
+    failures = {of: one.problem for of, one in answers.items() if one.problem} | dict(failed)
     missing = failures_json(failures)
-    rows: list[Json] = []
-    complete = not failures
-    for services, arrived in answers.items():
-        more = [row_json(router, services, row) for row, _ in arrived.rows]
-        shown = min(given["limit"], fitting(rows + more, room_beside(missing))) - len(rows)
-        page = arrived.first(shown)
-        rows += more[:shown]
-        bookmarks[services] = str(page.next)
-        complete = complete and page.complete
-    cursor = " ".join(
-        router.public_id(services.address, mark) for services, mark in bookmarks.items()
-    )
-    return {"threads": rows, "complete": complete, "next_cursor": cursor, "missing": missing}
+    rows = {of: [row_json(router, of, row) for row, _ in one.rows] for of, one in answers.items()}
+    shares = _shares(rows, given["limit"], room_beside(missing))
+    pages = {of: arrived.first(shares[of]) for of, arrived in answers.items()}
+    cursors |= {of: str(page.next) for of, page in pages.items()}
+    return {
+        "threads": [row for of in rows for row in rows[of][: shares[of]]],
+        "complete": not failures and all(page.complete for page in pages.values()),
+        "next_cursor": " ".join(router.public_id(of.address, one) for of, one in cursors.items()),
+        "retry_after": _retry_after(failures.values()),
+        "missing": missing,
+    }
+
+
+def _shares(
+    rows: Mapping[AccountServices, Sequence[Json]], limit: int, room: int
+) -> Counter[AccountServices]:
+    """How many rows each account gets. They take turns, so that a backlog crowds out no other."""
+    turns = zip_longest(*([(of, row) for row in its] for of, its in rows.items()))
+    dealt = [pair for turn in turns for pair in turn if pair][:limit]
+    return Counter(of for of, _ in dealt[: fitting([row for _, row in dealt], room)])
 
 
 async def _senders(
@@ -106,6 +145,7 @@ async def _senders(
     answers, failures = await ask_each(served, census_of)
     censuses = {services: census for services, (census, _) in answers.items()}
     counted_all = all(whole for _, whole in answers.values()) and not failures
+    failures = {of: one.problem for of, one in censuses.items() if one.problem} | dict(failures)
     senders = [
         _sender_json(router, services, sender)
         for services, census in censuses.items()
@@ -128,6 +168,7 @@ async def _senders(
         "from_others": others,
         "complete": counted_all and not others,
         "note": note,
+        "retry_after": _retry_after(failures.values()),
         "missing": failures_json(failures),
     }
 

@@ -8,8 +8,10 @@ import asyncio
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from mailward import clock
+from mailward.errors import MailwardError, NotFound
 from mailward.jobs.workspace import Workspace
 from mailward.mail.types import DRAFT, SENT, SPAM, TRASH
 from mailward.policy.label_names import find_label
@@ -18,7 +20,7 @@ from mailward.services.cursors import stale_cursor
 from mailward.services.organize.labels import Labels
 from mailward.services.read.summaries import ThreadSummaries, ThreadSummary
 from mailward.store.database import DAY
-from mailward.view.fence import FencedThread, require_all
+from mailward.view.fence import FencedThread
 from mailward.view.queries import Search, after_term
 
 _MAX_LISTED = 20_000
@@ -46,19 +48,18 @@ class SyncCursor:
 
 @dataclass(frozen=True)
 class Arrived:
-    rows: Sequence[
-        tuple[ThreadSummary, SyncCursor]
-    ]  # oldest first, each with the bookmark just after it
+    rows: Sequence[tuple[ThreadSummary, SyncCursor]]  # oldest first, with the cursor after each
     start: SyncCursor
     next: SyncCursor
     complete: bool
+    problem: MailwardError | None = None  # why the next thread could not be fetched
 
     def first(self, count: int) -> "Arrived":
         """As if only that many rows had been asked for."""
         if count >= len(self.rows):
             return self
         following = self.rows[count - 1][1] if count else self.start
-        return Arrived(self.rows[:count], self.start, following, complete=False)
+        return replace(self, rows=self.rows[:count], next=following, complete=False)
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,6 @@ class _Queue:
 
     refs: Sequence[Ref]  # oldest first
     wanted: Collection[str]
-    complete: bool
 
     def threads_after(self, last: str) -> dict[str, str]:
         """Each thread with wanted mail, and the id of its newest message, which is its place."""
@@ -94,12 +94,18 @@ class Arrivals:
         places = queue.threads_after(start.last)
         page = list(places)[:limit]
         refs = [ThreadRef(thread_id) for thread_id in page]
-        # All or none: moving the cursor past a thread that could not be fetched would lose it.
-        threads = require_all(await self._work.mail.get_threads(refs, Detail.HEADERS)).values()
+        fetched = await self._work.mail.get_threads(refs, Detail.HEADERS)
+        # The cursor stops before the first thread that could not be fetched.
+        errors = {one: e for one, e in fetched.missing.items() if not isinstance(e, NotFound)}
+        problem = next((errors[one] for one in page if one in errors), None)
+        page = list(takewhile(lambda one: one not in errors, page))
+        if problem and not page:
+            raise problem
+        threads = [fetched.found[one] for one in page if one in fetched.found]
         rows = await self._rows.build([one for one in threads if self._has_news(one, queue)])
         marked = [(row, replace(start, last=places[row.thread_id])) for row in rows]
-        if len(places) > limit:
-            return Arrived(marked, start, replace(start, last=places[page[-1]]), complete=False)
+        if len(places) > len(page):
+            return Arrived(marked, start, replace(start, last=places[page[-1]]), False, problem)
 
         # Under a fence, mail of any age may be labelled into view.
         since = start.since if self._work.mail.label else max(start.since, now - DAY)
@@ -107,7 +113,7 @@ class Arrivals:
             caught_up = SyncCursor(since, history.marker, backlog=False)
         else:
             caught_up = SyncCursor(since, last=queue.refs[-1].id if queue.refs else "")
-        return Arrived(marked, start, caught_up, queue.complete)
+        return Arrived(marked, start, caught_up, complete=True)
 
     async def _history(self, start: SyncCursor) -> tuple[SyncCursor, History | None]:
         """With no marker, or one too old, the queue starts afresh from its time."""
@@ -129,32 +135,33 @@ class Arrivals:
         late = set(recent.refs)
         refs = [*(ref for ref in backlog.refs if ref not in late), *recent.refs]
         wanted = {*backlog.wanted, *recent.wanted} - processed
-        return _Queue(refs, wanted, backlog.complete and recent.complete)
+        return _Queue(refs, wanted)
 
     async def _backlog(self, start: SyncCursor, search: Search) -> _Queue:
         if not start.backlog:
-            return _Queue([], (), complete=True)
+            return _Queue([], ())
         guarded_search, window = self._work.guarded_search, after_term(start.since)
-        searches = [Search(spam_and_trash=True), search]
-        if self._work.can(Feature.ASKS):  # lists are dear there; `_has_news` leaves out the trash
-            searches = [replace(search, spam_and_trash=True)]
-        lists, own = await asyncio.gather(
-            asyncio.gather(
-                *(
-                    guarded_search.messages(each.narrowed(window), most=_MAX_LISTED)
-                    for each in searches
-                )
-            ),
-            self._own_mail(start),
-        )
-        everything, hits = lists[0], lists[-1]
-        refs = dict.fromkeys((*reversed(everything.refs), *reversed(hits.refs)))
+        search = search.narrowed(window)
+        cheap_lists = self._work.mail.traits.lists_are_cheap
+        if not cheap_lists:  # one list must do; `_has_news` leaves out the trash
+            search = replace(search, spam_and_trash=True)
+        # Every hit is listed, however many: the oldest come last, and the queue begins with them.
+        lists = [guarded_search.messages(search)]
+        if cheap_lists:
+            everything = Search(spam_and_trash=True).narrowed(window)
+            lists.append(guarded_search.messages(everything, most=_MAX_LISTED))
+        listed, own = await asyncio.gather(asyncio.gather(*lists), self._own_mail(start))
+        hits, ordered = listed[0], listed[-1].refs
+        known = set(ordered)
+        unknown = [ref for ref in hits.refs if ref not in known]
+        # What one list has and the other lacks came between the two, or is older than the limit.
+        refs = reversed([*unknown, *ordered] if listed[-1].complete else [*ordered, *unknown])
         theirs = [ref for ref in refs if ref.id not in own]
         if self._work.mail.label and (uid_lookup := self._work.directory.uid_lookup):
             # With no history, only its UID tells that old mail has just been put inside the fence.
             uids = await uid_lookup.uids_of([ref.id for ref in theirs])
             theirs.sort(key=lambda ref: uids.get(ref.id, 0))
-        return _Queue(theirs, {ref.id for ref in hits.refs}, everything.complete and hits.complete)
+        return _Queue(theirs, {ref.id for ref in hits.refs})
 
     async def _recent(self, start: SyncCursor, history: History | None, search: Search) -> _Queue:
         work, events = self._work, history.events if history else ()
@@ -164,15 +171,15 @@ class Arrivals:
             one.ref for one in events if one.arrived or one.added & fence or SPAM in one.removed
         ]
         if not came:
-            return _Queue([], (), complete=True)
+            return _Queue([], ())
         own = await self._own_mail(start)
         theirs = {ref.id: ref for ref in came if ref.id not in own}
         refs = [theirs[message_id] for message_id in await work.mail.among(theirs)]
         wanted = {ref.id for ref in refs} - {one.ref.id for one in events if one.deleted}
         if not (search.text and wanted):
-            return _Queue(refs, wanted, complete=True)
+            return _Queue(refs, wanted)
         hits = await work.guarded_search.messages(search, most=_MAX_LISTED)
-        return _Queue(refs, wanted & {ref.id for ref in hits.refs}, complete=True)
+        return _Queue(refs, wanted & {ref.id for ref in hits.refs})
 
     async def _own_mail(self, start: SyncCursor) -> set[str]:
         window = Search(spam_and_trash=True).narrowed(after_term(start.since))

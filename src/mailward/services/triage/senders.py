@@ -10,9 +10,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mailward.errors import LimitReached, MailwardError, NotFound, Unavailable
 from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.headers import sender_of
-from mailward.providers.protocol import Detail, Feature, Query
+from mailward.providers.protocol import Detail, Query
 from mailward.services.read.classify import looks_bulk
 from mailward.view.queries import Search, query_value
 from mailward.view.redactor import SafeMessage
@@ -33,6 +34,7 @@ class SenderStats:
     sample: Sequence[SafeMessage]
     total: int
     exact: bool  # False: the counts are those of the sample
+    problem: MailwardError | None = None  # what cut the count short
 
     @property
     def others(self) -> int:
@@ -44,16 +46,19 @@ async def take_census(
 ) -> SenderStats:
     """`search` found `ids`; without one, senders can only be counted in the sample."""
     tally = _Tally(work, ids)
-    # On the hosted server each sender's list would cost more than ten reads.
-    if search is None or len(ids) <= sample_size or work.can(Feature.ASKS):
+    if search is None or len(ids) <= sample_size or not work.mail.traits.lists_are_cheap:
         await tally.draw(sample_size)
         return tally.census(top, exact=len(tally.sample) == len(ids))
     for drawn in range(0, sample_size, _ROUND):
-        await tally.draw(min(_ROUND, sample_size - drawn))
-        await tally.count_leaders(search, top)
-        if tally.ranking_is_certain(top):
+        try:
+            await tally.draw(min(_ROUND, sample_size - drawn))
+            if not tally.problem:
+                await tally.count_leaders(search, top)
+        except (LimitReached, Unavailable) as error:
+            tally.problem = error
+        if tally.problem or tally.ranking_is_certain(top):
             break
-    return tally.census(top, exact=True)
+    return tally.census(top, exact=tally.has_counts or not tally.problem)
 
 
 class _Tally:
@@ -61,9 +66,14 @@ class _Tally:
         self._work = work
         self._ids = ids
         self.sample: list[SafeMessage] = []
+        self.problem: MailwardError | None = None
         self._examples: dict[str, SafeMessage] = {}  # by address
         self._read: dict[str, str] = {}  # by message id: the address in its header
         self._listed: dict[str, set[str]] = {}  # by address: the ids that a search for it gave
+
+    @property
+    def has_counts(self) -> bool:
+        return bool(self._listed)
 
     async def draw(self, size: int) -> None:
         known = self._authors()
@@ -71,6 +81,8 @@ class _Tally:
         # At random, since evenly spaced picks could keep step with a daily newsletter.
         picks = sorted(random.Random(0).sample(range(len(unknown)), min(len(unknown), size)))
         fetched = await self._work.mail.get_messages([unknown[n] for n in picks], Detail.HEADERS)
+        errors = (each for each in fetched.missing.values() if not isinstance(each, NotFound))
+        self.problem = next(errors, None)
         for message in fetched.found.values():
             self.sample.append(self._work.redactor.show(message))
             if sender := sender_of(message.headers):
@@ -93,7 +105,7 @@ class _Tally:
         for address, count in self._leaders(top):
             example = self._examples[address]
             senders.append(SenderCount(str(example.sender), count, looks_bulk(example.source)))
-        return SenderStats(senders, self.sample, len(self._ids), exact)
+        return SenderStats(senders, self.sample, len(self._ids), exact, self.problem)
 
     async def _list(self, search: Search, address: str) -> None:
         narrowed = search.narrowed(f"from:{query_value(address)}")

@@ -1,52 +1,42 @@
-"""Who is waiting for whom: the `needs_reply` and `awaiting_reply` views.
+"""The `needs_reply` and `awaiting_reply` views of one account: reading as few candidates as it can.
 
-Id lists say who wrote last in each thread, at 5 units for 500 messages. Headers are read only to
-tell a real answer from an automatic one, and a thread only when it is likely to be shown. On the
-hosted server lists are dear and come as whole threads, so one list of those says the same.
+A candidate's newest headers are read first, and its thread only if those do not rule it out. One
+bulk mail rules out the rest of its sender's, from an id list. A candidate leaves the queue only
+when it is ruled out or shown, so a failure at any point loses nothing.
 """
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from mailward.errors import NotFound
+from mailward import clock
+from mailward.errors import LimitReached, MailwardError, NotFound, Unavailable
 from mailward.jobs.workspace import Workspace
-from mailward.mail.mime.headers import addresses_in, is_bounce, is_bulk
-from mailward.mail.types import DRAFT, INBOX, SENT, SPAM, TRASH, Headers, Message
-from mailward.providers.protocol import Detail, Feature, Ref, ThreadRef
-from mailward.services.read.classify import is_automatic, looks_bulk
+from mailward.mail.mime.headers import is_bulk
+from mailward.mail.types import Message
+from mailward.providers.protocol import Detail, ThreadRef
 from mailward.services.read.summaries import ThreadSummaries, ThreadSummary
+from mailward.services.triage.candidates import Candidate, Queue, list_candidates
+from mailward.services.triage.correspondents import BulkSender, Correspondents
+from mailward.services.triage.verdict import Verdicts
 from mailward.view.fence import FencedThread
-from mailward.view.queries import Search, after_term
-from mailward.view.search import Position
+from mailward.view.queries import Search
 
-_MAX_LISTED = 20_000
-_MAX_UNITS = 4400  # in one call: a full page of 100 threads, and most of a minute's quota
-_HEADER_UNITS, _THREAD_UNITS = 20, 40
-_BATCH = 20
-MAX_HOSTED = 250  # threads: a quarter of a minute's allowance there
-_MAX_HOSTED_BY_TEXT = 50  # each must be read for codes
-_BULK_CATEGORIES = ("category:promotions", "category:social")
-
-
-@dataclass(frozen=True)
-class Candidate:
-    newest: Ref
-    likely: bool  # False: the newest message's headers may rule the thread out
-    headers: Headers | None = (
-        None  # of that message, once read: the hosted server's threads lack them
-    )
+_MAX_UNITS = 4400  # in one call, which leaves some of the minute's quota for reading
+_MAX_SECONDS = 20  # after which a call begins no further round
+_HEADER_UNITS, _THREAD_UNITS, _SENDER_UNITS = 20, 40, 10
+_ROUND = 20
+_ROUND_AMONG_BULK = 8  # a larger one would mostly read the same few senders
+_FEW = 3  # so few mails of a bulk sender are read anyway: one may be personal
+_LIST_IN_READS = 10  # what a list costs where lists are dear
+_LISTS_HOLD_SECONDS = 300
+_MAX_REMEMBERED = 100
 
 
-@dataclass(frozen=True)
-class Queue:
-    """The threads still to examine, longest wait first."""
-
-    awaiting: bool
-    candidates: Sequence[Candidate]
-    listed_all: bool
-    binned: bool = False  # the query asked for spam or trash
+def may_pass(error: MailwardError) -> bool:
+    """Whether the same request can succeed later with no help from the owner."""
+    return isinstance(error, LimitReached | Unavailable)
 
 
 @dataclass(frozen=True)
@@ -58,230 +48,194 @@ class Wait:
 @dataclass(frozen=True)
 class Waits:
     found: Sequence[Wait]
-    missing: Sequence[str]
     rest: Queue
-
-
-class _Timeline:
-    """The ids of a period's mail, drafts aside, by thread."""
-
-    def __init__(self, newest_first: Sequence[Ref], sent: Collection[str]) -> None:
-        self._sent = sent
-        self._age = {ref.id: place for place, ref in enumerate(newest_first)}
-        self.threads: dict[str, list[Ref]] = {}
-        for ref in newest_first:
-            self.threads.setdefault(ref.thread_id, []).append(ref)
-
-    def newest(self, thread_id: str) -> Ref:
-        return self.threads[thread_id][0]
-
-    def i_wrote_last(self, thread_id: str) -> bool:
-        return self.newest(thread_id).id in self._sent
-
-    def answered_at_once(self, thread_id: str) -> bool:
-        """With next to no other mail in between, as a vacation responder answers."""
-        refs = self.threads[thread_id]
-        return len(refs) > 1 and self._age[refs[1].id] - self._age[refs[0].id] <= 3
-
-    def age_of_last(self, thread_id: str, mine: bool) -> int:
-        """Of the owner's newest message, or of the others': a greater number is older."""
-        refs = self.threads[thread_id]
-        last = next((ref for ref in refs if (ref.id in self._sent) == mine), refs[0])
-        return self._age[last.id]
-
-
-@dataclass(frozen=True)
-class _Period:
-    hits: Sequence[Ref]  # what the query found, drafts aside
-    timeline: _Timeline
-    bulk: Collection[str]
-    complete: bool
+    missing: Mapping[str, MailwardError]  # by thread id; those whose error `may_pass` are in `rest`
+    problem: MailwardError | None  # what stopped the call, if it was not one thread's failure
 
 
 class Replies:
     def __init__(self, work: Workspace, rows: ThreadSummaries) -> None:
         self._work = work
         self._rows = rows
+        self._bulk_senders: list[BulkSender] = []  # found by the latest calls
 
     async def queue(self, awaiting: bool, search: Search, since: int) -> Queue:
-        folder = [SENT] if awaiting else [INBOX]
-        if self._work.mail.label or (search.names_a_place and not awaiting):
-            folder = []
-        listing = self._by_threads if self._work.can(Feature.ASKS) else self._by_ids
-        period, _ = await asyncio.gather(
-            listing(awaiting, search, folder, after_term(since)),
+        queue, _ = await asyncio.gather(
+            list_candidates(self._work, awaiting, search, since),
             self._rows.preflight(fresh_aliases=True),
         )
-        timeline = period.timeline
-        threads = sorted(
-            {ref.thread_id for ref in period.hits},
-            key=lambda thread_id: timeline.age_of_last(thread_id, mine=awaiting),
-            reverse=True,
-        )
-        if awaiting:
-            candidates = await self._perhaps_awaiting(threads, timeline, since)
-        else:
-            delivered = {ref.id for ref in period.hits} if folder else set()
-            candidates = _perhaps_needing_reply(threads, timeline, period.bulk, delivered)
-        return Queue(awaiting, candidates, period.complete, search.spam_and_trash)
+        return queue
 
     async def examine(self, queue: Queue, limit: int) -> Waits:
-        found: list[tuple[FencedThread, Message]] = []
-        missing: list[str] = []
-        rest = list(queue.candidates)
-        units = 0
-        most_units = _MAX_UNITS // 2 if self._work.can(Feature.ASKS) else _MAX_UNITS  # dearer reads
-        while rest and len(found) < limit and units < most_units and not missing:
-            batch = rest[: limit - len(found)]
-            if not all(each.likely for each in batch):
-                unsure = [each for each in rest if not each.likely][:_BATCH]
-                rest = await self._filter_by_headers(queue.awaiting, rest, unsure)
-                units += _HEADER_UNITS * len(unsure)
-                continue
-            rest = rest[len(batch) :]
-            units += _THREAD_UNITS * len(batch)
-            refs = [ThreadRef(each.newest.thread_id) for each in batch]
-            fetched = await self._work.mail.get_threads(refs, Detail.HEADERS)
-            missing = [
-                one for one, error in fetched.missing.items() if not isinstance(error, NotFound)
-            ]
-            for thread in (_with_headers(one, batch) for one in fetched.found.values()):
-                if message := self._unanswered(queue, thread):
-                    found.append((thread, message))
-        return Waits(await self._waits(found), missing, replace(queue, candidates=rest))
-
-    async def _by_ids(
-        self, awaiting: bool, search: Search, folder: Sequence[str], after: str
-    ) -> _Period:
-        guarded_search = self._work.guarded_search
-        window = Search(after, spam_and_trash=True)  # an answer that was thrown away is an answer
-        hits, everything, sent, drafts, bulk = await asyncio.gather(
-            guarded_search.messages(search.narrowed(after), folder, _MAX_LISTED),
-            guarded_search.messages(window, most=_MAX_LISTED),
-            self._ids(window, SENT),
-            self._ids(window, DRAFT),
-            self._in_bulk_categories(window, needed=not awaiting),
-        )
-        refs = dict.fromkeys((*everything.refs, *hits.refs))
-        timeline = _Timeline([ref for ref in refs if ref.id not in drafts], sent)
-        found = [ref for ref in hits.refs if ref.id not in drafts]
-        return _Period(found, timeline, bulk, hits.complete and everything.complete)
-
-    async def _by_threads(
-        self, awaiting: bool, search: Search, folder: Sequence[str], after: str
-    ) -> _Period:
-        guarded_search = self._work.guarded_search
-        terms = [after, *(f"in:{label.lower()}" for label in folder)]
-        terms += [f"-{category}" for category in _BULK_CATEGORIES if not awaiting]
-        most = _MAX_HOSTED_BY_TEXT if guarded_search.probes(search) else MAX_HOSTED
-        hits = await guarded_search.threads(search.narrowed(*terms), most, Position())
-        mail = [
-            one for thread in hits.threads for one in thread.messages if DRAFT not in one.labels
-        ]
-        mail.sort(key=lambda one: (one.received, one.id), reverse=True)
-        sent = {one.id for one in mail if SENT in one.labels}
-        timeline = _Timeline([Ref(one.id, one.thread_id) for one in mail], sent)
-        found = [Ref(one.id, one.thread_id) for one in mail if one.labels.issuperset(folder)]
-        return _Period(found, timeline, (), not (hits.next or hits.missing or hits.unchecked))
-
-    async def _ids(self, search: Search, *label_ids: str) -> set[str]:
-        matches = await self._work.guarded_search.messages(search, label_ids, _MAX_LISTED)
-        return {ref.id for ref in matches.refs}
-
-    async def _in_bulk_categories(self, window: Search, needed: bool) -> set[str]:
-        """Only the API also tells a message's category, so only there do the two agree."""
-        if needed and self._work.can(Feature.HISTORY):
-            return await self._ids(window.narrowed(f"{{{' '.join(_BULK_CATEGORIES)}}}"))
-        return set()
-
-    async def _perhaps_awaiting(
-        self, threads: Sequence[str], timeline: _Timeline, since: int
-    ) -> list[Candidate]:
-        mail = self._work.mail
-        if not mail.label:
-            return [Candidate(timeline.newest(one), timeline.i_wrote_last(one)) for one in threads]
-        written_in = await mail.replies_outside(since)
-        return [Candidate(timeline.newest(one), True) for one in threads if one in written_in]
-
-    async def _filter_by_headers(
-        self, awaiting: bool, candidates: Sequence[Candidate], unsure: Sequence[Candidate]
-    ) -> list[Candidate]:
-        """`candidates`, with each of `unsure` either dropped or marked as likely."""
-        ids = [each.newest.id for each in unsure]
-        newest = (await self._work.mail.get_messages(ids, Detail.HEADERS)).found
-        kept = []
-        for candidate in candidates:
-            message = newest.get(candidate.newest.id)
-            if candidate.newest.id not in ids:
-                kept.append(candidate)
-            elif not message:
-                kept.append(replace(candidate, likely=True))
-            elif not self._settles(awaiting, message):
-                kept.append(replace(candidate, likely=True, headers=message.headers))
-        return kept
-
-    def _settles(self, awaiting: bool, newest: Message) -> bool:
-        if is_automatic(newest):
-            return False
-        if awaiting:
-            return not self._rows.from_me(newest) and not _is_notice(newest)
-        return self._rows.from_me(newest) or looks_bulk(newest)
-
-    def _unanswered(self, queue: Queue, thread: FencedThread) -> Message | None:
-        """The message that has had no answer, or the bounce that came in place of one."""
-        awaiting, bounce = queue.awaiting, None
-        for message in reversed(thread.messages):
-            if is_bounce(message.headers):
-                bounce = bounce or message
-            elif DRAFT in message.labels or is_automatic(message):
-                continue
-            elif self._rows.from_me(message):
-                return bounce or (message if awaiting and self._wants_answer(message) else None)
-            elif thread.answered_outside:
-                return message if awaiting else None
-            elif not awaiting:
-                if queue.binned or not message.labels & {SPAM, TRASH}:
-                    return None if looks_bulk(message) else message
-            elif not _is_notice(message):
-                return None
-        return None if awaiting else bounce
-
-    def _wants_answer(self, own: Message) -> bool:
-        """Not a note to self, nor what a program sent in the owner's name."""
-        recipients = addresses_in(own.headers, "To", "Cc", "Bcc")
-        return not _is_notice(own) and any(not self._rows.is_mine(one.email) for one in recipients)
-
-    async def _waits(self, found: Sequence[tuple[FencedThread, Message]]) -> list[Wait]:
-        rows = await self._rows.build(
-            [thread for thread, _ in found],
-            featuring={thread.id: message for thread, message in found},
-        )
+        """The `limit` longest waits, or those that this call's share of the quota finds."""
+        scan = _Scan(self._work, self._rows, queue)
+        problem = None
+        try:
+            await scan.run(limit, self._bulk_senders)
+        except (LimitReached, Unavailable) as error:
+            problem = error
+        known = dict.fromkeys([*scan.bulk_senders, *self._bulk_senders])
+        self._bulk_senders = list(known)[:_MAX_REMEMBERED]
+        found = [each.found for each in scan.candidates.values() if each.found][:limit]
+        try:
+            rows = await self._rows.build(
+                [thread for thread, _ in found],
+                featuring={thread.id: message for thread, message in found},
+            )
+        except (LimitReached, Unavailable) as error:
+            rows, problem = [], error
+        shown = {row.thread_id for row in rows}
+        rest = [each for thread_id, each in scan.candidates.items() if thread_id not in shown]
         waits = [Wait(row, row.newest.source.received) for row in rows]
-        return sorted(waits, key=lambda wait: wait.since)
+        return Waits(waits, replace(queue, candidates=rest), scan.missing, problem)
 
 
-def _with_headers(thread: FencedThread, candidates: Sequence[Candidate]) -> FencedThread:
-    read = {each.newest.id: each.headers for each in candidates}
-    messages = (replace(one, headers=read.get(one.id) or one.headers) for one in thread.messages)
+class _Scan:
+    """One call's reading of a queue."""
+
+    def __init__(self, work: Workspace, rows: ThreadSummaries, queue: Queue) -> None:
+        self._work = work
+        self._queue = queue
+        self._people = Correspondents(work, rows)
+        self._verdicts = Verdicts(work, rows, self._people)
+        self._dear_lists = not work.mail.traits.lists_are_cheap
+        self._units_left = _MAX_UNITS // 2 if self._dear_lists else _MAX_UNITS  # reads are, too
+        self._listed: set[BulkSender] = set()
+        self.candidates = {each.newest.thread_id: each for each in queue.candidates}
+        self.missing: dict[str, MailwardError] = {}
+        self.bulk_senders: list[BulkSender] = []
+
+    async def run(self, limit: int, known_senders: Sequence[BulkSender]) -> None:
+        deadline = clock.now() + _MAX_SECONDS
+        unread = sum(not each.likely for each in self.candidates.values())
+        if not self._queue.awaiting and unread > max(_ROUND, len(known_senders)):
+            await self._rule_out(known_senders)
+        while (batch := self._next_round(limit)) and self._units_left > 0:
+            await _all(
+                self._read_headers([each for each in batch if not each.likely]),
+                self._read_threads([each for each in batch if each.likely]),
+            )
+            if clock.now() > deadline or self._should_stop():
+                return
+
+    def _next_round(self, limit: int) -> list[Candidate]:
+        """The next of those that have waited longer than the last row of a full page."""
+        unsure, room = [], limit
+        for thread_id, candidate in self.candidates.items():
+            if candidate.found:
+                room -= 1
+                if not room:
+                    break
+            elif thread_id not in self.missing:
+                unsure.append(candidate)
+        # People first, in case the quota does not reach to the end.
+        batch = ([each for each in unsure if not each.mostly_bulk] or unsure)[:_ROUND]
+        likely = [each for each in batch if each.likely][: max(room, 1)]
+        others = [each for each in batch if not each.likely]
+        return likely + (others if self._queue.awaiting else others[:_ROUND_AMONG_BULK])
+
+    def _should_stop(self) -> bool:
+        """A few broken threads must not hold up the rest, but a spent quota or an outage does."""
+        errors = self.missing.values()
+        return len(errors) >= _ROUND_AMONG_BULK or any(isinstance(e, LimitReached) for e in errors)
+
+    async def _read_headers(self, batch: Sequence[Candidate]) -> None:
+        if not batch:
+            return
+        self._units_left -= _HEADER_UNITS * len(batch)
+        fetched = await self._work.mail.get_messages([c.newest.id for c in batch], Detail.HEADERS)
+        senders: list[BulkSender] = []
+
+        async def judge(candidate: Candidate) -> None:
+            thread_id, awaiting = candidate.newest.thread_id, self._queue.awaiting
+            if not (message := fetched.found.get(candidate.newest.id)):
+                if may_pass(error := fetched.missing[candidate.newest.id]):
+                    self.missing[thread_id] = error
+                else:  # the rest of its thread may still be there
+                    self.candidates[thread_id] = replace(candidate, likely=True)
+            elif await self._verdicts.settles(awaiting, message, candidate.owner_wrote):
+                del self.candidates[thread_id]
+                if not (awaiting or candidate.owner_wrote) and is_bulk(message.headers):
+                    senders.extend(filter(None, [self._people.bulk_sender(message.headers)]))
+            elif candidate.alone and clock.now() - self._queue.listed_at < _LISTS_HOLD_SECONDS:
+                await self._judge(candidate, FencedThread(thread_id, (message,), False, False))
+            else:
+                self.candidates[thread_id] = replace(candidate, likely=True, read=message)
+
+        await _all(*map(judge, batch))
+        if not self._should_stop():
+            await self._rule_out(senders)
+
+    async def _read_threads(self, batch: Sequence[Candidate]) -> None:
+        if not batch:
+            return
+        self._units_left -= _THREAD_UNITS * len(batch)
+        refs = [ThreadRef(each.newest.thread_id) for each in batch]
+        fetched = await self._work.mail.get_threads(refs, Detail.HEADERS)
+        for thread_id, error in fetched.missing.items():
+            if not isinstance(error, NotFound):
+                self.missing[thread_id] = error
+            if not may_pass(error):
+                del self.candidates[thread_id]
+        await _all(*(self._judge(self.candidates[one.id], one) for one in fetched.found.values()))
+
+    async def _judge(self, candidate: Candidate, thread: FencedThread) -> None:
+        if candidate.read:
+            thread = _with_headers(thread, candidate.read)
+        try:
+            if self._queue.awaiting:
+                message = await self._verdicts.awaiting_reply(thread)
+            else:
+                message = await self._verdicts.needing_reply(thread, self._queue.binned)
+        except NotFound as error:  # deleted just now: the next call reads the thread as it is then
+            self.missing[thread.id] = error
+            return
+        if message:
+            self.candidates[thread.id] = replace(candidate, found=(thread, message))
+        else:
+            del self.candidates[thread.id]
+
+    async def _rule_out(self, senders: Iterable[BulkSender]) -> None:
+        """Drop these senders' mail unread, but not from threads in which the owner has written."""
+        fresh = [each for each in dict.fromkeys(senders) if each not in self._listed]
+        unread = {
+            each.newest.id: each
+            for each in self.candidates.values()
+            if not (each.likely or each.owner_wrote or each.found)
+        }
+        if len(unread) <= _FEW:
+            return
+        self._listed.update(fresh)
+        if self._dear_lists:
+            lists = await asyncio.gather(*(self._among(unread.values(), each) for each in fresh))
+        else:
+            self._units_left -= _SENDER_UNITS * len(fresh)
+            lists = await self._people.mail_of(fresh, self._queue.after)
+        for sender, ids in zip(fresh, lists, strict=True):
+            if len(theirs := ids & unread.keys()) > _FEW:
+                self.bulk_senders.append(sender)
+                for message_id in theirs:
+                    self.candidates.pop(unread[message_id].newest.thread_id, None)
+
+    async def _among(self, unread: Iterable[Candidate], sender: BulkSender) -> set[str]:
+        """A sender's mail where the list of threads has named each sender."""
+        ids = {each.newest.id for each in unread if each.sender == sender.address}
+        if sender.list_id or len(ids) <= _LIST_IN_READS:
+            return set()
+        self._units_left -= _HEADER_UNITS * _LIST_IN_READS
+        return set() if await self._people.written_to(sender.address) else ids
+
+
+async def _all(*steps: Awaitable[None]) -> None:
+    """Run these side by side. Raise only once all have ended, since each changes the queue."""
+    for outcome in await asyncio.gather(*steps, return_exceptions=True):
+        if outcome:
+            raise outcome
+
+
+def _with_headers(thread: FencedThread, read: Message) -> FencedThread:
+    """The hosted server's threads lack most headers, which a message read by itself has."""
+    messages = (
+        replace(one, headers=read.headers) if one.id == read.id else one for one in thread.messages
+    )
     return replace(thread, messages=tuple(messages))
-
-
-def _perhaps_needing_reply(
-    threads: Sequence[str], timeline: _Timeline, bulk: Collection[str], delivered: Collection[str]
-) -> list[Candidate]:
-    """Mail that is both in Sent and `delivered` to the inbox may have a forged From."""
-    return [
-        Candidate(timeline.newest(thread_id), likely=False)
-        for thread_id in threads
-        if timeline.newest(thread_id).id not in bulk
-        and (
-            not timeline.i_wrote_last(thread_id)
-            or timeline.answered_at_once(thread_id)
-            or timeline.newest(thread_id).id in delivered
-        )
-    ]
-
-
-def _is_notice(message: Message) -> bool:
-    """A program's mail, such as a help desk's receipt. A post to a list can be a real answer."""
-    return is_bulk(message.headers) and not message.headers.get("List-Post")

@@ -3,12 +3,12 @@
 from mailward import clock
 from mailward.config import Capability
 from mailward.jobs.workspace import Workspace
-from mailward.providers.protocol import Feature
 from mailward.services.organize.labels import Labels
 from mailward.services.read.summaries import ThreadSummaries
+from mailward.services.triage.candidates import MAX_HOSTED, Queue
 from mailward.services.triage.new_mail import Arrivals, Arrived, SyncCursor
 from mailward.services.triage.senders import SenderStats, take_census
-from mailward.services.triage.unanswered import MAX_HOSTED, Queue, Replies, Waits
+from mailward.services.triage.unanswered import Replies, Waits
 from mailward.store.database import DAY
 from mailward.view.queries import Search, after_term
 
@@ -30,22 +30,21 @@ class Triage:
     async def waits(self, queue: Queue, limit: int) -> Waits:
         return await self._replies.examine(queue, limit)
 
-    async def new(self, query: str, days: int | None, limit: int, cursor: str) -> Arrived:
-        work = self._work
-        if cursor:
-            start = SyncCursor.parse(cursor)
-        elif days is None and (work.mail.label or work.rules().processed_label):
-            start = SyncCursor(0)  # the label, not the date, says what is still to do
-        else:
-            start = SyncCursor(_ago(days or _NEW_DAYS))
-        return await self._arrivals.since(start, self._search(query), limit)
+    def first_cursor(self, days: int | None) -> str:
+        """Where `new` begins when it is given no cursor."""
+        if days is None and (self._work.mail.label or self._work.rules().processed_label):
+            return str(SyncCursor(0))  # the label, not the date, says what is still to do
+        return str(SyncCursor(_ago(days or _NEW_DAYS)))
+
+    async def new(self, query: str, limit: int, cursor: str) -> Arrived:
+        return await self._arrivals.since(SyncCursor.parse(cursor), self._search(query), limit)
 
     async def senders(self, query: str, days: int | None, limit: int) -> tuple[SenderStats, bool]:
         """Also tells whether every matching message was counted."""
         search = self._search(query).narrowed("-in:sent", "-in:drafts")
         if days:
             search = search.narrowed(after_term(_ago(days)))
-        most = MAX_HOSTED if self._work.can(Feature.ASKS) else _MAX_COUNTED
+        most = _MAX_COUNTED if self._work.mail.traits.lists_are_cheap else MAX_HOSTED
         matches = await self._work.guarded_search.messages(search, most=most)
         ids = [ref.id for ref in matches.refs]
         return await take_census(self._work, ids, search, _SAMPLE, limit), matches.complete

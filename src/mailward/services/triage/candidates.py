@@ -1,0 +1,210 @@
+"""The threads in which a reply may be owed, found without reading any mail.
+
+Id lists say who wrote last in each thread, at 5 units for 500 messages. Where lists are dear they
+come as whole threads, so one list of those says the same.
+"""
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from mailward import clock
+from mailward.jobs.workspace import Workspace
+from mailward.mail.mime.headers import sender_of
+from mailward.mail.types import DRAFT, INBOX, SENT, Message
+from mailward.providers.protocol import Query, Ref
+from mailward.services.triage.verdict import FORWARD_PREFIXES, is_forward
+from mailward.view.fence import FencedThread
+from mailward.view.queries import Search, after_term
+from mailward.view.search import Position
+
+MAX_HOSTED = 250  # threads: a quarter of a minute's allowance there
+_MAX_HOSTED_BY_TEXT = 50  # each must be read for codes
+_MAX_LISTED = 20_000
+_BULK_CATEGORIES = ("category:promotions", "category:social")
+_MIXED_CATEGORIES = ("category:updates", "category:forums")
+_AWAY_WORDS = ("auto", "automatic", "autoreply", "away", "office", "ooo", "vacation", "holiday")
+_NO_ANSWER_SUBJECTS = tuple(f"subject:{word}" for word in (*FORWARD_PREFIXES, *_AWAY_WORDS))
+_AT_ONCE = 3  # a vacation responder answers within so many messages, even in a busy mailbox
+_QUICKEST_CHECKED = 10
+
+
+@dataclass(frozen=True)
+class Candidate:
+    newest: Ref
+    likely: bool  # False: the newest message's headers may rule the thread out
+    owner_wrote: bool = False
+    alone: bool = False  # the message began its thread, and nothing has followed
+    mostly_bulk: bool = False  # Gmail files it among mail that is mostly bulk
+    sender: str = ""  # of the newest message, where the list tells it
+    read: Message | None = None  # the newest message, once its headers have been read
+    found: tuple[FencedThread, Message] | None = None  # the thread, and its unanswered message
+
+
+@dataclass(frozen=True)
+class Queue:
+    """The threads that have been neither shown nor ruled out, longest wait first."""
+
+    awaiting: bool
+    candidates: Sequence[Candidate]
+    listed_all: bool
+    binned: bool  # the query asked for spam or trash
+    after: str  # the search term for the period
+    listed_at: float
+
+
+@dataclass(frozen=True)
+class _Period:
+    mail: Sequence[Ref]  # newest first, without drafts
+    hits: Collection[Ref]  # those that the query found
+    sent: Collection[str]
+    complete: bool
+    bulk: Collection[str] = ()
+    mostly_bulk: Collection[str] = ()
+    no_answers: Collection[str] = ()  # their subjects suggest a forward or an out-of-office reply
+    alone: Collection[str] = ()
+    senders: Mapping[str, str] = field(default_factory=dict)
+
+
+class _Timeline:
+    """The order of a period's messages, by thread."""
+
+    def __init__(self, period: _Period) -> None:
+        self._sent = period.sent
+        self._age = {ref.id: place for place, ref in enumerate(period.mail)}
+        self._threads: dict[str, list[Ref]] = {}
+        for ref in period.mail:
+            self._threads.setdefault(ref.thread_id, []).append(ref)
+
+    def newest(self, thread_id: str) -> Ref:
+        return self._threads[thread_id][0]
+
+    def owner_wrote(self, thread_id: str) -> bool:
+        return any(ref.id in self._sent for ref in self._threads[thread_id])
+
+    def age_of_last(self, thread_id: str, mine: bool) -> int:
+        """Of the owner's newest message, or of the others': a greater number is older."""
+        refs = self._threads[thread_id]
+        last = next((ref for ref in refs if (ref.id in self._sent) == mine), refs[0])
+        return self._age[last.id]
+
+    def answered_quickly(self, thread_ids: Sequence[str]) -> set[str]:
+        """Those that the owner answered at once, as a program would, and the next quickest."""
+        delays = {
+            one: self._age[refs[1].id] - self._age[refs[0].id]
+            for one in thread_ids
+            if len(refs := self._threads[one]) > 1 and refs[0].id in self._sent
+        }
+        quickest = sorted(delays, key=delays.__getitem__)[:_QUICKEST_CHECKED]
+        return {*quickest, *(one for one, delay in delays.items() if delay <= _AT_ONCE)}
+
+
+async def list_candidates(work: Workspace, awaiting: bool, search: Search, since: int) -> Queue:
+    folder = [SENT] if awaiting else [INBOX]
+    if work.mail.label or (search.names_a_place and not awaiting):
+        folder = []
+    after, listed_at = after_term(since), clock.now()
+    listing = _by_ids if work.mail.traits.lists_are_cheap else _by_threads
+    period = await listing(work, awaiting, search, folder, after)
+    timeline = _Timeline(period)
+    threads = sorted(
+        {ref.thread_id for ref in period.hits},
+        key=lambda thread_id: timeline.age_of_last(thread_id, mine=awaiting),
+        reverse=True,
+    )
+    if not awaiting:
+        candidates = _perhaps_needing_reply(threads, timeline, period, in_inbox=bool(folder))
+    elif work.mail.label:
+        written_in = await work.mail.replies_outside(since)
+        candidates = [Candidate(timeline.newest(one), True) for one in threads if one in written_in]
+    else:
+        candidates = [
+            Candidate(ref, ref.id in period.sent) for ref in map(timeline.newest, threads)
+        ]
+    return Queue(awaiting, candidates, period.complete, search.spam_and_trash, after, listed_at)
+
+
+def _perhaps_needing_reply(
+    threads: Sequence[str], timeline: _Timeline, period: _Period, in_inbox: bool
+) -> list[Candidate]:
+    quick = timeline.answered_quickly(threads)
+    candidates = []
+    for thread_id in threads:
+        newest, owner_wrote = timeline.newest(thread_id), timeline.owner_wrote(thread_id)
+        if newest.id in period.sent:
+            # Mail that is both in Sent and delivered to the inbox may have a forged From.
+            delivered = in_inbox and newest in period.hits
+            if thread_id in quick or newest.id in period.no_answers or delivered:
+                candidates.append(Candidate(newest, likely=False, owner_wrote=True))
+        elif owner_wrote or newest.id not in period.bulk:
+            sender = period.senders.get(newest.id, "")
+            candidates.append(
+                Candidate(
+                    newest,
+                    likely=owner_wrote and not sender,  # listed threads lack most headers
+                    owner_wrote=owner_wrote,
+                    alone=newest.id in period.alone,
+                    mostly_bulk=newest.id in period.mostly_bulk and not owner_wrote,
+                    sender=sender,
+                )
+            )
+    return candidates
+
+
+async def _by_ids(
+    work: Workspace, awaiting: bool, search: Search, folder: Sequence[str], after: str
+) -> _Period:
+    async def ids(*label_ids: str, any_of: Sequence[str] = (), needed: bool = True) -> set[str]:
+        if not needed:
+            return set()
+        text = f"{after} {{{' '.join(any_of)}}}".strip() if any_of else after
+        pages = work.mail.pages(Query(text, label_ids, spam_and_trash=True))
+        return {ref.id async for page in pages for ref in page}
+
+    traits = work.mail.traits
+    window = Search(after, spam_and_trash=True)  # an answer that was thrown away is an answer
+    hits, everything, (sent, drafts, bulk, mostly_bulk, no_answers) = await asyncio.gather(
+        work.guarded_search.messages(search.narrowed(after), folder, _MAX_LISTED),
+        work.guarded_search.messages(window, most=_MAX_LISTED),
+        asyncio.gather(
+            ids(SENT),
+            ids(DRAFT),
+            ids(*folder, any_of=_BULK_CATEGORIES, needed=traits.categories and not awaiting),
+            ids(*folder, any_of=_MIXED_CATEGORIES, needed=traits.categories and not awaiting),
+            ids(SENT, any_of=_NO_ANSWER_SUBJECTS, needed=not awaiting),
+        ),
+    )
+    refs = dict.fromkeys((*everything.refs, *hits.refs))
+    alone: set[str] = set()
+    if traits.web_link and not work.mail.hides_mail:  # in Gmail, a thread has its first mail's id
+        alone = {ref.id for ref in refs if ref.id == ref.thread_id}
+        alone -= {ref.thread_id for ref in refs if ref.id != ref.thread_id}
+    return _Period(
+        mail=[ref for ref in refs if ref.id not in drafts],
+        hits={ref for ref in hits.refs if ref.id not in drafts},
+        sent=sent,
+        complete=hits.complete and everything.complete,
+        bulk=bulk,
+        mostly_bulk=mostly_bulk,
+        no_answers=no_answers,
+        alone=alone,
+    )
+
+
+async def _by_threads(
+    work: Workspace, awaiting: bool, search: Search, folder: Sequence[str], after: str
+) -> _Period:
+    terms = [after, *(f"in:{label.lower()}" for label in folder)]
+    terms += [f"-{category}" for category in _BULK_CATEGORIES if not awaiting]
+    most = _MAX_HOSTED_BY_TEXT if work.guarded_search.probes(search) else MAX_HOSTED
+    hits = await work.guarded_search.threads(search.narrowed(*terms), most, Position())
+    mail = [one for thread in hits.threads for one in thread.messages if DRAFT not in one.labels]
+    mail.sort(key=lambda one: (one.received, one.id), reverse=True)
+    return _Period(
+        mail=[Ref(one.id, one.thread_id) for one in mail],
+        hits={Ref(one.id, one.thread_id) for one in mail if one.labels.issuperset(folder)},
+        sent={one.id for one in mail if SENT in one.labels},
+        complete=not (hits.next or hits.missing or hits.unchecked),
+        no_answers={one.id for one in mail if is_forward(one)},
+        senders={one.id: sender.key for one in mail if (sender := sender_of(one.headers))},
+    )

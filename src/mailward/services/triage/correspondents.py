@@ -1,0 +1,91 @@
+"""Whom the owner knows, and which senders of bulk mail can be ruled out without reading it."""
+
+import asyncio
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mailward.config.model import PUBLIC_DOMAINS
+from mailward.jobs.workspace import Workspace
+from mailward.mail.mime.headers import addresses_in, is_bulk, sender_of
+from mailward.mail.reading.authentication import failed_checks
+from mailward.mail.types import Address, Headers
+from mailward.providers.protocol import Query
+from mailward.services.read.summaries import ThreadSummaries
+from mailward.view.queries import query_value
+
+_LIST_HEADERS = {"list-id", "list-post", "list-unsubscribe", "precedence"}
+
+
+@dataclass(frozen=True)
+class BulkSender:
+    address: str
+    list_id: str = ""  # set for someone who posts to a group: their direct mail is not bulk
+
+
+class Correspondents:
+    """Looks each address up once, so it is made anew for each call."""
+
+    def __init__(self, work: Workspace, rows: ThreadSummaries) -> None:
+        self._work = work
+        self._rows = rows
+        self._written_to: dict[str, bool] = {}
+
+    async def written_to(self, address: str) -> bool:
+        if address not in self._written_to:
+            self._written_to[address] = await self._work.mail.has_written_to(address)
+        return self._written_to[address]
+
+    def is_post(self, headers: Headers) -> bool:
+        """Whether a person wrote this to a group, which passed it on."""
+        unlisted = tuple(one for one in headers.fields if one[0].lower() not in _LIST_HEADERS)
+        if is_bulk(Headers(unlisted)):
+            return False
+        recipients = addresses_in(headers, "To", "Cc")
+        to_others = recipients and not any(self._rows.is_mine(one.email) for one in recipients)
+        return bool(_group_address(headers) or (headers.get("List-Id") and to_others))
+
+    async def concerns_owner(self, post: Headers) -> bool:
+        """Whether its author is a colleague or correspondent, or the owner sends as the group."""
+        group = _group_address(post)
+        if group and self._rows.is_mine(group):
+            return True
+        named = addresses_in(post, "X-Original-From", "From", "Reply-To")
+        author = next((one for one in named if one.key != group), None)
+        return author is not None and (
+            self._is_colleague(author) or await self.written_to(author.key)
+        )
+
+    def bulk_sender(self, headers: Headers) -> BulkSender | None:
+        """Who sent this bulk mail, unless the address may be forged or stands for many people."""
+        sender = sender_of(headers)
+        if not sender or failed_checks(headers):
+            return None
+        if not self.is_post(headers):
+            return BulkSender(sender.key)
+        list_id = re.search(r"<([^<>\s]+)>", headers.get("List-Id"))
+        if not list_id or sender.key == _group_address(headers):
+            return None
+        return BulkSender(sender.key, list_id[1])
+
+    async def mail_of(self, senders: Iterable[BulkSender], after: str) -> list[set[str]]:
+        """The ids of each sender's mail; none for an address that the owner has written to."""
+
+        async def ids_of(sender: BulkSender) -> set[str]:
+            if await self.written_to(sender.address):
+                return set()
+            text = f"{after} from:{query_value(sender.address)}"
+            text += f" list:{query_value(sender.list_id)}" if sender.list_id else ""
+            pages = self._work.mail.pages(Query(text.strip()))
+            return {ref.id async for page in pages for ref in page}
+
+        return await asyncio.gather(*map(ids_of, senders))
+
+    def _is_colleague(self, author: Address) -> bool:
+        own_domain = Address(self._work.address).domain
+        return author.domain == own_domain and own_domain not in PUBLIC_DOMAINS
+
+
+def _group_address(headers: Headers) -> str:
+    found = re.search(r"<mailto:([^<>?\s]+)", headers.get("List-Post"), re.IGNORECASE)
+    return found[1].lower() if found else ""

@@ -21,7 +21,6 @@ from mailward.services.read.attachments import text_of
 from mailward.services.router import AccountRouter
 from mailward.store import Store
 from mailward.store.records import Grant, Job
-from mailward.store.usage import RequestLedger
 from mailward.view.fence import MailView
 from mailward.view.redactor import Redactor
 from mailward.view.search import GuardedSearch
@@ -91,8 +90,8 @@ class App:
         granted = Permissions(allowed, account.scopes, frozenset(Feature)).capabilities
         fixed = rules().model_copy(update={"allow": allowed, "label": staging.fence or None})
         own, ledger = self.store.own_mail(address, staging.fence), self.store.ledger(address)
-        key, requests = self._key(account), RequestLedger(ledger)
-        mailbox, sender = open_mailbox(account, key, granted, fixed, ask, requests)
+        key, usage = self._key(account), self.store.quota(address)
+        mailbox, sender = open_mailbox(account, key, granted, fixed, ask, usage)
         fence, redactor = MailView(mailbox, staging.fence, rules, own), Redactor(rules, own)
         guarded_search = GuardedSearch(mailbox, fence, redactor, text_of)
         work = Workspace(

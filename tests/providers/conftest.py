@@ -4,11 +4,27 @@ import pytest
 from support import rigs
 from support.rigs.api import PracticeTokens, open_api
 
+from mailward.store import Store
+
 
 @pytest.fixture(params=rigs.names())
 async def rig(request):
     async with import_module(f"support.rigs.{request.param}").start(request) as started:
         yield started
+
+
+@pytest.fixture
+def usage(home):
+    """Gives the account's count of quota, as one more process would see it."""
+    stores = []
+
+    def open_usage(address="me@example.com"):
+        stores.append(Store(home, None))
+        return stores[-1].quota(address)
+
+    yield open_usage
+    for store in stores:
+        store.database.close()
 
 
 @pytest.fixture

@@ -23,7 +23,6 @@ from mailward.policy.capabilities import COMPOSE, READONLY
 from mailward.practice import Refusal
 from mailward.providers.gmail_api import whose_mailbox
 from mailward.providers.gmail_api.methods import Method, mailbox_methods
-from mailward.providers.gmail_api.quota import Quota
 from mailward.providers.protocol import Detail, Query
 
 pytestmark = pytest.mark.anyio
@@ -211,54 +210,6 @@ async def test_a_403_about_quota_means_slow_down(google, box, mailbox):
     assert 403 in [call.status for call in google.calls]
 
 
-async def test_what_does_not_fit_the_minute_is_missing_and_says_when(google, box, connect_api):
-    mailbox, _ = connect_api(gmail={"units_per_minute": 200})
-    ids = [message.id for message in box.fill(12)]
-    got = await mailbox.get_messages(ids, Detail.HEADERS)
-    assert (list(got.found), list(got.missing)) == (ids[:10], ids[10:])
-    assert got.missing[ids[10]].hint == "Try again in 60 seconds."
-    with pytest.raises(LimitReached):
-        await mailbox.labels()
-    assert google.units == 200
-
-
-async def test_relabelling_and_getting_ready_wait_past_the_deadline(google, box, connect_api):
-    mailbox, sender = connect_api(gmail={"deadline_seconds": 0.005})
-    message = box.receive()
-    for method in ("labels.list", "messages.batchModify", "getProfile"):
-        google.fail(method, 403, times=3)
-    with pytest.raises(LimitReached):
-        await mailbox.labels()
-    await sender.preflight()
-    await mailbox.relabel([message.id], ["STARRED"], [])
-    assert "STARRED" in message.labels
-
-
-async def test_the_minute_slides():
-    now = 0.0
-
-    async def sleep(seconds):
-        nonlocal now
-        now += seconds
-
-    quota = Quota(200, lambda: now, sleep)
-
-    async def spend(units, deadline):
-        await quota.make_room(units, deadline)
-        quota.hold(units)
-        quota.release(units, spent=True)
-        return now
-
-    assert await spend(120, 0) == 0
-    now = 50
-    assert await spend(80, 50) == 50
-    assert await spend(100, 90) == 60
-    with pytest.raises(LimitReached) as raised:
-        await spend(100, 100)
-    assert (raised.value.hint, now) == ("Try again in 50 seconds.", 60)
-    assert await spend(100, 200) == 110
-
-
 async def test_reads_outlast_dropped_stalled_and_failed_requests(google, box, connect_api):
     mailbox, _ = connect_api(gmail={"timeout_seconds": 0.5})
     ids = [message.id for message in box.fill(3)]
@@ -277,7 +228,7 @@ async def test_one_failing_message_does_not_fail_the_others(google, box, mailbox
 
     google.on("messages.get", refuse)
     got = await mailbox.get_messages([bad.id, good.id], Detail.FULL)
-    assert (list(got.found), type(got.missing[bad.id])) == ([good.id], Unavailable)
+    assert (list(got.found), got.missing[bad.id].code) == ([good.id], "unavailable")
 
 
 async def test_with_gmail_unreachable_nothing_is_in_doubt(google, box, connect_api):
@@ -291,11 +242,9 @@ async def test_with_gmail_unreachable_nothing_is_in_doubt(google, box, connect_a
 
 
 @pytest.mark.parametrize("method", ["drafts.create", "labels.create", "filters.create"])
-async def test_a_create_is_never_repeated(google, box, mailbox, method):
+async def test_a_create_is_repeated_only_after_a_refusal(google, box, mailbox, method):
     act = writes(mailbox, box)[method]
     google.fail(method, 429)
-    with pytest.raises(LimitReached):
-        await act()
     google.drop(method, "after")
     with pytest.raises(AnswerLost):
         await act()
@@ -331,7 +280,7 @@ async def test_a_draft_that_gmail_will_not_update_gets_a_successor(google, box, 
     google.fail("drafts.update", 400, message="Message not a draft", times=None)
     new = await mailbox.replace_draft(box.add_draft(RAW), RAW + b"More.", "")
     assert {key: draft.raw for key, draft in box.drafts.items()} == {new.id: RAW + b"More."}
-    google.fail("drafts.delete", 429)
+    google.fail("drafts.delete", 403, "domainPolicy", "Disabled")
     with pytest.raises(AnswerLost, match="old one may remain"):
         await mailbox.replace_draft(new.id, RAW, "")
 

@@ -207,7 +207,7 @@ async def test_deep_nesting_troubles_only_its_own_message(google, box, mailbox, 
 async def test_an_answer_that_is_not_gmails_is_an_error_of_ours(google, mailbox, body):
     for path in ("labels", "drafts"):
         google.mount(API + path, lambda request: Response(200, body))
-    with pytest.raises(Unavailable, match="could not be read"):
+    with pytest.raises(Unavailable, match="cannot read"):
         await mailbox.labels()
     with pytest.raises(AnswerLost):
         await mailbox.create_draft(b"x", "")

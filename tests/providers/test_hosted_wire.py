@@ -22,7 +22,6 @@ from mailward.policy.capabilities import READONLY
 from mailward.practice.hosted import HOSTED_PATH
 from mailward.practice.wire import Response
 from mailward.providers.google.limits import day_start
-from mailward.providers.hosted.allowance import MemoryLedger
 from mailward.providers.protocol import ALLOW_ONCE, Detail, Query
 
 pytestmark = pytest.mark.anyio
@@ -109,7 +108,7 @@ def answer_with(google, status, reply):
         (429, b"<html>MAIL", LimitReached, "status 429"),
         (429, failed("Limit 'Daily Free Requests'"), DailyQuotaSpent, "daily"),
         (429, failed("User-rate limit exceeded (Mail sending)"), SendingLimit, "on sending"),
-        (401, b"", AuthFailed, "sign-in"),
+        (401, b"", Unavailable, "nothing was sent"),
         (200, {"result": {"resultType": "input_required"}}, NotAllowed, "cannot show"),
         # None of these shows that the message stayed.
         (200, failed("Internal error encountered."), AnswerLost, "may or may not"),
@@ -167,24 +166,24 @@ async def test_a_silent_server_loses_the_answer(google, box):
     assert len(box.submissions) == 1
 
 
-async def test_the_day_is_counted_as_google_counts_it_and_shared(google, box):
-    mail, ledger = box.receive(), MemoryLedger()
-    async with hosted(google, box, Person(ALLOW_ONCE), ledger=ledger) as it:
+async def test_the_day_is_counted_as_google_counts_it_and_shared(google, box, usage):
+    mail = box.receive()
+    async with hosted(google, box, Person(ALLOW_ONCE), usage=usage()) as it:
         await it.mailbox.list_threads(Query(), 5)
         await it.mailbox.relabel([mail.id], ["TRASH"], [])
-    async with hosted(google, box, ledger=ledger, gmail={"units_per_minute": 5700}) as other:
+    async with hosted(google, box, usage=usage(), gmail={"units_per_minute": 5700}) as other:
         assert other.mailbox.quota(relabelling=100) == {
             "requests_left_today": 4988,
-            "units_left_this_minute": 14_250,
+            "units_left_this_minute": 14_250 - 740,
             "requests_needed": 400,
         }
     assert google.hosted.requests_today == 12
 
 
-async def test_work_past_the_day_is_refused_before_it_starts(google, box):
-    ids, ledger = [mail.id for mail in box.fill(10)], MemoryLedger()
-    ledger.spend(4991)
-    async with hosted(google, box, ledger=ledger) as it:
+async def test_work_past_the_day_is_refused_before_it_starts(google, box, usage):
+    ids = [mail.id for mail in box.fill(10)]
+    usage().add_requests(4991)
+    async with hosted(google, box, usage=usage()) as it:
         for work in (it.mailbox.list_threads(Query(), 5), it.mailbox.relabel(ids, ["STARRED"], [])):
             with pytest.raises(LimitReached, match="9 remain") as caught:
                 await work

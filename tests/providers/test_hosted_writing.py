@@ -75,7 +75,7 @@ async def test_a_reply_goes_with_an_expired_token_and_the_send_scope_alone(googl
 async def test_the_approved_round_is_never_repeated(google, box, status):
     google.fail("mcp.send_message", status, skip=1)
     async with hosted(google, box, Person(usual=ALLOW_ONCE)) as it:
-        with pytest.raises(Exception, match="Google") as caught:
+        with pytest.raises(Exception, match="Gmail") as caught:
             await it.sender.send(letter(), "")
     assert isinstance(caught.value, AnswerLost) == (status == 500)
     assert len(google.calls) == 2

@@ -67,7 +67,7 @@ async def hosted(
     reading_allowed=True,
     capabilities=frozenset(Capability),
     scopes=EVERY_SCOPE,
-    ledger=None,
+    usage=None,
     gmail=None,
     **settings,
 ):
@@ -78,7 +78,7 @@ async def hosted(
     earlier_answers, earlier_calls = len(account.answers), len(google.calls)
     rules = Settings(gmail=QUICK | (gmail or {}), **settings)
     tokens = PracticeTokens(google, box, scopes)
-    mailbox, sender = open_mailbox(box.address, tokens, capabilities, rules, person, ledger)
+    mailbox, sender = open_mailbox(box.address, tokens, capabilities, rules, person, usage)
     try:
         yield Hosted(mailbox, sender, person, account)
     finally:

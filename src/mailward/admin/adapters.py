@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
 
 from mailward.auth.accounts import Account
 from mailward.auth.tokens import TokenSource
@@ -10,9 +9,7 @@ from mailward.config import Settings
 from mailward.errors import NotAllowed
 from mailward.providers.factory import open_mailbox
 from mailward.providers.protocol import Ask, Mailbox, Question
-
-if TYPE_CHECKING:
-    from mailward.providers.hosted import Ledger
+from mailward.store.quota import QuotaUsage
 
 
 class Unanswered(NotAllowed):
@@ -32,10 +29,10 @@ async def opened(
     key: TokenSource | str,
     settings: Settings,
     ask: Ask = nobody,
-    ledger: "Ledger | None" = None,
+    usage: QuotaUsage | None = None,
 ) -> AsyncIterator[Mailbox]:
     """`key` is the password, for IMAP."""
-    mailbox, _ = open_mailbox(account, key, settings.allow, settings, ask, ledger)
+    mailbox, _ = open_mailbox(account, key, settings.allow, settings, ask, usage)
     try:
         yield mailbox
     finally:

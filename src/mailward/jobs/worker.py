@@ -20,6 +20,7 @@ from mailward.errors import (
 )
 from mailward.jobs.workspace import Workspace
 from mailward.policy.capabilities import LABELS
+from mailward.providers.pacing import approved_work
 from mailward.providers.protocol import Question
 from mailward.store.jobs import LEASE_SECONDS
 from mailward.store.records import Facts, Job, JobKind, Phase, Step, StepState
@@ -155,7 +156,8 @@ class Worker:
         renewing = asyncio.create_task(self._renew(run))
         stop: BaseException | None = None
         try:
-            await perform(run)
+            with approved_work():
+                await perform(run)
         except (MailwardError, Blocked) as error:
             stop = error
         except Exception as error:

@@ -7,9 +7,9 @@ from mailward.auth.accounts import Account
 from mailward.auth.tokens import TokenSource
 from mailward.config import Capability, Settings
 from mailward.providers.protocol import Ask, Mailbox, Sender
+from mailward.store.quota import QuotaUsage
 
 if TYPE_CHECKING:
-    from mailward.providers.hosted import Ledger
     from mailward.providers.imap import ImapLogin
 
 Password = str | Callable[[], str]
@@ -21,7 +21,7 @@ def open_mailbox(
     capabilities: frozenset[Capability],
     settings: Settings,
     ask: Ask,
-    ledger: "Ledger | None" = None,
+    usage: QuotaUsage | None = None,
 ) -> tuple[Mailbox, Sender | None]:
     """`key` is the password, for IMAP. Nothing is contacted until the mailbox is used."""
     if isinstance(key, str) or callable(key):
@@ -31,10 +31,10 @@ def open_mailbox(
     if account.via == "hosted":
         from mailward.providers import hosted
 
-        return hosted.open_mailbox(account.address, key, capabilities, settings, ask, ledger)
+        return hosted.open_mailbox(account.address, key, capabilities, settings, ask, usage)
     from mailward.providers import gmail_api
 
-    return gmail_api.open_mailbox(account.address, key, capabilities, settings)
+    return gmail_api.open_mailbox(account.address, key, capabilities, settings, usage)
 
 
 def imap_login(account: Account, password: Password) -> "ImapLogin":

@@ -13,6 +13,7 @@ from mailward import __version__
 from mailward.errors import Invalid, MailwardError, NotAllowed, Unavailable
 from mailward.jobs.prompts import Announce
 from mailward.jobs.workspace import DryRun
+from mailward.providers.pacing import one_deadline
 from mailward.server.call import Call, InputRequired
 from mailward.server.catalog import Catalog
 from mailward.server.schema import conform
@@ -60,7 +61,8 @@ class Dispatcher:
             params.arguments.pop(_CLIENT_ARGUMENT, None)
         call, outcome = Call(self._router, self._announce, context, params), "cancelled"
         try:
-            result = await self._run(call)
+            with one_deadline():
+                result = await self._run(call)
             outcome = call.item.state if call.item else "ok"
         except InputRequired as question:
             outcome = "waiting"

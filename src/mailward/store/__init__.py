@@ -8,6 +8,7 @@ from mailward.store.cipher import Cipher
 from mailward.store.database import Database
 from mailward.store.jobs import Jobs
 from mailward.store.own_mail import OwnMail
+from mailward.store.quota import QuotaUsage
 from mailward.store.usage import Ledger
 
 
@@ -21,6 +22,9 @@ class Store:
 
     def ledger(self, account: str) -> Ledger:
         return Ledger(self.database, account)
+
+    def quota(self, account: str) -> QuotaUsage:
+        return QuotaUsage(self.database, account)
 
     def own_mail(self, account: str, fence: str) -> OwnMail:
         return OwnMail(self.database, account, fence.casefold())
@@ -44,7 +48,13 @@ def wipe_account(home: Home, address: str, keep_log: bool) -> None:
     database = Database(home)
     try:
         with database.transaction():
-            for table in ("items", "spending", "own_mail", *(() if keep_log else ("audit",))):
+            for table in (
+                "items",
+                "spending",
+                "own_mail",
+                "quota",
+                *(() if keep_log else ("audit",)),
+            ):
                 database.run(f"DELETE FROM {table} WHERE account = ?", address)
         database.scrub()
     finally:

@@ -75,4 +75,13 @@ MIGRATIONS: tuple[str, ...] = (
     CREATE INDEX own_mail_by_draft ON own_mail (account, draft_id);
     CREATE INDEX own_mail_by_fingerprint ON own_mail (account, fence, fingerprint);
     """,
+    """
+    CREATE TABLE quota (
+        account TEXT NOT NULL,
+        expires INTEGER NOT NULL,
+        kind TEXT NOT NULL,
+        units INTEGER NOT NULL,
+        PRIMARY KEY (account, expires, kind)
+    ) WITHOUT ROWID;
+    """,
 )

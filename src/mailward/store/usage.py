@@ -34,18 +34,3 @@ class Ledger:
                 query = "DELETE FROM spending WHERE account = ? AND family = ? AND item = ?"
                 self._database.run(query, self._account, family, item)
                 self.spend(family, amount, item)
-
-
-class RequestLedger:
-    """The hosted server's daily allowance, which all processes draw on."""
-
-    _FAMILY = "hosted requests"
-
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-
-    def spent_since(self, since: float) -> int:
-        return self._ledger.spent(self._FAMILY, since)
-
-    def spend(self, requests: int) -> None:
-        self._ledger.spend(self._FAMILY, requests)

@@ -32,9 +32,9 @@ class PracticeTokens(TokenSource):
         """There is nothing to release."""
 
 
-def open_api(tokens, allow=tuple(Capability), gmail=None, **settings):
+def open_api(tokens, allow=tuple(Capability), gmail=None, usage=None, **settings):
     chosen = Settings(gmail=QUICK | (gmail or {}), **settings)
-    return open_mailbox("me@example.com", tokens, frozenset(map(Capability, allow)), chosen)
+    return open_mailbox("me@example.com", tokens, frozenset(map(Capability, allow)), chosen, usage)
 
 
 @asynccontextmanager

@@ -1,8 +1,7 @@
-"""What each of Gmail's refusals means: the error to report, its cure, and whether to try again."""
+"""What each of Gmail's refusals means: the error to report, and its cure."""
 
 import json
 from dataclasses import dataclass
-from enum import Enum, auto
 
 from mailward.errors import (
     AuthFailed,
@@ -11,19 +10,14 @@ from mailward.errors import (
     LimitReached,
     MailwardError,
     NotAllowed,
-    Unavailable,
     not_found,
 )
 from mailward.providers.gmail_api.batch import Answer
-from mailward.providers.gmail_api.methods import Call, Effect, Method
-from mailward.providers.gmail_api.transport import Silence
-from mailward.providers.google.limits import Throttled, limit_in
+from mailward.providers.gmail_api.methods import Call, Method
+from mailward.providers.google.errors import Effect, NoAnswer, NotReady, TokenRejected
+from mailward.providers.google.limits import limit_in
 
 _ENABLE_API = "https://console.cloud.google.com/apis/library/gmail.googleapis.com"
-
-
-class Unreachable(Unavailable):
-    """No connection was made, so nothing was submitted."""
 
 
 class MissingScope(AuthFailed):
@@ -38,22 +32,6 @@ class MalformedId(Invalid):
     pass
 
 
-class Trouble(Enum):
-    FINAL = auto()
-    TOKEN = auto()  # refused before it ran; a new token may help
-    THROTTLED = auto()  # refused before it ran; waiting helps
-    UNREACHED = auto()
-    PRECONDITION = auto()  # refused; often passes by itself
-    LOST = auto()  # it may have run
-
-
-@dataclass(frozen=True, slots=True)
-class Failure:
-    error: MailwardError
-    trouble: Trouble = Trouble.FINAL
-    wait: float = 0  # the least that Google asked for
-
-
 @dataclass(frozen=True, slots=True)
 class _Complaint:
     """Google words one refusal in several ways, so reasons and text are searched together."""
@@ -65,47 +43,30 @@ class _Complaint:
         return any(clue in self.clues for clue in clues)
 
 
-def diagnose(call: Call, answer: Answer | Silence) -> Failure:
-    failure = _meaning(call, answer)
-    if isinstance(answer, Answer):
-        failure.error.http_status = answer.status
-    return failure
-
-
-def _meaning(call: Call, answer: Answer | Silence) -> Failure:
-    if answer is Silence.NEVER_CONNECTED:
-        error = Unreachable("Gmail cannot be reached.", "Check the network, then try again.")
-        return Failure(error, Trouble.UNREACHED)
-    if isinstance(answer, Silence):
-        return _lost("Gmail did not answer.")
+def error_in(call: Call, answer: Answer) -> MailwardError:
+    """Return the error that an answer other than a success stands for."""
     if not 400 <= answer.status < 499 or answer.status == 408:
-        return _lost(f"Gmail failed with status {answer.status}.")
+        return NoAnswer(f"failed with status {answer.status}")
     complaint = _complaint(answer.body)
     if answer.status == 401:
         hint = "The owner has to sign in again, with `mailward connect`."
-        return Failure(AuthFailed("Gmail does not accept the sign-in.", hint), Trouble.TOKEN)
-    repeatable = call.method.effect is not Effect.ONCE
-    if limit := limit_in(answer.status, complaint.clues, answer.retry_after, repeatable):
-        if isinstance(limit, Throttled):
-            return Failure(limit, Trouble.THROTTLED, limit.named_wait)
-        return Failure(limit)
+        return TokenRejected("Gmail does not accept the sign-in.", hint)
+    if limit := limit_in(answer.status, complaint.clues, answer.retry_after, call.method.effect):
+        return limit
     if answer.status == 403:
-        return Failure(_forbidden(complaint))
+        return _forbidden(complaint)
     if complaint.mentions("not a draft"):
-        return Failure(NotADraft("Gmail says that this is no longer a draft.", "Read it again."))
-    if complaint.mentions("failedprecondition", "failed_precondition") and answer.status == 400:
-        if complaint.mentions("exists", "label", "filter"):
-            return Failure(_bad_request(call, answer.status, complaint))
-        unusable = Unavailable(
+        return NotADraft("Gmail says that this is no longer a draft.", "Read it again.")
+    if (
+        answer.status == 400
+        and complaint.mentions("failedprecondition", "failed_precondition")
+        and not complaint.mentions("exists", "label", "filter")
+    ):
+        return NotReady(
             "Gmail has no usable mailbox for this account at the moment.",
             "Try again. If it lasts, the owner should check that the account has Gmail turned on.",
         )
-        return Failure(unusable, Trouble.PRECONDITION)
-    return Failure(_bad_request(call, answer.status, complaint))
-
-
-def _lost(message: str) -> Failure:
-    return Failure(Unavailable(message, "Try again in a minute."), Trouble.LOST)
+    return _bad_request(call, answer.status, complaint)
 
 
 def _complaint(body: bytes) -> _Complaint:
@@ -149,7 +110,7 @@ def _forbidden(complaint: _Complaint) -> MailwardError:
 
 def _bad_request(call: Call, status: int, complaint: _Complaint) -> MailwardError:
     method = call.method
-    if status == 404 or (status == 400 and call.ids and method.effect is Effect.NONE):
+    if status == 404 or (status == 400 and call.ids and method.effect is Effect.READ):
         return not_found(method.subject)
     if complaint.mentions("invalid id"):
         if call.ids:

@@ -1,7 +1,6 @@
 """The Mailbox protocol in terms of Gmail's REST methods."""
 
 import re
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -11,12 +10,11 @@ from mailward.mail.mime.parser import parse_headers
 from mailward.mail.types import DRAFT, Address, Alias, Filter, Label, Message, Thread
 from mailward.providers.gmail_api import codec
 from mailward.providers.gmail_api.cache import Cache
-from mailward.providers.gmail_api.client import Client, Link
+from mailward.providers.gmail_api.client import Client
 from mailward.providers.gmail_api.errors import MalformedId, MissingScope, NotADraft
 from mailward.providers.gmail_api.history import read_history
 from mailward.providers.gmail_api.methods import Call, Json, Method, carrying, is_id
 from mailward.providers.gmail_api.reader import Reader
-from mailward.providers.gmail_api.singles import Singles
 from mailward.providers.protocol import (
     Detail,
     Draft,
@@ -51,7 +49,6 @@ async def list_page(
     query: Query,
     limit: int,
     token: str,
-    deadline: float | None = None,
 ) -> Page[T]:
     if len(query.text) + len(token) > _MAX_QUERY_CHARACTERS:
         raise Invalid(
@@ -71,19 +68,17 @@ async def list_page(
     def page(answer: Json) -> Page[T]:
         return Page(list(map(read, answer.get(method.path, ()))), answer.get("nextPageToken", ""))
 
-    return await client.call(Call(method, query=parameters), page, deadline)
+    return await client.call(Call(method, query=parameters), page)
 
 
 class ApiMailbox:
-    def __init__(self, address: str, link: Link, allowed: frozenset[Method], cache: Cache) -> None:
+    def __init__(self, address: str, client: Client, cache: Cache) -> None:
         self.address = address
         self.features = FEATURES
         self.traits = Traits()
-        self._link = link
-        self._client = Client(link, allowed)
+        self._client = client
         self._cache = cache
-        self._singles = Singles(self._all_mail)
-        self._reader = Reader(self._client, cache, self._singles)
+        self._reader = Reader(client, cache)
 
     async def labels(self) -> Sequence[Label]:
         return await self._client.call(
@@ -107,16 +102,7 @@ class ApiMailbox:
         def read(entry: Json) -> ThreadRef:
             return ThreadRef(entry["id"], str(entry.get("historyId", "")))
 
-        listing = list_page(self._client, Method.THREADS_LIST, read, query, limit, token)
-        is_search = limit >= MAX_PAGE and not token
-        return await (self._singles.beside(query, listing) if is_search else listing)
-
-    async def _all_mail(self) -> Page[Ref]:
-        """One try only: a search does not wait for what it can do without."""
-        everything, now = Query(spam_and_trash=True), time.monotonic()
-        return await list_page(
-            self._client, Method.MESSAGES_LIST, codec.ref, everything, MAX_PAGE, "", now
-        )
+        return await list_page(self._client, Method.THREADS_LIST, read, query, limit, token)
 
     async def get_messages(self, ids: Sequence[str], detail: Detail) -> Fetched[Message]:
         return await self._reader.messages(ids, detail)
@@ -221,7 +207,7 @@ class ApiMailbox:
             return
         try:
             call = Call(method, body={"ids": ids, **body})
-            await self._client.call(call, _nothing, patient=method is Method.MESSAGES_MODIFY)
+            await self._client.call(call, _nothing)
         except MalformedId:
             # Gmail passes over an id that it does not know, but not one that it cannot read.
             readable = [each for each in ids if _HEX_ID.fullmatch(each)]
@@ -264,8 +250,7 @@ class ApiMailbox:
         return {}
 
     async def close(self) -> None:
-        await self._link.wire.close()
-        await self._link.tokens.close()
+        await self._client.close()
 
 
 def _unsent(draft: Json) -> Message:

@@ -10,12 +10,13 @@ import re
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from mailward.config import Capability, Settings
 from mailward.errors import Invalid, LimitReached, not_found
+from mailward.providers.google.errors import Effect
 
 Json = dict[str, Any]
 
@@ -23,12 +24,6 @@ MAX_MESSAGE_BYTES = 36_700_160
 _MAX_JSON_MESSAGE_BYTES = 5_000_000
 _BASE = "/gmail/v1/users/me/"
 _ID = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_=+:.-]{0,4095}")
-
-
-class Effect(Enum):
-    NONE = auto()
-    REPEATABLE = auto()  # twice is the same as once
-    ONCE = auto()
 
 
 class Method(Enum):
@@ -42,7 +37,7 @@ class Method(Enum):
     ATTACHMENTS_GET = "GET", "messages/{}/attachments/{}", 20, "attachment"
     MESSAGES_MODIFY = "POST", "messages/batchModify", 50, "label", Effect.REPEATABLE
     MESSAGES_DELETE = "POST", "messages/batchDelete", 50, "message", Effect.ONCE
-    MESSAGES_SEND = "POST", "messages/send", 100, "thread", Effect.ONCE
+    MESSAGES_SEND = "POST", "messages/send", 100, "thread", Effect.SEND
     THREADS_LIST = "GET", "threads", 10, "label"
     THREADS_GET = "GET", "threads/{}", 40, "thread"
     DRAFTS_LIST = "GET", "drafts", 5, "mailbox"
@@ -59,7 +54,7 @@ class Method(Enum):
     FILTERS_DELETE = "DELETE", "settings/filters/{}", 5, "filter", Effect.ONCE
 
     def __init__(
-        self, verb: str, path: str, units: int, subject: str, effect: Effect = Effect.NONE
+        self, verb: str, path: str, units: int, subject: str, effect: Effect = Effect.READ
     ) -> None:
         self.verb = verb
         self.path = path

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import TypeVar
 
 from mailward.errors import (
@@ -23,9 +22,8 @@ from mailward.providers.gmail_api import codec
 from mailward.providers.gmail_api.cache import Cache
 from mailward.providers.gmail_api.client import Client
 from mailward.providers.gmail_api.codec import Tree
-from mailward.providers.gmail_api.errors import Unreachable
 from mailward.providers.gmail_api.methods import Call, Json, Method
-from mailward.providers.gmail_api.singles import Singles, thread_of_one
+from mailward.providers.google.errors import Unreachable
 from mailward.providers.protocol import Detail, Fetched, ThreadRef
 
 T = TypeVar("T")
@@ -45,91 +43,73 @@ _MAX_SEPARATE_BODIES = 3
 
 
 class Reader:
-    def __init__(self, client: Client, cache: Cache, singles: Singles) -> None:
+    def __init__(self, client: Client, cache: Cache) -> None:
         self._client = client
         self._cache = cache
-        self._singles = singles
 
     async def messages(self, ids: Sequence[str], detail: Detail) -> Fetched[Message]:
-        deadline = self._client.deadline()
-        return await _each(
-            {id_: self._message(id_, detail, deadline) for id_ in dict.fromkeys(ids)}
-        )
+        return await _each({id_: self._message(id_, detail) for id_ in dict.fromkeys(ids)})
 
     async def threads(self, refs: Sequence[ThreadRef], detail: Detail) -> Fetched[Thread]:
-        deadline = self._client.deadline()
         distinct = {ref.id: ref for ref in refs}.values()
-        return await _each({ref.id: self._thread(ref, detail, deadline) for ref in distinct})
+        return await _each({ref.id: self._thread(ref, detail) for ref in distinct})
 
-    async def raw(self, message_id: str, deadline: float | None = None) -> bytes:
+    async def raw(self, message_id: str) -> bytes:
         call = Call(Method.MESSAGES_GET, (message_id,), {"format": "raw", "fields": "raw"})
-        return await self._client.call(call, lambda entry: codec.decoded(entry["raw"]), deadline)
+        return await self._client.call(call, lambda entry: codec.decoded(entry["raw"]))
 
     async def part(self, message_id: str, part_id: str) -> bytes:
-        deadline = self._client.deadline()
         if tree := self._cache.tree(message_id):
             try:
-                return await self._part_data(tree, part_id, deadline)
+                return await self._part_data(tree, part_id)
             except NotFound:
                 if part_id not in tree.handles:
                     raise
                 self._cache.forget_tree(message_id)  # attachment ids do not last for ever
-        tree = await self._get_tree(message_id, deadline)
+        tree = await self._get_tree(message_id)
         self._cache.keep_tree(tree)
-        return await self._part_data(tree, part_id, deadline)
+        return await self._part_data(tree, part_id)
 
-    async def _message(self, message_id: str, detail: Detail, deadline: float) -> Message:
+    async def _message(self, message_id: str, detail: Detail) -> Message:
         if detail is not Detail.FULL:
             call = Call(Method.MESSAGES_GET, (message_id,), _MESSAGE_FORMATS[detail])
-            return await self._client.call(call, codec.message, deadline)
+            return await self._client.call(call, codec.message)
         if tree := self._cached(message_id):
-            return _as_of(await self._message(message_id, Detail.LABELS, deadline), tree)
-        return await self._with_bodies(await self._get_tree(message_id, deadline), deadline)
+            return _as_of(await self._message(message_id, Detail.LABELS), tree)
+        return await self._with_bodies(await self._get_tree(message_id))
 
-    async def _thread(self, ref: ThreadRef, detail: Detail, deadline: float) -> Thread:
+    async def _thread(self, ref: ThreadRef, detail: Detail) -> Thread:
         known = self._cache.thread(ref.id)
         current = known if known and ref.version and known.version == ref.version else None
         if detail is Detail.FULL:
             if not current and known and all(self._cached(each.id) for each in known.messages):
-                current = await self._get_thread(ref.id, Detail.LABELS, deadline)
-            thread = await self._whole_thread(ref.id, current, deadline)
+                current = await self._get_thread(ref.id, Detail.LABELS)
+            thread = await self._whole_thread(ref.id, current)
         elif current:
             return current
         elif detail is Detail.LABELS and not ref.version:
-            return await self._get_thread(ref.id, Detail.LABELS, deadline)
+            return await self._get_thread(ref.id, Detail.LABELS)
         else:  # headers cost no more units than labels do, and make the copy worth keeping
-            single = await self._get_single(ref, deadline)
-            thread = single or await self._get_thread(ref.id, Detail.HEADERS, deadline)
+            thread = await self._get_thread(ref.id, Detail.HEADERS)
         self._cache.keep_thread(thread)
         return thread
 
-    async def _get_single(self, ref: ThreadRef, deadline: float) -> Thread | None:
-        if ref in self._singles:
-            call = Call(Method.MESSAGES_GET, (ref.id,), _MESSAGE_FORMATS[Detail.HEADERS])
-            with suppress(NotFound):  # then the thread itself decides
-                return await self._client.call(call, partial(thread_of_one, ref), deadline)
-        return None
-
-    async def _get_thread(self, thread_id: str, detail: Detail, deadline: float) -> Thread:
+    async def _get_thread(self, thread_id: str, detail: Detail) -> Thread:
         def read(entry: Json) -> Thread:
             messages = map(codec.message, entry.get("messages", ()))
             return _in_order(thread_id, messages, entry.get("historyId", ""))
 
         call = Call(Method.THREADS_GET, (thread_id,), _THREAD_FORMATS[detail])
-        return await self._client.call(call, read, deadline)
+        return await self._client.call(call, read)
 
-    async def _whole_thread(
-        self, thread_id: str, current: Thread | None, deadline: float
-    ) -> Thread:
+    async def _whole_thread(self, thread_id: str, current: Thread | None) -> Thread:
         """One message in full costs half of what a thread does, however short the thread."""
         if current:
             trees = [(each, self._cached(each.id)) for each in current.messages]
             if sum(tree is None for _, tree in trees) <= 1:
                 with suppress(NotFound, Unavailable):  # then the thread itself decides
                     messages = [
-                        _as_of(each, tree)
-                        if tree
-                        else await self._message(each.id, Detail.FULL, deadline)
+                        _as_of(each, tree) if tree else await self._message(each.id, Detail.FULL)
                         for each, tree in trees
                     ]
                     return replace(current, messages=tuple(messages))
@@ -138,10 +118,8 @@ class Reader:
             return list(map(codec.tree, entry.get("messages", ()))), entry.get("historyId", "")
 
         call = Call(Method.THREADS_GET, (thread_id,), _THREAD_FORMATS[Detail.FULL])
-        fetched, version = await self._client.call(call, read, deadline)
-        whole = await _each(
-            {tree.message.id: self._with_bodies(tree, deadline) for tree in fetched}
-        )
+        fetched, version = await self._client.call(call, read)
+        whole = await _each({tree.message.id: self._with_bodies(tree) for tree in fetched})
         for error in whole.missing.values():
             if isinstance(error, LimitReached):
                 raise error
@@ -156,13 +134,13 @@ class Reader:
         tree = self._cache.tree(message_id)
         return tree if tree and not _lacking_bodies(tree) else None
 
-    async def _get_tree(self, message_id: str, deadline: float) -> Tree:
+    async def _get_tree(self, message_id: str) -> Tree:
         call = Call(Method.MESSAGES_GET, (message_id,), _MESSAGE_FORMATS[Detail.FULL])
-        return await self._client.call(call, codec.tree, deadline)
+        return await self._client.call(call, codec.tree)
 
-    async def _with_bodies(self, tree: Tree, deadline: float) -> Message:
+    async def _with_bodies(self, tree: Tree) -> Message:
         if lacking := _lacking_bodies(tree):
-            datas = await self._bodies(tree, [part.id for part in lacking], deadline)
+            datas = await self._bodies(tree, [part.id for part in lacking])
             filled = {
                 # Whether Gmail converts these too is not known, and the flag allows for both.
                 part.id: replace(
@@ -174,41 +152,37 @@ class Reader:
         self._cache.keep_tree(tree)
         return replace(tree.message, root=tree.root)
 
-    async def _bodies(
-        self, tree: Tree, part_ids: Sequence[str], deadline: float
-    ) -> Mapping[str, bytes | None]:
+    async def _bodies(self, tree: Tree, part_ids: Sequence[str]) -> Mapping[str, bytes | None]:
         if len(part_ids) <= _MAX_SEPARATE_BODIES and tree.handles.keys() >= set(part_ids):
-            got = await _each({each: self._download(tree, each, deadline) for each in part_ids})
+            got = await _each({each: self._download(tree, each) for each in part_ids})
             if not got.missing:
                 return got.found
             for error in got.missing.values():
                 if not isinstance(error, NotFound):
                     raise error
-        source = await self._parsed(tree.message.id, deadline)
+        source = await self._parsed(tree.message.id)
         return {part_id: part.data for part_id, part in source.items()}
 
-    async def _part_data(self, tree: Tree, part_id: str, deadline: float) -> bytes:
+    async def _part_data(self, tree: Tree, part_id: str) -> bytes:
         part = next((each for each in tree.root.walk() if each.id == part_id), None)
         if part is None or (part.children and part.content_type.startswith("multipart/")):
             raise not_found("attachment")
         if part.data is not None and not part.transcoded:
             return part.data
         if part_id in tree.handles:
-            return await self._download(tree, part_id, deadline)
+            return await self._download(tree, part_id)
         # Only the raw message has an enclosed message's own bytes, or text in its own charset.
-        original = (await self._parsed(tree.message.id, deadline)).get(part_id)
+        original = (await self._parsed(tree.message.id)).get(part_id)
         if original is None or original.data is None:
             raise not_found("attachment")
         return original.data
 
-    async def _download(self, tree: Tree, part_id: str, deadline: float) -> bytes:
+    async def _download(self, tree: Tree, part_id: str) -> bytes:
         call = Call(Method.ATTACHMENTS_GET, (tree.message.id, tree.handles[part_id]))
-        return await self._client.call(
-            call, lambda entry: codec.decoded(entry.get("data", "")), deadline
-        )
+        return await self._client.call(call, lambda entry: codec.decoded(entry.get("data", "")))
 
-    async def _parsed(self, message_id: str, deadline: float) -> dict[str, Part]:
-        root = parse_message(await self.raw(message_id, deadline))
+    async def _parsed(self, message_id: str) -> dict[str, Part]:
+        root = parse_message(await self.raw(message_id))
         return {part.id: part for part in root.walk()}
 
 
@@ -228,7 +202,7 @@ def _in_order(thread_id: str, messages: Iterable[Message], version: str) -> Thre
 
 
 async def _each(fetches: Mapping[str, Awaitable[T]]) -> Fetched[T]:
-    """Run them together. Only a failure that concerns the whole account fails the call."""
+    """Run fetches together. Only a failure that concerns the whole account fails the call."""
     found: dict[str, T] = {}
     missing: dict[str, MailwardError] = {}
     results = await asyncio.gather(*fetches.values(), return_exceptions=True)

@@ -12,16 +12,16 @@ from mailward.mail.mime.parser import parse_headers
 from mailward.mail.types import SENT
 from mailward.providers.gmail_api import codec
 from mailward.providers.gmail_api.cache import Cache
-from mailward.providers.gmail_api.client import Client, Link
+from mailward.providers.gmail_api.client import Client
 from mailward.providers.gmail_api.errors import MissingScope
 from mailward.providers.gmail_api.mailbox import MAX_PAGE, list_page
 from mailward.providers.gmail_api.methods import (
-    SENDER_METHODS,
     Call,
     Method,
     carrying,
     require_size,
 )
+from mailward.providers.google.quota import Cost
 from mailward.providers.protocol import SEND_MARK, Query, Ref, SentMatch
 
 _SENT = Query(label_ids=(SENT,), spam_and_trash=True)  # no `q`: search lags behind a send
@@ -40,8 +40,8 @@ class _Sent:
 
 
 class ApiSender:
-    def __init__(self, link: Link, cache: Cache) -> None:
-        self._client = Client(link, SENDER_METHODS)
+    def __init__(self, client: Client, cache: Cache) -> None:
+        self._client = client
         self._cache = cache
         self._seen: Lru[str, _Sent] = Lru(1000)
 
@@ -49,10 +49,10 @@ class ApiSender:
         require_size(raw)
 
     async def preflight(self) -> None:
-        await self._client.make_room(Method.MESSAGES_SEND)
         # A send gets no second try, so this one-unit call meets a dead token or network first.
         with suppress(MissingScope, NotFound):
-            await self._client.call(Call(Method.PROFILE), dict, patient=True)
+            await self._client.call(Call(Method.PROFILE), dict)
+        await self._client.requester.make_room(Cost(Method.MESSAGES_SEND.units))
 
     async def send(self, raw: bytes, thread_id: str) -> Ref:
         self._cache.forget_thread(thread_id)

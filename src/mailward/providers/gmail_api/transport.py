@@ -8,14 +8,15 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Coroutine, Sequence
-from dataclasses import dataclass, field
-from enum import Enum, auto
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mailward.auth.google import endpoints, http_client
 from mailward.auth.tokens import TokenSource
+from mailward.errors import Unavailable
 from mailward.providers.gmail_api.batch import Answer, pack, unpack
 from mailward.providers.gmail_api.methods import Request
+from mailward.providers.google.errors import SLOWEST_UPLOAD, NoAnswer, network_errors
 
 if TYPE_CHECKING:
     import httpx2
@@ -24,7 +25,6 @@ MAX_IN_FLIGHT = 20
 _QUIET_TICKS = 4  # each level of asyncio.gather starts its calls one turn of the loop later
 _MAX_TICKS = 40
 _CONNECT_SECONDS = 8
-_SLOWEST_UPLOAD = 100_000  # bytes a second
 _NO_SUCH_ENDPOINT = (404, 405, 501)
 _ABOUT_THE_ACCOUNT = (401, 403, 408, 429)  # single calls would fare no better
 
@@ -32,29 +32,18 @@ _ABOUT_THE_ACCOUNT = (401, 403, 408, 429)  # single calls would fare no better
 logging.getLogger("httpx2").addFilter(lambda record: "/gmail/v1/" not in record.getMessage())
 
 
-class Silence(Enum):
-    NEVER_CONNECTED = auto()
-    NO_ANSWER = auto()
-
-
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    answer: Answer | Silence
-    token: str = field(default="", repr=False)  # the access token that went with the request
-
-
 @dataclass(frozen=True, slots=True)
 class _Waiting:
     request: Request
     fresh_connection: bool
-    outcome: "asyncio.Future[Outcome]"
+    outcome: "asyncio.Future[tuple[Answer | Exception, str]]"
 
-    def settle(self, answer: Answer | Silence, token: str = "") -> None:
+    def settle(self, answer: Answer | Exception, token: str = "") -> None:
         if not self.outcome.done():
-            self.outcome.set_result(Outcome(answer, token))
+            self.outcome.set_result((answer, token))
 
 
-class Wire:
+class Transport:
     def __init__(self, tokens: TokenSource, timeout: float) -> None:
         self._tokens = tokens
         self._timeout = timeout
@@ -67,17 +56,20 @@ class Wire:
         self._batches_work = True
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def exchange(self, request: Request, fresh_connection: bool = False) -> Outcome:
-        """Raises only what the token source raises, and then nothing has left."""
+    async def exchange(self, request: Request, fresh_connection: bool) -> tuple[Answer, str]:
+        """Return Gmail's answer, and the access token that went with the request."""
         waiting = _Waiting(request, fresh_connection, asyncio.get_running_loop().create_future())
         (self._reads if request.verb == "GET" else self._writes).append(waiting)
         self._wake()
-        return await waiting.outcome
+        answer, token = await waiting.outcome
+        if isinstance(answer, Exception):
+            raise answer
+        return answer, token
 
     async def close(self) -> None:
         for queue in (self._reads, self._writes):
             while queue:
-                queue.popleft().settle(Silence.NEVER_CONNECTED)
+                queue.popleft().settle(Unavailable("Mailward is shutting down.", "Try again."))
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -123,9 +115,7 @@ class Wire:
         def finish(task: "asyncio.Task[None]") -> None:
             error = None if task.cancelled() else task.exception()
             for waiting in group:
-                if error and not waiting.outcome.done():
-                    waiting.outcome.set_exception(error)
-                waiting.settle(Silence.NO_ANSWER)
+                waiting.settle(error if isinstance(error, Exception) else NoAnswer())
             self._free += len(group)
             self._wake()
 
@@ -139,39 +129,36 @@ class Wire:
 
     async def _carry_one(self, waiting: _Waiting, token: str) -> None:
         if not waiting.outcome.done():
-            response = await self._http(waiting.request, token, waiting.fresh_connection)
-            waiting.settle(_answer(response), token)
+            try:
+                response = await self._http(waiting.request, token, waiting.fresh_connection)
+                waiting.settle(_answer(response), token)
+            except Unavailable as error:
+                waiting.settle(error)
 
     async def _carry_batch(self, group: Sequence[_Waiting], token: str) -> bool:
-        """False when the batch itself was not understood, so that its parts have to go singly."""
+        """Send reads as one batch. False if it was not understood, so that they must go singly."""
         response = await self._http(pack([waiting.request for waiting in group]), token)
-        if not isinstance(response, Silence) and response.status_code in _NO_SUCH_ENDPOINT:
+        if response.status_code in _NO_SUCH_ENDPOINT:
             self._batches_work = False
             return False
-        if (
-            isinstance(response, Silence)
-            or response.status_code in _ABOUT_THE_ACCOUNT
-            or response.status_code >= 499
-        ):
-            for waiting in group:
-                waiting.settle(_answer(response), token)
-            return True
-        answers = unpack(response.headers.get("content-type", ""), response.content, len(group))
-        if not answers:
-            return False
-        for position, waiting in enumerate(group):
-            waiting.settle(answers.get(position, Silence.NO_ANSWER), token)
-        return True
+        if response.status_code in _ABOUT_THE_ACCOUNT or response.status_code >= 499:
+            answers = dict.fromkeys(range(len(group)), _answer(response))
+        else:
+            answers = unpack(response.headers.get("content-type", ""), response.content, len(group))
+        for position, answer in answers.items():
+            if position < len(group):
+                group[position].settle(answer, token)
+        return bool(answers)
 
     async def _http(
         self, request: Request, token: str, fresh_connection: bool = False
-    ) -> "httpx2.Response | Silence":
+    ) -> "httpx2.Response":
         import httpx2
 
         headers = {"Authorization": f"Bearer {token}"}
         if request.content_type:
             headers["Content-Type"] = request.content_type
-        try:
+        with network_errors():
             return await self._client(fresh_connection).request(
                 request.verb,
                 self._origin + request.target,
@@ -180,13 +167,9 @@ class Wire:
                 timeout=httpx2.Timeout(
                     self._timeout,
                     connect=min(self._timeout, _CONNECT_SECONDS),
-                    write=self._timeout + len(request.content) / _SLOWEST_UPLOAD,
+                    write=self._timeout + len(request.content) / SLOWEST_UPLOAD,
                 ),
             )
-        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError):
-            return Silence.NEVER_CONNECTED
-        except (httpx2.RequestError, OSError):
-            return Silence.NO_ANSWER
 
     def _client(self, fresh_connections: bool) -> "httpx2.AsyncClient":
         if fresh_connections not in self._clients:
@@ -197,7 +180,5 @@ class Wire:
         return self._clients[fresh_connections]
 
 
-def _answer(response: "httpx2.Response | Silence") -> Answer | Silence:
-    if isinstance(response, Silence):
-        return response
+def _answer(response: "httpx2.Response") -> Answer:
     return Answer(response.status_code, response.content, response.headers.get("retry-after", ""))

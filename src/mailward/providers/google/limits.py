@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from mailward import clock
 from mailward.errors import DailyQuotaSpent, LimitReached, RateLimited, SendingLimit
+from mailward.providers.google.errors import Effect
 
 MINUTE = 60
 _UNNAMED_SENDING_WAIT = 3600  # Gmail's block can last a day; asking hourly costs nothing
@@ -24,11 +25,11 @@ class Throttled(RateLimited):
         self.named_wait = named_wait
 
 
-def limit_in(status: int, words: str, retry_header: str, repeatable: bool) -> LimitReached | None:
+def limit_in(status: int, words: str, retry_header: str, effect: Effect) -> LimitReached | None:
     """Return the limit that a refusal stands for, if any. `words` is its body in lower case.
 
     A 429 that does not name a limit may come from a proxy, so it invites another try only of a
-    request that is `repeatable`.
+    request that is safe to repeat.
     """
     if status not in (403, 429):
         return None
@@ -37,7 +38,7 @@ def limit_in(status: int, words: str, retry_header: str, repeatable: bool) -> Li
         return SendingLimit(clock.now() + (wait or _UNNAMED_SENDING_WAIT), exact=bool(wait))
     if _DAILY.search(words):
         return day_spent("The Google Cloud project has used up its daily Gmail quota.")
-    if _RATE.search(words) or (status == 429 and repeatable):
+    if _RATE.search(words) or (status == 429 and effect in (Effect.READ, Effect.REPEATABLE)):
         return Throttled(wait)
     if status == 429:
         return LimitReached("Gmail refused the request with status 429.", "Try again in a minute.")

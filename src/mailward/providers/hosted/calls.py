@@ -11,9 +11,10 @@ import anyio
 from anyio.lowlevel import checkpoint_if_cancelled
 
 from mailward.errors import Conflict, MailwardError, NotAllowed, Unavailable
-from mailward.providers.hosted.errors import no_answer, refused_by_owner
-from mailward.providers.hosted.tools import Effect, Json, Tool
-from mailward.providers.hosted.transport import Wire, json_object
+from mailward.providers.google.errors import Effect
+from mailward.providers.hosted.errors import refused_by_owner, unreadable
+from mailward.providers.hosted.tools import Json, Tool
+from mailward.providers.hosted.transport import Transport, json_object
 from mailward.providers.protocol import Ask, Question
 
 T = TypeVar("T")
@@ -39,7 +40,7 @@ class _Turn:
 @dataclass(frozen=True)
 class Caller:
     address: str
-    wire: Wire
+    transport: Transport
     ask: Ask
     tools: frozenset[Tool]
     # Reading has a turn of its own, so an approved act never waits behind an open question.
@@ -109,7 +110,7 @@ class Caller:
 
     async def _post(self, tool: Tool, params: Json) -> Json | MailwardError:
         try:
-            return await self.wire.post(tool, params)
+            return await self.transport.post(tool, params)
         except MailwardError as error:
             return error
 
@@ -145,7 +146,7 @@ def _data_in(tool: Tool, result: Json | MailwardError) -> Json | MailwardError:
         return data
     match result.get("content"):
         case [{"text": str(text)}, *_] if text.strip() not in ("", "{}"):
-            return json_object(text) or no_answer(tool, "gave an answer that Mailward cannot read")
+            return json_object(text) or unreadable(tool)
     return {}
 
 

@@ -10,7 +10,7 @@ from mailward.mail.mime.parser import parse_headers, parse_message
 from mailward.mail.mime.parts import is_body
 from mailward.mail.types import Headers
 from mailward.providers.hosted.calls import Caller
-from mailward.providers.hosted.errors import no_answer
+from mailward.providers.hosted.errors import unreadable
 from mailward.providers.hosted.messages import draft_as_message, message_from, raw_in
 from mailward.providers.hosted.outgoing import UNREADABLE_FILES, fields_of, files_would_be_lost
 from mailward.providers.hosted.reading import Reader
@@ -76,7 +76,7 @@ class Drafts:
     async def _save(self, tool: Tool, fields: Json) -> DraftRef:
         saved = await self._caller.call(tool, fields)
         if not saved.get("id"):
-            raise no_answer(tool, "did not name the draft")
+            raise unreadable(tool)
         if not saved.get("messageId"):
             # The draft is saved by now, so this look must neither fail the call nor ask anyone.
             arguments = {"draftId": saved["id"], "messageFormat": "METADATA_ONLY"}

@@ -6,7 +6,6 @@ Google's own wording is matched but never repeated, since it can quote mail or a
 import re
 
 from mailward.errors import (
-    AnswerLost,
     AuthFailed,
     Conflict,
     Invalid,
@@ -15,20 +14,13 @@ from mailward.errors import (
     Unavailable,
     not_found,
 )
+from mailward.providers.google.errors import UNREADABLE, Effect, NoAnswer, TokenRejected
 from mailward.providers.google.limits import limit_in
-from mailward.providers.hosted.tools import Effect, Json, Tool
+from mailward.providers.hosted.tools import Json, Tool
 
 _RECONNECT = "run `mailward connect --via hosted` again"
 _MAYBE_TOO_LATE = re.compile(r"internal|unavailable|backend|deadline|timed? ?out")
 _BAD_ARGUMENT = re.compile(r"invalid|required|must |too (large|long|many)|exceeds")
-
-
-class TokenRejected(AuthFailed):
-    """Nothing was done, and a fresh token may be accepted."""
-
-
-class Unreached(Unavailable):
-    """No connection was made, so nothing was done."""
 
 
 class RawRefused(NotAllowed):
@@ -41,13 +33,8 @@ def refused_by_owner() -> NotAllowed:
     )
 
 
-def no_answer(tool: Tool, cause: str) -> Unavailable:
-    if tool.effect is Effect.READ:
-        return Unavailable(f"Google's server {cause}.", "Try again in a moment.")
-    return AnswerLost(
-        f"Google's server {cause}, so this may or may not have been done.",
-        "Look in the mailbox before trying again.",
-    )
+def unreadable(tool: Tool) -> Unavailable:
+    return NoAnswer(UNREADABLE).after(tool.effect)
 
 
 def failure_in(tool: Tool, status: int, reply: Json) -> MailwardError | None:
@@ -72,7 +59,7 @@ def _refusal(tool: Tool, status: int, code: object, words: str, at_the_door: boo
         return any(phrase in words for phrase in phrases)
 
     if status >= 500:
-        return no_answer(tool, f"failed with status {status}")
+        return NoAnswer(f"failed with status {status}")
     if status == 401:
         return TokenRejected(
             "Google's server does not accept this sign-in.",
@@ -81,7 +68,7 @@ def _refusal(tool: Tool, status: int, code: object, words: str, at_the_door: boo
         )
     # The daily quota's refusal has also been seen inside an answer with status 200.
     limited = 429 if says("daily free requests", "(mail sending)") else status
-    if limit := limit_in(limited, words, "", repeatable=tool.effect is not Effect.SEND):
+    if limit := limit_in(limited, words, "", tool.effect):
         return limit
     if says("userdeniedaction", "declined the confirmation request"):
         return refused_by_owner()
@@ -135,7 +122,7 @@ def _unlisted(tool: Tool, status: int, words: str) -> MailwardError:
             tool.effect is Effect.READ or _BAD_ARGUMENT.search(words)
         )
         if _MAYBE_TOO_LATE.search(words) or not blames_input:
-            return no_answer(tool, "gave an answer that Mailward cannot read")
+            return NoAnswer(UNREADABLE)
     elif status == 408 or status < 400:
-        return no_answer(tool, f"answered with status {status}")
+        return NoAnswer(f"answered with status {status}")
     return Invalid(f"Google's server rejected this {tool.name} request.", "Check its arguments.")

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from mailward.errors import NotAllowed
 from mailward.mail.types import Address, Alias, Filter, Label, Message, Thread
+from mailward.providers.google.quota import Quota
 from mailward.providers.hosted import labels
-from mailward.providers.hosted.allowance import Allowance
 from mailward.providers.hosted.calls import Caller
 from mailward.providers.hosted.drafts import Drafts
 from mailward.providers.hosted.reading import Reader
@@ -50,12 +50,12 @@ _TRAITS = Traits(
 
 
 class HostedMailbox:
-    def __init__(self, caller: Caller, allowance: Allowance) -> None:
+    def __init__(self, caller: Caller, quota: Quota) -> None:
         self.address = caller.address
         self.features = FEATURES
         self.traits = _TRAITS
         self._caller = caller
-        self._allowance = allowance
+        self._quota = quota
         self._reader = Reader(caller)
         self._searcher = Searcher(caller, self._reader)
         self._drafts = Drafts(caller, self._reader)
@@ -91,7 +91,7 @@ class HostedMailbox:
         return await self._drafts.replace(draft_id, raw, thread_id)
 
     async def relabel(self, ids: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> None:
-        await relabel(self._caller, self._allowance, ids, set(add), set(remove))
+        await relabel(self._caller, self._quota, ids, set(add), set(remove))
 
     async def save_label(self, label: Label) -> Label:
         return await labels.save_label(self._caller, label)
@@ -104,14 +104,14 @@ class HostedMailbox:
 
     def quota(self, relabelling: int = 0) -> Mapping[str, int]:
         left = {
-            "requests_left_today": self._allowance.requests_left(),
-            "units_left_this_minute": max(0, self._allowance.units_left()),
+            "requests_left_today": self._quota.requests_left(),
+            "units_left_this_minute": self._quota.units_left(),
         }
         needed = {"requests_needed": relabelling * REQUESTS_PER_MESSAGE} if relabelling else {}
         return left | needed
 
     async def close(self) -> None:
-        await self._caller.wire.close()
+        await self._caller.transport.close()
 
     async def get_part(self, message_id: str, part_id: str) -> bytes:
         raise _lacks("give out attachments")

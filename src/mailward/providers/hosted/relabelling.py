@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mailward.errors import AnswerLost, MailwardError, NotFound, not_found
 from mailward.mail.types import INBOX, SPAM, TRASH
-from mailward.providers.hosted.allowance import Allowance
+from mailward.providers.google.quota import Quota
 from mailward.providers.hosted.calls import Caller, each
 from mailward.providers.hosted.labels import is_system, list_labels
 from mailward.providers.hosted.tools import (
@@ -22,14 +22,14 @@ REQUESTS_PER_MESSAGE = 4
 
 
 async def relabel(
-    caller: Caller, allowance: Allowance, ids: Sequence[str], add: set[str], remove: set[str]
+    caller: Caller, quota: Quota, ids: Sequence[str], add: set[str], remove: set[str]
 ) -> None:
     """A question that is refused or left open part-way leaves the earlier messages changed."""
     steps = _steps(add, remove)
     for tool, _ in steps:
         caller.require(tool)
     ids = [message_id for message_id in dict.fromkeys(ids) if message_id]
-    allowance.require_requests(len(ids) * len(steps))
+    quota.require_requests(len(ids) * len(steps))
     # Google's "not found" for a label would pass for a message that has gone.
     own_labels = {label for label in add | remove if not is_system(label)}
     if ids and own_labels and own_labels - {label.id for label in await list_labels(caller)}:

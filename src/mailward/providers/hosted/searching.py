@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mailward.errors import Invalid, MailwardError, NotAllowed, NotFound, not_found
+from mailward.errors import Invalid, MailwardError, NotAllowed, NotFound, RateLimited, not_found
 from mailward.mail.types import DRAFT, SPAM, TRASH, Message
-from mailward.providers.hosted.allowance import MinuteUsedUp
 from mailward.providers.hosted.calls import Caller, each
 from mailward.providers.hosted.labels import list_labels
 from mailward.providers.hosted.matching import Candidate, Matcher, loose
@@ -86,7 +85,7 @@ class Searcher:
             try:
                 rows, next_token, omitted = await self._rows(search, limit, progress.page_token)
                 sorted_out = await each(rows, lambda row: self._matches_in(row, search))
-            except MinuteUsedUp as error:
+            except RateLimited as error:
                 raise _too_long(error) if token else error from None
             omitted += Counter({MATCH_UNKNOWN: sum(undecided for _, undecided in sorted_out)})
             progress.add([found for found, _ in sorted_out], next_token)
@@ -203,7 +202,7 @@ def _label_term(name: str) -> str:
     return f'label:"{name}"'
 
 
-def _too_long(error: MinuteUsedUp) -> MinuteUsedUp:
+def _too_long(error: RateLimited) -> RateLimited:
     """A list starts again from its beginning, so waiting alone may never help."""
     hint = "A minute covers lists of 1,000 threads at most: narrow the query, as by date."
     error.hint += f" {hint}"

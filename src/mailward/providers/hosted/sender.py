@@ -7,8 +7,10 @@ from mailward.errors import LimitReached, Unavailable
 from mailward.mail.mime.headers import addresses_in, subject_of
 from mailward.mail.mime.parser import parse_headers
 from mailward.mail.types import SENT, Headers, Message
+from mailward.providers.google.errors import TokenRejected
+from mailward.providers.google.quota import Cost
 from mailward.providers.hosted.calls import Caller
-from mailward.providers.hosted.errors import TokenRejected, no_answer
+from mailward.providers.hosted.errors import unreadable
 from mailward.providers.hosted.outgoing import fields_to_send
 from mailward.providers.hosted.reading import Reader
 from mailward.providers.hosted.searching import Searcher
@@ -33,7 +35,9 @@ class HostedSender:
         outcome = await self._caller.attempt(LIST_LABELS, {}, asking=False)
         if isinstance(outcome, TokenRejected | Unavailable | LimitReached):
             raise outcome
-        await self._caller.wire.make_room(SEND_MESSAGE)
+        rounds = 2  # the second answers Google's question
+        cost = Cost(rounds * SEND_MESSAGE.units, rounds * SEND_MESSAGE.requests)
+        await self._caller.transport.requester.make_room(cost)
 
     async def send(self, raw: bytes, thread_id: str) -> Ref:
         fields = fields_to_send(raw, self._caller.address)
@@ -42,7 +46,7 @@ class HostedSender:
             fields["replyThreadId"] = thread_id
         sent = await self._caller.call(SEND_MESSAGE, fields)
         if not sent.get("id"):
-            raise no_answer(SEND_MESSAGE, "did not name the message")
+            raise unreadable(SEND_MESSAGE)
         return Ref(sent["id"], sent.get("threadId", ""))
 
     async def find_sent(self, raw: bytes, submitted: datetime) -> SentMatch | None:

@@ -2,21 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import Any
 
 from mailward.config import Capability, Settings
+from mailward.providers.google.errors import Effect
 
 Json = dict[str, Any]
-
-
-class Effect(Enum):
-    """What a call does, which decides whether it may be posted again."""
-
-    READ = auto()
-    REPEATABLE = auto()  # a second time changes nothing more
-    CREATE = auto()  # posted again only after a definite refusal
-    SEND = auto()  # never posted again
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,11 +26,11 @@ LIST_DRAFTS = Tool("list_drafts", Effect.READ, "page of results", 600, 10)
 GET_DRAFT = Tool("get_draft", Effect.READ, "draft", 45)
 LIST_LABELS = Tool("list_labels", Effect.READ, "label", 1)
 LIST_FILTERS = Tool("list_filters", Effect.READ, "filter", 1)
-CREATE_DRAFT = Tool("create_draft", Effect.CREATE, "message", 10)
-UPDATE_DRAFT = Tool("update_draft", Effect.CREATE, "draft", 15)
-CREATE_LABEL = Tool("create_label", Effect.CREATE, "label", 5)
+CREATE_DRAFT = Tool("create_draft", Effect.ONCE, "message", 10)
+UPDATE_DRAFT = Tool("update_draft", Effect.ONCE, "draft", 15)
+CREATE_LABEL = Tool("create_label", Effect.ONCE, "label", 5)
 UPDATE_LABEL = Tool("update_label", Effect.REPEATABLE, "label", 5)
-CREATE_FILTER = Tool("create_filter", Effect.CREATE, "label", 5)
+CREATE_FILTER = Tool("create_filter", Effect.ONCE, "label", 5)
 UPDATE_MESSAGE_LABELS = Tool("update_message_labels", Effect.REPEATABLE, "message", 5)
 UNLABEL_MESSAGE = Tool("unlabel_message", Effect.REPEATABLE, "message", 5)
 TRASH_MESSAGE = Tool("trash_message", Effect.REPEATABLE, "message", 20)

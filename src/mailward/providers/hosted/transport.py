@@ -1,9 +1,7 @@
-"""Posting one tool call to Google's server: pacing, JSON or SSE answers, and safe repeats."""
+"""Posting one tool call to Google's server, and reading its JSON or SSE answer."""
 
 import itertools
 import json
-import random
-import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import cached_property
@@ -15,17 +13,18 @@ import httpx2
 from mailward import __version__
 from mailward.auth.google import endpoints, http_client
 from mailward.auth.tokens import TokenSource
-from mailward.config import Settings
-from mailward.errors import DailyQuotaSpent, MailwardError, Unavailable
-from mailward.providers.google.limits import Throttled
-from mailward.providers.hosted.allowance import MINUTE, Allowance
-from mailward.providers.hosted.errors import (
+from mailward.providers.google.errors import (
+    SLOWEST_UPLOAD,
+    UNREADABLE,
+    Effect,
+    NoAnswer,
     TokenRejected,
-    Unreached,
-    failure_in,
-    no_answer,
+    network_errors,
 )
-from mailward.providers.hosted.tools import Effect, Json, Tool
+from mailward.providers.google.quota import Cost
+from mailward.providers.google.requester import Requester
+from mailward.providers.hosted.errors import failure_in
+from mailward.providers.hosted.tools import Json, Tool
 
 _REVISION = "2026-07-28"
 _META = {
@@ -34,85 +33,40 @@ _META = {
     "io.modelcontextprotocol/clientCapabilities": {"elicitation": {"form": {}}},
 }
 _LARGEST_EVENT = 128 * 2**20  # the largest message, as base64, once as data and once as text
-_NEVER_LEFT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
-_UPLOAD_BYTES_PER_SECOND = 100_000
-_MAX_ATTEMPTS = 6
 
 
-class Wire:
-    def __init__(self, tokens: TokenSource, allowance: Allowance, settings: Settings) -> None:
+class Transport:
+    def __init__(self, tokens: TokenSource, requester: Requester, timeout: float) -> None:
+        self.requester = requester
         self._tokens = tokens
-        self._allowance = allowance
-        self._timing = settings.gmail
+        self._timeout = timeout
         self._ids = itertools.count(1)
 
     @cached_property
     def _http(self) -> httpx2.AsyncClient:
-        return http_client(self._timing.timeout_seconds)
-
-    async def make_room(self, tool: Tool) -> None:
-        """Room for the call, and for the round that answers its question."""
-        patience = self._timing.deadline_seconds
-        await self._allowance.make_room(2 * tool.units, 2 * tool.requests, patience)
+        return http_client(self._timeout)
 
     async def post(self, tool: Tool, params: Json) -> Json:
-        """The call's `result`, after as many repeats as its effect allows."""
-        deadline = time.monotonic() + self._timing.deadline_seconds
-        token, refreshed = await self._tokens.access_token(), False
-        lost: MailwardError | None = None
-        attempts = itertools.count(1)
-        while True:
-            try:
-                return await self._post_once(tool, params, token)
-            except TokenRejected:
-                if refreshed:
-                    raise
-                token, refreshed = await self._tokens.replace(token), True
-                if tool.effect is Effect.SEND:
-                    raise
-            except (Throttled, Unavailable) as error:
-                undone = isinstance(error, Throttled | Unreached)
-                if not undone and tool.effect is not Effect.READ:
-                    lost = error
-                attempt = next(attempts)
-                pause = self._timing.backoff_seconds * 2 ** (attempt - 1) * random.uniform(1, 1.5)
-                too_late = attempt == _MAX_ATTEMPTS or time.monotonic() + pause > deadline
-                if (
-                    too_late
-                    or tool.effect is Effect.SEND
-                    or (lost and tool.effect is Effect.CREATE)
-                ):
-                    raise (lost or error) from None
-                await anyio.sleep(pause)
-            except MailwardError as error:
-                raise (lost or error) from None
+        """Return the call's `result`, after as many tries as its effect allows."""
+
+        async def attempt() -> Json:
+            token = await self._tokens.access_token()
+            with network_errors():
+                status, reply = await self._exchange(tool, params, token)
+            if error := failure_in(tool, status, reply):
+                if isinstance(error, TokenRejected):
+                    error.token = token
+                raise error
+            if not isinstance(result := reply["result"], dict):
+                raise NoAnswer(UNREADABLE)
+            return result
+
+        return await self.requester.request(attempt, tool.effect, Cost(tool.units, tool.requests))
 
     async def close(self) -> None:
         if "_http" in vars(self):
             await self._http.aclose()
-        await self._tokens.close()
-
-    async def _post_once(self, tool: Tool, params: Json, token: str) -> Json:
-        # A change to many messages outlives the tool call, so it can wait out a whole minute.
-        repeatable = tool.effect is Effect.REPEATABLE
-        patience = 2 * MINUTE if repeatable else self._timing.deadline_seconds
-        await self._allowance.make_room(tool.units, tool.requests, patience)
-        self._allowance.spend(tool.units, tool.requests)
-        try:
-            status, reply = await self._exchange(tool, params, token)
-        except _NEVER_LEFT as error:
-            raise Unreached(
-                "Google's server cannot be reached.", "Check the connection and try again."
-            ) from error
-        except (httpx2.HTTPError, TimeoutError) as error:
-            raise no_answer(tool, "did not answer") from error
-        if failure := failure_in(tool, status, reply):
-            if isinstance(failure, DailyQuotaSpent):
-                self._allowance.use_up_day()
-            raise failure
-        if not isinstance(result := reply["result"], dict):
-            raise no_answer(tool, "gave an answer that Mailward cannot read")
-        return result
+        await self.requester.close()
 
     async def _exchange(self, tool: Tool, params: Json, token: str) -> tuple[int, Json]:
         request_id = next(self._ids)
@@ -129,7 +83,7 @@ class Wire:
             "Mcp-Name": tool.name,
         }
         # The client's timeouts restart with every byte, so a stream of keep-alives needs this one.
-        limit = 2 * self._timing.timeout_seconds + len(body) / _UPLOAD_BYTES_PER_SECOND
+        limit = 2 * self._timeout + len(body) / SLOWEST_UPLOAD
         # A label change under way finishes even if its batch stops, so that reading back is true.
         with anyio.fail_after(limit, shield=tool.effect is Effect.REPEATABLE):
             url = endpoints().hosted

@@ -19,7 +19,6 @@ from mailward.home import Home
 from mailward.policy.capabilities import COMPOSE, MODIFY, READONLY, SEND
 from mailward.providers.protocol import Feature, Question
 from mailward.store.records import Grant, Job
-from mailward.store.usage import RequestLedger
 
 BELIEFS = (*listing.BELIEFS, *drafts.BELIEFS, *mail.BELIEFS, *labels.BELIEFS)
 
@@ -70,8 +69,8 @@ async def try_beliefs(
         account = app.accounts.get(address)  # with the scopes that the last refresh showed
         settings = app.settings.current(address).model_copy(update={"allow": _ACTS, "label": None})
         services = app.services(address, _STAGING.for_owner())
-        key, requests = await _key(app, account), RequestLedger(services.work.ledger)
-        async with opened(account, key, settings, questions.ask, requests) as mailbox:
+        key, usage = await _key(app, account), app.store.quota(account.address)
+        async with opened(account, key, settings, questions.ask, usage) as mailbox:
             trial = LiveRun(
                 account, settings, mailbox, services, lambda item: person.decide(app.owner, item)
             )

@@ -39,6 +39,11 @@ HIDING_STYLES = [
     "position:absolute;clip:rect(0,0,0,0)",
     "clip-path:inset(50%)",
     "transform:scale(0)",
+    "--a:none;display:var(--a)",
+    "--a:#fff;--A:#000;color:var(--a)",
+    "--a:var(--b);--b:0px;font:var(--a) serif",
+    "opacity:var(--missing, var(--gone, 0))",
+    "--a:0,0,0;background:rgb(var(--a))",
     "transform:translateX(-9999px)",
 ]
 HIDDEN = [f'<div style="{style}">SECRET <b>SECRET</b></div>' for style in HIDING_STYLES] + [
@@ -48,6 +53,8 @@ HIDDEN = [f'<div style="{style}">SECRET <b>SECRET</b></div>' for style in HIDING
     "<table style='display:block;height:0;overflow:hidden'><tr><td>SECRET</table>",
     "<table><tr><td style='max-width:0;overflow:hidden'>SECRET</table>",
     "<!-- SECRET -->",
+    "<style>:root{--c:white}.a{color:var(--c)}</style><p class=a>SECRET</p>",
+    "<div style='color:#fff'><p style='color:var(--missing)'>SECRET</p></div>",
     "<template>SECRET</template>",
     "<dialog>SECRET</dialog>",
     "<font color=FFFFFF>SECRET</font>",
@@ -87,7 +94,10 @@ def test_hidden_text_is_left_out_and_noticed(hidden):
         "<script>document.write('<p>SECRET')</script>Hi",
         "<style>/*<\u200b/style>SECRET*/</style>Hi",
         "Hi<svg><text>SECRET</text></svg>",
-        "<a href='https://x.test'><img alt=SECRET src='https://x.test/a.png'></a>Hi",
+        "<img alt=SECRET src='https://x.test/a.png'>Hi",
+        "<a href='https://x.test'><img alt=SECRET width=1 height=1></a>Hi",
+        "<a href='https://x.test'><img alt=SECRET style='opacity:0'></a>Hi",
+        f"<a href='https://x.test'><img alt='{'SECRET ' * 20}'></a>Hi",
         "<!--[if mso]><p>SECRET</p><![endif]-->Hi",
     ],
 )
@@ -125,6 +135,8 @@ def test_machinery_and_images_are_not_text(html):
         "<style>i:first-child,b + i{display:none}</style><p><b></b><u></u><i>Hi</i></p>",
         "<![if !supportLists]>Hi<![endif]>",
         "<div style='height:0'>Hi</div>",
+        "<style>:root{--c:#fff}p{--c:#000;color:var(--c)}</style><p>Hi",
+        "<p style='--a:var(--a) var(--a);display:var(--a)'>Hi",
         "<div style='width:1px;min-width:100%;overflow:hidden'>Hi</div>",
         "<table style='width:0;overflow:hidden'><tr><td style='height:1px;overflow:hidden'>Hi",
         "<table><tr><td style='width:100%;max-width:0;overflow:hidden'>Hi",
@@ -194,7 +206,7 @@ def test_html_becomes_light_markdown(html, markdown):
 )
 def test_link_text_that_names_another_host_is_noticed(text, href, pair):
     converted = convert(f"<a href='{href}'>{text}</a>", Allowance())
-    assert converted.misleading_links == ((pair,) if pair else ())
+    assert tuple(link[:2] for link in converted.misleading_links) == ((pair,) if pair else ())
 
 
 COSTLY = {

@@ -60,6 +60,17 @@ def has_invisible(text: str) -> bool:
     return len(shown) < len(text) and (bool(shown.strip()) or max(text) > "\uffff")
 
 
+def spells_invisibly(text: str) -> bool:
+    """Whether its invisible characters could carry a message, as padding and word breaks cannot."""
+    if text.isascii():
+        return False
+    blanks = "".join(each for each in set(text) if _draws_nothing(each) or each in _JOINERS)
+    if max(blanks, default="") >= "\U000e0000" and has_invisible(text):
+        return True
+    runs = re.finditer(f"[{re.escape(blanks)}]{{8,}}", text) if blanks else ()
+    return any(len(set(run[0])) > 1 for run in runs)
+
+
 @lru_cache(maxsize=4096)
 def _draws_nothing(character: str) -> bool:
     if character in "\t\n" or character in _JOINERS or character in _EMOJI_STYLES:

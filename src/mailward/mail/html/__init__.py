@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mailward.mail.html.limits import Allowance, TooComplex
-from mailward.mail.html.links import Links
+from mailward.mail.html.links import Links, MisleadingLink
 from mailward.mail.html.markdown import MarkdownWriter
 from mailward.mail.html.page import Page
 
@@ -16,9 +16,10 @@ _IN_PLACE_OF_HTML = "[This HTML is too large or too deeply nested to read.]"
 class Converted:
     text: str
     links: tuple[str, ...]
-    misleading_links: tuple[tuple[str, str], ...]  # the host shown, the host reached
+    misleading_links: tuple[MisleadingLink, ...]
     has_hidden_text: bool
     has_images: bool
+    has_unusual_hidden_text: bool  # more than a preview line and the like
 
 
 def convert(html: str, allowance: Allowance) -> Converted:
@@ -27,12 +28,14 @@ def convert(html: str, allowance: Allowance) -> Converted:
     links = Links()
     writer = MarkdownWriter(links)
     page.show(writer)
+    text = writer.finish()
     return Converted(
-        writer.finish(),
+        text,
         tuple(links.targets),
         tuple(links.misleading),
-        page.has_hidden_text or writer.dropped_invisible,
+        page.hidden_text.exists or writer.dropped_invisible,
         page.has_images,
+        page.hidden_text.is_unusual(text, page.has_tables) or writer.dropped_spelling,
     )
 
 

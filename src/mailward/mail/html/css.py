@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from mailward.mail.html.limits import Allowance
+
 SCREEN_WIDTH = 1_000.0
 DEFAULT_FONT_SIZE = 16.0
 
@@ -40,6 +42,16 @@ _KEPT_AS_WRITTEN |= {"text-decoration", "zoom", "min-width"}
 # A browser works these out, and we do not. Text pasted from a web page is full of them.
 _COMPUTED_COLOR = re.compile(r"\b(?:var|(?:ok)?(?:lab|lch)|color|color-mix|light-dark)\(")
 _COMPUTED_SIZE = re.compile(r"(?:var|calc|clamp|min|max)\(")
+_VARIABLE_NAME = re.compile(r"--[\w-]++")
+_VARIABLE = re.compile(r"var\(\s*+(--[\w-]++)\s*+(?:,((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+))?\)")
+_SHORTHANDS = {
+    "font": ("font-size",),
+    "background": ("background-color", "background-image"),
+    "margin": ("margin-top", "margin-left"),
+}
+_PENDING = "\0"  # between a property's name and a value that waits for its variables
+_LONGEST_VALUE = 1_000
+_MOST_SUBSTITUTIONS = 30
 
 
 class Declarations(NamedTuple):
@@ -51,12 +63,61 @@ def parse_declarations(css: str) -> Declarations:
     """As in a browser, a value that makes no sense does not override one that does."""
     found = Declarations({}, {})
     for declaration in _DECLARATION.findall(_without_comments(css)):
-        name, _, value = unescape(declaration).lower().partition(":")
+        name, _, value = _in_lower_case(unescape(declaration)).partition(":")
         value, _, flag = value.partition("!")
         if flag.strip() in {"", "important"}:
             into = found.important if flag else found.normal
-            into.update(_longhands(name.strip(), value.strip()[:1_000]))
+            name, value = name.strip(), value.strip()[:_LONGEST_VALUE]
+            if name.startswith("--"):
+                into[name] = value
+            elif "var(" in value:
+                longhands = _SHORTHANDS.get(name, (_ALIASES.get(name, name),))
+                into.update(dict.fromkeys(longhands, name + _PENDING + value))
+            else:
+                into.update(_longhands(name, value))
     return found
+
+
+def resolve_variables(
+    styles: dict[str, str], inherited: dict[str, str], allowance: Allowance
+) -> tuple[dict[str, str], dict[str, str]]:
+    """An element's styles with each var() filled in, and the variables for its children."""
+    own = {name: value for name, value in styles.items() if name.startswith("--")}
+    variables = inherited
+    if not own.items() <= inherited.items():
+        allowance.spend_on_styles(len(inherited) // 50)
+        scope = inherited | own
+        variables = scope | {name: _filled(value, scope, allowance) for name, value in own.items()}
+    resolved = {}
+    for name, value in styles.items():
+        written, is_pending, pending = value.partition(_PENDING)
+        if not is_pending:
+            resolved[name] = value
+            continue
+        filled = _filled(pending, variables, allowance)
+        # An undefined variable unsets the property. An unknown background hides no text.
+        is_set = "var(" not in filled or name.startswith("background")
+        if is_set and (longhand := _longhands(written, filled).get(name)):
+            resolved[name] = longhand
+    return resolved, variables
+
+
+def _filled(value: str, variables: dict[str, str], allowance: Allowance) -> str:
+    """`value` with its variables substituted, as far as the first that is undefined."""
+    for _ in range(_MOST_SUBSTITUTIONS):
+        use = _VARIABLE.search(value)
+        if not use or (replacement := variables.get(use[1], use[2])) is None:
+            break
+        allowance.spend_on_styles(1)
+        value = f"{value[: use.start()]}{replacement}{value[use.end() :]}".strip()[:_LONGEST_VALUE]
+    return value
+
+
+def _in_lower_case(css: str) -> str:
+    """The names of variables are case-sensitive, so their capitals are marked first."""
+    if "--" in css:
+        css = _VARIABLE_NAME.sub(lambda name: re.sub("(?=[A-Z])", "_-_", name[0]), css)
+    return css.lower()
 
 
 def parse_rules(css: str) -> Iterator[tuple[str, str]]:

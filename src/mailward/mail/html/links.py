@@ -1,6 +1,7 @@
 """Writing each link once, and noticing text that names another host than the link's own."""
 
 import re
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from mailward.mail.text import visible
@@ -18,18 +19,29 @@ _HOST_ENDING = re.compile(r"\.(?:com|org|net|edu|gov|info|biz|app|dev|bank|examp
 _FILE_ENDING = re.compile(r"\.(?:js|ts|py|md|sh|rb|rs|gz|cs|db|ps|so|cc|go|pl|mp)$")
 
 
+class MisleadingLink(NamedTuple):
+    shown: str  # the host that its text names
+    reached: str
+    target: str
+
+
 class Links:
     def __init__(self) -> None:
         self.targets: dict[str, None] = {}
-        self.misleading: dict[tuple[str, str], None] = {}
+        self.misleading: dict[MisleadingLink, None] = {}
+        self._after_text: set[str] = set()
+
+    def write_button(self, label: str, target: str) -> str:
+        """The Markdown for a picture that is a link. A text link to its target is still written."""
+        self.targets[target] = None
+        return f"[{label}]({target})"
 
     def write(self, text: str, target: str) -> str:
         """The Markdown for a link, or its bare text where the target would add nothing."""
-        shown = _host_named_in(text)
-        reached = shown and _host_of(target)
-        if reached and not _is_same_site(shown, reached):
-            self.misleading[shown, reached] = None
-        is_repeat = target in self.targets
+        if names_other_host(text, target):
+            self.misleading[MisleadingLink(_host_named_in(text), host_of(target), target)] = None
+        is_repeat = target in self._after_text
+        self._after_text.add(target)
         self.targets[target] = None
         if is_repeat or (_MAY_BE_ADDRESS.search(text) and _bare(text) == _bare(target)):
             return text
@@ -45,13 +57,21 @@ def link_target(href: str) -> str:
     return _BREAKS_MARKDOWN.sub(lambda found: quote(found[0]), target) if is_kept else ""
 
 
+def names_other_host(text: str, target: str) -> bool:
+    """Whether a link's text names a host that the link does not reach."""
+    shown = _host_named_in(text)
+    reached = shown and host_of(target)
+    return bool(reached) and not _is_same_site(shown, reached)
+
+
 def _bare(address: str) -> str:
     is_number = address.startswith(("tel:", "+", "(")) or address[:1].isdigit()
     address = _DECORATION.sub("", unquote(address))
     return re.sub(r"[\s().-]", "", address) if is_number else address
 
 
-def _host_of(target: str) -> str:
+def host_of(target: str) -> str:
+    """The host in ASCII, without "www."; empty for an address that has none."""
     authority = _AUTHORITY.match(target.lower())
     return _ascii_host(authority[1].rpartition("@")[2].partition(":")[0]) if authority else ""
 

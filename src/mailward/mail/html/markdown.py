@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from mailward.mail.html.cascade import Attributes
 from mailward.mail.html.links import Links, link_target
 from mailward.mail.html.tables import MAX_COLUMNS, Line, Table
-from mailward.mail.text import has_invisible, visible
+from mailward.mail.text import has_invisible, spells_invisibly, visible
 
 _MAX_MARKED_DEPTH = 8  # of quotes and lists: deeper levels are written like this one
 
@@ -27,12 +27,16 @@ Closer = Callable[[], None] | None
 class _Link:
     target: str
     start: int  # the first piece of its text on the line being written
+    picture: str = ""  # the label of a picture in it
+    has_text: bool = False
 
 
 class MarkdownWriter:
     def __init__(self, links: Links) -> None:
         self.dropped_invisible = False
+        self.dropped_spelling = False
         self._links = links
+        self._last_button = ("", "")  # its label, and what was written for it
         self._lines: list[Line] = []
         self._pieces: list[str] = []  # of the line being written
         self._marker = ""  # for the next line with text, as in "- "
@@ -53,8 +57,9 @@ class MarkdownWriter:
             return
         if not (text.isascii() and text.isprintable()):
             shown = visible(text)
-            if len(shown) < len(text) and not self.dropped_invisible:
-                self.dropped_invisible = has_invisible(text)
+            if len(shown) < len(text):
+                self.dropped_invisible = self.dropped_invisible or has_invisible(text)
+                self.dropped_spelling = self.dropped_spelling or spells_invisibly(text)
             text = shown
         if not keeps_spaces:
             self._pieces.append(text)
@@ -64,6 +69,11 @@ class MarkdownWriter:
                 self._break_line()
             self._keeps_spaces = True
             self._pieces.append(line)
+
+    def picture(self, label: str) -> None:
+        """Offer a picture's label, which is written only if the picture is all of a link."""
+        if self._link and not self._link.picture:
+            self._link.picture = label
 
     def open(self, tag: str, attributes: Attributes, display: str, is_struck: bool) -> Closer:
         """Start an element. What is returned, if anything, is to be called at its end."""
@@ -151,8 +161,23 @@ class MarkdownWriter:
     def _write_link(self, link: _Link) -> None:
         inside = "".join(self._pieces[link.start :])
         if text := " ".join(inside.split()):
+            link.has_text = True
+            self._drop_button_labelled(text)
             before, after = " " * inside[0].isspace(), " " * inside[-1].isspace()
             self._pieces[link.start :] = [before + self._links.write(text, link.target) + after]
+
+    def _write_button(self, link: _Link) -> None:
+        if link.picture and not link.has_text and link.target not in self._links.targets:
+            self._last_button = link.picture, self._links.write_button(link.picture, link.target)
+            self._pieces.append(f" {self._last_button[1]} ")
+
+    def _drop_button_labelled(self, text: str) -> None:
+        """A product's picture, followed by its name as a link, is said once."""
+        label, written = self._last_button
+        if label.casefold() == text.casefold():
+            for index in range(max(len(self._lines) - 2, 0), len(self._lines)):
+                if self._lines[index][1] == written:
+                    self._lines[index] = self._lines[index][0], ""
 
     def _open_link(self, _tag: str, attributes: Attributes) -> Closer:
         target = link_target(attributes.get("href") or "")
@@ -166,6 +191,7 @@ class MarkdownWriter:
         def close() -> None:
             if self._link:
                 self._write_link(self._link)
+                self._write_button(self._link)
             self._link = outer and _Link(outer.target, len(self._pieces))
 
         return close

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from mailward.mail.html.cascade import Attributes, Cascade, Matches
-from mailward.mail.html.css import color_of, media_applies
+from mailward.mail.html.css import color_of, media_applies, pixels, resolve_variables
+from mailward.mail.html.hidden import HiddenText
 from mailward.mail.html.limits import Allowance, admit
 from mailward.mail.html.links import Links
 from mailward.mail.html.markdown import Closer, MarkdownWriter
 from mailward.mail.html.visibility import Look, look_inside
-from mailward.mail.text import has_invisible, visible
+from mailward.mail.text import flattened, visible
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
@@ -33,6 +34,14 @@ _DEFAULT_STYLES = {
 }
 _PRESENTATIONAL = {"hidden", "bgcolor", "background", "color", "text", "size", "open"}
 _LONGEST_TITLE = 80
+_LONGEST_BUTTON = 60
+_WIDEST_ICON = 48
+_NO_LABEL = re.compile(
+    r"\blogo\b|^(?:image|img|picture|photo|banner|spacer|icon|alt.?text)\W?\d*$|\.(?:png|jpe?g|gif)$"
+    r"|^https?:|[\[\]]",
+    re.IGNORECASE,
+)
+_PREHEADER = re.compile("pre-?header|preview", re.IGNORECASE)
 # Markers that mail programs write, such as Outlook's alternatives for the same content.
 _PROGRAM_COMMENT = re.compile(
     r"\[if |\s*+(?:<!)?\[endif|\?xml|(?:Start|End)Fragment| converted from \w+ $", re.IGNORECASE
@@ -45,6 +54,7 @@ class _Appearance:
     is_legible: bool
     display: str = ""
     is_struck: bool = False
+    variables: dict[str, str] = field(default_factory=dict)  # CSS custom properties
     # Mail repeats a few styles thousands of times, so each is worked out once.
     inside: dict[object, "_Appearance | None"] = field(default_factory=dict)
 
@@ -65,10 +75,12 @@ class Page:
         # Of identical sheets, as quoted messages repeat them, only the last has any effect.
         self._cascade = Cascade(reversed(dict.fromkeys(reversed(sheets))), allowance)
         self._allowance = allowance
-        self._appearances: dict[tuple[Look, str, bool], _Appearance] = {}
+        self._appearances: dict[tuple[Look, str, bool, int], _Appearance] = {}
         self._hidden: list[LexborNode] = []
-        self.has_hidden_text = False
+        self._has_shown_text = False
+        self.hidden_text = HiddenText()
         self.has_images = False
+        self.has_tables = self._document.css_first("table") is not None
 
     def show(self, writer: MarkdownWriter) -> None:
         """Hand the writer every element and piece of text that a person would see."""
@@ -86,6 +98,7 @@ class Page:
             elif (text := node.text_content) is not None:
                 if outer.is_legible or text.isspace():
                     writer.text(text, outer.look.keeps_spaces)
+                    self._has_shown_text = self._has_shown_text or bool(visible(text).strip())
                 else:
                     self._hide(node, text)
             elif (tag := node.tag or "") in _NOT_CONTENT:
@@ -101,8 +114,7 @@ class Page:
                 if appearance:
                     if tag == "img":
                         self.has_images = True
-                        if appearance.is_legible and _is_emoji(alt := attributes.get("alt") or ""):
-                            writer.text(alt, False)
+                        _show_picture(writer, attributes, appearance)
                     close = writer.open(tag, attributes, appearance.display, appearance.is_struck)
                     stack.append((node, outer, around, close))
                     node, outer, around = node.first_child, appearance, inside
@@ -135,8 +147,9 @@ class Page:
 
     def _hide(self, node: "LexborNode", text: str) -> None:
         self._hidden.append(node)
-        if not self.has_hidden_text and text:
-            self.has_hidden_text = bool(visible(text).strip()) or has_invisible(text)
+        if text:
+            is_at_top = not self._has_shown_text or _is_named_preheader(node)
+            self.hidden_text.add(text, is_comment=node.is_comment_node, is_at_top=is_at_top)
 
     def _appearance(
         self, outer: _Appearance, tag: str, attributes: Attributes, rules: int
@@ -149,6 +162,7 @@ class Page:
             return outer.inside[key]
         self._allowance.spend_on_styles(10)
         styles = _implied_styles(tag, attributes) | self._cascade.styles(rules, inline or "")
+        styles, variables = resolve_variables(styles, outer.variables, self._allowance)
         if tag in _TABLE_PARTS and "display" not in styles:
             styles = _as_part_of_a_table(tag, styles)
         appearance = None
@@ -156,7 +170,8 @@ class Page:
             display = styles.get("display", "")
             is_struck = "line-through" in styles.get("text-decoration", "")
             appearance = self._appearances.setdefault(
-                (look, display, is_struck), _Appearance(look, look.is_legible, display, is_struck)
+                (look, display, is_struck, id(variables)),
+                _Appearance(look, look.is_legible, display, is_struck, variables),
             )
         outer.inside[key] = appearance
         return appearance
@@ -166,6 +181,26 @@ def _opens_body(title: "LexborNode") -> bool:
     """A page pasted into the body brings its title along, which then serves as the headline."""
     in_body = title.parent is not None and title.parent.tag == "body"
     return in_body and len(title.text()) <= _LONGEST_TITLE
+
+
+def _is_named_preheader(node: "LexborNode") -> bool:
+    element = node if node.is_element_node else node.parent
+    attributes = element.attributes if element else {}
+    return _PREHEADER.search(f"{attributes.get('class')} {attributes.get('id')}") is not None
+
+
+def _show_picture(writer: MarkdownWriter, attributes: Attributes, appearance: _Appearance) -> None:
+    """Nobody sees `alt` text, so only an emoji or a button's short label is taken from it."""
+    alt = attributes.get("alt") or ""
+    if appearance.is_legible and _is_emoji(alt):
+        writer.text(alt, False)
+    elif 0 < len(alt) <= _LONGEST_BUTTON and appearance.look.shows_pictures:
+        width, height = (pixels(attributes.get(side) or "", 600) for side in ("width", "height"))
+        is_icon = (width is not None and width <= _WIDEST_ICON) or (
+            height is not None and height < 10
+        )
+        if not (is_icon or _NO_LABEL.search(alt)):
+            writer.picture(flattened(alt))
 
 
 def _is_emoji(alt: str) -> bool:

@@ -35,6 +35,10 @@ class Look(NamedTuple):
     keeps_spaces: bool = False
 
     @property
+    def shows_pictures(self) -> bool:
+        return not self.invisible and min(self.opacity, self.scale) > FAINTEST_LEGIBLE
+
+    @property
     def is_legible(self) -> bool:
         size = self.font_size * self.scale
         if self.invisible or self.indented_away or self.flattened or size < SMALLEST_LEGIBLE_PIXELS:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mailward.mail.html import Allowance, Converted, TooComplex, convert
+from mailward.mail.html.links import MisleadingLink
 from mailward.mail.mime.headers import addresses_in, decode_header, is_bounce
 from mailward.mail.mime.parser import (
     ENCLOSED_TYPES,
@@ -28,7 +29,8 @@ from mailward.mail.reading import notes
 from mailward.mail.reading.invitations import MAX_EVENTS, events_in
 from mailward.mail.reading.plain import plain_text, says_more, tidy, urls_in
 from mailward.mail.reading.quotes import cut_history
-from mailward.mail.text import has_invisible, one_line
+from mailward.mail.reading.trackers import deceptive_links
+from mailward.mail.text import one_line, spells_invisibly
 from mailward.mail.types import Headers, Part
 
 MAX_TOTAL_BYTES = 2 * MAX_BODY_BYTES  # of all the parts read in one message
@@ -49,6 +51,7 @@ class Rendered:
     full_text: str  # nothing cut
     notes: tuple[str, ...] = ()
     links: tuple[str, ...] = ()  # each once, those in quoted history too
+    targets: frozenset[str] = frozenset()  # the addresses of HTML links
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,11 +65,14 @@ def render(root: Part) -> Rendered:
     reader = _Reader(root.headers)
     whole = _joined(reader.read(root, 0, root.headers))
     found = [*notes.header_notes(root.headers), *reader.notes]
-    if reader.misleading_links:
-        found.append(notes.misleading_links_note(list(reader.misleading_links)))
+    if reader.misleading_links and (
+        deceptive := deceptive_links(reader.misleading_links, reader.targets, root.headers)
+    ):
+        found.append(notes.misleading_links_note(deceptive))
     if reader.has_images and not whole.full_text:
         found.append(notes.ONLY_IMAGES)
-    return Rendered(whole.text, whole.full_text, tuple(found), tuple(reader.links))
+    links, targets = tuple(reader.links), frozenset(reader.targets)
+    return Rendered(whole.text, whole.full_text, tuple(found), links, targets)
 
 
 def shown_pages(root: Part) -> tuple[list[str], tuple[str, ...]]:
@@ -80,7 +86,8 @@ class _Reader:
     def __init__(self, headers: Headers) -> None:
         self.notes: dict[str, None] = {}
         self.links: dict[str, None] = {}
-        self.misleading_links: dict[tuple[str, str], None] = {}
+        self.misleading_links: dict[MisleadingLink, None] = {}
+        self.targets: set[str] = set()
         self.pages: list[str] = []
         self.has_images = False
         self._is_bounce = is_bounce(headers)
@@ -150,7 +157,7 @@ class _Reader:
         return [_Section(text if replying is None else cut_history(text, replying), text)]
 
     def _plain(self, text: str) -> str:
-        if has_invisible(text):
+        if spells_invisibly(text):
             self._left_out(notes.HIDDEN_TEXT)
         text = tidy(text)
         self.links |= dict.fromkeys(urls_in(text))
@@ -158,12 +165,13 @@ class _Reader:
 
     def _html(self, html: str) -> Converted:
         converted = convert(html, self._allowance)
-        if converted.has_hidden_text:
+        if converted.has_unusual_hidden_text:
             self._left_out(notes.HIDDEN_TEXT)
         self.links |= dict.fromkeys(
             [*converted.links, *urls_in(_LINK_TARGET.sub(" ", converted.text))]
         )
         self.misleading_links |= dict.fromkeys(converted.misleading_links)
+        self.targets.update(converted.links)
         self.has_images |= converted.has_images
         return converted
 

@@ -30,7 +30,7 @@ sys.dont_write_bytecode = False
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"
 
@@ -74,9 +74,11 @@ def shared():
     return SHARED
 
 
-@pytest.fixture
-def chromium():
-    """Arguments for Playwright's `chromium.launch`."""
+@pytest.fixture(scope="session")
+async def chromium(anyio_backend):
+    """One browser for the whole process, since a start costs seconds. For async tests only."""
+    from playwright.async_api import async_playwright
+
     path = shutil.which("chromium") or shutil.which("google-chrome")
     if not path:
         pytest.skip("Chromium is not installed")
@@ -84,7 +86,11 @@ def chromium():
         "--no-sandbox --disable-gpu --disable-quic --no-first-run --disable-sync"
         " --disable-background-networking --disable-component-update"
     )
-    return {"executable_path": path, "args": flags.split()}
+    async with (
+        async_playwright() as playwright,
+        await playwright.chromium.launch(executable_path=path, args=flags.split()) as browser,
+    ):
+        yield browser
 
 
 @pytest.fixture

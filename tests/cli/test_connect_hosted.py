@@ -73,18 +73,22 @@ def test_a_refusal_or_silence_ends_the_read_but_not_the_sign_in(account, flags, 
     assert len(account.answers) == answers and not account.always_allowed
 
 
-def test_a_person_on_the_page_answers_the_three_questions(chromium, google, box, account):
-    with Running("connect") as command, browser_page(chromium) as page:
-        page.goto(command.expect(LINK))
-        page.get_by_text("Google's hosted MCP server", exact=True).click()
-        upload(page, google.client_json())
-        go_through_google(page)
-        for number in (1, 2, 3):
-            page.get_by_text(f"Question {number} from Google").wait_for()
-            assert len(account.answers) == number - 1 and not page.locator("pre b").count()
-            page.get_by_role("button", name="Always allow").click()
-        page.get_by_role("heading", name=f"Connected {box.address}").wait_for()
-        command.finish()
+@pytest.mark.anyio
+async def test_a_person_on_the_page_answers_the_three_questions(chromium, google, box, account):
+    async with browser_page(chromium) as page:
+        with Running("connect") as command:
+            await page.goto(command.expect(LINK))
+            await page.get_by_text("Google's hosted MCP server", exact=True).click()
+            await upload(page, google.client_json())
+            await go_through_google(page)
+            for number in (1, 2, 3):
+                await page.get_by_text(f"Question {number} from Google").wait_for()
+                assert (
+                    len(account.answers) == number - 1 and not await page.locator("pre b").count()
+                )
+                await page.get_by_role("button", name="Always allow").click()
+            await page.get_by_role("heading", name=f"Connected {box.address}").wait_for()
+            command.finish()
     assert account.always_allowed == READING
 
 

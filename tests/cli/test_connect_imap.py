@@ -49,18 +49,20 @@ def test_an_empty_password_reaches_no_server(face):
     assert not face.commands
 
 
-def test_the_page_takes_an_app_password(chromium, face):
-    with Running("connect", *server(face)) as command, browser_page(chromium) as page:
-        page.goto(command.expect(LINK))
-        page.get_by_text("IMAP with an app password").click()
-        page.locator("[name=address]").fill(ME)
-        page.locator("[name=label]").fill("Leads")
-        page.locator("[name=password]").fill("wrong-one")
-        page.get_by_role("button", name="Connect").click()
-        assert "did not accept the password" in page.get_by_role("alert").inner_text()
-        assert "wrong-one" not in page.content()
-        page.locator("[name=password]").fill(SPACED)
-        page.locator("[name=password]").press("Enter")
-        page.get_by_role("heading", name=f"Connected {ME}").wait_for()
-        command.finish()
+@pytest.mark.anyio
+async def test_the_page_takes_an_app_password(chromium, face):
+    async with browser_page(chromium) as page:
+        with Running("connect", *server(face)) as command:
+            await page.goto(command.expect(LINK))
+            await page.get_by_text("IMAP with an app password").click()
+            await page.locator("[name=address]").fill(ME)
+            await page.locator("[name=label]").fill("Leads")
+            await page.locator("[name=password]").fill("wrong-one")
+            await page.get_by_role("button", name="Connect").click()
+            assert "did not accept the password" in await page.get_by_role("alert").inner_text()
+            assert "wrong-one" not in await page.content()
+            await page.locator("[name=password]").fill(SPACED)
+            await page.locator("[name=password]").press("Enter")
+            await page.get_by_role("heading", name=f"Connected {ME}").wait_for()
+            command.finish()
     assert (status()[ME]["via"], status()[ME]["label"]) == ("imap", "Leads")

@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 from support.gmail_http import GMAIL, client, encode
+from support.reviewing import browser_page
 
 VERIFIER = "v" * 43
 SCOPES = ["openid", "email", GMAIL + "readonly", GMAIL + "send"]
@@ -42,18 +43,16 @@ def exchange(api, google, code, **changes):
     return api.post(installed["token_uri"], data=form | changes).json()
 
 
-def test_the_page_lets_a_person_pick_an_account_and_untick_a_scope(api, google, chromium):
-    from playwright.sync_api import sync_playwright
-
+@pytest.mark.anyio
+async def test_the_page_lets_a_person_pick_an_account_and_untick_a_scope(api, google, chromium):
     google.account("work@example.com")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(**chromium).new_page()
-        page.goto(consent_url(google))
-        assert "not Google" in page.inner_text("body")
-        page.get_by_label("work@example.com").check()
-        page.get_by_label(GMAIL + "send").uncheck()
-        page.get_by_role("button", name="Allow").click()
-        page.wait_for_url("**/back?*")
+    async with browser_page(chromium) as page:
+        await page.goto(consent_url(google))
+        assert "not Google" in await page.inner_text("body")
+        await page.get_by_label("work@example.com").check()
+        await page.get_by_label(GMAIL + "send").uncheck()
+        await page.get_by_role("button", name="Allow").click()
+        await page.wait_for_url("**/back?*")
         answer = dict(parse_qsl(urlsplit(page.url).query))
     tokens = exchange(api, google, answer["code"])
     assert [scope for scope in tokens["scope"].split() if GMAIL in scope] == [GMAIL + "readonly"]

@@ -4,7 +4,7 @@ import shlex
 import sys
 from contextlib import asynccontextmanager
 
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from support.harness import eventually
 
@@ -33,18 +33,22 @@ class Opened:
 
 
 @asynccontextmanager
+async def browser_page(chromium, **options):
+    """A page with cookies and history of its own."""
+    async with await chromium.new_context(**options) as context:
+        yield await context.new_page()
+
+
+@asynccontextmanager
 async def tab(chromium, link, **options):
     """Fails the test if the page asks for anything from elsewhere, or trips its own policy."""
     origin, faults = link.split("/enter/")[0], []
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(**chromium)
-        page = await browser.new_page(**options)
+    async with browser_page(chromium, **options) as page:
         page.on("request", lambda one: one.url.startswith(origin) or faults.append(one.url))
         page.on("pageerror", faults.append)
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
         await page.goto(link)
         yield page
-        await browser.close()
     assert faults == []
 
 

@@ -14,6 +14,8 @@ from pathlib import Path
 import httpx2
 import pytest
 
+from support.reviewing import browser_page
+
 MAILWARD = (sys.executable, "-m", "mailward")
 GMAIL = "https://www.googleapis.com/auth/gmail."
 LINK = r"(http://127\.0\.0\.1:\d+/enter/[\w-]+)\s"
@@ -120,50 +122,39 @@ class Running:
             pass
 
 
-def consent(url, account="me@example.com", untick=(), decision="allow"):
+async def consent(url, account="me@example.com", untick=(), decision="allow"):
     """Answer the practice consent page, and return the address that it redirects to."""
     scopes = [each for each in httpx2.URL(url).params["scope"].split() if each not in untick]
     form = {"account": account, "scope": scopes, "decision": decision}
     return httpx2.post(url, data=form, trust_env=False).headers["location"]
 
 
-@contextmanager
-def browser_page(chromium, **options):
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(**chromium)
-        try:
-            yield browser.new_page(**options)
-        finally:
-            browser.close()
-
-
-def upload(page, document):
+async def upload(page, document):
     content = json.dumps(document).encode()
     file = {"name": "client_secret.json", "mimeType": "application/json", "buffer": content}
-    page.locator("[name=client_file]").set_input_files(file)
+    await page.locator("[name=client_file]").set_input_files(file)
 
 
-def go_through_google(page, address="me@example.com", untick=(), button="Allow"):
-    page.get_by_role("button", name="Continue to Google").click()
-    page.locator(f'[name=account][value="{address}"]').check()
+async def go_through_google(page, address="me@example.com", untick=(), button="Allow"):
+    await page.get_by_role("button", name="Continue to Google").click()
+    await page.locator(f'[name=account][value="{address}"]').check()
     for scope in untick:
-        page.locator(f'[name=scope][value="{scope}"]').uncheck()
-    page.get_by_role("button", name=button).click()
+        await page.locator(f'[name=scope][value="{scope}"]').uncheck()
+    await page.get_by_role("button", name=button).click()
 
 
-def sign_in_through_page(chromium, google, address="me@example.com", allow=(), label=""):
-    """The whole of `mailward connect`. From an async test, run it in a worker thread.
+async def sign_in_through_page(chromium, google, address="me@example.com", allow=(), label=""):
+    """The whole of `mailward connect`.
 
     `allow` names capabilities to tick beside the default ones. Returns what the command printed.
     """
-    with Running("connect") as command, browser_page(chromium) as page:
-        page.goto(command.expect(LINK))
-        upload(page, google.client_json())
-        for capability in allow:
-            page.locator(f'[name=allow][value="{capability}"]').check()
-        page.locator("[name=label]").fill(label)
-        go_through_google(page, address)
-        page.get_by_role("heading", name=f"Connected {address}").wait_for()
-        return command.finish()
+    async with browser_page(chromium) as page:
+        with Running("connect") as command:
+            await page.goto(command.expect(LINK))
+            await upload(page, google.client_json())
+            for capability in allow:
+                await page.locator(f'[name=allow][value="{capability}"]').check()
+            await page.locator("[name=label]").fill(label)
+            await go_through_google(page, address)
+            await page.get_by_role("heading", name=f"Connected {address}").wait_for()
+            return command.finish()

@@ -19,7 +19,7 @@ async def test_sign_in_draft_approve_and_find_it_once(
     world.configure(approval={"wait_seconds": 60})
     with monkeypatch.context() as signing_in:
         signing_in.setenv("BROWSER", "true")
-        await asyncio.to_thread(sign_in_through_page, chromium, google, allow=["send"])
+        await sign_in_through_page(chromium, google, allow=["send"])
     async with world.stdio(allow=None, mode=mode) as assistant:
         row = (await assistant.search_mail(query="lunch"))["threads"][0]
         reply = {"in_reply_to": row["message_id"], "body": "Noon suits me. Até já!"}

@@ -20,6 +20,8 @@ jobs:
       matrix:
         os: [ubuntu-24.04, macos-latest, windows-latest]
         python: ["3.11", "3.12", "3.13"]
+        include:
+          - { os: macos-15-intel, python: "3.13" }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     steps:
@@ -54,3 +56,4 @@ jobs:
       - run: scripts/check-emulate
       - run: scripts/check-protocol
       - run: scripts/check-package
+      - run: scripts/check-wheels

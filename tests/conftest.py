@@ -41,7 +41,8 @@ def home(tmp_path, monkeypatch):
     profile = tmp_path / "profile"
     profile.mkdir()
     for name in os.environ:
-        if name.startswith(("MAILWARD_", "GMAIL_", "SAFE_GMAIL_", "IMAP_")):
+        ours = name.startswith(("MAILWARD_", "GMAIL_", "SAFE_GMAIL_", "IMAP_", "SSL_CERT_"))
+        if ours or name.upper().endswith("_PROXY"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(profile))
     monkeypatch.setenv("USERPROFILE", str(profile))

@@ -42,7 +42,7 @@ def test_commands_and_their_flags_exist(page):
             names = words.pop(0).split("\\|")
             assert set(names) <= set(command.commands), line
             command = command.commands[names[0]]
-        flags = {flag for each in command.params for flag in each.opts}
+        flags = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
         assert set(re.findall(r"--[a-z-]+", " ".join(words))) <= {*flags, "--help"}, line
 
 

@@ -196,3 +196,34 @@ def test_connect_and_disconnect_name_the_clients_that_have_an_entry(google, box)
     mailward("install", "cursor")
     assert "already in Cursor" in connect_with_token(google, box)
     assert "`mailward install cursor --remove`" in mailward("disconnect", "--all")
+
+
+@pytest.mark.parametrize("client", ["claude-desktop", "openclaw", "gemini", "codex"])
+def test_proxy_and_certificates_are_passed_on_but_no_password_is_written(client, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", "http://127.0.0.1:3128")
+    monkeypatch.setenv("ALL_PROXY", "socks5://me:hunter2@127.0.0.1:1080")
+    monkeypatch.setenv("SSL_CERT_FILE", "/etc/company.pem")
+    output, entry = mailward("install", client), read_entry(CLIENTS[client])
+    assert "hunter2" not in output + CLIENTS[client].file.read_text()
+    if client == "codex":
+        assert {"HTTPS_PROXY", "ALL_PROXY", "SSL_CERT_FILE"} <= set(entry.passed_on)
+    elif client == "gemini":
+        assert entry.env["ALL_PROXY"] == "${ALL_PROXY}" and "SSL_CERT_FILE" in entry.env
+    else:
+        assert entry.env["HTTPS_PROXY"] == "http://127.0.0.1:3128"
+        assert entry.env["SSL_CERT_FILE"] == "/etc/company.pem"
+        assert "ALL_PROXY holds a password" in output
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for pgrep is a shell script")
+def test_a_running_claude_desktop_is_quit_before_its_file_is_touched(tmp_path, monkeypatch):
+    (pgrep := tmp_path / "pgrep").write_text('#!/bin/sh\necho "7 $2"\n')
+    pgrep.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with Running("install", "claude-desktop", terminal=True) as command:
+        command.expect("Has it quit")
+        assert not CLIENTS["claude-desktop"].file.exists()
+        command.type("y")
+        command.expect("mailward doctor")
+    assert read_entry(CLIENTS["claude-desktop"])
+    assert "run this command again" in mailward("install", "claude-desktop")

@@ -91,3 +91,16 @@ def test_on_a_terminal_it_asks_first(home, google, box):
         command.type("")
         command.finish(1)
     assert Accounts(home).find(box.address)
+
+
+@pytest.mark.parametrize(
+    ("imported", "flags", "revoked"),
+    [(False, ["--keep-grant"], False), (True, [], False), (True, ["--revoke"], True)],
+)
+def test_the_grant_is_kept_when_asked_or_imported(world, google, box, imported, flags, revoked):
+    if imported:
+        Accounts(world.home).mark_imported(box.address)
+    token = google.access_token(box)
+    output = mailward("disconnect", *flags)
+    assert (google.oauth.grant_of(token) is None) == revoked == ("same Google Cloud" in output)
+    assert Accounts(world.home).list() == []

@@ -7,18 +7,40 @@ from mailward.auth import oauth
 from mailward.auth.accounts import Account, Accounts
 from mailward.auth.client import SavedClient
 from mailward.auth.tokens import off_loop
+from mailward.config import SettingsSource
 from mailward.errors import MailwardError
 from mailward.home import Home
 
 CONNECTIONS_PAGE = "https://myaccount.google.com/connections"
+REVOKING = (
+    "Revoking signs this account out of every tool that uses the same Google Cloud project,"
+    " on every machine."
+)
 
 
-async def disconnect(home: Home, account: Account, keep_log: bool) -> list[str]:
-    """Returns what the owner should know."""
+def revokes(home: Home, account: Account, keep_grant: bool | None = None) -> bool:
+    """Whether to revoke at Google. Unless told, an imported login stays: its server may use it."""
+    if account.via == "imap":
+        return False
+    if keep_grant is not None:
+        return not keep_grant
+    if account.imported is not None:
+        return not account.imported
+    with suppress(MailwardError):  # `import` also leaves marks in the settings
+        return not SettingsSource(home.config).current(account.address).imported
+    return True
+
+
+async def disconnect(
+    home: Home, account: Account, keep_log: bool, keep_grant: bool | None = None
+) -> list[str]:
+    """Remove an account and all that is stored about it. Returns what the owner should know."""
     from mailward.store import wipe_account
 
     accounts = Accounts(home)
-    notes = [await _revoke(accounts, account)]
+    notes = [
+        await _revoke(accounts, account) if revokes(home, account, keep_grant) else _kept(account)
+    ]
     try:
         wipe_account(home, account.address, keep_log)
     except MailwardError as error:
@@ -31,15 +53,23 @@ async def disconnect(home: Home, account: Account, keep_log: bool) -> list[str]:
     return notes
 
 
+def _kept(account: Account) -> str:
+    if account.via != "imap":
+        return (
+            "Its grant at Google was kept, so other tools that share it still work."
+            f" To end it for all of them, go to {CONNECTIONS_PAGE}"
+        )
+    where = "with your mail provider" if account.gmail is False else f"at {APP_PASSWORDS_PAGE}"
+    return f"An app password works until you delete it {where}"
+
+
 async def _revoke(accounts: Accounts, account: Account) -> str:
-    if account.via == "imap":
-        return f"An app password works until you delete it at {APP_PASSWORDS_PAGE}"
     try:
         secret = await off_loop(lambda: accounts.secret(account.address))
         await oauth.revoke(secret["refresh_token"])
     except MailwardError as error:
         return f"It was not revoked at Google. {error.message} Revoke it at {CONNECTIONS_PAGE}"
-    return "Its access was revoked at Google."
+    return f"Its access was revoked at Google. {REVOKING}"
 
 
 def remove_state(home: Home, keep_log: bool) -> list[str]:

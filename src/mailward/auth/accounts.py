@@ -2,7 +2,9 @@
 
 import json
 import secrets
+import threading
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, get_args
@@ -14,6 +16,7 @@ from mailward.home import Home
 Via = Literal["api", "hosted", "imap"]
 _FORMAT = 1
 _DATA_KEY = "data_key"
+_BRIEF_SECONDS = 2
 
 
 class Damaged(Invalid):
@@ -34,6 +37,7 @@ class Account:
     tls: bool = True
     gmail: bool | None = None  # the IMAP server has Gmail's extensions; None: not yet known
     drafts_folder: str = ""  # left out, the folder that the IMAP server flags for drafts
+    imported: bool | None = False  # another server made the login; None: it was not recorded
     # `Accounts.save` fills in the rest.
     kept_in: Where = "file"
     entry: str = ""  # names the secret; random, so two state folders never share a keychain entry
@@ -53,6 +57,18 @@ class Accounts:
 
     def __init__(self, home: Home) -> None:
         self._home = home
+        self._keys: dict[str, bytes] = {}  # by login
+        self._reads: dict[str, Future[dict[str, str]]] = {}  # of the keychain, under way, by login
+        self._reads_lock = threading.Lock()
+        self._waits_for_keys = True
+
+    def never_wait_for_keys(self) -> None:
+        """For a process that serves others: `data_key` fails while a keychain prompt is open.
+
+        The store asks for the key on the event loop and inside transactions, where waiting
+        would stop every other call and lock the database.
+        """
+        self._waits_for_keys = False
 
     def get(self, address: str) -> Account:
         if account := self.find(address):
@@ -64,9 +80,9 @@ class Accounts:
 
     def secret(self, address: str) -> dict[str, str]:
         """`password` for IMAP; otherwise `refresh_token`, `client_id` and `client_secret`."""
-        secret = {key: value for key, value in self._kept(address).items() if key != _DATA_KEY}
+        account = self.get(address)
+        secret = {key: value for key, value in self._kept(account).items() if key != _DATA_KEY}
         if not secret:
-            account = self.get(address)
             raise SignedOut(
                 f"{account.address} is signed out.",
                 f"Run `{account.connect_command}` in a terminal.",
@@ -75,7 +91,10 @@ class Accounts:
 
     def data_key(self, address: str) -> bytes:
         """Encrypts what is stored about the account. It outlives a new sign-in."""
-        return bytes.fromhex(self._kept(address)[_DATA_KEY])
+        account = self.get(address)
+        if account.login not in self._keys:
+            self._kept(account, patient=self._waits_for_keys)
+        return self._keys[account.login]
 
     def save(self, account: Account, secret: Mapping[str, str], where: Where) -> Account:
         address = account.address.strip().lower()
@@ -109,11 +128,17 @@ class Accounts:
             if not now or now.login != account.login:
                 return
             if refresh_token:
-                kept = self._kept(now.address)
+                kept = self._load(now)
                 self._vault(now).write(now.entry, {**kept, "refresh_token": refresh_token})
             if scopes != now.scopes:
                 accounts[now.address] = replace(now, scopes=scopes)
                 self._write(accounts.values())
+
+    def mark_imported(self, address: str) -> None:
+        with self._locked() as accounts:
+            account = self.get(address)
+            accounts[account.address] = replace(account, imported=True)
+            self._write(accounts.values())
 
     def sign_out(self, account: Account) -> None:
         """Forget the token or password alone: what is stored about the account stays readable."""
@@ -134,14 +159,38 @@ class Accounts:
     def _vault(self, account: Account) -> Vault:
         return Vault(self._home, account.kept_in)
 
-    def _kept(self, address: str) -> dict[str, str]:
-        account = self.get(address)
+    def _kept(self, account: Account, patient: bool = True) -> dict[str, str]:
+        if account.kept_in == "file":
+            return self._load(account)
+        # One read at a time, since each may open a prompt. It goes on if its caller gives up.
+        with self._reads_lock:
+            seconds = 0
+            if not (read := self._reads.get(account.login)) or read.done():
+                read = self._reads[account.login] = Future()
+                threading.Thread(target=self._load_into, args=(account, read), daemon=True).start()
+                seconds = _BRIEF_SECONDS
+        try:
+            return read.result(None if patient else seconds)
+        except TimeoutError:
+            raise Unavailable(
+                "The system keychain has not answered. It may be showing a prompt.",
+                "Ask the owner to answer it, then try again.",
+            ) from None
+
+    def _load_into(self, account: Account, read: Future[dict[str, str]]) -> None:
+        try:
+            read.set_result(self._load(account))
+        except Exception as error:
+            read.set_exception(error)
+
+    def _load(self, account: Account) -> dict[str, str]:
         kept = self._vault(account).read(account.entry)
         if _DATA_KEY not in kept:
             raise AuthFailed(
                 f"The login of {account.address} is missing from its {account.kept_in}.",
                 f"Run `{account.connect_command}` in a terminal.",
             )
+        self._keys[account.login] = bytes.fromhex(kept[_DATA_KEY])
         return kept
 
     def _read(self) -> dict[str, Account]:
@@ -177,6 +226,7 @@ class Accounts:
 
 
 def _account(fields: dict[str, Any]) -> Account:
+    fields.setdefault("imported", None)
     account = Account(**fields)
     if (
         account.via not in get_args(Via)

@@ -1,18 +1,15 @@
 """Where Google is, and the HTTP client that speaks to it."""
 
-import ipaddress
 import os
 from dataclasses import dataclass
-from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from mailward import __version__
+from mailward.auth.network import is_loopback
 from mailward.errors import Invalid
 
 if TYPE_CHECKING:
-    import ssl
-
     import httpx2
 
 # Google compresses its answers only for an agent whose name holds "(gzip)".
@@ -50,30 +47,15 @@ def http_client(timeout: float) -> "httpx2.AsyncClient":
     """Follows no redirect and repeats no request."""
     import httpx2
 
-    # A proxy would carry tokens meant for this machine off it, in the clear.
-    trust_env = not _stand_in()
+    from mailward.auth.http_transport import ProxyAwareTransport
+
     return httpx2.AsyncClient(
         headers={"User-Agent": USER_AGENT},
         timeout=timeout,
         follow_redirects=False,
-        trust_env=trust_env,
-        verify=_tls(trust_env),
+        trust_env=False,
+        transport=ProxyAwareTransport(),
     )
-
-
-@cache
-def _tls(trust_env: bool) -> "ssl.SSLContext":
-    """Shared, because loading the root certificates is most of the cost of a client."""
-    import httpx2
-
-    return httpx2.create_ssl_context(trust_env=trust_env)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def _stand_in() -> str:

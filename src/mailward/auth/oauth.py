@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from mailward.auth.google import endpoints, http_client
+from mailward.auth.network import CERTIFICATE_HINT, proxy_hint
 from mailward.errors import AuthFailed, Unavailable
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ async def request_grant(form: Mapping[str, str], command: str = "") -> Grant:
 
 
 async def revoke(refresh_token: str) -> None:
-    """Ends the whole grant, on other machines too. A token that is dead already counts as done."""
+    """Ends every login of the account in the Cloud project. A dead token counts as done."""
     response = await _post(endpoints().revoke, {"token": refresh_token})
     if not response.is_success and "invalid_token" not in response.text:
         raise _no_answer(f"HTTP {response.status_code}")
@@ -115,11 +116,14 @@ async def _post(url: str, form: Mapping[str, str]) -> "httpx2.Response":
         async with http_client(TIMEOUT_SECONDS) as http:
             return await http.post(url, data=form)
     except httpx2.HTTPError as error:
-        raise _no_answer(type(error).__name__) from error
+        if "certificate" in str(error).lower():
+            raise _no_answer("its certificate is not trusted", CERTIFICATE_HINT) from error
+        target = httpx2.URL(url)
+        raise _no_answer(type(error).__name__, proxy_hint(target.scheme, target.host)) from error
 
 
-def _no_answer(cause: str) -> Unavailable:
+def _no_answer(cause: str, hint: str = "") -> Unavailable:
     return Unavailable(
         f"Google's sign-in service gave no usable answer ({cause}).",
-        "Check the network connection and try again.",
+        hint or "Check the network connection and try again.",
     )

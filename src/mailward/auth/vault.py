@@ -1,6 +1,7 @@
 """The two places where a secret can be kept: the OS keychain, or a file of mode 0600."""
 
 import json
+import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,13 +15,20 @@ _SERVICE = "mailward"
 
 
 def has_keychain() -> bool:
-    """Slow, and may block. Backends that keyring does not recommend keep secrets in the clear."""
+    """Whether a keychain can keep a secret. Slow, and may block.
+
+    It probes by writing: over SSH, macOS allows reads only. Backends that keyring does not
+    recommend keep secrets in the clear.
+    """
     import keyring
 
     try:
         backend = keyring.get_keyring()
-        backend.get_password(_SERVICE, "probe")
-        return bool(backend.priority >= 1)
+        if backend.priority < 1:
+            return False
+        backend.set_password(_SERVICE, probe := f"probe-{secrets.token_hex(4)}", "probe")
+        backend.delete_password(_SERVICE, probe)
+        return True
     except Exception:  # each backend has exceptions of its own
         return False
 

@@ -94,6 +94,15 @@ def disconnect(
     keep_log: Annotated[
         bool, typer.Option("--keep-log", help="Keep the log of what the assistant did.")
     ] = False,
+    keep_grant: Annotated[
+        bool | None,
+        typer.Option(
+            "--keep-grant/--revoke",
+            help="Revoking signs out every tool in the same Google Cloud project."
+            " Default: revoke, unless the login was imported.",
+            show_default=False,
+        ),
+    ] = None,
 ) -> None:
     """Revoke an account's access and wipe what Mailward holds about it."""
     import asyncio
@@ -112,11 +121,13 @@ def disconnect(
         say("No account is connected.")
         return
     if interactive():
+        if any(disconnect.revokes(home, each, keep_grant) for each in chosen):
+            say(f"{disconnect.REVOKING} --keep-grant leaves them signed in.", "yellow")
         what = "every account, and delete Mailward's settings" if everything else chosen[0].address
         typer.confirm(f"Disconnect {what}?", abort=True)
     for each in chosen:
         with working("Disconnecting"):
-            notes = asyncio.run(disconnect.disconnect(home, each, keep_log))
+            notes = asyncio.run(disconnect.disconnect(home, each, keep_log, keep_grant))
         say(f"Disconnected {each.address}.", "bold")
         for note in notes:
             say(f"  {note}")

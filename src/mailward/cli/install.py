@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 _NAMES = "claude-desktop, claude-code, cursor, vscode, codex, gemini or openclaw"
+_RESTART = "Restart it to load the tools"
 _SERVE = "Passed on to serve"
 
 
@@ -115,6 +116,7 @@ def _warn_of_logins(named: Sequence[str], allowed: Collection["Capability"]) -> 
 def _add(client: "Client", flags: Sequence[str]) -> None:
     from mailward.cli.clients import entries
 
+    _have_it_quit(client)
     entry = entries.serve_entry(flags)
     replaced = _entry_in(client)
     try:
@@ -125,18 +127,34 @@ def _add(client: "Client", flags: Sequence[str]) -> None:
     if not outcome.changed:
         say(f"{client.title} already has Mailward, in {client.file}.")
         return
-    say(f"Added Mailward to {client.title}. {client.restart}.", "bold green")
+    then = "Start it, then run `mailward doctor` to see that it kept the entry"
+    say(f"Added Mailward to {client.title}. {then if client.process else _RESTART}.", "bold green")
     say(f"  File: {client.file}")
     say(f"  Runs: {' '.join([entry.command, *entry.args])}")
+    if passed := entries.passed_in_env(client):
+        say(f"  Passes on: {', '.join(passed)}")
+    for name in entries.withheld(client):
+        say(f'  {name} holds a password, so it was not copied. Add it to "env" there.', "yellow")
     if replaced and replaced.args != entry.args:  # its flags may have held a fence
         say(f"  In place of: {' '.join([replaced.command, *replaced.args])}", "yellow")
     if outcome.backup:
         say(f"  Backup: {outcome.backup}")
 
 
+def _have_it_quit(client: "Client") -> None:
+    if not client.is_running():
+        return
+    say(f"{client.title} is running, and would write its old settings back over this.", "yellow")
+    if interactive():
+        typer.confirm("Quit it fully, from its menu. Has it quit?", default=True, abort=True)
+    else:
+        say("Quit it fully, from its menu, then run this command again.", "yellow")
+
+
 def _remove(client: "Client") -> None:
     from mailward.cli.clients import entries
 
+    _have_it_quit(client)
     outcome = entries.remove_entry(client)
     if outcome.changed:
         say(f"Removed Mailward from {client.title}. Backup: {outcome.backup}")

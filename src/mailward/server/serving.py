@@ -35,6 +35,7 @@ async def running(app: App, make_tool_set: MakeToolSet) -> AsyncIterator[Server[
             await site.announce(item)
 
     app.announce = announce
+    app.accounts.never_wait_for_keys()
     watching: asyncio.Task[None] | None = None
     try:
         router = app.router()

@@ -16,6 +16,7 @@ POST to that path is refused. A token is good for one path, so a digest in the p
 
 import asyncio
 import hmac
+import mimetypes
 import os
 import secrets
 import shlex
@@ -87,6 +88,9 @@ class Loopback:
         )
         self._templates.filters["reveal"] = reveal_controls
         self._router = Router(redirect_slashes=False)
+        # Windows takes types from its registry, where these may be text/plain.
+        mimetypes.add_type("text/javascript", ".js")
+        mimetypes.add_type("text/css", ".css")
         self._router.mount("/static", StaticFiles(directory=_HERE / "static"))
         self.public("/enter/{link}", self._enter)
 

@@ -103,6 +103,7 @@ def test_safe_gmail_comes_over_whole_and_its_files_stay(world, google, box, form
 async def test_imported_lists_then_guard_the_tools(world, google, box):
     leave(SAFE_CONFIG, safe_gmail_login(google, box) | {"allowedRecipients": ["example.org"]})
     assert (await world.run("import")).returncode == 0
+    assert Accounts(world.home).get(box.address).imported  # so `disconnect` keeps its grant
     async with serving("safe-gmail", world.home) as guest:
         await guest.prepare_send_email(**letter())
         refusal = await guest.refused("prepare_send_email", **letter(to=["x@sub.example.org"]))

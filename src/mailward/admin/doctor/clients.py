@@ -72,7 +72,7 @@ def _starting(home: Home, client: Installed) -> Iterator[tuple[Status, str, str]
         yield Status.WARNING, message, cure
     if client.stripped:
         message = f"It does not pass on {', '.join(client.stripped)}."
-        yield Status.WARNING, f"{message} The review page or the keychain may not open.", cure
+        yield Status.WARNING, f"{message} The review page, keychain or network may fail.", cure
 
 
 async def _serving(

@@ -91,6 +91,7 @@ class Import:
         address = await _whose(login)
         if not self._is_connected(address):
             await connect_oauth(self._home, Choices(self._choose_where(address)), login)
+            Accounts(self._home).mark_imported(address)
             self._tell(f"Connected {address}.")
         if legacy.product == GMAIL_MCP:
             self._note_token_file(legacy.token_file, address)

@@ -21,8 +21,9 @@ from mailward.admin.migrate.files import (
 from mailward.admin.migrate.reader_login import ReaderVariables, read_env_file
 from mailward.admin.migrate.usage import Use, gmail_mcp_usage
 from mailward.auth.client import OAuthClient
-from mailward.auth.google import http_client, is_loopback
+from mailward.auth.google import http_client
 from mailward.auth.google_files import MAX_BYTES
+from mailward.auth.network import is_loopback
 from mailward.auth.oauth import CLIENTS_PAGE, TIMEOUT_SECONDS
 from mailward.errors import Invalid, Unavailable
 from mailward.home import typed_path

@@ -80,11 +80,35 @@ def lines_to_paste(client: Client, entry: Entry) -> str:
 
 def _fields(client: Client, entry: Entry, old: Mapping[str, Any]) -> dict[str, Any]:
     """What the owner added to an earlier entry stays: a timeout, say, or a variable."""
-    fields = {**old, "command": entry.command, "args": list(entry.args)}
-    for key, value in client.extras.items():
-        if isinstance(value, list) and isinstance(old.get(key), list):
-            value = old[key] + [each for each in value if each not in old[key]]
-        fields[key] = value
-    if entry.env:
-        fields["env"] = {**(old["env"] if isinstance(old.get("env"), dict) else {}), **entry.env}
+    fields = {**old, "command": entry.command, "args": list(entry.args), **client.extras}
+    env = old["env"] if isinstance(old.get("env"), dict) else {}
+    if client.passes_by == "name":
+        names = old["env_vars"] if isinstance(old.get("env_vars"), list) else []
+        fields["env_vars"] = names + [each for each in client.strips if each not in names]
+    if added := {**passed_in_env(client), **entry.env}:
+        fields["env"] = {**env, **added}
     return fields
+
+
+def stripped_here(client: Client) -> list[str]:
+    """The variables that are set here, and that the client would keep from the server."""
+    present = dict(os.environ)  # which, unlike os.environ on Windows, has each name once
+    return [name for name in client.strips if present.get(name)]
+
+
+def passed_in_env(client: Client) -> dict[str, str]:
+    """What the entry's `env` must add. A proxy's password is never copied into the file."""
+    names = stripped_here(client)
+    if client.passes_by == "value":
+        return {name: os.environ[name] for name in names if not _holds_password(name)}
+    return {name: f"${{{name}}}" for name in names if client.passes_by == "reference"}
+
+
+def withheld(client: Client) -> list[str]:
+    """The variables that the owner must add by hand."""
+    names = stripped_here(client) if client.passes_by == "value" else []
+    return list(filter(_holds_password, names))
+
+
+def _holds_password(name: str) -> bool:
+    return name.lower().endswith("_proxy") and "@" in os.environ[name]

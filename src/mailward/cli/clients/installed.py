@@ -11,7 +11,7 @@ from mailward.admin.doctor.clients import Installed, ServeFlags
 from mailward.cli import serve
 from mailward.cli.clients.catalogue import CLIENTS, Client
 from mailward.cli.clients.config_file import Uneditable
-from mailward.cli.clients.entries import Entry, read_entry, serve_entry
+from mailward.cli.clients.entries import Entry, read_entry, serve_entry, stripped_here
 from mailward.config.model import check_tool_set, flag_overrides
 from mailward.errors import Invalid
 
@@ -28,9 +28,7 @@ def installed_clients() -> list[Installed]:
 
 
 def _described(name: str, client: Client, entry: Entry) -> Installed:
-    wanted = client.extras.get("env_vars")
     passed = {*entry.passed_on, *entry.env}
-    needed = [each for each in wanted if each in os.environ] if isinstance(wanted, list) else []
     return Installed(
         name,
         client.title,
@@ -39,7 +37,7 @@ def _described(name: str, client: Client, entry: Entry) -> Installed:
         is_this_copy=_real(entry.command) in map(_real, (serve_entry(()).command, sys.executable)),
         flags=_flags(entry.args),
         env={key: str(value) for key, value in entry.env.items()},
-        stripped=[each for each in needed if each not in passed],
+        stripped=[each for each in stripped_here(client) if each not in passed],
     )
 
 

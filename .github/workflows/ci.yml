@@ -55,5 +55,8 @@ jobs:
       - run: scripts/lint
       - run: scripts/check-emulate
       - run: scripts/check-protocol
+      # Ubuntu keeps unprivileged users from making the namespace that the clients run in.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: scripts/check-clients
       - run: scripts/check-package
       - run: scripts/check-wheels

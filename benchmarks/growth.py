@@ -13,8 +13,8 @@ import sample_mail
 from rig import expect
 
 from mailward.app import App
+from mailward.jobs.records import JobKind, NewStep, StepState
 from mailward.store.database import DAY
-from mailward.store.records import JobKind, NewStep, StepState
 
 LIFTED = {
     "gmail": rig.UNTHROTTLED["gmail"] | {"timeout_seconds": 300, "deadline_seconds": 300},
@@ -106,9 +106,9 @@ def _a_little_of_everything(server, message):
     server.call("undo_change", change_id=change["change_id"])
 
 
-def _live_through(store, days):
+def _live_through(store, items, days):
     """Copy what is stored until each day has 100 of every item, and 2,000 lines of log."""
-    items, database = store.items, store.database
+    database = store.database
     patterns = [(item, items.steps(item)) for item in items.recent(list(JobKind), DAY)]
     own, ledger = store.own_mail(rig.ADDRESS, ""), store.ledger(rig.ADDRESS)
     ages = {"items": ("created", "expires", "closed")}
@@ -121,10 +121,7 @@ def _live_through(store, days):
             for number, (item, steps) in enumerate(patterns * 100):
                 key = f"{day}.{number}"
                 copy = items.add(
-                    **{
-                        name: getattr(item, name)
-                        for name in ("account", "kind", "staging", "facts")
-                    },
+                    **{name: getattr(item, name) for name in ("account", "kind", "grant", "facts")},
                     digest=key,
                     content_key=key,
                     lifetime=DAY,
@@ -144,8 +141,9 @@ def log(google, folder, box, scale):
     first, *others = sample_mail.letters(box, 11, "ferry")
     with rig.mailward(google, folder) as server:
         _a_little_of_everything(server, first)
-    store = App(rig.home_in(folder)).store
-    _live_through(store, 3 * scale)
+    app = App(rig.home_in(folder))
+    store = app.store
+    _live_through(store, app.jobs, 3 * scale)
     store.database.close()
     with rig.mailward(google, folder) as server:
         size = f"{rig.home_in(folder).database.stat().st_size / rig.MB:.1f} MB"

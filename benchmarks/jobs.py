@@ -15,8 +15,8 @@ import sample_mail
 from rig import expect
 
 from mailward.app import App
+from mailward.jobs.records import JobKind, Phase
 from mailward.practice.inbox import documents
-from mailward.store.records import JobKind, Phase
 
 DAY = 24 * sample_mail.HOUR
 THANKS = "Thank you. That suits me, and I will send the proofs this week."
@@ -30,9 +30,9 @@ def approving_owner(home):
     async def approve():
         app = App(home)
         while not done.wait(0.1):
-            for item in app.store.items.recent([JobKind.SEND, JobKind.CHANGE], 0):
-                if item.phase is Phase.WAITING:
-                    await app.owner.finish(app.owner.approve(item, item.digest, "terminal"))
+            for job in app.jobs.recent([JobKind.SEND, JobKind.CHANGE], 0):
+                if job.phase is Phase.WAITING:
+                    await app.owner.finish(app.owner.approve(job, job.digest, "terminal"))
         await app.close()
 
     thread = threading.Thread(target=asyncio.run, args=[approve()])

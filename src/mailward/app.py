@@ -11,6 +11,8 @@ from mailward.config import Capability, Settings, SettingsSource
 from mailward.config.loading import Table
 from mailward.home import Home
 from mailward.jobs.prompts import Announce
+from mailward.jobs.records import Grant, Job
+from mailward.jobs.table import JobTable
 from mailward.jobs.workspace import Directory, Workspace
 from mailward.policy.budgets import Budgets
 from mailward.policy.capabilities import Permissions
@@ -20,7 +22,8 @@ from mailward.services.account import AccountServices
 from mailward.services.read.attachments import text_of
 from mailward.services.router import AccountRouter
 from mailward.store import Store
-from mailward.store.records import Grant, Job
+from mailward.store.cipher import Cipher
+from mailward.store.database import Database
 from mailward.view.fence import MailView
 from mailward.view.redactor import Redactor
 from mailward.view.search import GuardedSearch
@@ -48,8 +51,9 @@ class App:
         self.accounts = accounts or Accounts(home)
         self.settings = SettingsSource(home.config, options.defaults, options.overrides)
         self.settings.current()  # a broken file stops the program here
-        self.store = Store(home, self.accounts.data_key)
-        self.owner = OwnerService(self.store, self.services)
+        self.store = Store(home)
+        self.jobs = JobTable(self._job_database(), Cipher(self.accounts.data_key))
+        self.owner = OwnerService(self.store, self.jobs, self.services)
         self.announce: Announce = _tell_no_one
         self._grants: dict[str, Grant] = {}  # of the accounts served, as they were at the start
         self._opened: dict[str, AccountServices] = {}
@@ -73,9 +77,9 @@ class App:
             self._opened[key] = self._open(address, grant)
         return self._opened[key]
 
-    def _open(self, address: str, staging: Grant) -> AccountServices:
+    def _open(self, address: str, grant: Grant) -> AccountServices:
         account = self.accounts.get(address)
-        source = self.settings.with_flags(staging.defaults, staging.overrides)
+        source = self.settings.with_flags(grant.defaults, grant.overrides)
 
         def rules() -> Settings:
             return source.current(address)
@@ -83,21 +87,21 @@ class App:
         async def ask(question: Question) -> str:
             return await services.questions.ask(question)
 
-        async def announce(item: Job) -> None:
-            await self.announce(item)
+        async def announce(job: Job) -> None:
+            await self.announce(job)
 
-        allowed = frozenset(map(Capability, staging.capabilities))
+        allowed = frozenset(map(Capability, grant.capabilities))
         granted = Permissions(allowed, account.scopes, frozenset(Feature)).capabilities
-        fixed = rules().model_copy(update={"allow": allowed, "label": staging.fence or None})
-        own, ledger = self.store.own_mail(address, staging.fence), self.store.ledger(address)
+        fixed = rules().model_copy(update={"allow": allowed, "label": grant.fence or None})
+        own, ledger = self.store.own_mail(address, grant.fence), self.store.ledger(address)
         key, usage = self._key(account), self.store.quota(address)
         mailbox, sender = open_mailbox(account, key, granted, fixed, ask, usage)
-        fence, redactor = MailView(mailbox, staging.fence, rules, own), Redactor(rules, own)
+        fence, redactor = MailView(mailbox, grant.fence, rules, own), Redactor(rules, own)
         guarded_search = GuardedSearch(mailbox, fence, redactor, text_of)
         work = Workspace(
             address=address,
             granted=Permissions(allowed, account.scopes, mailbox.features),
-            staging=staging,
+            grant=grant,
             rules=rules,
             mail=fence,
             guarded_search=guarded_search,
@@ -113,6 +117,7 @@ class App:
                 uid_lookup=mailbox if isinstance(mailbox, UidLookup) else None,
             ),
             store=self.store,
+            jobs=self.jobs,
             ledger=ledger,
             budgets=Budgets(ledger, rules),
             own=own,
@@ -140,11 +145,14 @@ class App:
                 )
         return [self.services(address, grant) for address, grant in self._grants.items()]
 
+    def _job_database(self) -> Database:
+        return self.store.database
+
     def _key(self, account: Account) -> Tokens | Password:
         if account.via == "imap":
             return lambda: self.accounts.secret(account.address)["password"]
         return Tokens(self.accounts, account.address)
 
 
-async def _tell_no_one(item: Job) -> None:
+async def _tell_no_one(job: Job) -> None:
     """A command has no page to open; the item waits in the outbox."""

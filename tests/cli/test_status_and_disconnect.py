@@ -36,7 +36,7 @@ def test_disconnect_revokes_and_wipes_one_account(home, google, box, keep_log):
     connect_with_token(google, box)
     connect_with_token(google, work)
     token = google.access_token(box)
-    store = Store(home, Accounts(home).data_key)
+    store = Store(home)
     store.audit.record(box.address, "read", "ok")
     assert "Several accounts" in mailward("disconnect", expect=1)
     assert "not connected" in mailward("disconnect", "--account", "x@example.com", expect=1)
@@ -60,7 +60,7 @@ def test_all_removes_everything_of_ours_and_nothing_else(home, google, box, tmp_
     stored = use_keychain(monkeypatch, tmp_path / "keychain")
     connect_with_token(google, box, "--allow", "read")
     SavedClient(home).save(OAuthClient.from_values(google.oauth.client_id, "hush"))
-    store = Store(home, Accounts(home).data_key)
+    store = Store(home)
     store.set_paused(True)
     store.database.close()
     theirs = {home.path / "thesis.txt", home.secrets / "diary.json"}

@@ -60,6 +60,6 @@ class Trust:
             raise Invalid(f"Nothing was changed: {cause}.", "Example: ana@example.org") from None
 
     def _record(self, action: str, changed: list[str]) -> None:
-        store = Store(self._home, self._accounts.data_key)
+        store = Store(self._home)
         with closing(store.database):
             store.audit.record(self._account, action, "ok", recipients=changed)

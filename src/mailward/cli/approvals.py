@@ -10,7 +10,7 @@ from mailward.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
     from mailward.admin.owner import OwnerService
-    from mailward.store.records import Job
+    from mailward.jobs.records import Job
 
 commands = typer.Typer()
 Id = Annotated[str, typer.Argument(metavar="ID", help="As `mailward outbox` shows it.")]
@@ -56,7 +56,7 @@ def outbox(as_json: Json = False) -> None:
     """List what waits for you, and what has ended in the last day."""
 
     async def collect(owner: "OwnerService") -> list[dict[str, Any]]:
-        return [_row(owner, await owner.look_in_sent(item)) for item in owner.items()]
+        return [_row(owner, await owner.look_in_sent(job)) for job in owner.items()]
 
     rows = as_owner(collect)
     if as_json:
@@ -67,19 +67,19 @@ def outbox(as_json: Json = False) -> None:
         say("The outbox is empty.")
 
 
-def _row(owner: "OwnerService", item: "Job") -> dict[str, Any]:
-    outcomes = owner.outcomes(item)
+def _row(owner: "OwnerService", job: "Job") -> dict[str, Any]:
+    outcomes = owner.outcomes(job)
     return {
-        "id": item.id,
-        "kind": item.kind,
-        "state": item.state,
-        "account": item.account,
-        "title": item.facts["title"],
+        "id": job.id,
+        "kind": job.kind,
+        "state": job.state,
+        "account": job.account,
+        "title": job.facts["title"],
         "recipients": list(dict.fromkeys(each for one in outcomes for each in one.recipients)),
         "subjects": list(dict.fromkeys(one.subject for one in outcomes)),
         "messages": [{"state": one.state, "note": one.note} for one in outcomes],
-        "created": local_time(item.created),
-        "expires": local_time(item.expires) if item.decidable else None,
+        "created": local_time(job.created),
+        "expires": local_time(job.expires) if job.decidable else None,
     }
 
 
@@ -92,7 +92,7 @@ def _cells(row: dict[str, Any]) -> list[str]:
 
 @commands.command()
 def approve(
-    item_id: Id,
+    job_id: Id,
     skip: Annotated[
         list[int] | None,
         typer.Option(metavar="N", min=1, help="Leave out this message of a batch; repeatable."),
@@ -103,34 +103,34 @@ def approve(
 
     async def decide(owner: "OwnerService") -> "Job":
         positions = [number - 1 for number in skip or ()]
-        item = await decide_at_terminal(owner, owner.get(item_id), positions)
-        tell_outcome(owner, item)
-        if item.undecided:
-            say(f"Nothing was done. `mailward reject {item.id}` ends it.")
-        return item
+        job = await decide_at_terminal(owner, owner.get(job_id), positions)
+        tell_outcome(owner, job)
+        if job.undecided:
+            say(f"Nothing was done. `mailward reject {job.id}` ends it.")
+        return job
 
-    item = as_owner(decide)
-    if item.decidable or item.counts.keys() & {"failed", "unknown"}:
+    job = as_owner(decide)
+    if job.decidable or job.counts.keys() & {"failed", "unknown"}:
         raise typer.Exit(1)
 
 
 @commands.command()
 def reject(
-    item_id: Id,
+    job_id: Id,
     note: Annotated[str, typer.Option(metavar="TEXT", help="Tell the assistant why.")] = "",
 ) -> None:
     """Refuse an item that waits."""
 
     async def refuse(owner: "OwnerService") -> None:
-        item = owner.reject(owner.get(item_id), "terminal", note)
-        say(f"Rejected: {item.facts['title']}.")
+        job = owner.reject(owner.get(job_id), "terminal", note)
+        say(f"Rejected: {job.facts['title']}.")
 
     as_owner(refuse)
 
 
 @commands.command()
 def settle(
-    item_id: Id,
+    job_id: Id,
     sent: Annotated[bool, typer.Option("--sent", help="You found it in Sent.")] = False,
     not_sent: Annotated[
         bool, typer.Option("--not-sent", help="It is not there, so it may be prepared again.")
@@ -144,7 +144,7 @@ def settle(
         raise Invalid("Give either --sent or --not-sent.", "Look in Gmail's Sent folder first.")
 
     async def decide(owner: "OwnerService") -> None:
-        steps = owner.settle(owner.get(item_id), sent, message and message - 1)
+        steps = owner.settle(owner.get(job_id), sent, message and message - 1)
         for step in steps:
             say(f"Settled as {'sent' if sent else 'not sent'}: {step.facts['subject']}")
 

@@ -9,41 +9,41 @@ from mailward.admin.owner import OwnerService
 from mailward.cli.keyboard import choose, next_line
 from mailward.cli.output import interactive, print_table, say
 from mailward.errors import Conflict, Invalid, NotAllowed
+from mailward.jobs.records import Job, JobKind
 from mailward.jobs.review import ANSWERS_GOOGLE, LetterReview, Review
 from mailward.jobs.worker import problem_of
-from mailward.store.records import Job, JobKind
 
 _HOLD_EVERY_SECONDS = 30
 
 
-async def decide_at_terminal(owner: OwnerService, item: Job, skip: Collection[int] = ()) -> Job:
+async def decide_at_terminal(owner: OwnerService, job: Job, skip: Collection[int] = ()) -> Job:
     """Returns the item as it ended, or as it was if the owner did not say yes."""
     if not interactive():
         raise NotAllowed(
             "Approving takes a person at a real terminal.",
             "Run this in one, or use `mailward review`.",
         )
-    owner.require_channel(item, "terminal")
-    if not item.decidable:
-        raise Conflict(f"This is already {item.state}.", "`mailward outbox` shows what waits.")
-    review = await owner.review(item)
+    owner.require_channel(job, "terminal")
+    if not job.decidable:
+        raise Conflict(f"This is already {job.state}.", "`mailward outbox` shows what waits.")
+    review = await owner.review(job)
     if strange := set(skip) - {letter.position for letter in review.letters}:
         raise Invalid(f"There is no message {min(strange) + 1} to skip.", "Nothing was done.")
     show(review, skip)
-    if owner.google_will_ask(item) and not review.question:
+    if owner.google_will_ask(job) and not review.question:
         say(ANSWERS_GOOGLE, "yellow")
-    holding = asyncio.create_task(_hold(owner, item))
+    holding = asyncio.create_task(_hold(owner, job))
     try:
         choice = await _ask(review)
     finally:
         holding.cancel()
     if choice is None:
-        return owner.get(item.id)
-    return await finish(owner, owner.approve(item, item.digest, "terminal", skip, choice))
+        return owner.get(job.id)
+    return await finish(owner, owner.approve(job, job.digest, "terminal", skip, choice))
 
 
 def show(review: Review, skip: Collection[int] = ()) -> None:
-    say(f"{review.title} ({review.item.account})", "bold")
+    say(f"{review.title} ({review.job.account})", "bold")
     for line in (*review.reasons, *review.details):
         _quote(line, margin="  ")
     if review.table:
@@ -59,24 +59,24 @@ def show(review: Review, skip: Collection[int] = ()) -> None:
         _quote(f"{review.question.title}\n{review.question.preview}")
 
 
-async def finish(owner: OwnerService, item: Job) -> Job:
+async def finish(owner: OwnerService, job: Job) -> Job:
     """Wait for running work, with a bar where there is more than one step to it."""
-    total = item.progress[1]
+    total = job.progress[1]
     with Progress(transient=True, disable=total < 2 or not interactive()) as bar:
         task = bar.add_task("Working", total=total)
 
         async def watch(now: Job) -> None:
             bar.update(task, completed=now.progress[0])
 
-        return await owner.finish(item, watch)
+        return await owner.finish(job, watch)
 
 
-def tell_outcome(owner: OwnerService, item: Job) -> None:
-    for one in owner.outcomes(item):
+def tell_outcome(owner: OwnerService, job: Job) -> None:
+    for one in owner.outcomes(job):
         say(f"{one.state}: {one.subject} (to {', '.join(one.recipients)}) {one.note}".rstrip())
-    if item.kind is not JobKind.SEND:
-        say(f"{item.state}: {item.facts['title']}")
-    if problem := problem_of(item.facts):
+    if job.kind is not JobKind.SEND:
+        say(f"{job.state}: {job.facts['title']}")
+    if problem := problem_of(job.facts):
         say(f"{problem.message} {problem.hint}", "red")
 
 
@@ -109,7 +109,7 @@ async def _ask(review: Review) -> str | None:
     return "" if (await next_line()).strip().lower() in ("y", "yes") else None
 
 
-async def _hold(owner: OwnerService, item: Job) -> None:
+async def _hold(owner: OwnerService, job: Job) -> None:
     while True:
-        owner.hold(item)
+        owner.hold(job)
         await asyncio.sleep(_HOLD_EVERY_SECONDS)

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from mailward.admin.doctor.checkup import Checkup
     from mailward.admin.doctor.findings import Finding
     from mailward.admin.owner import OwnerService
+    from mailward.jobs.records import Job
     from mailward.providers.protocol import Question
-    from mailward.store.records import Job
 
 commands = typer.Typer()
 _STYLES = {"ok": "green", "note": "", "skipped": "dim", "warning": "yellow", "broken": "bold red"}
@@ -102,10 +102,10 @@ class _AtTerminal:
 
         return await ask_in_terminal(question)
 
-    async def decide(self, owner: "OwnerService", item: "Job") -> "Job":
+    async def decide(self, owner: "OwnerService", job: "Job") -> "Job":
         from mailward.cli.approve import decide_at_terminal
 
-        return await decide_at_terminal(owner, item)
+        return await decide_at_terminal(owner, job)
 
     def watch(self, statement: str) -> None:
         say(f"Trying: {statement}", "dim")

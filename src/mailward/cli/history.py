@@ -55,7 +55,7 @@ def log(
 
 @commands.command()
 def undo(
-    item_id: Annotated[
+    job_id: Annotated[
         str | None, typer.Argument(metavar="ID", help="Default: the newest change.")
     ] = None,
     listing: Annotated[bool, typer.Option("--list", help="Only list what can be undone.")] = False,
@@ -67,15 +67,15 @@ def undo(
         if listing:
             _list_undoable(owner, as_json)
         else:
-            await _undo(owner, item_id, as_json)
+            await _undo(owner, job_id, as_json)
 
     as_owner(work)
 
 
 def _list_undoable(owner: "OwnerService", as_json: bool) -> None:
     rows = [
-        (item.id, local_time(item.created), item.account, item.facts["title"])
-        for item in owner.undoable()
+        (job.id, local_time(job.created), job.account, job.facts["title"])
+        for job in owner.undoable()
     ]
     if as_json:
         names = ("id", "time", "account", "title")
@@ -86,13 +86,13 @@ def _list_undoable(owner: "OwnerService", as_json: bool) -> None:
         say("There is nothing to undo.")
 
 
-async def _undo(owner: "OwnerService", item_id: str | None, as_json: bool) -> None:
+async def _undo(owner: "OwnerService", job_id: str | None, as_json: bool) -> None:
     from mailward.cli.approve import decide_at_terminal, finish, tell_outcome
 
-    item = owner.get(item_id) if item_id else next(iter(owner.undoable()), None)
-    if item is None:
+    job = owner.get(job_id) if job_id else next(iter(owner.undoable()), None)
+    if job is None:
         raise NotFound("There is nothing to undo.", "Changes are kept for 30 days.")
-    undone = await owner.undo(item)
+    undone = await owner.undo(job)
     changed, state = undone.changed, "done"
     if restoring := undone.restoring:
         if restoring.undecided and interactive() and not as_json:
@@ -101,12 +101,12 @@ async def _undo(owner: "OwnerService", item_id: str | None, as_json: bool) -> No
         changed, state = restoring.facts.get("changed", 0), restoring.state
     if as_json:
         skipped = undone.total - changed
-        print_json({"id": item.id, "state": state, "changed": changed, "skipped": skipped})
+        print_json({"id": job.id, "state": state, "changed": changed, "skipped": skipped})
     elif restoring and state != "done":
         tell_outcome(owner, restoring)
         say(f"Restored {changed} so far. `mailward approve {restoring.id}` goes on with it.")
     else:
-        say(f"Undid “{item.facts['title']}”: restored {changed} of {undone.total}.")
+        say(f"Undid “{job.facts['title']}”: restored {changed} of {undone.total}.")
         if undone.note:
             say(undone.note)
     if state != "done":

@@ -36,11 +36,10 @@ def resume() -> None:
 
 def _set_paused(paused: bool) -> None:
     """Reads no settings: the brake must work while config.toml is broken."""
-    from mailward.auth.accounts import Accounts
     from mailward.store import Store
 
     home = Home.locate()
-    store = Store(home, Accounts(home).data_key)
+    store = Store(home)
     with closing(store.database):
         store.set_paused(paused)
 

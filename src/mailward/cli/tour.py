@@ -121,14 +121,14 @@ class _Tour:
         self._step("Send the reply, once the owner approves")
         sending = await self._prepare({"draft_id": draft_id})
         await self._call("confirm_send", **sending)
-        item = self._owner.get(sending["send_id"])
+        job = self._owner.get(sending["send_id"])
         if interactive():
             say("You are the owner. In daily use, this opens as a page in your browser.\n")
-            await decide_at_terminal(self._owner, item)
+            await decide_at_terminal(self._owner, job)
         else:
-            show(await self._owner.review(item))
+            show(await self._owner.review(job))
             say("\nThere is no terminal, so the demo plays the owner and approves.", "yellow")
-            await self._owner.finish(self._owner.approve(item, item.digest, "terminal"))
+            await self._owner.finish(self._owner.approve(job, job.digest, "terminal"))
         state = (await self._call("confirm_send", **sending))["state"]
         say(f"The assistant confirms once more. State: {state}.")
         say(f"Messages sent: {self._submitted()}. The hostile mail's was never approved.", "green")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from mailward.errors import AnswerLost, MailwardError
+from mailward.jobs.records import Facts, Job, JobKind, NewStep, StepState
 from mailward.jobs.workspace import Workspace
 from mailward.policy.budgets import Family
-from mailward.store.records import Facts, Job, JobKind, NewStep, StepState
 
 
 class Journal:
@@ -15,18 +15,18 @@ class Journal:
     def __init__(self, work: Workspace, title: str, family: Family, amount: int = 1) -> None:
         self._work = work
         with work.store.database.transaction():
-            self.item: Job = work.store.items.add(
+            self.job: Job = work.jobs.add(
                 account=work.address,
                 kind=JobKind.EDIT,
-                staging=work.staging,
+                grant=work.grant,
                 digest="",
                 content_key="",
                 lifetime=60,
                 facts={"title": title},
                 steps=[],
             )
-            work.budgets.spend(family, amount, self.item.id)
-            work.store.items.close(self.item.id)
+            work.budgets.spend(family, amount, self.job.id)
+            work.jobs.close(self.job.id)
 
     @contextmanager
     def entry(
@@ -34,16 +34,16 @@ class Journal:
     ) -> Iterator[dict[str, object]]:
         """Wraps one write. The body puts what it learns, such as a new id, in the yielded dict."""
         store = self._work.store
-        step = store.items.add_step(self.item, NewStep({"act": act, **facts}, old))
+        step = self._work.jobs.add_step(self.job, NewStep({"act": act, **facts}, old))
         learnt: dict[str, object] = {}
         letter = facts if "recipients" in facts else None
         try:
             yield learnt
         except MailwardError as error:
             if not isinstance(error, AnswerLost):
-                store.items.update_step(self.item, step, StepState.FAILED)
-            store.audit.record_item(self.item, act, error.code, letter)
+                self._work.jobs.update_step(self.job, step, StepState.FAILED)
+            store.audit.record_item(self.job, act, error.code, letter)
             raise
         with store.database.transaction():
-            store.items.update_step(self.item, step, StepState.DONE, **learnt)
-            store.audit.record_item(self.item, act, "done", letter)
+            self._work.jobs.update_step(self.job, step, StepState.DONE, **learnt)
+            store.audit.record_item(self.job, act, "done", letter)

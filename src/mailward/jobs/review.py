@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from mailward.jobs.records import Job
 from mailward.mail.composing.alternatives import spell_links
 from mailward.mail.html import html_to_text
 from mailward.mail.html.sanitize import parse_html
@@ -12,7 +13,6 @@ from mailward.mail.outgoing.inspection import Outgoing
 from mailward.mail.outgoing.trailers import HTML_TRAILER
 from mailward.mail.types import Address
 from mailward.providers.protocol import Question
-from mailward.store.records import Job
 from mailward.view.redactor import SafeMessage
 
 ANSWERS_GOOGLE = 'Your yes also answers Google\'s own question about it with "allow once".'
@@ -119,7 +119,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Review:
-    item: Job
+    job: Job
     title: str
     reasons: tuple[str, ...] = ()  # why it needs a person
     letters: tuple[LetterReview, ...] = ()  # of a send: those that have not left yet

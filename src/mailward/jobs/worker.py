@@ -18,12 +18,12 @@ from mailward.errors import (
     NotFound,
     Unavailable,
 )
+from mailward.jobs.records import Facts, Job, JobKind, Phase, Step, StepState
+from mailward.jobs.table import LEASE_SECONDS
 from mailward.jobs.workspace import Workspace
 from mailward.policy.capabilities import LABELS
 from mailward.providers.pacing import approved_work
 from mailward.providers.protocol import Question
-from mailward.store.jobs import LEASE_SECONDS
-from mailward.store.records import Facts, Job, JobKind, Phase, Step, StepState
 
 T = TypeVar("T")
 
@@ -56,16 +56,16 @@ class Blocked(Exception):
 @dataclass
 class Run:
     work: Workspace
-    item: Job
+    job: Job
     lease: str
     stopping: bool = False
 
     def open_steps(self) -> list[Step]:
         """An unknown message is never submitted again; any other step is safe to repeat."""
-        repeatable = self.item.kind is not JobKind.SEND
+        repeatable = self.job.kind is not JobKind.SEND
         return [
             step
-            for step in self.work.store.items.steps(self.item)
+            for step in self.work.jobs.steps(self.job)
             if step.state is StepState.PENDING or (repeatable and step.state is StepState.UNKNOWN)
         ]
 
@@ -76,24 +76,24 @@ class Run:
         if self.stopping:
             raise asyncio.CancelledError
         with store.database.transaction(), snapshot():
-            store.items.renew(self.item, self.lease)
-            if store.items.steps(self.item, step.position)[0].state is not step.state:
+            self.work.jobs.renew(self.job, self.lease)
+            if self.work.jobs.steps(self.job, step.position)[0].state is not step.state:
                 raise Conflict("It was cancelled.")
             try:
                 self.work.stop_if_dry_run()
                 self.work.stop_if_paused()
                 self.work.require_current_fence()
-                if needed := _NEEDS.get(self.item.kind):
+                if needed := _NEEDS.get(self.job.kind):
                     self.work.permissions.require(
                         needed, scope=LABELS if needed is Capability.DELETE else ""
                     )
             except MailwardError as error:
                 raise Blocked(error) from error
             yield
-            store.items.update_step(self.item, step, StepState.CLAIMED, **intent)
+            self.work.jobs.update_step(self.job, step, StepState.CLAIMED, **intent)
 
     def record(self, step: Step, state: StepState, **facts: object) -> Step:
-        return self.work.store.items.update_step(self.item, step, state, **facts)
+        return self.work.jobs.update_step(self.job, step, state, **facts)
 
     @contextmanager
     def ending_if_refused(self) -> Iterator[None]:
@@ -103,11 +103,11 @@ class Run:
             yield
         except (Invalid, NotFound) as error:
             with store.database.transaction():
-                store.items.renew(self.item, self.lease)
-                for step in store.items.steps(self.item):
+                self.work.jobs.renew(self.job, self.lease)
+                for step in self.work.jobs.steps(self.job):
                     if step.state in (StepState.PENDING, StepState.CLAIMED, StepState.UNKNOWN):
                         self.record(step, StepState.FAILED)
-                store.items.update(self.item, {"problem": problem_facts(error)})
+                self.work.jobs.update(self.job, {"problem": problem_facts(error)})
 
 
 async def retry_on_quota(call: Callable[[], Awaitable[T]]) -> T:
@@ -133,9 +133,9 @@ class Worker:
         self._running[run.lease] = (run, task)
         task.add_done_callback(lambda _: self._running.pop(run.lease))
 
-    async def pause(self, item: Job, seconds: float) -> None:
+    async def pause(self, job: Job, seconds: float) -> None:
         """Sleep, but wake as soon as this process has finished the item."""
-        if tasks := [task for run, task in self._running.values() if run.item.id == item.id]:
+        if tasks := [task for run, task in self._running.values() if run.job.id == job.id]:
             await asyncio.wait(tasks, timeout=seconds)
         else:
             await asyncio.sleep(seconds)
@@ -161,7 +161,7 @@ class Worker:
         except (MailwardError, Blocked) as error:
             stop = error
         except Exception as error:
-            _log.error("Item %s stopped on an unexpected %s", run.item.id, type(error).__name__)
+            _log.error("Item %s stopped on an unexpected %s", run.job.id, type(error).__name__)
             stop = Unavailable("Mailward met an internal error.", "Tell the owner.")
         finally:
             renewing.cancel()
@@ -173,25 +173,25 @@ class Worker:
         while True:
             await asyncio.sleep(LEASE_SECONDS / 3)
             with suppress(MailwardError):
-                self._work.store.items.renew(run.item, run.lease)
+                self._work.jobs.renew(run.job, run.lease)
 
     def _end(self, run: Run, stop: BaseException | None) -> None:
         store = self._work.store
         with store.database.transaction():
-            store.items.renew(run.item, run.lease)
-            store.items.release(run.item.id, run.lease)
-            item = store.items.get(run.item.id)
+            self._work.jobs.renew(run.job, run.lease)
+            self._work.jobs.release(run.job.id, run.lease)
+            job = self._work.jobs.get(run.job.id)
             cause = stop.cause if isinstance(stop, Blocked) else stop
-            if item.phase is Phase.STALLED and isinstance(cause, MailwardError):
+            if job.phase is Phase.STALLED and isinstance(cause, MailwardError):
                 facts: Facts = {"problem": problem_facts(cause)}
                 if isinstance(cause, QuestionOpen):
                     facts = {"question": asdict(cause.question), "reasons": [cause.message]}
                 if isinstance(stop, Blocked | QuestionOpen):  # going on takes a fresh decision
-                    item = store.items.update(item, facts, phase=Phase.WAITING, approver="")
+                    job = self._work.jobs.update(job, facts, phase=Phase.WAITING, approver="")
                 else:
-                    item = store.items.update(item, facts)
-            if item.kind is not JobKind.SEND:
-                store.audit.record_item(item, item.kind, item.state)
+                    job = self._work.jobs.update(job, facts)
+            if job.kind is not JobKind.SEND:
+                store.audit.record_item(job, job.kind, job.state)
 
 
 def problem_facts(error: MailwardError) -> Facts:

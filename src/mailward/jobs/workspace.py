@@ -7,13 +7,14 @@ from zoneinfo import ZoneInfo
 
 from mailward.config import Settings
 from mailward.errors import NotAllowed
+from mailward.jobs.records import Grant
+from mailward.jobs.table import JobTable
 from mailward.mail.types import Alias, Label
 from mailward.policy.budgets import Budgets
 from mailward.policy.capabilities import MODIFY, Permissions
 from mailward.providers.protocol import Feature, UidLookup
 from mailward.store import Store
 from mailward.store.own_mail import OwnMail
-from mailward.store.records import Grant
 from mailward.store.usage import Ledger
 from mailward.view.fence import MailView
 from mailward.view.queries import Search, read_query
@@ -45,13 +46,14 @@ class Directory:
 class Workspace:
     address: str
     granted: Permissions  # as the grant has them
-    staging: Grant
+    grant: Grant
     rules: Callable[[], Settings]
     mail: MailView
     guarded_search: GuardedSearch
     redactor: Redactor
     directory: Directory
     store: Store
+    jobs: JobTable
     ledger: Ledger
     budgets: Budgets
     own: OwnMail
@@ -63,7 +65,7 @@ class Workspace:
 
     def require_current_fence(self) -> None:
         """Raise if the owner has set another fence since these services were opened."""
-        if self.rules().label not in (None, self.staging.fence):
+        if self.rules().label not in (None, self.grant.fence):
             raise NotAllowed("The owner's rules have changed.", "The rest was not done.")
 
     def can(self, feature: Feature) -> bool:

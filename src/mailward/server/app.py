@@ -63,7 +63,7 @@ class Dispatcher:
         try:
             with one_deadline():
                 result = await self._run(call)
-            outcome = call.item.state if call.item else "ok"
+            outcome = call.job.state if call.job else "ok"
         except InputRequired as question:
             outcome = "waiting"
             return question.result
@@ -101,16 +101,16 @@ class Dispatcher:
 
     def _record(self, call: Call, outcome: str) -> None:
         """Reading goes on without a database. Whatever writes has already needed it."""
-        name, item = call.params.name, call.item
+        name, job = call.params.name, call.job
         known = name in self._tools or name in self._set.unlisted
         only = self._router.served[0].address if len(self._router.served) == 1 else ""
         with suppress(Unavailable):
             self._router.store.audit.record(
-                item.account if item else only,
+                job.account if job else only,
                 name if known else "unknown tool",
                 outcome,
-                item=item.id if item else "",
-                digest=item.digest if item else "",
+                item=job.id if job else "",
+                digest=job.digest if job else "",
             )
 
     async def _list_prompts(self, context: Context, params: object) -> types.ListPromptsResult:

@@ -12,10 +12,10 @@ from mcp.types.version import is_version_at_least
 
 from mailward.errors import NotAllowed
 from mailward.jobs.prompts import Announce
+from mailward.jobs.records import Job, Phase
 from mailward.server.dialog import APPROVE_SCHEMA, decision_in, dialog_text
 from mailward.services.account import AccountServices
 from mailward.services.router import AccountRouter
-from mailward.store.records import Job, Phase
 
 _LEAST_DIALOG_SECONDS = 2
 _ANSWER = "approve"
@@ -34,29 +34,29 @@ class Call:
     announce: Announce
     context: ServerRequestContext[Any]
     params: types.CallToolRequestParams
-    item: Job | None = None  # the one that this call was about, for the log
+    job: Job | None = None  # the one that this call was about, for the log
     _started: float = field(default_factory=time.monotonic)
     _announced: bool = False
     _progress: int = -1
 
-    async def await_outcome(self, services: AccountServices, item: Job) -> Job:
+    async def await_outcome(self, services: AccountServices, job: Job) -> Job:
         """Put a waiting item before the owner, and wait a while for it to end."""
-        self.item = item
+        self.job = job
         approval = services.work.rules().approval
-        if item.phase is Phase.WAITING and "client" in approval.channels and self._has_dialog:
-            item = await self._ask_client(services, item, approval.wait_seconds)
-        self.item = item = await services.approvals.wait(
-            item, approval.wait_seconds, self._watch, self._started
+        if job.phase is Phase.WAITING and "client" in approval.channels and self._has_dialog:
+            job = await self._ask_client(services, job, approval.wait_seconds)
+        self.job = job = await services.engine.wait(
+            job, approval.wait_seconds, self._watch, self._started
         )
-        services.approvals.raise_problem(item)
-        return item
+        services.engine.raise_problem(job)
+        return job
 
-    async def _watch(self, item: Job) -> None:
-        if item.phase is Phase.WAITING and not self._announced:
+    async def _watch(self, job: Job) -> None:
+        if job.phase is Phase.WAITING and not self._announced:
             self._announced = True
-            await self.announce(item)
-        done, total = item.progress
-        if item.phase is not Phase.WAITING and total > 1 and done > self._progress:
+            await self.announce(job)
+        done, total = job.progress
+        if job.phase is not Phase.WAITING and total > 1 and done > self._progress:
             self._progress = done
             await self.context.session.report_progress(done, total)
 
@@ -66,19 +66,19 @@ class Call:
         elicitation = capabilities.elicitation if capabilities else None
         return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
 
-    async def _ask_client(self, services: AccountServices, item: Job, seconds: float) -> Job:
-        approvals = services.approvals
+    async def _ask_client(self, services: AccountServices, job: Job, seconds: float) -> Job:
+        engine = services.engine
         if self.params.request_state is not None:
             answer = (self.params.input_responses or {}).get(_ANSWER)
-            return approvals.answer(item, self.params.request_state, decision_in(answer))
-        if (message := await dialog_text(services, item)) is None:
+            return engine.answer(job, self.params.request_state, decision_in(answer))
+        if (message := await dialog_text(services, job)) is None:
             if set(services.work.rules().approval.channels) == {"client"}:
                 raise NotAllowed(
                     "The dialog cannot show this whole, and the owner approves in no other way.",
                     "Nothing was done. Send less at a time, or save it as a draft for the owner.",
                 )
-            return item
-        nonce = approvals.issue_nonce(item)
+            return job
+        nonce = engine.issue_nonce(job)
         if is_version_at_least(self.context.protocol_version, "2026-07-28"):
             form = types.ElicitRequestFormParams(message=message, requested_schema=APPROVE_SCHEMA)
             requests: dict[str, Any] = {_ANSWER: types.ElicitRequest(params=form)}
@@ -87,10 +87,10 @@ class Call:
             )
         # The dialog may never appear, and the owner may answer elsewhere meanwhile.
         asking = asyncio.create_task(self._elicit(message))
-        elsewhere = asyncio.create_task(approvals.wait(item, max(seconds, _LEAST_DIALOG_SECONDS)))
+        elsewhere = asyncio.create_task(engine.wait(job, max(seconds, _LEAST_DIALOG_SECONDS)))
         try:
             await asyncio.wait([asking, elsewhere], return_when=asyncio.FIRST_COMPLETED)
-            return approvals.answer(item, nonce, asking.result() if asking.done() else None)
+            return engine.answer(job, nonce, asking.result() if asking.done() else None)
         finally:
             asking.cancel()
             elsewhere.cancel()

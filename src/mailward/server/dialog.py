@@ -4,10 +4,10 @@ import re
 
 from mcp import types
 
+from mailward.jobs.records import Job
 from mailward.jobs.review import ANSWERS_GOOGLE, LetterReview
 from mailward.mail.controls import reveal_controls
 from mailward.services.account import AccountServices
-from mailward.store.records import Job
 
 # By hand, with no title and no default: some clients cancel on the one and accept the other unseen.
 APPROVE_SCHEMA = {
@@ -26,18 +26,18 @@ def decision_in(answer: object) -> bool | None:
     return value if isinstance(value, bool) else None
 
 
-async def dialog_text(services: AccountServices, item: Job) -> str | None:
+async def dialog_text(services: AccountServices, job: Job) -> str | None:
     """What matters comes first, since some clients show only three lines.
 
     None where a yes would cover more than the dialog shows: the text is too long, or it holds a
     code, which a client may keep where the model can read it.
     """
-    review = await services.approvals.acts[item.kind].review(item)
+    review = await services.engine.handlers[job.kind].review(job)
     letters = [letter for letter in review.letters if letter.state == "waiting"]
     everyone = dict.fromkeys(one.email for each in letters for one in each.message.recipients)
     lines = [f"{review.title} to {', '.join(everyone)}?" if letters else f"{review.title}?"]
     lines += [line for letter in letters for line in _letter(letter)]
-    lines += [*review.details, *item.facts.get("reasons", ())]
+    lines += [*review.details, *job.facts.get("reasons", ())]
     if services.asks:
         lines.insert(1, ANSWERS_GOOGLE)
     text = "\n".join(lines)

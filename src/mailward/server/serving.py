@@ -9,11 +9,11 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from mailward.app import App
+from mailward.jobs.records import Job
 from mailward.server.app import Dispatcher
 from mailward.server.catalog import Catalog
 from mailward.server.toolset import ToolSet
 from mailward.services.router import AccountRouter
-from mailward.store.records import Job
 
 if TYPE_CHECKING:
     from mailward.web.review import ReviewSite
@@ -25,14 +25,14 @@ MakeToolSet = Callable[[App, AccountRouter], ToolSet]
 async def running(app: App, make_tool_set: MakeToolSet) -> AsyncIterator[Server[Any]]:
     site: ReviewSite | None = None
 
-    async def announce(item: Job) -> None:
+    async def announce(job: Job) -> None:
         """Open the review page. Its port is opened only when a job first waits."""
         nonlocal site
-        if "page" in app.settings.current(item.account).approval.channels:
+        if "page" in app.settings.current(job.account).approval.channels:
             from mailward.web.review import ReviewSite
 
             site = site or ReviewSite(app.owner)
-            await site.announce(item)
+            await site.announce(job)
 
     app.announce = announce
     app.accounts.never_wait_for_keys()

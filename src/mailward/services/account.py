@@ -1,8 +1,9 @@
 """Everything that the product does for one account, put together."""
 
 from mailward.home import Home
-from mailward.jobs.approvals import Approvals
+from mailward.jobs.engine import Engine
 from mailward.jobs.prompts import Announce, ProviderPrompts
+from mailward.jobs.records import JobKind
 from mailward.jobs.workspace import Workspace
 from mailward.policy.capabilities import COMPOSE
 from mailward.providers.protocol import Feature, Sender
@@ -22,7 +23,6 @@ from mailward.services.read.messages import Reading
 from mailward.services.read.search import Searching
 from mailward.services.read.summaries import ThreadSummaries
 from mailward.services.triage.views import Triage
-from mailward.store.records import JobKind
 
 
 class AccountServices:
@@ -30,7 +30,7 @@ class AccountServices:
         self, work: Workspace, sender: Sender | None, home: Home, announce: Announce
     ) -> None:
         self.work = work
-        self.approvals = approvals = Approvals(work)
+        self.engine = engine = Engine(work)
         self.labels = labels = Labels(work)
         self.rows = ThreadSummaries(work, labels)
         self.searching = Searching(work, self.rows)
@@ -41,14 +41,14 @@ class AccountServices:
         self.downloads = Downloads(work, self.attachments, home)
         self.letters = Composer(work, self.attachments, home)
         self.drafts = Drafts(work, self.letters)
-        self.outbox = Outbox(work, approvals, self.letters, self.drafts, sender)
-        self.organizing = Organizing(work, approvals, labels)
-        self.filters = Filters(work, approvals, labels, self.organizing.selector)
-        self.deletion = Deletion(work, approvals, labels)
-        self.pairing = Pairing(work, approvals, home)
-        self.questions = ProviderPrompts(work, approvals, announce)
-        self.undo = Undo(work, approvals, self.organizing, self.drafts, labels, self.filters)
-        approvals.acts.update(
+        self.outbox = Outbox(work, engine, self.letters, self.drafts, sender)
+        self.organizing = Organizing(work, engine, labels)
+        self.filters = Filters(work, engine, labels, self.organizing.selector)
+        self.deletion = Deletion(work, engine, labels)
+        self.pairing = Pairing(work, engine, home)
+        self.questions = ProviderPrompts(work, engine, announce)
+        self.undo = Undo(work, engine, self.organizing, self.drafts, labels, self.filters)
+        engine.handlers.update(
             {
                 JobKind.SEND: self.outbox,
                 JobKind.CHANGE: self.organizing,
@@ -73,5 +73,5 @@ class AccountServices:
         return self.work.can(Feature.CREATE_DRAFT) and self.work.permissions.has_scope(COMPOSE)
 
     async def close(self) -> None:
-        await self.approvals.close()
+        await self.engine.close()
         await self.work.directory.close()

@@ -109,11 +109,11 @@ class AccountRouter:
             services for services in found if services
         }
 
-    def holder_of(self, item_id: str, name: str) -> tuple[AccountServices, str]:
+    def holder_of(self, job_id: str, name: str) -> tuple[AccountServices, str]:
         """The desk of a send or a change, whose ids are unique across accounts."""
-        _, own_id = self.split(item_id)
+        _, own_id = self.split(job_id)
         for services in self.chosen():
-            if services.address == self.store.items.account_of(own_id):
+            if services.address == services.work.jobs.account_of(own_id):
                 return services, own_id
         raise not_found(name)
 

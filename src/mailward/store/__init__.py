@@ -1,23 +1,18 @@
 """Local state in SQLite: items that wait or have run, budgets, and the audit log."""
 
-from collections.abc import Callable
-
 from mailward.home import Home
 from mailward.store.audit import Audit
-from mailward.store.cipher import Cipher
 from mailward.store.database import Database
-from mailward.store.jobs import Jobs
 from mailward.store.own_mail import OwnMail
 from mailward.store.quota import QuotaUsage
 from mailward.store.usage import Ledger
 
 
 class Store:
-    """Opens the database on first use. `data_key` gives an account's encryption key."""
+    """Opens the database on first use."""
 
-    def __init__(self, home: Home, data_key: Callable[[str], bytes]) -> None:
+    def __init__(self, home: Home) -> None:
         self.database = Database(home)
-        self.items = Jobs(self.database, Cipher(data_key))
         self.audit = Audit(self.database)
 
     def ledger(self, account: str) -> Ledger:

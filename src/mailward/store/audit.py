@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from mailward import clock
 from mailward.store.database import Database
-from mailward.store.records import Facts, Job
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,7 @@ class Audit:
         with self._database.transaction(durable=False):
             self._database.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
 
-    def record_item(
-        self, item: Job, action: str, outcome: str, letter: Facts | None = None
-    ) -> None:
+    def record_item(self, item: Any, action: str, outcome: str, letter: Any = None) -> None:
         """About one message of a send, or else about the item as a whole."""
         self.record(
             *(item.account, action, outcome),

@@ -12,10 +12,10 @@ from starlette.responses import JSONResponse, Response
 
 from mailward.admin.owner import OwnerService
 from mailward.errors import Invalid, MailwardError
+from mailward.jobs.records import Job, JobKind, Phase, StepState
 from mailward.jobs.review import ANSWERS_GOOGLE
 from mailward.jobs.worker import problem_of
 from mailward.policy.file_names import safe_name
-from mailward.store.records import Job, JobKind, Phase, StepState
 from mailward.web.loopback import Loopback, open_browser
 from mailward.web.preview import preview
 
@@ -38,50 +38,50 @@ class ReviewSite:
         site.post("/items/{id}/pulse", self._item_pulse)
         site.post("/items/{id}/decide/{digest}", self._decide)
 
-    async def link(self, item: Job | None = None) -> str:
+    async def link(self, job: Job | None = None) -> str:
         """A one-time link, for the owner's browser or terminal only."""
         if not self._started:
             await self._site.start()
             self._started = True
-        return self._site.link(f"/items/{item.id}" if item else "/")
+        return self._site.link(f"/items/{job.id}" if job else "/")
 
-    async def announce(self, item: Job) -> None:
+    async def announce(self, job: Job) -> None:
         """Open a tab for it, though never so often that a model could bury the owner in tabs."""
-        now, key = time.monotonic(), (item.id, "question" in item.facts)
+        now, key = time.monotonic(), (job.id, "question" in job.facts)
         self._announced = {
             each: at for each, at in self._announced.items() if now - at < _QUIET_SECONDS
         }
-        unanswered = sum(not self._was_answered(item_id) for item_id, _ in self._announced)
+        unanswered = sum(not self._was_answered(job_id) for job_id, _ in self._announced)
         if key not in self._announced and unanswered < _MAX_UNANSWERED_TABS:
             self._announced[key] = now
-            open_browser(await self.link(item))
+            open_browser(await self.link(job))
 
     async def until_left(self) -> None:
         """Until no page has been open for a while and nothing runs."""
         while time.monotonic() - self._last_seen < _QUIET_SECONDS or any(
-            item.phase is Phase.RUNNING for item in self._owner.items()
+            job.phase is Phase.RUNNING for job in self._owner.items()
         ):
             await asyncio.sleep(5)
 
     async def close(self) -> None:
         await self._site.stop()
 
-    def _was_answered(self, item_id: str) -> bool:
+    def _was_answered(self, job_id: str) -> bool:
         with suppress(MailwardError):
-            item = self._owner.get(item_id)
-            return bool(item.approver) or item.ending == "rejected"
+            job = self._owner.get(job_id)
+            return bool(job.approver) or job.ending == "rejected"
         return True
 
     def _item(self, request: Request) -> Job:
         self._last_seen = time.monotonic()
         return self._owner.get(request.path_params["id"])
 
-    def _others(self, item: Job) -> list[Job]:
-        return [other for other in self._owner.waiting() if other.id != item.id]
+    def _others(self, job: Job) -> list[Job]:
+        return [other for other in self._owner.waiting() if other.id != job.id]
 
     async def _show_outbox(self, request: Request) -> Response:
         items = self._owner.items()
-        rows = [(item, self._owner.outcomes(item)) for item in items]
+        rows = [(job, self._owner.outcomes(job)) for job in items]
         return self._site.render(request, "outbox.html", rows=rows, version=_version(*items))
 
     async def _outbox_pulse(self, request: Request) -> Response:
@@ -94,16 +94,16 @@ class ReviewSite:
     async def _render_item(
         self,
         request: Request,
-        item: Job,
+        job: Job,
         refusal: MailwardError | None = None,
         unticked: Collection[int] | None = None,
     ) -> Response:
         owner = self._owner
-        owner.hold(item)
-        item = owner.get(item.id)
-        keepable = {step.position for step in owner.keepable(item)}
-        running = item.phase is Phase.RUNNING
-        review = await owner.review(item) if item.decidable or (keepable and not running) else None
+        owner.hold(job)
+        job = owner.get(job.id)
+        keepable = {step.position for step in owner.keepable(job)}
+        running = job.phase is Phase.RUNNING
+        review = await owner.review(job) if job.decidable or (keepable and not running) else None
         letters = [one for one in review.letters if one.position in keepable] if review else []
         if unticked is None:
             unticked = [one.position for one in letters if one.overtaken and len(letters) > 1]
@@ -112,29 +112,29 @@ class ReviewSite:
             request,
             "item.html",
             409 if refusal else 200,
-            item=item,
-            version=_version(item),
+            job=job,
+            version=_version(job),
             review=review,
             letters=letters,
             unticked=unticked,
-            outcomes=[one for one in owner.outcomes(item) if one.position not in shown],
-            problem=refusal or problem_of(item.facts),
-            answers_google=ANSWERS_GOOGLE if review and owner.google_will_ask(item) else "",
-            no_drafts=owner.obstacle_to_drafts(item) if letters else "",
-            others=len(self._others(item)),
+            outcomes=[one for one in owner.outcomes(job) if one.position not in shown],
+            problem=refusal or problem_of(job.facts),
+            answers_google=ANSWERS_GOOGLE if review and owner.google_will_ask(job) else "",
+            no_drafts=owner.obstacle_to_drafts(job) if letters else "",
+            others=len(self._others(job)),
             preview=preview,
         )
 
     async def _item_pulse(self, request: Request) -> Response:
-        item = self._item(request)
-        self._owner.hold(item)
-        running = item.phase is Phase.RUNNING
+        job = self._item(request)
+        self._owner.hold(job)
+        running = job.phase is Phase.RUNNING
         return JSONResponse(
             {
-                "version": _version(item),
-                "done": item.progress[0],
-                "states": [one.state for one in self._owner.outcomes(item)] if running else [],
-                "others": len(self._others(item)),
+                "version": _version(job),
+                "done": job.progress[0],
+                "states": [one.state for one in self._owner.outcomes(job)] if running else [],
+                "others": len(self._others(job)),
             }
         )
 
@@ -150,33 +150,33 @@ class ReviewSite:
         return Response(file.data, headers=headers, media_type="application/octet-stream")
 
     async def _decide(self, request: Request) -> Response:
-        owner, item, form = self._owner, self._item(request), await request.form()
-        digest, unticked = request.path_params["digest"], self._unticked(item, form)
+        owner, job, form = self._owner, self._item(request), await request.form()
+        digest, unticked = request.path_params["digest"], self._unticked(job, form)
         try:
             if form.get("action") == "reject":
-                owner.reject(item, "page", str(form.get("note", "")))
+                owner.reject(job, "page", str(form.get("note", "")))
             elif form.get("action") == "keep":
-                await owner.keep_as_drafts(item, digest, unticked)
+                await owner.keep_as_drafts(job, digest, unticked)
             elif form.get("action") == "approve" or form.get("choice"):
-                owner.approve(item, digest, "page", unticked, str(form.get("choice", "")))
+                owner.approve(job, digest, "page", unticked, str(form.get("choice", "")))
             else:
                 raise Invalid("No decision was given.", "Press one of the buttons.")
         except MailwardError as error:
-            return await self._render_item(request, item, error, unticked)
-        return self._site.redirect(f"/items/{item.id}")
+            return await self._render_item(request, job, error, unticked)
+        return self._site.redirect(f"/items/{job.id}")
 
-    def _unticked(self, item: Job, form: FormData) -> list[int]:
+    def _unticked(self, job: Job, form: FormData) -> list[int]:
         """A message goes only if the form names it, so one that the page did not show stays."""
-        if item.kind is not JobKind.SEND:
+        if job.kind is not JobKind.SEND:
             return []
         ticked = form.getlist("include")
-        return [one.position for one in self._owner.steps(item) if str(one.position) not in ticked]
+        return [one.position for one in self._owner.steps(job) if str(one.position) not in ticked]
 
 
 def _version(*items: Job) -> str:
     """Changes when the page must be drawn anew. Being asked about it changes nothing to show."""
     return " ".join(
-        f"{item.id}:{'open' if item.undecided else item.phase}:{'question' in item.facts}"
-        f":{item.counts.get(StepState.UNKNOWN, 0)}"
-        for item in items
+        f"{job.id}:{'open' if job.undecided else job.phase}:{'question' in job.facts}"
+        f":{job.counts.get(StepState.UNKNOWN, 0)}"
+        for job in items
     )

@@ -9,9 +9,11 @@ from mailward.auth.accounts import Account, Accounts
 from mailward.auth.tokens import off_loop
 from mailward.errors import MailwardError, Unavailable
 from mailward.home import Home
+from mailward.jobs.records import JobKind, Phase, StepState
+from mailward.jobs.table import JobTable
 from mailward.store import Store
+from mailward.store.cipher import Cipher
 from mailward.store.database import RETENTION
-from mailward.store.records import JobKind, Phase, StepState
 
 _LEAST_FREE_BYTES = 200_000_000  # a batch of mail with files is stored before it is sent
 
@@ -24,7 +26,7 @@ async def check_database(home: Home, accounts: Sequence[Account]) -> AsyncIterat
         message = f"The disk has only {free // 1_000_000} MB free. When it is full, sending stops."
         yield Finding("database", Status.WARNING, message, "Free some space.")
     keys = await _data_keys(home, accounts)
-    store = Store(home, keys.__getitem__)
+    store = Store(home)
     try:
         for finding in _examine(home, store, keys):
             yield finding
@@ -64,12 +66,12 @@ def _examine(home: Home, store: Store, keys: Mapping[str, bytes]) -> Iterator[Fi
         message = "Sending and changes are paused."
         yield Finding("database", Status.WARNING, message, "Run `mailward resume`.")
     for address in keys:
-        yield from _outbox(store, address)
+        yield from _outbox(JobTable(store.database, Cipher(keys.__getitem__)), address)
 
 
-def _outbox(store: Store, address: str) -> Iterator[Finding]:
+def _outbox(jobs: JobTable, address: str) -> Iterator[Finding]:
     try:
-        items = store.items.recent(list(JobKind), RETENTION, address)
+        items = jobs.recent(list(JobKind), RETENTION, address)
     except Unavailable as error:
         cure = (
             f"Run `mailward disconnect --account {address}`, which wipes its stored items, and"
@@ -77,11 +79,11 @@ def _outbox(store: Store, address: str) -> Iterator[Finding]:
         )
         yield Finding.of("outbox", error, address, cure=cure)
         return
-    for item in items:
-        if item.kind is JobKind.SEND and StepState.UNKNOWN in item.counts:
-            message = f"It is not known whether the send {item.id} left."
-            cure = f"Look in Sent, then run `mailward settle {item.id} --sent` or `--not-sent`."
+    for job in items:
+        if job.kind is JobKind.SEND and StepState.UNKNOWN in job.counts:
+            message = f"It is not known whether the send {job.id} left."
+            cure = f"Look in Sent, then run `mailward settle {job.id} --sent` or `--not-sent`."
             yield Finding("outbox", Status.WARNING, message, cure, address)
-    if waiting := sum(item.phase in (Phase.WAITING, Phase.STALLED) for item in items):
+    if waiting := sum(job.phase in (Phase.WAITING, Phase.STALLED) for job in items):
         message = f"Waiting for your decision: {waiting}."
         yield Finding("outbox", Status.NOTE, message, "Run `mailward review`.", address)

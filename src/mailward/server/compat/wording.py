@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from mcp.types import CallToolResult, TextContent
 
 from mailward.errors import MailwardError
+from mailward.jobs.records import Job
 from mailward.mail.text import visible
 from mailward.server.results import Json
 from mailward.server.tools.wording import standing
 from mailward.services.account import AccountServices
-from mailward.store.records import Job
 
 AGAIN = "Repeat this call"
 # The desk's hints speak of Mailward's own tools and arguments, which a set does not have.
@@ -44,9 +44,9 @@ def plain_failure(error: MailwardError, words: Mapping[str, str] | None = None) 
     return CallToolResult(content=[TextContent(text=text)], is_error=True)
 
 
-def why_unfinished(services: AccountServices, item: Job) -> str:
+def why_unfinished(services: AccountServices, job: Job) -> str:
     """No set has a result for what waits or was rejected, so an error's hint tells of it."""
-    facts = standing(services, item, AGAIN)
+    facts = standing(services, job, AGAIN)
     note = facts["owner_note"] and f"The owner's note: {facts['owner_note']}"
     details = [*(facts["reasons"] or ()), facts["problem"], note, facts["hint"]]
     return " ".join(filter(None, details))

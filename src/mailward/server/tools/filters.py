@@ -102,12 +102,12 @@ async def create_filter(call: Call, arguments: Arguments) -> CallToolResult:
         add_labels=arguments.get("add_labels", ()),
         remove_labels=arguments.get("remove_labels", ()),
     )
-    item = await services.filters.create(criteria, change, arguments.get("forward", ""))
-    item = await call.await_outcome(services, item)
+    job = await services.filters.create(criteria, change, arguments.get("forward", ""))
+    job = await call.await_outcome(services, job)
     result = {
-        "change_id": item.id,
-        "filter_id": call.router.public_id(services.address, services.filters.created(item)),
-        **standing(services, item, "Repeat this call"),
+        "change_id": job.id,
+        "filter_id": call.router.public_id(services.address, services.filters.created(job)),
+        **standing(services, job, "Repeat this call"),
     }
     return success(tidy(result))
 
@@ -115,9 +115,9 @@ async def create_filter(call: Call, arguments: Arguments) -> CallToolResult:
 async def delete_filter(call: Call, arguments: Arguments) -> CallToolResult:
     account = arguments.get("account", "")
     services, filter_id = await call.router.locate(arguments["filter_id"], _has_filter, account)
-    call.item, rule = await services.filters.delete(filter_id)
+    call.job, rule = await services.filters.delete(filter_id)
     note = "It forwarded mail, so undo will not bring it back." if rule.forward else ""
-    return success(tidy({"change_id": call.item.id, "note": note}))
+    return success(tidy({"change_id": call.job.id, "note": note}))
 
 
 async def _has_filter(services: AccountServices, filter_id: str) -> object:

@@ -6,6 +6,7 @@ from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Invalid, NotFound
+from mailward.jobs.records import Job, JobKind, Phase
 from mailward.providers.protocol import Feature
 from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, Json, success, tidy
@@ -19,7 +20,6 @@ from mailward.services.organize.colors import NAMED
 from mailward.services.organize.selection import ACTIONS, Change
 from mailward.services.router import AccountRouter, has_mail, has_thread
 from mailward.services.triage.senders import SenderStats
-from mailward.store.records import Job, JobKind, Phase
 
 _SAMPLES = 5
 _LONGEST_ECHO, _MAX_ECHOES = 100, 100
@@ -87,20 +87,20 @@ async def organize_mail(call: Call, arguments: Arguments) -> CallToolResult:
     preview: Json = {}
     if "change_id" in given:
         services, change_id = router.holder_of(given["change_id"], "change")
-        item = services.organizing.get(change_id)
+        job = services.organizing.get(change_id)
     else:
         asked = given.get("changes", [given])
         services = await _desk_for(router, asked, account)
         plan = await services.organizing.plan([_read(router, each) for each in asked], dry_run)
-        item = plan.item
+        job = plan.job
         if plan.census:
             preview = _preview(router, services, plan.census)
-        elif services.organizing.is_costly(item):
+        elif services.organizing.is_costly(job):
             preview = {"hint": f"Nothing has changed yet: see google_quota. {_ASK_AFTER} to start."}
-    call.item = item
+    call.job = job
     if not (dry_run or preview):
-        item = await call.await_outcome(services, services.approvals.request(item))
-    return success(tidy(_change(router, services, item) | preview))
+        job = await call.await_outcome(services, services.engine.request(job))
+    return success(tidy(_change(router, services, job) | preview))
 
 
 async def _desk_for(
@@ -130,28 +130,28 @@ def _read(router: AccountRouter, given: Arguments) -> Change:
     return Change(**fields)
 
 
-def _missing(router: AccountRouter, services: AccountServices, item: Job) -> Json:
-    ids = item.facts.get("not_found", ())
+def _missing(router: AccountRouter, services: AccountServices, job: Job) -> Json:
+    ids = job.facts.get("not_found", ())
     named = [router.tagged(services.address, each[:_LONGEST_ECHO]) for each in ids[:_MAX_ECHOES]]
     return {"missing": named, "more_missing": len(ids) - len(named) or None}
 
 
-def _change(router: AccountRouter, services: AccountServices, item: Job) -> Json:
-    facts = item.facts
+def _change(router: AccountRouter, services: AccountServices, job: Job) -> Json:
+    facts = job.facts
     result = {
-        "change_id": item.id,
-        **standing(services, item, _ASK_AFTER),
+        "change_id": job.id,
+        **standing(services, job, _ASK_AFTER),
         "changed": facts["changed"],
         "count": facts["count"],
-        **_missing(router, services, item),
+        **_missing(router, services, job),
         "spared": facts.get("spared"),
         "withheld_by_google": facts.get("omitted"),
         "note": _LEFT_ALONE if services.asks and facts.get("queries") else None,
     }
-    if item.state == "done" and (unchanged := facts["count"] - facts["changed"]):
+    if job.state == "done" and (unchanged := facts["count"] - facts["changed"]):
         result["unchanged" if facts.get("all_exist") else "unchanged_or_missing"] = unchanged
-    if item.undecided:
-        result["google_quota"] = dict(services.organizing.cost(item))
+    if job.undecided:
+        result["google_quota"] = dict(services.organizing.cost(job))
     return result
 
 
@@ -185,27 +185,25 @@ async def undo_change(call: Call, arguments: Arguments) -> CallToolResult:
         "note": undone.note,
     }
     if undone.restoring:
-        item = await call.await_outcome(services, undone.restoring)
-        ended = item.phase is Phase.CLOSED
+        job = await call.await_outcome(services, undone.restoring)
+        ended = job.phase is Phase.CLOSED
         again = "Call organize_mail with this change_id alone"
         result |= {
-            "changed": item.facts["changed"],
-            "skipped": undone.total - item.facts["changed" if ended else "count"],
-            "change_id": None if ended else item.id,
-            **standing(
-                services, item, again if item.kind is JobKind.CHANGE else "Repeat this call"
-            ),
+            "changed": job.facts["changed"],
+            "skipped": undone.total - job.facts["changed" if ended else "count"],
+            "change_id": None if ended else job.id,
+            **standing(services, job, again if job.kind is JobKind.CHANGE else "Repeat this call"),
         }
     return success(tidy(result))
 
 
 async def save_label(call: Call, arguments: Arguments) -> CallToolResult:
     services = call.router.one(arguments.get("account", ""))
-    call.item, label = await services.labels.save(
+    call.job, label = await services.labels.save(
         arguments["name"], arguments.get("new_name", ""), arguments.get("color", "")
     )
     background = label.color[0] if label.color else None
-    return success(tidy({"change_id": call.item.id, "name": label.name, "color": background}))
+    return success(tidy({"change_id": call.job.id, "name": label.name, "color": background}))
 
 
 async def delete_forever(call: Call, arguments: Arguments) -> CallToolResult:
@@ -213,23 +211,23 @@ async def delete_forever(call: Call, arguments: Arguments) -> CallToolResult:
     given = [key for key in ("message_ids", "label", "change_id") if arguments.get(key)]
     if given == ["change_id"]:
         services, change_id = router.holder_of(arguments["change_id"], "change")
-        item = services.deletion.resume(change_id)
+        job = services.deletion.resume(change_id)
     elif given == ["label"]:
         services = router.one(account)
-        item = await services.deletion.label(arguments["label"])
+        job = await services.deletion.label(arguments["label"])
     elif given == ["message_ids"]:
         services = await _desk_for(router, [arguments], account)
         ids = [router.split(each)[1] for each in arguments["message_ids"]]
-        item = await services.deletion.messages(ids)
+        job = await services.deletion.messages(ids)
     else:
         raise Invalid(
             "Say what to delete.", "Give exactly one of message_ids, label and change_id."
         )
-    item = await call.await_outcome(services, item)
+    job = await call.await_outcome(services, job)
     result = {
-        "change_id": item.id,
-        **standing(services, item, "Call delete_forever with change_id alone"),
-        "changed": item.facts.get("changed", 0),
-        **_missing(router, services, item),
+        "change_id": job.id,
+        **standing(services, job, "Call delete_forever with change_id alone"),
+        "changed": job.facts.get("changed", 0),
+        **_missing(router, services, job),
     }
     return success(tidy(result))

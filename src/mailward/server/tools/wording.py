@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from mailward.jobs.records import Job, Phase
 from mailward.jobs.worker import problem_of
 from mailward.server.results import Json, tidy
 from mailward.services.account import AccountServices
@@ -10,7 +11,6 @@ from mailward.services.merging import Failures
 from mailward.services.read.attachments import attachment_id
 from mailward.services.read.summaries import ThreadSummary
 from mailward.services.router import AccountRouter
-from mailward.store.records import Job, Phase
 from mailward.view.redactor import SafeFile, SafeMessage
 
 _SNIPPET = 140
@@ -73,23 +73,23 @@ def failures_json(failures: Failures) -> list[Json]:
     ]
 
 
-def standing(services: AccountServices, item: Job, ask_again: str) -> Json:
+def standing(services: AccountServices, job: Job, ask_again: str) -> Json:
     """An item's state, and what the model should do about it. `ask_again` names the call."""
     hint = None
-    if item.phase is Phase.WAITING:
+    if job.phase is Phase.WAITING:
         channels = services.work.rules().approval.channels
-        ways = {"page": "`mailward review`", "terminal": f"`mailward approve {item.id}`"}
+        ways = {"page": "`mailward review`", "terminal": f"`mailward approve {job.id}`"}
         how = " or ".join(way for channel, way in ways.items() if channel in channels)
         hint = f"Waiting for the owner, who decides with {how or 'the dialog'}. Tell them."
-    elif item.phase is Phase.RUNNING:
+    elif job.phase is Phase.RUNNING:
         hint = f"Still under way. {ask_again} to follow it."
-    elif item.phase is Phase.STALLED:
+    elif job.phase is Phase.STALLED:
         hint = f"It stopped part of the way. {ask_again} to resume it; nothing is done twice."
-    problem = problem_of(item.facts)
+    problem = problem_of(job.facts)
     return {
-        "state": item.state,
-        "owner_note": item.facts.get("note"),
-        "reasons": item.facts.get("reasons") if item.phase is Phase.WAITING else None,
+        "state": job.state,
+        "owner_note": job.facts.get("note"),
+        "reasons": job.facts.get("reasons") if job.phase is Phase.WAITING else None,
         "problem": problem and problem.message,
         "hint": hint,
     }

@@ -6,6 +6,7 @@ from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Invalid
+from mailward.jobs.records import Job, Step, StepState
 from mailward.jobs.worker import problem_of
 from mailward.providers.protocol import Feature
 from mailward.server.call import Call
@@ -20,7 +21,6 @@ from mailward.services.compose.composer import MAX_LETTERS, ComposeRequest
 from mailward.services.compose.drafts import Saved
 from mailward.services.cursors import Cursors
 from mailward.services.router import AccountRouter, has_draft, has_message
-from mailward.store.records import Job, Step, StepState
 
 _UNKNOWN = (
     "Gmail's answer was lost, so it may have left. Do not send it again: list_outbox looks for it"
@@ -117,10 +117,10 @@ async def _read_letters(
 
 async def save_drafts(call: Call, arguments: Arguments) -> CallToolResult:
     services, letters = await _read_letters(call.router, arguments)
-    call.item, saved = await services.drafts.save(letters)
+    call.job, saved = await services.drafts.save(letters)
     failed = [(number, each.error) for number, each in enumerate(saved, 1) if each.error]
     result = {
-        "change_id": call.item.id,
+        "change_id": call.job.id,
         "drafts": [_draft(call.router, services, each) for each in saved if each.ref],
         "missing": [
             {"message": n, "error": error.code, "cause": error.message} for n, error in failed
@@ -148,53 +148,53 @@ async def discard_draft(call: Call, arguments: Arguments) -> CallToolResult:
     services, draft_id = await call.router.locate(
         arguments["draft_id"], has_draft, arguments.get("account", "")
     )
-    call.item = await services.drafts.discard(draft_id)
-    return success({"change_id": call.item.id})
+    call.job = await services.drafts.discard(draft_id)
+    return success({"change_id": call.job.id})
 
 
 async def prepare_send(call: Call, arguments: Arguments) -> CallToolResult:
     services, letters = await _read_letters(call.router, arguments)
-    call.item, composed = await services.outbox.prepare(letters)
+    call.job, composed = await services.outbox.prepare(letters)
     result = {
-        "send_id": call.item.id,
-        "digest": call.item.digest,
-        "state": call.item.state,
+        "send_id": call.job.id,
+        "digest": call.job.digest,
+        "state": call.job.state,
         "preview": [each.preview() for each in composed],
-        "expires": instant(call.item.expires),
+        "expires": instant(call.job.expires),
     }
     return success(tidy(result))
 
 
 async def confirm_send(call: Call, arguments: Arguments) -> CallToolResult:
     services, send_id = call.router.holder_of(arguments["send_id"], "send")
-    item = await call.await_outcome(
+    job = await call.await_outcome(
         services, await services.outbox.confirm(send_id, arguments["digest"])
     )
     messages = [
-        _message(call.router, services, item, step) for step in services.outbox.messages(item)
+        _message(call.router, services, job, step) for step in services.outbox.messages(job)
     ]
-    return success(tidy({**_send(services, item), "messages": messages}))
+    return success(tidy({**_send(services, job), "messages": messages}))
 
 
-def _send(services: AccountServices, item: Job) -> Json:
+def _send(services: AccountServices, job: Job) -> Json:
     send = {
-        "send_id": item.id,
-        **standing(services, item, "Call confirm_send again"),
+        "send_id": job.id,
+        **standing(services, job, "Call confirm_send again"),
         "reasons": None,
     }
-    if StepState.UNKNOWN in item.counts:
+    if StepState.UNKNOWN in job.counts:
         send["hint"] = f"{_UNKNOWN} {send['hint'] or ''}".strip()
     return send
 
 
-def _message(router: AccountRouter, services: AccountServices, item: Job, step: Step) -> Json:
+def _message(router: AccountRouter, services: AccountServices, job: Job, step: Step) -> Json:
     public, facts = ids_of(router, services), step.facts
     sent, problem = facts.get("sent", {}), problem_of(facts)
     note = "Its draft is still in Gmail." if facts.get("draft_remains") else ""
     if step.state is StepState.KEPT:
         note = "The owner kept it as a draft instead." if facts.get("kept") else ""
     return {
-        "state": item.state_of(step),
+        "state": job.state_of(step),
         "recipients": facts["recipients"],
         "message_id": public(sent.get("id", "")),
         "thread_id": public(sent.get("thread_id", "")),
@@ -217,31 +217,31 @@ class ListOutbox:
         else:
             served = call.router.chosen(arguments.get("account", ""))
             items = [
-                (services, item) for services in served for item in await services.outbox.recent()
+                (services, job) for services in served for job in await services.outbox.recent()
             ]
             items.sort(key=lambda pair: -pair[1].created)
-            sends = [self._row(call.router, services, item) for services, item in items]
+            sends = [self._row(call.router, services, job) for services, job in items]
         shown = fitting(sends)
         more = self._cursors.issue(sends[shown:]) if sends[shown:] else None
         return success(tidy({"sends": sends[:shown], "next_cursor": more}, keep=["sends"]))
 
-    def _row(self, router: AccountRouter, services: AccountServices, item: Job) -> Json:
-        letters = [step.facts for step in services.outbox.messages(item)]
+    def _row(self, router: AccountRouter, services: AccountServices, job: Job) -> Json:
+        letters = [step.facts for step in services.outbox.messages(job)]
         row = {
-            "send_id": item.id,
+            "send_id": job.id,
             "account": services.address if router.several else None,
-            "state": item.state,
-            "digest": item.digest if item.closed is None else None,
+            "state": job.state,
+            "digest": job.digest if job.closed is None else None,
             "recipients": list(
                 dict.fromkeys(one for each in letters for one in each["recipients"])
             ),
             "subjects": list(dict.fromkeys(each["subject"] for each in letters)),
-            "owner_note": item.facts.get("note"),
+            "owner_note": job.facts.get("note"),
         }
         return tidy(row)
 
 
 async def cancel_send(call: Call, arguments: Arguments) -> CallToolResult:
     services, send_id = call.router.holder_of(arguments["send_id"], "send")
-    call.item = services.outbox.cancel(send_id)
-    return success(tidy(_send(services, call.item)))
+    call.job = services.outbox.cancel(send_id)
+    return success(tidy(_send(services, call.job)))

@@ -8,13 +8,13 @@ from urllib.parse import quote
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, MailwardError, NotFound
 from mailward.jobs.journal import Journal
+from mailward.jobs.records import Facts, Job, Step
 from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.headers import addresses_in, subject_of
 from mailward.mail.mime.parser import parse_headers
 from mailward.plural import counted
 from mailward.providers.protocol import DraftRef, Feature
 from mailward.services.compose.composer import Composed, Composer, ComposeRequest, StoredDraft
-from mailward.store.records import Facts, Job, Step
 from mailward.view.fence import draft_key
 
 SAVE, DISCARD = "save_draft", "discard_draft"
@@ -71,7 +71,7 @@ class Drafts:
         if all(each.error for each in saved):
             assert saved[0].error
             raise saved[0].error
-        return journal.item, saved
+        return journal.job, saved
 
     async def discard(self, draft_id: str) -> Job:
         work = self._work
@@ -90,7 +90,7 @@ class Drafts:
         }
         with journal.entry(DISCARD, facts, draft.raw):
             await work.mail.delete_draft(draft_id)
-        return journal.item
+        return journal.job
 
     async def keep(self, raw: bytes, letter: Facts) -> str:
         """The owner chose a draft over sending. The draft it came from serves, if unchanged."""
@@ -101,13 +101,13 @@ class Drafts:
                 return ref.id
         return (await mail.save_draft(raw, letter["thread_id"], masked=letter["masked"])).id
 
-    async def undo(self, item: Job, step: Step) -> bool:
+    async def undo(self, job: Job, step: Step) -> bool:
         """Put one draft back as it was, unless the owner has touched it since."""
         work, facts = self._work, step.facts
         work.permissions.require(Capability.DRAFT)
         if not (draft_id := facts.get("draft_id")):
             return False
-        old = work.store.items.content(item, step)
+        old = work.jobs.content(job, step)
         masked = work.own.drew_on_masked_mail(draft_id)
         try:
             current = await self._letters.stored(draft_id)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from mailward import clock
 from mailward.config import Capability
 from mailward.home import Home
-from mailward.jobs.approvals import Approvals
+from mailward.jobs.engine import Engine
+from mailward.jobs.records import Job, JobKind, NewStep, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
 from mailward.jobs.workspace import Workspace
 from mailward.mail.addresses import parse_address
-from mailward.store.records import Job, JobKind, NewStep, StepState
 
 
 def set_paired(home: Home, address: str, paired: bool, account: str = "") -> bool:
@@ -32,9 +32,9 @@ def set_paired(home: Home, address: str, paired: bool, account: str = "") -> boo
 class Pairing:
     """The model may shorten the list. Only the owner lengthens it, even while pairing is off."""
 
-    def __init__(self, work: Workspace, approvals: Approvals, home: Home) -> None:
+    def __init__(self, work: Workspace, engine: Engine, home: Home) -> None:
         self._work = work
-        self._approvals = approvals
+        self._engine = engine
         self._home = home
 
     def addresses(self) -> list[str]:
@@ -51,9 +51,9 @@ class Pairing:
         self._work.stop_if_dry_run()
         facts = {"title": f"Pair the address {address}", "address": address}
         with store.database.transaction():
-            item = self._approvals.stage(JobKind.PAIR, facts, [NewStep({})], address)
-            item = store.items.update(item, expires=min(item.expires, clock.now() + seconds))
-        return address, self._approvals.request(item)
+            job = self._engine.stage(JobKind.PAIR, facts, [NewStep({})], address)
+            job = self._work.jobs.update(job, expires=min(job.expires, clock.now() + seconds))
+        return address, self._engine.request(job)
 
     def remove(self, text: str) -> tuple[str, bool]:
         work, address = self._work, parse_address(text).key
@@ -64,26 +64,26 @@ class Pairing:
             work.budgets.spend("pairing", 1)
             return address, set_paired(self._home, address, False, work.address)
 
-    def reasons(self, item: Job) -> Sequence[str]:
+    def reasons(self, job: Job) -> Sequence[str]:
         self._work.budgets.check("pairing", 1)
         return ["Only you can add to the addresses that the assistant may write to."]
 
-    def admit(self, item: Job, by_person: bool) -> None:
-        self._work.ledger.reduce_to(item.id, "pairing", 0)
-        self._work.budgets.spend("pairing", 1, item.id)
+    def admit(self, job: Job, by_person: bool) -> None:
+        self._work.ledger.reduce_to(job.id, "pairing", 0)
+        self._work.budgets.spend("pairing", 1, job.id)
 
     async def perform(self, run: Run) -> None:
         with run.ending_if_refused():
             for step in run.open_steps():
                 with run.claim(step):
-                    set_paired(self._home, run.item.facts["address"], True, self._work.address)
+                    set_paired(self._home, run.job.facts["address"], True, self._work.address)
                 run.record(step, StepState.DONE)
 
-    async def review(self, item: Job) -> Review:
+    async def review(self, job: Job) -> Review:
         details = [
-            f"{item.facts['address']} is added to send.paired in config.toml.",
+            f"{job.facts['address']} is added to send.paired in config.toml.",
             "The assistant may then write to it. Your rules for approving mail stay as they are.",
         ]
         if not self._work.rules().send.pairing:
             details.append("Pairing is off, so the list restricts nothing until it is turned on.")
-        return Review(item, item.facts["title"], details=tuple(details))
+        return Review(job, job.facts["title"], details=tuple(details))

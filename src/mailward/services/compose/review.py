@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from mailward.errors import MailwardError
+from mailward.jobs.records import Job, Step, StepState
 from mailward.jobs.review import Answered, Flag, LetterReview, Review
 from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.headers import is_auto_reply, sender_of, subject_of
@@ -12,7 +13,6 @@ from mailward.mail.outgoing.inspection import Outgoing, inspect
 from mailward.mail.types import DRAFT, SENT
 from mailward.providers.protocol import Detail, Feature, ThreadRef
 from mailward.services.compose.composer import Parent, newcomers
-from mailward.store.records import Job, Step, StepState
 from mailward.view.fence import require_all
 from mailward.view.queries import Search
 
@@ -25,19 +25,19 @@ class SendReviewer:
     def __init__(self, work: Workspace) -> None:
         self._work = work
 
-    async def review(self, item: Job) -> Review:
-        items = self._work.store.items
+    async def review(self, job: Job) -> Review:
+        items = self._work.jobs
         letters = [
             (step, inspect(raw))
-            for step in items.steps(item)
-            if (raw := items.content(item, step)) is not None
+            for step in items.steps(job)
+            if (raw := items.content(job, step)) is not None
         ]
         steps = [step for step, _ in letters]
         everyone = {each.key for _, message in letters for each in message.recipients}
         strangers: set[str] = set()
         answered: Mapping[int, str] = {}
         parents: Sequence[Answered | None] = [None] * len(steps)
-        reasons = list(item.facts.get("reasons", ()))
+        reasons = list(job.facts.get("reasons", ()))
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
                 strangers, answered = await self._look_up(everyone, steps)
@@ -48,16 +48,16 @@ class SendReviewer:
         reviews = tuple(
             LetterReview(
                 step.position,
-                item.state_of(step),
+                job.state_of(step),
                 message,
-                tuple(self._flags(item, step, message, strangers, answered)),
+                tuple(self._flags(job, step, message, strangers, answered)),
                 frozenset(strangers & {each.key for each in message.recipients}),
                 parent,
                 has_parent=bool(step.facts["parent"]),
             )
             for (step, message), parent in zip(letters, parents, strict=True)
         )
-        return Review(item, item.facts["title"], tuple(reasons), reviews)
+        return Review(job, job.facts["title"], tuple(reasons), reviews)
 
     async def answered(self, step: Step) -> Answered | None:
         """The mail that a letter answers. In a long batch it is fetched only when opened."""
@@ -118,7 +118,7 @@ class SendReviewer:
 
     def _flags(
         self,
-        item: Job,
+        job: Job,
         step: Step,
         message: Outgoing,
         strangers: set[str],
@@ -130,7 +130,7 @@ class SendReviewer:
             yield Flag("secret", "Draws on mail with a one-time code or sign-in link", True)
         if who := answered.get(step.position):
             yield Flag("answered", f"{who} has answered since", True)
-        twins = self._work.store.items.twins(item.account, step.fingerprint)
+        twins = self._work.jobs.twins(job.account, step.fingerprint)
         for ended, verb in ((StepState.DONE, "sent"), (StepState.REJECTED, "rejected")):
             if times := [at for _, _, state, at in twins if state is ended]:
                 day = datetime.fromtimestamp(max(times), self._work.zone)

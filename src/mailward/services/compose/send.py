@@ -7,7 +7,8 @@ from dataclasses import asdict
 
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, NotAllowed
-from mailward.jobs.approvals import Approvals, digest_of, require_digest
+from mailward.jobs.engine import Engine, digest_of, require_digest
+from mailward.jobs.records import Job, JobKind, NewStep, Phase, Step, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
 from mailward.jobs.workspace import Workspace
@@ -19,21 +20,20 @@ from mailward.services.compose.composer import Composed, Composer, ComposeReques
 from mailward.services.compose.delivery import Delivery, require_no_twin, require_not_rejected
 from mailward.services.compose.drafts import Drafts
 from mailward.services.compose.review import SendReviewer
-from mailward.store.records import Job, JobKind, NewStep, Phase, Step, StepState
 
 
 class Outbox:
     def __init__(
         self,
         work: Workspace,
-        approvals: Approvals,
+        engine: Engine,
         letters: Composer,
         drafts: Drafts,
         sender: Sender | None,
     ) -> None:
         self._work = work
-        self._items = work.store.items
-        self._approvals = approvals
+        self._jobs = work.jobs
+        self._engine = engine
         self._letters = letters
         self._delivery = Delivery(work, drafts, sender)
         self.reviewer = SendReviewer(work)
@@ -55,53 +55,53 @@ class Outbox:
         content = [(step.fingerprint, step.facts["draft"]) for step in steps]
         title = f"Send {counted(len(steps), 'message')}"
         with work.store.database.transaction():
-            item = self._approvals.stage(
+            job = self._engine.stage(
                 JobKind.SEND,
                 {"title": title, **facts},
                 steps,
                 content=[content, facts],
                 digest=digest_of(work.address, sealed),
             )
-            for stored in self._pending(item):
-                require_no_twin(work, item, stored, staging=True)
+            for stored in self._pending(job):
+                require_no_twin(work, job, stored, grant=True)
                 require_not_rejected(work, stored)
-                work.store.audit.record_item(item, "prepare", item.state, stored.facts)
-        return item, composed
+                work.store.audit.record_item(job, "prepare", job.state, stored.facts)
+        return job, composed
 
     def get(self, send_id: str) -> Job:
-        return self._approvals.get(send_id, [JobKind.SEND], "send")
+        return self._engine.get(send_id, [JobKind.SEND], "send")
 
     async def confirm(self, send_id: str, digest: str) -> Job:
         """The digest shows which message the model means. It is no proof of anyone's consent."""
         self._work.permissions.require(Capability.SEND)
-        item = self.get(send_id)
-        require_digest(item, digest)
-        if sum(item.counts.values()) > 1:
+        job = self.get(send_id)
+        require_digest(job, digest)
+        if sum(job.counts.values()) > 1:
             self._work.permissions.require(Capability.BULK_SEND)
-        return self._approvals.request(await self.look_in_sent(item))
+        return self._engine.request(await self.look_in_sent(job))
 
     async def recent(self) -> list[Job]:
-        return [await self.look_in_sent(item) for item in self._approvals.recent(JobKind.SEND)]
+        return [await self.look_in_sent(job) for job in self._engine.recent(JobKind.SEND)]
 
-    async def look_in_sent(self, item: Job) -> Job:
-        return await self._delivery.settle(item)
+    async def look_in_sent(self, job: Job) -> Job:
+        return await self._delivery.settle(job)
 
     def cancel(self, send_id: str) -> Job:
-        return self._approvals.cancel(self.get(send_id))
+        return self._engine.cancel(self.get(send_id))
 
-    def messages(self, item: Job) -> list[Step]:
-        return self._items.steps(item)
+    def messages(self, job: Job) -> list[Step]:
+        return self._jobs.steps(job)
 
-    def reasons(self, item: Job) -> Sequence[str]:
-        if item.phase is Phase.PREPARED:  # it may have been staged before its twin was rejected
-            for step in self._pending(item):
+    def reasons(self, job: Job) -> Sequence[str]:
+        if job.phase is Phase.PREPARED:  # it may have been staged before its twin was rejected
+            for step in self._pending(job):
                 require_not_rejected(self._work, step)
-        self.admit(item, by_person=False)
-        return self._why_a_person(item)
+        self.admit(job, by_person=False)
+        return self._why_a_person(job)
 
-    def _why_a_person(self, item: Job) -> Sequence[str]:
+    def _why_a_person(self, job: Job) -> Sequence[str]:
         rules = self._work.rules().send
-        letters = [step.facts for step in self._pending(item)]
+        letters = [step.facts for step in self._pending(job)]
         if any(letter["masked"] for letter in letters):
             return ["It quotes, forwards or attaches mail with a one-time code or sign-in link."]
         trusted = all(
@@ -110,9 +110,9 @@ class Outbox:
         )
         return [] if trusted or rules.unattended else ["Mail leaves only with your approval."]
 
-    def admit(self, item: Job, by_person: bool) -> None:
+    def admit(self, job: Job, by_person: bool) -> None:
         """An early answer only: each message is checked again, and charged, as it is claimed."""
-        pending = self._pending(item)
+        pending = self._pending(job)
         for step in pending:
             check_recipients(step.facts["recipients"], self._work.rules().send)
         self._work.budgets.check("send", len(pending))
@@ -120,11 +120,11 @@ class Outbox:
     async def perform(self, run: Run) -> None:
         await self._delivery.deliver(run, self._why_a_person)
 
-    async def review(self, item: Job) -> Review:
-        return await self.reviewer.review(item)
+    async def review(self, job: Job) -> Review:
+        return await self.reviewer.review(job)
 
-    def _pending(self, item: Job) -> list[Step]:
-        return [step for step in self._items.steps(item) if step.state is StepState.PENDING]
+    def _pending(self, job: Job) -> list[Step]:
+        return [step for step in self._jobs.steps(job) if step.state is StepState.PENDING]
 
     async def _check(self, composed: Sequence[Composed]) -> None:
         if len({each.send_key for each in composed}) < len(composed):

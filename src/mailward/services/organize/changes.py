@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass, replace
 
 from mailward.config import Capability
 from mailward.errors import Invalid, LimitReached
-from mailward.jobs.approvals import Approvals
+from mailward.jobs.engine import Engine
+from mailward.jobs.records import BY_RULES, Job, JobKind, NewStep, Phase, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
 from mailward.jobs.workspace import Workspace
@@ -19,7 +20,6 @@ from mailward.services.organize.review import SAMPLE, Planned, review_change, ti
 from mailward.services.organize.selection import BINS, Change, Selected, Selector
 from mailward.services.organize.thresholds import Thresholds
 from mailward.services.triage.senders import SenderStats, take_census
-from mailward.store.records import BY_RULES, Job, JobKind, NewStep, Phase, StepState
 from mailward.view.fence import FEW
 from mailward.view.queries import Search
 
@@ -29,14 +29,14 @@ _TOP_SENDERS = 5
 
 @dataclass(frozen=True)
 class Plan:
-    item: Job
+    job: Job
     census: SenderStats | None  # for a dry run
 
 
 class Organizing:
-    def __init__(self, work: Workspace, approvals: Approvals, labels: Labels) -> None:
+    def __init__(self, work: Workspace, engine: Engine, labels: Labels) -> None:
         self._work = work
-        self._approvals = approvals
+        self._engine = engine
         self._labels = labels
         self._relabeller = Relabeller(work, labels)
         self._thresholds = Thresholds(work)
@@ -67,7 +67,7 @@ class Organizing:
             omitted.update(selected.omitted)
             if alerts is not None:
                 alerts |= selected.alerts  # Gmail's search may not know of the newest yet
-        item = await self.stage(
+        job = await self.stage(
             planned,
             alerts,
             not_found=list(dict.fromkeys(not_found)),
@@ -78,7 +78,7 @@ class Organizing:
             by_id=sum(len(selected.ids) for selected in selections if not selected.search),
             marker="" if preview else marker,
         )
-        return Plan(item, await self._census(selections) if preview else None)
+        return Plan(job, await self._census(selections) if preview else None)
 
     async def stage(
         self,
@@ -122,41 +122,41 @@ class Organizing:
         # In another order, the same ids are the same change, also to an owner who has rejected it.
         asked = [(sorted(ids), asdict(how)) for ids, how in planned]
         content = [asked, facts.get("not_found"), facts.get("undoes")]
-        return self._approvals.stage(JobKind.CHANGE, facts, steps, content)
+        return self._engine.stage(JobKind.CHANGE, facts, steps, content)
 
     def get(self, change_id: str) -> Job:
         self._work.permissions.require(Capability.ORGANIZE)
-        return self._approvals.get(change_id, [JobKind.CHANGE], "change")
+        return self._engine.get(change_id, [JobKind.CHANGE], "change")
 
     def unfinished(self) -> list[Job]:
         """Asked for and not yet ended. After a crash, this is how their ids are found again."""
-        recent = self._approvals.recent(JobKind.CHANGE, seconds=0)
-        return [item for item in recent if item.phase not in (Phase.PREPARED, Phase.CLOSED)]
+        recent = self._engine.recent(JobKind.CHANGE, seconds=0)
+        return [job for job in recent if job.phase not in (Phase.PREPARED, Phase.CLOSED)]
 
-    def cost(self, item: Job) -> Mapping[str, int]:
+    def cost(self, job: Job) -> Mapping[str, int]:
         """What the rest of it takes of the provider's daily allowance, where there is one."""
         if not self._work.directory.quota(0):
             return {}
-        steps = self._work.store.items.steps(item)
+        steps = self._work.jobs.steps(job)
         left = sum(len(step.facts["ids"]) for step in steps if step.state is not StepState.DONE)
         return self._work.directory.quota(left)
 
-    def is_costly(self, item: Job) -> bool:
+    def is_costly(self, job: Job) -> bool:
         """Whether whoever asked should hear the cost before it starts."""
-        return item.phase is Phase.PREPARED and item.facts["count"] > FEW and bool(self.cost(item))
+        return job.phase is Phase.PREPARED and job.facts["count"] > FEW and bool(self.cost(job))
 
-    def reasons(self, item: Job) -> Sequence[str]:
-        self._require_allowance(item)
-        return self._thresholds.reasons(item)
+    def reasons(self, job: Job) -> Sequence[str]:
+        self._require_allowance(job)
+        return self._thresholds.reasons(job)
 
-    def admit(self, item: Job, by_person: bool) -> None:
-        self._require_allowance(item)
-        self._thresholds.charge(item, by_person)
+    def admit(self, job: Job, by_person: bool) -> None:
+        self._require_allowance(job)
+        self._thresholds.charge(job, by_person)
 
     async def perform(self, run: Run) -> None:
         with run.ending_if_refused():
             await self._relabeller.apply(run)
-        steps = self._work.store.items.steps(run.item)
+        steps = self._work.jobs.steps(run.job)
         changed: set[str] = set()
         binned: set[str] = set()
         for step in steps:
@@ -165,17 +165,17 @@ class Organizing:
                 if any(labels.get(label) for label in BINS):
                     binned.add(message_id)
         unknown = unrecorded(steps)
-        self._thresholds.refund(run.item, len(changed) + unknown, len(binned) + unknown)
+        self._thresholds.refund(run.job, len(changed) + unknown, len(binned) + unknown)
 
-    async def review(self, item: Job) -> Review:
-        review = await review_change(self._work, self._labels, item)
-        if "requests_needed" in (cost := self.cost(item)):
+    async def review(self, job: Job) -> Review:
+        review = await review_change(self._work, self._labels, job)
+        if "requests_needed" in (cost := self.cost(job)):
             return replace(review, details=(*review.details, _cost_in_words(cost)))
         return review
 
-    def _require_allowance(self, item: Job) -> None:
+    def _require_allowance(self, job: Job) -> None:
         """A bulk change that would run out part of the way, and use up the day, never starts."""
-        cost = self.cost(item) if item.facts["count"] > FEW else {}
+        cost = self.cost(job) if job.facts["count"] > FEW else {}
         if cost.get("requests_needed", 0) > cost.get("requests_left_today", 0):
             raise LimitReached(
                 _cost_in_words(cost),

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from mailward.config import Capability
 from mailward.errors import Invalid, MailwardError, NotFound, not_found
-from mailward.jobs.approvals import Approvals
+from mailward.jobs.engine import Engine
+from mailward.jobs.records import Job, JobKind, NewStep, Step, StepState
 from mailward.jobs.review import Review, sample_table
 from mailward.jobs.worker import Run, retry_on_quota
 from mailward.jobs.workspace import Workspace
@@ -14,7 +15,6 @@ from mailward.policy.capabilities import LABELS
 from mailward.providers.protocol import Detail
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.review import SAMPLE, draw
-from mailward.store.records import Job, JobKind, NewStep, Step, StepState
 from mailward.view.fence import require_all
 from mailward.view.queries import Search
 
@@ -23,9 +23,9 @@ _MAX_SHOWN = 100
 
 
 class Deletion:
-    def __init__(self, work: Workspace, approvals: Approvals, labels: Labels) -> None:
+    def __init__(self, work: Workspace, engine: Engine, labels: Labels) -> None:
         self._work = work
-        self._approvals = approvals
+        self._engine = engine
         self._labels = labels
 
     async def messages(self, given: Sequence[str]) -> Job:
@@ -54,23 +54,23 @@ class Deletion:
 
     def resume(self, change_id: str) -> Job:
         self._work.permissions.require(Capability.DELETE)
-        return self._approvals.request(self._approvals.get(change_id, [JobKind.DELETE], "change"))
+        return self._engine.request(self._engine.get(change_id, [JobKind.DELETE], "change"))
 
-    def reasons(self, item: Job) -> Sequence[str]:
-        self._work.budgets.check("delete", item.facts["count"])
+    def reasons(self, job: Job) -> Sequence[str]:
+        self._work.budgets.check("delete", job.facts["count"])
         return ["This cannot be undone."]
 
-    def admit(self, item: Job, by_person: bool) -> None:
-        self._work.ledger.reduce_to(item.id, "delete", 0)
-        self._work.budgets.spend("delete", item.facts["count"], item.id)
+    def admit(self, job: Job, by_person: bool) -> None:
+        self._work.ledger.reduce_to(job.id, "delete", 0)
+        self._work.budgets.spend("delete", job.facts["count"], job.id)
 
     async def perform(self, run: Run) -> None:
         with run.ending_if_refused():
             for step in run.open_steps():
                 await self._delete(run, step)
 
-    async def review(self, item: Job) -> Review:
-        work, facts = self._work, self._work.store.items.steps(item)[0].facts
+    async def review(self, job: Job) -> Review:
+        work, facts = self._work, self._work.jobs.steps(job)[0].facts
         details = ["It does not go to Trash, and neither you nor Google can bring it back."]
         table: tuple[tuple[str, ...], ...] = ()
         try:
@@ -83,14 +83,14 @@ class Deletion:
                 count = counted(len(carrying.refs), "message")
                 over = "" if carrying.complete else "more than "
                 details = [f"It comes off {over}{count}. No mail is deleted."]
-                table = await self._table(draw(item, [ref.id for ref in carrying.refs], SAMPLE))
+                table = await self._table(draw(job, [ref.id for ref in carrying.refs], SAMPLE))
             else:
-                table = await self._table(draw(item, facts["ids"], _MAX_SHOWN))
+                table = await self._table(draw(job, facts["ids"], _MAX_SHOWN))
                 if unlisted := len(facts["ids"]) - len(table[1:]):
                     details.append(f"{unlisted} more than those listed would be deleted.")
         except MailwardError as error:
             details.append(f"The mail could not be fetched: {error.message}")
-        return Review(item, item.facts["title"], details=tuple(details), table=table)
+        return Review(job, job.facts["title"], details=tuple(details), table=table)
 
     async def _table(self, ids: Sequence[str]) -> tuple[tuple[str, ...], ...]:
         fetched = await self._work.mail.get_messages(ids, Detail.HEADERS)
@@ -109,7 +109,7 @@ class Deletion:
             await mail.delete_messages(ids)
         with self._work.store.database.transaction():
             run.record(step, StepState.DONE)
-            self._work.store.items.update(run.item, {"changed": deleted})
+            self._work.jobs.update(run.job, {"changed": deleted})
 
     async def _existing(self, ids: Sequence[str]) -> list[str]:
         work = self._work
@@ -121,5 +121,5 @@ class Deletion:
 
     def _request(self, facts: dict[str, object], step: dict[str, object]) -> Job:
         self._work.stop_if_dry_run(count=facts["count"])
-        item = self._approvals.stage(JobKind.DELETE, facts, [NewStep(step)], step)
-        return self._approvals.request(item)
+        job = self._engine.stage(JobKind.DELETE, facts, [NewStep(step)], step)
+        return self._engine.request(job)

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
+from mailward.jobs.records import Step
 from mailward.providers.protocol import Event
-from mailward.store.records import Step
 
 LabelDiff = dict[str, dict[str, bool]]
 """For each message that changed, the labels that it gained (True) and lost (False)."""

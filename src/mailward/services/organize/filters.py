@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, replace
 
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, NotAllowed, not_found
-from mailward.jobs.approvals import Approvals
+from mailward.jobs.engine import Engine
 from mailward.jobs.journal import Journal
+from mailward.jobs.records import Facts, Job, JobKind, NewStep, Phase, Step, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
 from mailward.jobs.workspace import Workspace
@@ -17,7 +18,6 @@ from mailward.services.organize.labels import Labels
 from mailward.services.organize.relabeller import relabelling_of
 from mailward.services.organize.review import in_words, names_in
 from mailward.services.organize.selection import Change, LabelChange, Selector, refuse_empty_terms
-from mailward.store.records import Facts, Job, JobKind, NewStep, Phase, Step, StepState
 from mailward.view.queries import QueryScope
 
 CREATE, DELETE = "create_filter", "delete_filter"
@@ -31,11 +31,9 @@ class NamedFilter:
 
 
 class Filters:
-    def __init__(
-        self, work: Workspace, approvals: Approvals, labels: Labels, selector: Selector
-    ) -> None:
+    def __init__(self, work: Workspace, engine: Engine, labels: Labels, selector: Selector) -> None:
         self._work = work
-        self._approvals = approvals
+        self._engine = engine
         self._labels = labels
         self._selector = selector
 
@@ -72,11 +70,11 @@ class Filters:
         staged = self._stage(
             criteria, how, "Create a filter", tests_numbers=reach is QueryScope.DIGITS
         )
-        return self._approvals.request(staged)
+        return self._engine.request(staged)
 
-    def created(self, item: Job) -> str:
+    def created(self, job: Job) -> str:
         """The new filter's id, once it exists."""
-        return str(self._facts(item).get("filter_id", ""))
+        return str(self._facts(job).get("filter_id", ""))
 
     async def delete(self, filter_id: str) -> tuple[Job, Filter]:
         mailbox = self._mailbox(Feature.DELETE_FILTER)
@@ -86,7 +84,7 @@ class Filters:
         journal = Journal(self._work, "Delete a filter", "filters")
         with journal.entry(DELETE, asdict(rule)):
             await mailbox.delete_filter(filter_id)
-        return journal.item, rule
+        return journal.job, rule
 
     async def undo(self, step: Step) -> bool:
         facts, mailbox = step.facts, self._mailbox()
@@ -102,40 +100,40 @@ class Filters:
         await mailbox.delete_filter(twin.id)
         return True
 
-    def hiding_filter_deleted(self, item: Job) -> Step | None:
+    def hiding_filter_deleted(self, job: Job) -> Step | None:
         """The step in which `item` deleted a filter that hides mail, if it did."""
-        for step in self._work.store.items.steps(item):
+        for step in self._work.jobs.steps(job):
             if step.facts["act"] == DELETE and _effect(_rule(step.facts)).hides:
                 return step
         return None
 
-    async def stage_again(self, item: Job, step: Step) -> Job | None:
+    async def stage_again(self, job: Job, step: Step) -> Job | None:
         """The filter that this step deleted, as a new one would be asked for."""
         if step.state is StepState.FAILED or not await self._can_come_back(step.facts):
             return None
         rule = _rule(step.facts)
         title = "Bring back a deleted filter"
-        return self._stage(rule.criteria, _effect(rule), title, undoes=item.id)
+        return self._stage(rule.criteria, _effect(rule), title, undoes=job.id)
 
-    def reasons(self, item: Job) -> Sequence[str]:
+    def reasons(self, job: Job) -> Sequence[str]:
         self._work.budgets.check("filters", 1)
-        if relabelling_of(self._work.store.items.steps(item)[0]).hides:
+        if relabelling_of(self._work.jobs.steps(job)[0]).hides:
             return ["It would hide matching mail from you, from now on."]
-        if item.facts.get("tests_numbers") and self._work.redactor.masking:
+        if job.facts.get("tests_numbers") and self._work.redactor.masking:
             return ["It matches on numbers in the text, which could give away a one-time code."]
         return []
 
-    def admit(self, item: Job, by_person: bool) -> None:
-        self._work.ledger.reduce_to(item.id, "filters", 0)
-        self._work.budgets.spend("filters", 1, item.id)
+    def admit(self, job: Job, by_person: bool) -> None:
+        self._work.ledger.reduce_to(job.id, "filters", 0)
+        self._work.budgets.spend("filters", 1, job.id)
 
     async def perform(self, run: Run) -> None:
         with run.ending_if_refused():
             for step in run.open_steps():
                 await self._make(run, step)
 
-    async def review(self, item: Job) -> Review:
-        step = self._work.store.items.steps(item)[0]
+    async def review(self, job: Job) -> Review:
+        step = self._work.jobs.steps(job)[0]
         details = []
         for name, value in step.facts["criteria"].items():
             if value:
@@ -143,14 +141,12 @@ class Filters:
                 details.append(criterion if value is True else f"{criterion}: {value}")
         how = relabelling_of(step)
         details.append(f"{in_words(how, await names_in(self._labels, [how]))}.")
-        return Review(item, item.facts["title"], details=tuple(details))
+        return Review(job, job.facts["title"], details=tuple(details))
 
     def _stage(self, criteria: Criteria, how: LabelChange, title: str, **facts: object) -> Job:
         step = NewStep({"act": CREATE, "criteria": asdict(criteria), **asdict(how)})
         facts |= {"title": title, "count": 1, "changed": 0}
-        return self._approvals.stage(
-            JobKind.FILTER, facts, [step], [step.facts, facts.get("undoes")]
-        )
+        return self._engine.stage(JobKind.FILTER, facts, [step], [step.facts, facts.get("undoes")])
 
     async def _can_come_back(self, deleted: Facts) -> bool:
         rule = _rule(deleted)
@@ -169,7 +165,7 @@ class Filters:
         # A filter that the owner has made meanwhile is not for undo to delete.
         with self._work.store.database.transaction():
             run.record(step, StepState.DONE, filter_id=rule.id, undone=not ours)
-            self._work.store.items.update(run.item, {"changed": int(ours)})
+            self._work.jobs.update(run.job, {"changed": int(ours)})
 
     async def _check_labels(self, how: LabelChange) -> None:
         if how.create and not self._work.can_label:
@@ -184,15 +180,15 @@ class Filters:
                 )
 
     def _maker_of(self, rule: Filter) -> Job:
-        for item in self._approvals.recent(JobKind.FILTER):
-            if item.phase is Phase.STALLED and _same([rule], _rule(self._facts(item))):
-                return self._approvals.request(item)  # Gmail's answer was lost
-            if self.created(item) == rule.id:
-                return item
+        for job in self._engine.recent(JobKind.FILTER):
+            if job.phase is Phase.STALLED and _same([rule], _rule(self._facts(job))):
+                return self._engine.request(job)  # Gmail's answer was lost
+            if self.created(job) == rule.id:
+                return job
         raise Conflict(f"That filter exists already, as {rule.id}.", "Nothing was changed.")
 
-    def _facts(self, item: Job) -> Facts:
-        return self._work.store.items.steps(item)[0].facts
+    def _facts(self, job: Job) -> Facts:
+        return self._work.jobs.steps(job)[0].facts
 
     def _mailbox(self, *features: Feature) -> Mailbox:
         self._work.permissions.require(Capability.FILTERS, *features)

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, NotAllowed, NotFound
 from mailward.jobs.journal import Journal
+from mailward.jobs.records import Facts, Job, Step
 from mailward.jobs.workspace import Workspace
 from mailward.mail.types import Label
 from mailward.policy.capabilities import LABELS
@@ -19,7 +20,6 @@ from mailward.policy.label_names import (
 )
 from mailward.providers.protocol import Feature
 from mailward.services.organize.colors import color_pair
-from mailward.store.records import Facts, Job, Step
 
 CREATE, EDIT = "create_label", "edit_label"
 
@@ -125,7 +125,7 @@ class Labels:
         if parents:
             await self.all()
             await self._create_parents(new.name)
-        return journal.item, self._meet(saved[0] if saved else new)
+        return journal.job, self._meet(saved[0] if saved else new)
 
     async def undo(self, step: Step) -> bool:
         """A label that was made stays: deleting one is final, and for the owner to decide."""

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mailward import clock
+from mailward.jobs.records import BY_RULES, Facts, Job, Step, StepState
 from mailward.jobs.worker import Run, retry_on_quota
 from mailward.jobs.workspace import Workspace
 from mailward.providers.protocol import Detail, Feature
@@ -21,7 +22,6 @@ from mailward.services.organize.diffs import (
 )
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.selection import PLACES, LabelChange
-from mailward.store.records import BY_RULES, Facts, Job, Step, StepState
 from mailward.view.fence import PAGE, require_all
 
 _FRESH_SECONDS = 2
@@ -43,9 +43,9 @@ class Relabeller:
 
     async def apply(self, run: Run) -> None:
         """Safe to run again after a crash. It keeps the item's count of changed messages."""
-        work, marker = self._work, _fresh_marker(run.item)
+        work, marker = self._work, _fresh_marker(run.job)
         steps = run.open_steps()
-        done = [step for step in work.store.items.steps(run.item) if step.state is StepState.DONE]
+        done = [step for step in work.jobs.steps(run.job) if step.state is StepState.DONE]
         net, unknown = journalled(done), unrecorded(done)
         # Checked now, as the owner may have moved mail out of the fence since this was planned.
         planned = {each for step in steps for each in step.facts["ids"]}
@@ -57,7 +57,7 @@ class Relabeller:
                 step = run.record(step, StepState.DONE, **facts)
                 accumulate(net, step.facts["diff"].items())
                 unknown += unrecorded([step])
-                work.store.items.update(run.item, {"changed": len(net) + unknown})
+                work.jobs.update(run.job, {"changed": len(net) + unknown})
 
     async def outcome(self, step: Step) -> tuple[dict[str, object], str]:
         """What a claimed step has really done, as facts for the journal, and the marker after."""
@@ -123,7 +123,7 @@ class Relabeller:
         return {"diff": diff, "after": after, "before": {}}
 
 
-def _fresh_marker(item: Job) -> str:
+def _fresh_marker(job: Job) -> str:
     """The marker from planning saves a round trip, where nothing can have come in between."""
-    at_once = item.approver == BY_RULES and clock.now() - item.created < _FRESH_SECONDS
-    return str(item.facts.get("marker", "")) if at_once else ""
+    at_once = job.approver == BY_RULES and clock.now() - job.created < _FRESH_SECONDS
+    return str(job.facts.get("marker", "")) if at_once else ""

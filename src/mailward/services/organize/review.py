@@ -6,6 +6,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from mailward.errors import MailwardError
+from mailward.jobs.records import Job
 from mailward.jobs.review import Review, sample_table
 from mailward.jobs.workspace import Workspace
 from mailward.mail.types import INBOX, SPAM, STARRED, TRASH, UNREAD
@@ -14,7 +15,6 @@ from mailward.providers.protocol import Detail, Feature
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.relabeller import relabelling_of
 from mailward.services.organize.selection import PLACES, LabelChange
-from mailward.store.records import Job
 
 SAMPLE = 25
 _SMALL_SAMPLE = 5
@@ -81,41 +81,41 @@ async def title_of(labels: Labels, planned: Iterable[Planned]) -> str:
     return f"Change {counted(count, 'message')}{ways}"
 
 
-async def review_change(work: Workspace, labels: Labels, item: Job) -> Review:
-    steps = work.store.items.steps(item)
+async def review_change(work: Workspace, labels: Labels, job: Job) -> Review:
+    steps = work.jobs.steps(job)
     groups = _joined((step.facts["ids"], relabelling_of(step)) for step in steps)
     names: Mapping[str, str] = {}
     table: tuple[tuple[str, ...], ...] = ()
     failures = []
     try:
         names = await names_in(labels, (how for _, how in groups))
-        table = await _table(work, names, groups, _sample(item, groups))
+        table = await _table(work, names, groups, _sample(job, groups))
     except MailwardError as error:
         failures.append(f"No sample of the mail could be fetched: {error.message}")
     details = [f"{in_words(how, names, len(ids))}." for ids, how in groups]
-    if queries := item.facts.get("queries"):
+    if queries := job.facts.get("queries"):
         details += [f"Found by the search: {' '.join(query.split())}" for query in queries]
-        if by_id := item.facts.get("by_id"):
+        if by_id := job.facts.get("by_id"):
             details.append(f"Picked by the assistant, with no search: {counted(by_id, 'message')}")
     if work.can(Feature.ASKS) and any(SPAM in how.add for _, how in groups):
         details.append("Mailward cannot undo a move to Spam here. Gmail empties it after 30 days.")
     elif any(how.bins for _, how in groups):
         details.append("Gmail empties Trash and Spam after 30 days. Until then this can be undone.")
-    return Review(item, item.facts["title"], details=(*details, *failures), table=table)
+    return Review(job, job.facts["title"], details=(*details, *failures), table=table)
 
 
-def draw(item: Job, ids: Sequence[str], size: int) -> list[str]:
+def draw(job: Job, ids: Sequence[str], size: int) -> list[str]:
     """The item's id decides, so whoever chose the mail could not know which would be shown."""
-    picks = random.Random(item.id).sample(range(len(ids)), min(size, len(ids)))
+    picks = random.Random(job.id).sample(range(len(ids)), min(size, len(ids)))
     return [ids[n] for n in sorted(picks)]
 
 
-def _sample(item: Job, groups: Sequence[Planned]) -> list[str]:
+def _sample(job: Job, groups: Sequence[Planned]) -> list[str]:
     """Security alerts and mail for the bins come first, so that no harmless bulk buries them."""
     binned = dict.fromkeys(each for ids, how in groups if how.bins for each in ids)
     rest = dict.fromkeys(each for ids, _ in groups for each in ids if each not in binned)
-    sample = [*item.facts.get("alert_ids", ()), *draw(item, list(binned), SAMPLE)]
-    sample += draw(item, list(rest), max(_SMALL_SAMPLE, SAMPLE - len(sample)))
+    sample = [*job.facts.get("alert_ids", ()), *draw(job, list(binned), SAMPLE)]
+    sample += draw(job, list(rest), max(_SMALL_SAMPLE, SAMPLE - len(sample)))
     return list(dict.fromkeys(sample))
 
 

@@ -5,11 +5,11 @@ had in small pieces.
 """
 
 from mailward import clock
+from mailward.jobs.records import Job
 from mailward.jobs.workspace import Workspace
 from mailward.plural import counted
 from mailward.policy.budgets import Family
 from mailward.store.database import DAY
-from mailward.store.records import Job
 
 _BUDGET: Family = "modify"
 _UNAPPROVED, _UNAPPROVED_BINNING = "unapproved changes", "unapproved trashing"
@@ -20,50 +20,48 @@ class Thresholds:
         self._work = work
         self._ledger = work.ledger
 
-    def reasons(self, item: Job) -> list[str]:
+    def reasons(self, job: Job) -> list[str]:
         """Why a person must decide. Raises if a budget forbids it whatever they say."""
-        facts, most = item.facts, self._work.rules().approval
+        facts, most = job.facts, self._work.rules().approval
         reasons = []
         self._work.budgets.check("labels", facts["new_labels"])
-        if self._is_big(item):
+        if self._is_big(job):
             reasons.append(
                 f"It takes a day's unapproved changes past {most.changes_over} messages."
             )
         else:
-            self._work.budgets.check(_BUDGET, _size(item) - self._ledger.spent_on(item.id, _BUDGET))
-        if self._passes(item, _UNAPPROVED_BINNING, facts["binning"], most.trash_over):
+            self._work.budgets.check(_BUDGET, _size(job) - self._ledger.spent_on(job.id, _BUDGET))
+        if self._passes(job, _UNAPPROVED_BINNING, facts["binning"], most.trash_over):
             reasons.append(f"It takes a day's unapproved trash and spam past {most.trash_over}.")
         if facts["alerts"]:
             reasons.append(f"It would hide {counted(facts['alerts'], 'security alert')} from you.")
         return reasons
 
-    def charge(self, item: Job, by_person: bool) -> None:
+    def charge(self, job: Job, by_person: bool) -> None:
         """For all that it might change. A big change that the owner has approved is free."""
-        self.refund(item, changed=0, binned=0)  # it may have been admitted once before
-        if not (by_person and self._is_big(item)):
-            self._work.budgets.spend(_BUDGET, _size(item), item.id)
+        self.refund(job, changed=0, binned=0)  # it may have been admitted once before
+        if not (by_person and self._is_big(job)):
+            self._work.budgets.spend(_BUDGET, _size(job), job.id)
         if not by_person:
-            self._ledger.spend(_UNAPPROVED, _size(item), item.id)
-            self._ledger.spend(_UNAPPROVED_BINNING, item.facts["binning"], item.id)
+            self._ledger.spend(_UNAPPROVED, _size(job), job.id)
+            self._ledger.spend(_UNAPPROVED_BINNING, job.facts["binning"], job.id)
 
-    def refund(self, item: Job, changed: int, binned: int) -> None:
+    def refund(self, job: Job, changed: int, binned: int) -> None:
         """Give back what it was charged beyond what it really did."""
         with self._work.store.database.transaction(durable=False):
-            self._ledger.reduce_to(item.id, _BUDGET, changed)
-            self._ledger.reduce_to(item.id, _UNAPPROVED, changed)
-            self._ledger.reduce_to(item.id, _UNAPPROVED_BINNING, binned)
+            self._ledger.reduce_to(job.id, _BUDGET, changed)
+            self._ledger.reduce_to(job.id, _UNAPPROVED, changed)
+            self._ledger.reduce_to(job.id, _UNAPPROVED_BINNING, binned)
 
-    def _is_big(self, item: Job) -> bool:
-        return self._passes(
-            item, _UNAPPROVED, _size(item), self._work.rules().approval.changes_over
-        )
+    def _is_big(self, job: Job) -> bool:
+        return self._passes(job, _UNAPPROVED, _size(job), self._work.rules().approval.changes_over)
 
-    def _passes(self, item: Job, family: str, amount: int, most: int) -> bool:
+    def _passes(self, job: Job, family: str, amount: int, most: int) -> bool:
         today = self._ledger.spent(family, clock.now() - DAY)
-        others = today - self._ledger.spent_on(item.id, family)
+        others = today - self._ledger.spent_on(job.id, family)
         return amount > 0 and others + amount > most
 
 
-def _size(item: Job) -> int:
+def _size(job: Job) -> int:
     """How many messages it counts for: all of them, unless it is an undo."""
-    return int(item.facts["size"])
+    return int(job.facts["size"])

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from mailward import clock
+from mailward.jobs.records import Job, JobKind, Step, StepState
 from mailward.jobs.workspace import Workspace
 from mailward.policy.label_names import find_label
 from mailward.services.organize.diffs import LabelDiff, net_of, turns_in
@@ -11,7 +12,6 @@ from mailward.services.organize.labels import Labels
 from mailward.services.organize.relabeller import Relabeller
 from mailward.services.organize.review import Planned
 from mailward.services.organize.selection import BINS, PLACES, LabelChange
-from mailward.store.records import Job, JobKind, Step, StepState
 from mailward.view.queries import Search
 
 Conflicts = dict[str, set[str]]
@@ -24,34 +24,34 @@ Touches = dict[str, Counter[str]]
 class UndoPlanner:
     def __init__(self, work: Workspace, labels: Labels) -> None:
         self._work = work
-        self._items = work.store.items
+        self._jobs = work.jobs
         self._labels = labels
         self._relabeller = Relabeller(work, labels)
 
-    async def journal(self, item: Job) -> list[Step]:
+    async def journal(self, job: Job) -> list[Step]:
         """The steps that wrote. One that a crash cut short may have taken effect all the same."""
         written = []
-        for step in self._items.steps(item):
+        for step in self._jobs.steps(job):
             if step.state is StepState.UNKNOWN:
                 facts, _ = await self._relabeller.outcome(step)
-                step = self._items.update_step(item, step, StepState.DONE, **facts)
+                step = self._jobs.update_step(job, step, StepState.DONE, **facts)
             if step.state is StepState.DONE:
                 written.append(step)
         return written
 
-    def restored(self, item: Job) -> set[str]:
+    def restored(self, job: Job) -> set[str]:
         """The messages that earlier undos of `item` have put back. None is put back twice."""
-        undos = [each for each in self._since(item) if each.facts.get("undoes") == item.id]
+        undos = [each for each in self._since(job) if each.facts.get("undoes") == job.id]
         return set(self._touches(undos))
 
-    async def plan(self, item: Job, steps: Sequence[Step], made: LabelDiff) -> list[Planned]:
+    async def plan(self, job: Job, steps: Sequence[Step], made: LabelDiff) -> list[Planned]:
         """The opposite of `made`, which these steps of `item` did."""
         if not made:
             return []
         labels = await self._labels.all()
         existing = {label.id for label in labels}
         processed = find_label(labels, self._work.rules().processed_label or "")
-        ours = self._touches(each for each in self._since(item) if each.id != item.id)
+        ours = self._touches(each for each in self._since(job) if each.id != job.id)
         groups: dict[LabelChange, list[str]] = defaultdict(list)
         for message_id, strays in (await self._strays(steps, made, existing, ours)).items():
             difference = made[message_id]
@@ -118,13 +118,13 @@ class UndoPlanner:
             }
         return strays
 
-    def _since(self, item: Job) -> list[Job]:
-        return self._items.recent([JobKind.CHANGE], clock.now() - item.created, item.account)
+    def _since(self, job: Job) -> list[Job]:
+        return self._jobs.recent([JobKind.CHANGE], clock.now() - job.created, job.account)
 
     def _touches(self, changes: Iterable[Job]) -> Touches:
         touches: Touches = defaultdict(Counter)
         for change in changes:
-            for step in self._items.steps(change):
+            for step in self._jobs.steps(change):
                 for message_id, labels in step.facts.get("diff", {}).items():
                     touches[message_id].update(labels.keys())
         return touches

@@ -12,57 +12,55 @@ from mailward.admin.doctor.live.trial import (
     words_of,
 )
 from mailward.errors import Conflict, Unavailable
+from mailward.jobs.records import Job, Phase, StepState
 from mailward.mail.mime.headers import addresses_in, subject_of
 from mailward.mail.mime.parser import parse_headers
 from mailward.mail.types import SENT
 from mailward.policy.capabilities import SEND
 from mailward.providers.protocol import SEND_MARK, Detail, Feature, Query
 from mailward.services.compose.composer import ComposeRequest
-from mailward.store.records import Job, Phase, StepState
 
 _LINK = "https://example.com/?page=41"  # decoded twice, "=41" would become "A"
 
 
 async def _sent(trial: LiveRun) -> None:
     made, services = trial.made, trial.services
-    services.approvals.require_channel("terminal")
+    services.engine.require_channel("terminal")
     if Feature.HISTORY in trial.mailbox.features:
         made.marker = await trial.mailbox.marker()
     body = f"{TEXT}\n\n{_LINK}"
     letter = ComposeRequest(
         to=[trial.account.address], subject=trial.title, body=body, signature=False
     )
-    item, _ = await services.outbox.prepare([letter])
+    job, _ = await services.outbox.prepare([letter])
     try:
-        made.staged = (
-            services.work.store.items.content(item, services.outbox.messages(item)[0]) or b""
-        )
-        services.outbox.admit(item, by_person=True)
+        made.staged = services.work.jobs.content(job, services.outbox.messages(job)[0]) or b""
+        services.outbox.admit(job, by_person=True)
         # Never `confirm`: a trusted recipient or `unattended` must not stand in for the person.
-        item = services.approvals.make_wait(item, ["`mailward doctor --live` asks to send this."])
-        item = await trial.decide(item)
+        job = services.engine.make_wait(job, ["`mailward doctor --live` asks to send this."])
+        job = await trial.decide(job)
     finally:
-        _withdraw_and_note(trial, item)
-    services.approvals.raise_problem(item)
+        _withdraw_and_note(trial, job)
+    services.engine.raise_problem(job)
     if made.may_have_mail and not made.mail_id:
         raise Unavailable(
             "The answer to the send was lost, so it is not known whether it left.",
-            f"Look in Sent, then run `mailward settle {item.id} --sent` or `--not-sent`.",
+            f"Look in Sent, then run `mailward settle {job.id} --sent` or `--not-sent`.",
         )
-    if problem := services.outbox.messages(item)[0].facts.get("problem"):
+    if problem := services.outbox.messages(job)[0].facts.get("problem"):
         raise Unavailable(problem["message"], problem["hint"])
     if not made.mail_id:
         raise Skipped("You did not approve the mail.")
     expect(SENT in (await trial.message(made.mail_id, Detail.LABELS)).labels, "It is not in Sent.")
 
 
-def _withdraw_and_note(trial: LiveRun, item: Job) -> None:
+def _withdraw_and_note(trial: LiveRun, job: Job) -> None:
     """Whatever happened, nothing of the trial stays in the outbox for someone to approve later."""
     outbox = trial.services.outbox
-    if outbox.get(item.id).phase is not Phase.CLOSED:
+    if outbox.get(job.id).phase is not Phase.CLOSED:
         with suppress(Conflict):
-            outbox.cancel(item.id)
-    (step,) = outbox.messages(item)
+            outbox.cancel(job.id)
+    (step,) = outbox.messages(job)
     trial.made.may_have_mail = step.state in (StepState.CLAIMED, StepState.UNKNOWN, StepState.DONE)
     trial.made.mail_id = step.facts.get("sent", {}).get("id", "")
 

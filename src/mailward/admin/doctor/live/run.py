@@ -16,16 +16,16 @@ from mailward.auth.tokens import Tokens, off_loop
 from mailward.config import Capability
 from mailward.errors import LimitReached, MailwardError, NotAllowed
 from mailward.home import Home
+from mailward.jobs.records import Grant, Job
 from mailward.policy.capabilities import COMPOSE, MODIFY, READONLY, SEND
 from mailward.providers.protocol import Feature, Question
-from mailward.store.records import Grant, Job
 
 BELIEFS = (*listing.BELIEFS, *drafts.BELIEFS, *mail.BELIEFS, *labels.BELIEFS)
 
 # `allow` and the fence bound the model, and no model is here: the owner consents to each act.
 # DELETE is for the test label alone. SEND is left out, so that this mailbox comes with no sender.
 _ACTS = frozenset({Capability.READ, Capability.DRAFT, Capability.ORGANIZE, Capability.DELETE})
-_STAGING = Grant((Capability.SEND,), "", "doctor", overrides={"approval": {"wait_seconds": 0}})
+_GRANT = Grant((Capability.SEND,), "", "doctor", overrides={"approval": {"wait_seconds": 0}})
 _GRANTED_BY = {READONLY: "read", COMPOSE: "draft", SEND: "send", MODIFY: "organize"}
 
 
@@ -37,7 +37,7 @@ class Person(Protocol):
     async def answer(self, question: Question) -> str:
         """Raises `Unanswered` if they make no choice."""
 
-    async def decide(self, owner: OwnerService, item: Job) -> Job:
+    async def decide(self, owner: OwnerService, job: Job) -> Job:
         """Shows the item whole, and returns it as their decision left it."""
 
     def watch(self, statement: str) -> None:
@@ -68,11 +68,11 @@ async def try_beliefs(
     try:
         account = app.accounts.get(address)  # with the scopes that the last refresh showed
         settings = app.settings.current(address).model_copy(update={"allow": _ACTS, "label": None})
-        services = app.services(address, _STAGING.for_owner())
+        services = app.services(address, _GRANT.for_owner())
         key, usage = await _key(app, account), app.store.quota(account.address)
         async with opened(account, key, settings, questions.ask, usage) as mailbox:
             trial = LiveRun(
-                account, settings, mailbox, services, lambda item: person.decide(app.owner, item)
+                account, settings, mailbox, services, lambda job: person.decide(app.owner, job)
             )
             if not await person.consents(address, _acts(trial)):
                 report(Finding("live", Status.SKIPPED, "You did not consent.", about=address))

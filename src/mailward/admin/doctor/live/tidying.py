@@ -6,10 +6,10 @@ from contextlib import suppress
 from mailward.admin.doctor.findings import Finding, Status
 from mailward.admin.doctor.live.trial import NAME, LiveRun
 from mailward.errors import MailwardError, NotFound
+from mailward.jobs.records import JobKind
 from mailward.mail.types import INBOX, TRASH
 from mailward.policy.capabilities import MODIFY
 from mailward.providers.protocol import Feature
-from mailward.store.records import JobKind
 
 
 async def tidy(trial: LiveRun, report: Callable[[Finding], None]) -> None:
@@ -56,10 +56,10 @@ async def _label(trial: LiveRun) -> None:
 
 async def _questions(trial: LiveRun) -> None:
     """Showing the mail searches Sent, about which Google may have asked."""
-    approvals = trial.services.approvals
-    for item in approvals.recent(JobKind.QUESTION):
-        if item.undecided and item.staging.tool_set == trial.services.work.staging.tool_set:
-            approvals.cancel(item)
+    engine = trial.services.engine
+    for job in engine.recent(JobKind.QUESTION):
+        if job.undecided and job.grant.tool_set == trial.services.work.grant.tool_set:
+            engine.cancel(job)
 
 
 def _what_is_left(trial: LiveRun, made_anything: bool) -> Finding:

@@ -8,12 +8,12 @@ from typing import TypeVar
 
 from mailward.auth.accounts import Account, Via
 from mailward.config import Settings
+from mailward.jobs.records import Job
 from mailward.mail.outgoing.bodies import contents_of
 from mailward.mail.types import Label, Message
 from mailward.policy.capabilities import READONLY, covers
 from mailward.providers.protocol import Detail, DraftRef, Feature, Mailbox
 from mailward.services.account import AccountServices
-from mailward.store.records import Job
 
 T = TypeVar("T")
 

@@ -106,7 +106,7 @@ async def update_draft(
 
 
 async def _save(call: Call, services: AccountServices, letter: ComposeRequest) -> DraftRef:
-    call.item, (saved,) = await services.drafts.save([letter])
+    call.job, (saved,) = await services.drafts.save([letter])
     assert saved.ref
     return saved.ref
 
@@ -115,7 +115,7 @@ async def delete_draft(
     call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
     with with_http_status():
-        call.item = await services.drafts.discard(arguments["id"])
+        call.job = await services.drafts.discard(arguments["id"])
     return text(f"Draft {arguments['id']} deleted successfully.")
 
 

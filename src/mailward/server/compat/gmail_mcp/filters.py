@@ -94,7 +94,7 @@ async def get_filter(call: Call, services: AccountServices, arguments: Arguments
 async def delete_filter(
     call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
-    call.item, rule = await services.filters.delete(arguments["filterId"])
+    call.job, rule = await services.filters.delete(arguments["filterId"])
     return text(f"Filter {rule.id} deleted successfully.")
 
 
@@ -142,12 +142,12 @@ async def _create(
     fields = {_CRITERIA[key][0]: value for key, value in given.items()}
     if fields.get("size_comparison") == "unspecified":
         del fields["size_comparison"]
-    item = await services.filters.create(
+    job = await services.filters.create(
         Criteria(**fields), relabelling(action), action.get("forward", "")
     )
-    item = await call.await_outcome(services, item)
-    require_done(services, item)
-    return await services.filters.get(services.filters.created(item))
+    job = await call.await_outcome(services, job)
+    require_done(services, job)
+    return await services.filters.get(services.filters.created(job))
 
 
 def _described(rule: Filter) -> str:

@@ -96,7 +96,7 @@ async def update_label(
 ) -> CallToolResult:
     old = await services.labels.by_id(own_id(arguments["id"]))
     in_label_list, in_message_list = (arguments.get(key, "") for key in _VISIBILITY)
-    call.item, label = await services.labels.save(
+    call.job, label = await services.labels.save(
         old.name, arguments.get("name", ""), "", in_label_list, in_message_list
     )
     return _report("Label updated successfully", label)
@@ -109,8 +109,8 @@ async def delete_label(
         label = await services.labels.by_id(own_id(arguments["id"]))
         return await services.deletion.label(label.name), {"name": label.name}
 
-    item, memo = await requests.follow(call, services, arguments, stage)
-    require_done(services, item)
+    job, memo = await requests.follow(call, services, arguments, stage)
+    require_done(services, job)
     return text(f'Label "{memo["name"]}" deleted successfully.')
 
 
@@ -126,7 +126,7 @@ async def _create(call: Call, services: AccountServices, arguments: Arguments) -
         "" if arguments[key] == usual else arguments[key]
         for key, (usual, *_) in _VISIBILITY.items()
     )
-    call.item, label = await services.labels.save(
+    call.job, label = await services.labels.save(
         arguments["name"], in_label_list=in_label_list, in_message_list=in_message_list
     )
     return label

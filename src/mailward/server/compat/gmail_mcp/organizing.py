@@ -8,6 +8,7 @@ from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Invalid, NotFound, not_found
+from mailward.jobs.records import Job, Phase, StepState
 from mailward.jobs.worker import problem_of
 from mailward.providers.protocol import Detail, Feature
 from mailward.server.call import Call
@@ -20,7 +21,6 @@ from mailward.server.toolset import Effect
 from mailward.services.account import AccountServices
 from mailward.services.organize.diffs import journalled
 from mailward.services.organize.selection import Change
-from mailward.store.records import Job, Phase, StepState
 
 _MAX_LOOKED_UP = 50
 _ID_PREFIX = 16
@@ -128,20 +128,20 @@ async def spam(
 async def _change_one(
     requests: Requests, call: Call, services: AccountServices, change: Change
 ) -> None:
-    item = await _change(requests, call, services, change)
-    if item.facts["not_found"]:
+    job = await _change(requests, call, services, change)
+    if job.facts["not_found"]:
         raise not_found("thread" if change.thread_ids else "message")
-    if not item.facts["count"]:
+    if not job.facts["count"]:
         raise Invalid(_A_DRAFT, "Use update_draft or delete_draft.")
-    require_done(services, item)
+    require_done(services, job)
 
 
 async def _change(requests: Requests, call: Call, services: AccountServices, change: Change) -> Job:
     async def stage() -> Staged:
-        return (await services.organizing.plan([change])).item, {}
+        return (await services.organizing.plan([change])).job, {}
 
-    item, _ = await requests.follow(call, services, asdict(change), stage)
-    return item
+    job, _ = await requests.follow(call, services, asdict(change), stage)
+    return job
 
 
 async def batch_modify_emails(
@@ -165,11 +165,11 @@ async def _change_many(
 ) -> CallToolResult:
     if not (asked := list(dict.fromkeys(change.message_ids or ()))):
         return _tally(asked, {})
-    item = await _change(requests, call, services, change)
-    if item.phase is Phase.RUNNING or item.state not in ("done", "partial"):
-        raise unfinished(services, item)
-    failures = dict.fromkeys(asked, _A_DRAFT) | dict.fromkeys(item.facts["not_found"], _NO_MESSAGE)
-    problem, steps = problem_of(item.facts), services.work.store.items.steps(item)
+    job = await _change(requests, call, services, change)
+    if job.phase is Phase.RUNNING or job.state not in ("done", "partial"):
+        raise unfinished(services, job)
+    failures = dict.fromkeys(asked, _A_DRAFT) | dict.fromkeys(job.facts["not_found"], _NO_MESSAGE)
+    problem, steps = problem_of(job.facts), services.work.jobs.steps(job)
     for step in steps:
         for each in step.facts["ids"]:
             if step.state is StepState.DONE:
@@ -178,7 +178,7 @@ async def _change_many(
                 failures[each] = problem.message if problem else "Not done. Repeat this call."
     # Gmail passes over unknown ids in silence, and of many ids none was looked up beforehand.
     accounted_for = journalled(steps).keys() | failures.keys()
-    unchanged = [] if item.facts["all_exist"] else [i for i in asked if i not in accounted_for]
+    unchanged = [] if job.facts["all_exist"] else [i for i in asked if i not in accounted_for]
     if len(unchanged) > _MAX_LOOKED_UP:
         note = f"Of these, {len(unchanged)} did not change: they were so already, or do not exist."
         return _tally(asked, failures, note)
@@ -190,8 +190,8 @@ async def _change_many(
 async def delete_email(
     requests: Requests, call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
-    item = await _delete(requests, call, services, [arguments["messageId"]])
-    if not item.facts["changed"]:
+    job = await _delete(requests, call, services, [arguments["messageId"]])
+    if not job.facts["changed"]:
         raise not_found("message")
     return text(f"Email {arguments['messageId']} deleted successfully.")
 
@@ -202,13 +202,13 @@ async def batch_delete_emails(
     if not (asked := list(dict.fromkeys(arguments["messageIds"]))):
         return _tally(asked, {})
     try:
-        item = await _delete(requests, call, services, asked)
+        job = await _delete(requests, call, services, asked)
     except NotFound:
         return _tally(asked, dict.fromkeys(asked, _NO_MESSAGE))
     note = ""
-    if left := item.facts["count"] - item.facts["changed"]:
+    if left := job.facts["count"] - job.facts["changed"]:
         note = f"Of these, {left} had gone out of reach meanwhile and were not deleted."
-    return _tally(asked, dict.fromkeys(item.facts["not_found"], _NO_MESSAGE), note)
+    return _tally(asked, dict.fromkeys(job.facts["not_found"], _NO_MESSAGE), note)
 
 
 async def _delete(
@@ -217,9 +217,9 @@ async def _delete(
     async def stage() -> Staged:
         return await services.deletion.messages(ids), {}
 
-    item, _ = await requests.follow(call, services, ids, stage)
-    require_done(services, item)
-    return item
+    job, _ = await requests.follow(call, services, ids, stage)
+    require_done(services, job)
+    return job
 
 
 def _tally(asked: Sequence[str], failures: Mapping[str, str], note: str = "") -> CallToolResult:

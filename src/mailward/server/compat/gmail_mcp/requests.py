@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from mailward import clock
 from mailward.errors import MailwardError, NotFound
-from mailward.jobs.approvals import digest_of
+from mailward.jobs.engine import digest_of
+from mailward.jobs.records import Job, JobKind, Phase
 from mailward.lru import Lru
 from mailward.server.call import Call
 from mailward.server.results import Json
 from mailward.services.account import AccountServices
-from mailward.store.records import Job, JobKind, Phase
 
 Staged = tuple[Job, Json]
 """An item, and what its result will need that the item does not hold."""
@@ -18,8 +18,8 @@ Staged = tuple[Job, Json]
 _RECENT_SECONDS = 600
 
 
-def ended_long_ago(item: Job) -> bool:
-    return bool(item.closed and clock.now() - item.closed > _RECENT_SECONDS)
+def ended_long_ago(job: Job) -> bool:
+    return bool(job.closed and clock.now() - job.closed > _RECENT_SECONDS)
 
 
 class Requests:
@@ -43,29 +43,29 @@ class Requests:
             if untold:
                 self._forget(services, key, untold)
             self._remember(services, key, untold := await stage())
-        call.item, memo = untold
-        item = call.item
+        call.job, memo = untold
+        job = call.job
         try:
-            item = await call.await_outcome(services, await self._request(services, item))
+            job = await call.await_outcome(services, await self._request(services, job))
         except MailwardError:
-            item = services.approvals.get(item.id, [item.kind])
-            if item.phase is Phase.PREPARED:  # no tool here could withdraw it later
-                item = services.approvals.cancel(item)
+            job = services.engine.get(job.id, [job.kind])
+            if job.phase is Phase.PREPARED:  # no tool here could withdraw it later
+                job = services.engine.cancel(job)
             raise
         finally:
-            if item.phase is Phase.CLOSED and item.state != "unknown":
+            if job.phase is Phase.CLOSED and job.state != "unknown":
                 self._forget(services, key, untold)
-        return item, memo
+        return job, memo
 
-    async def _request(self, services: AccountServices, item: Job) -> Job:
-        return services.approvals.request(item)
+    async def _request(self, services: AccountServices, job: Job) -> Job:
+        return services.engine.request(job)
 
     def _recall(self, services: AccountServices, key: str) -> Staged | None:
         """Later the mailbox may have moved on, and the same change is asked for anew."""
         if untold := self._untold.get(key):
             with suppress(NotFound):
-                item = services.approvals.get(untold[0].id, [untold[0].kind])
-                return None if ended_long_ago(item) else (item, untold[1])
+                job = services.engine.get(untold[0].id, [untold[0].kind])
+                return None if ended_long_ago(job) else (job, untold[1])
         return None
 
     def _remember(self, services: AccountServices, key: str, staged: Staged) -> None:
@@ -78,18 +78,18 @@ class Requests:
 class SendRequests(Requests):
     """A send is remembered in the outbox, so that a repeat after a restart makes no second one."""
 
-    async def _request(self, services: AccountServices, item: Job) -> Job:
-        return await services.outbox.confirm(item.id, item.digest)
+    async def _request(self, services: AccountServices, job: Job) -> Job:
+        return await services.outbox.confirm(job.id, job.digest)
 
     def _recall(self, services: AccountServices, key: str) -> Staged | None:
-        for item in services.approvals.recent(JobKind.SEND):
-            if memo := item.facts.get(f"untold {key}"):
-                return item, memo
+        for job in services.engine.recent(JobKind.SEND):
+            if memo := job.facts.get(f"untold {key}"):
+                return job, memo
         return None
 
     def _remember(self, services: AccountServices, key: str, staged: Staged) -> None:
-        services.work.store.items.update(staged[0], {f"untold {key}": staged[1]})
+        services.work.jobs.update(staged[0], {f"untold {key}": staged[1]})
 
     def _forget(self, services: AccountServices, key: str, staged: Staged) -> None:
         with suppress(MailwardError):  # which must not turn a send that has happened into an error
-            services.work.store.items.update(staged[0], {f"untold {key}": None})
+            services.work.jobs.update(staged[0], {f"untold {key}": None})

@@ -9,13 +9,13 @@ from mcp.types import CallToolResult, TextContent
 
 from mailward import clock
 from mailward.errors import MailwardError, NotAllowed, NotFound
+from mailward.jobs.records import Job
 from mailward.mail.text import visible
 from mailward.policy.budgets import BudgetSpent
 from mailward.server.compat.wording import answer, indented, plain_failure, why_unfinished
 from mailward.server.results import Json, instant
 from mailward.services.account import AccountServices
 from mailward.store.database import DAY
-from mailward.store.records import Job
 
 _TAG = "untrusted-tool-output"
 _FORGED_TAG = re.compile(rf"<(?=\s*/?\s*{_TAG})", re.IGNORECASE)
@@ -69,10 +69,10 @@ def with_http_status() -> Iterator[None]:
         raise named from error
 
 
-def unfinished(services: AccountServices, item: Job, lead: str = "Not done") -> MailwardError:
-    return NotAllowed(f"{lead}: request {item.id} is {item.state}.", why_unfinished(services, item))
+def unfinished(services: AccountServices, job: Job, lead: str = "Not done") -> MailwardError:
+    return NotAllowed(f"{lead}: request {job.id} is {job.state}.", why_unfinished(services, job))
 
 
-def require_done(services: AccountServices, item: Job) -> None:
-    if item.state != "done":
-        raise unfinished(services, item)
+def require_done(services: AccountServices, job: Job) -> None:
+    if job.state != "done":
+        raise unfinished(services, job)

@@ -9,6 +9,7 @@ from mailward.admin.migrate.files import GMAIL_MCP, require_imported
 from mailward.config import Capability
 from mailward.errors import MailwardError, NotAllowed, Unavailable
 from mailward.home import Home
+from mailward.jobs.records import Job, StepState
 from mailward.jobs.worker import problem_of
 from mailward.policy.capabilities import COMPOSE
 from mailward.server.call import Call
@@ -22,7 +23,6 @@ from mailward.server.schema import Arguments, record, string
 from mailward.server.toolset import Effect
 from mailward.services.account import AccountServices
 from mailward.services.compose.composer import ComposeRequest
-from mailward.store.records import Job, StepState
 
 Write = Callable[[AccountServices, Arguments], Awaitable[ComposeRequest]]
 
@@ -118,20 +118,20 @@ class Sends:
         require_imported(GMAIL_MCP, self.home)
 
         async def stage() -> Staged:
-            item, (composed,) = await services.outbox.prepare([await write(services, arguments)])
+            job, (composed,) = await services.outbox.prepare([await write(services, arguments)])
             preview = composed.preview()
-            return item, {key: preview[key] for key in ("to", "cc", "bcc", "subject")}
+            return job, {key: preview[key] for key in ("to", "cc", "bcc", "subject")}
 
-        item, preview = await self.requests.follow(call, services, arguments, stage)
-        if item.state != "sent":
-            raise _not_sent(services, item)
-        facts = services.outbox.messages(item)[0].facts
+        job, preview = await self.requests.follow(call, services, arguments, stage)
+        if job.state != "sent":
+            raise _not_sent(services, job)
+        facts = services.outbox.messages(job)[0].facts
         return {
             "Message ID": facts.get("sent", {}).get("id", "unknown"),
             "Thread ID": facts.get("sent", {}).get("thread_id", facts["thread_id"]),
             "Subject": preview["subject"],
             **{name: ", ".join(preview[name.lower()]) for name in ("To", "CC", "BCC")},
-            "note": _EARLIER.format(instant(item.closed or 0)) if ended_long_ago(item) else "",
+            "note": _EARLIER.format(instant(job.closed or 0)) if ended_long_ago(job) else "",
         }
 
 
@@ -144,11 +144,11 @@ def _report(what: str, sent: Mapping[str, str], *names: str) -> CallToolResult:
     return text(f"{what} sent successfully.\n{lines(fields)}{sent['note']}")
 
 
-def _not_sent(services: AccountServices, item: Job) -> MailwardError:
-    step = services.outbox.messages(item)[0]
+def _not_sent(services: AccountServices, job: Job) -> MailwardError:
+    step = services.outbox.messages(job)[0]
     if step.state is StepState.UNKNOWN:
         return Unavailable(
-            f"Gmail's answer to request {item.id} was lost, so the message may have left.",
+            f"Gmail's answer to request {job.id} was lost, so the message may have left.",
             "Do not write it again. Repeating this very call only looks for it in Sent, and the"
             " owner can settle it with `mailward settle`.",
         )
@@ -157,6 +157,4 @@ def _not_sent(services: AccountServices, item: Job) -> MailwardError:
     if problem := problem_of(step.facts):
         problem.message = f"Not sent: {problem.message}"
         return problem
-    return unfinished(
-        services, item, "Not confirmed yet" if item.state == "sending" else "Not sent"
-    )
+    return unfinished(services, job, "Not confirmed yet" if job.state == "sending" else "Not sent")

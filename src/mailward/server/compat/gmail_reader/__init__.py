@@ -17,9 +17,7 @@ from mailward.server.compat.gmail_reader.leads import Leads
 from mailward.server.serving import MakeToolSet
 from mailward.server.toolset import ToolSet
 from mailward.services.router import AccountRouter
-from mailward.store.cipher import Cipher
-from mailward.store.database import MemoryDatabase
-from mailward.store.jobs import Jobs
+from mailward.store.database import Database, MemoryDatabase
 
 _AT_MOST = frozenset({Capability.READ, Capability.DRAFT, Capability.ORGANIZE})
 _DEFAULTS = {"allow": sorted(_AT_MOST)}
@@ -84,9 +82,11 @@ class _ReaderWiring(App):
         except (Invalid, AuthFailed) as problem:
             self.problem = problem
         super().__init__(home, options, accounts)
-        if isinstance(accounts, _GivenAccount):
-            # No other process has the key. The log, the budgets and the pause are still shared.
-            self.store.items = Jobs(MemoryDatabase(home), Cipher(accounts.data_key))
+
+    def _job_database(self) -> Database:
+        # No other process has a given account's key. The log, budgets and pause are still shared.
+        given = isinstance(self.accounts, _GivenAccount)
+        return MemoryDatabase(self.home) if given else self.store.database
 
     def router(self) -> AccountRouter:
         return _PatientOffice(list if self.problem else self._open_all, self.store)

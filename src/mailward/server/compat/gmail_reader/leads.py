@@ -124,7 +124,7 @@ class Leads:
                 quote=False,
                 signature=False,
             )
-            call.item, (saved,) = await services.drafts.save([letter])
+            call.job, (saved,) = await services.drafts.save([letter])
         return {
             "status": "drafted",
             "uid_of_original": arguments["uid"],
@@ -187,12 +187,12 @@ async def apply_label(call: Call, services: AccountServices, arguments: Argument
     if label and label.id in await services.work.mail.label_ids():
         return result | {"status": "noop", "note": "All mail here carries that label already."}
     plan = await services.organizing.plan([Change([message_id], add_labels=[name])])
-    if not plan.item.facts["count"]:
+    if not plan.job.facts["count"]:
         raise Invalid("That message is a draft, which takes no label.", "Use a uid from a list.")
-    item = await call.await_outcome(services, services.approvals.request(plan.item))
-    if item.state != "done":
-        message = f"The label is not on: the change is {item.state}."
-        raise Conflict(message, why_unfinished(services, item))
+    job = await call.await_outcome(services, services.engine.request(plan.job))
+    if job.state != "done":
+        message = f"The label is not on: the change is {job.state}."
+        raise Conflict(message, why_unfinished(services, job))
     return result
 
 

@@ -13,7 +13,8 @@ from mcp.types import CallToolResult
 from mailward.admin.migrate.files import SAFE_GMAIL, require_imported
 from mailward.errors import Conflict, Invalid, NotAllowed, NotFound, not_found
 from mailward.home import Home
-from mailward.jobs.approvals import require_digest
+from mailward.jobs.engine import require_digest
+from mailward.jobs.records import Job, Phase, Step, StepState
 from mailward.jobs.worker import problem_of
 from mailward.server.call import Call
 from mailward.server.compat.safe_gmail import payloads
@@ -23,7 +24,6 @@ from mailward.server.results import Json
 from mailward.server.schema import Arguments, array, record, string
 from mailward.server.toolset import Effect, Tool
 from mailward.services.account import AccountServices
-from mailward.store.records import Job, Phase, Step, StepState
 
 _MAX_IN_A_BATCH = 25
 _SEND, _BULK_SEND = "SAFE_GMAIL_MCP_ENABLE_SEND", "SAFE_GMAIL_MCP_ENABLE_BULK_SEND"
@@ -84,34 +84,34 @@ class _Sends:
 
     async def prepare_one(self, call: Call, arguments: Arguments) -> CallToolResult:
         payload = payloads.payload_of(arguments)
-        item = await self._prepare(call, [payload], payloads.digest_of(payload))
+        job = await self._prepare(call, [payload], payloads.digest_of(payload))
         preview = {key: payload[key] for key in ("to", "cc", "bcc", "subject")} | {
             "bodyLength": payloads.utf16_length(payload["body"]),
             "hasHtmlBody": bool(payload["htmlBody"]),
         }
-        return self._prepared(item, preview)
+        return self._prepared(job, preview)
 
     async def prepare_many(self, call: Call, arguments: Arguments) -> CallToolResult:
         batch = [payloads.payload_of(each) for each in arguments["messages"]]
-        item = await self._prepare(call, batch, payloads.digest_of({"messages": batch}))
-        return self._prepared(item, _batch(item, [each["subject"] for each in batch]))
+        job = await self._prepare(call, batch, payloads.digest_of({"messages": batch}))
+        return self._prepared(job, _batch(job, [each["subject"] for each in batch]))
 
     async def confirm(self, call: Call, arguments: Arguments) -> CallToolResult:
         services = only_desk(call.router)
-        call.item = item = self._find(services, arguments)
+        call.job = job = self._find(services, arguments)
         switches = (_SEND, _BULK_SEND) if self.bulk else (_SEND,)
         if any(os.environ.get(switch) != "true" for switch in switches):
             what = "Sending in bulk" if self.bulk else "Sending"
             raise NotAllowed(f"{what} is switched off, so nothing was sent.", "Tell the owner.")
         require_imported(SAFE_GMAIL, self.home)
-        if item.state != "expired":
-            require_digest(replace(item, digest=item.facts["their_digest"]), arguments["digest"])
-            item = await call.await_outcome(
-                services, await services.outbox.confirm(item.id, item.digest)
+        if job.state != "expired":
+            require_digest(replace(job, digest=job.facts["their_digest"]), arguments["digest"])
+            job = await call.await_outcome(
+                services, await services.outbox.confirm(job.id, job.digest)
             )
-        steps = services.outbox.messages(item)
-        if item.state != "sent":
-            raise _not_sent(services, item, steps)
+        steps = services.outbox.messages(job)
+        if job.state != "sent":
+            raise _not_sent(services, job, steps)
         ids = [_gmail_id(step) for step in steps]
         if self.bulk:
             return answer({"gmailMessageIds": ids, "sentCount": len(ids)})
@@ -120,17 +120,17 @@ class _Sends:
     async def pending(self, call: Call, arguments: Arguments) -> CallToolResult:
         services = only_desk(call.router)
         rows = []
-        for item in reversed(await services.outbox.recent()):
-            if self._is_ours(item) and item.phase is not Phase.CLOSED:
-                subjects = [step.facts["subject"] for step in services.outbox.messages(item)]
-                single = {"recipients": item.facts["their_recipients"], "subject": subjects[0]}
+        for job in reversed(await services.outbox.recent()):
+            if self._is_ours(job) and job.phase is not Phase.CLOSED:
+                subjects = [step.facts["subject"] for step in services.outbox.messages(job)]
+                single = {"recipients": job.facts["their_recipients"], "subject": subjects[0]}
                 rows.append(
                     {
-                        self._id_name: _pending_id(item.id),
-                        **(_batch(item, subjects) if self.bulk else single),
-                        "createdAt": _iso(item.created),
-                        "expiresAt": _iso(item.expires),
-                        "digest": item.facts["their_digest"],
+                        self._id_name: _pending_id(job.id),
+                        **(_batch(job, subjects) if self.bulk else single),
+                        "createdAt": _iso(job.created),
+                        "expiresAt": _iso(job.expires),
+                        "digest": job.facts["their_digest"],
                     }
                 )
         return answer({"pendingBulkSends" if self.bulk else "pendingSends": rows})
@@ -138,26 +138,26 @@ class _Sends:
     async def discard(self, call: Call, arguments: Arguments) -> CallToolResult:
         services = only_desk(call.router)
         with suppress(NotFound):
-            if (item := self._find(services, arguments)).phase is not Phase.CLOSED:
-                call.item = services.outbox.cancel(item.id)
-        return answer({"discarded": call.item is not None})
+            if (job := self._find(services, arguments)).phase is not Phase.CLOSED:
+                call.job = services.outbox.cancel(job.id)
+        return answer({"discarded": call.job is not None})
 
     async def _prepare(self, call: Call, batch: Sequence[Json], digest: str) -> Job:
         require_imported(SAFE_GMAIL, self.home)
-        call.item, _ = await only_desk(call.router).outbox.prepare(
+        call.job, _ = await only_desk(call.router).outbox.prepare(
             [payloads.letter_of(each) for each in batch],
             bulk=self.bulk,
             their_digest=digest,
             their_recipients=[one for each in batch for one in payloads.recipients_of(each)],
         )
-        return call.item
+        return call.job
 
-    def _prepared(self, item: Job, preview: Json) -> CallToolResult:
+    def _prepared(self, job: Job, preview: Json) -> CallToolResult:
         return answer(
             {
-                self._id_name: _pending_id(item.id),
-                "digest": item.facts["their_digest"],
-                "preview": preview | {"expiresAt": _iso(item.expires)},
+                self._id_name: _pending_id(job.id),
+                "digest": job.facts["their_digest"],
+                "preview": preview | {"expiresAt": _iso(job.expires)},
             }
         )
 
@@ -168,23 +168,23 @@ class _Sends:
             raise Invalid(
                 f"`{self._id_name}` is not a UUID.", "Use the one from prepare."
             ) from None
-        item = services.outbox.get(given.hex[-12:])
-        if not self._is_ours(item) or _pending_id(item.id) != str(given):
+        job = services.outbox.get(given.hex[-12:])
+        if not self._is_ours(job) or _pending_id(job.id) != str(given):
             raise not_found("send")
-        return item
+        return job
 
-    def _is_ours(self, item: Job) -> bool:
-        return item.staging.tool_set == SAFE_GMAIL and item.facts["bulk"] is self.bulk
+    def _is_ours(self, job: Job) -> bool:
+        return job.grant.tool_set == SAFE_GMAIL and job.facts["bulk"] is self.bulk
 
 
-def _pending_id(item_id: str) -> str:
+def _pending_id(job_id: str) -> str:
     """A UUID whose last group is the id by which the owner's commands know the send."""
-    filler = hashlib.sha256(item_id.encode()).hexdigest()[:20]
-    return str(uuid.UUID(filler + item_id, version=4))
+    filler = hashlib.sha256(job_id.encode()).hexdigest()[:20]
+    return str(uuid.UUID(filler + job_id, version=4))
 
 
-def _batch(item: Job, subjects: Sequence[str]) -> Json:
-    recipients = item.facts["their_recipients"]
+def _batch(job: Job, subjects: Sequence[str]) -> Json:
+    recipients = job.facts["their_recipients"]
     return {
         "messageCount": len(subjects),
         "totalRecipientCount": len(recipients),
@@ -198,18 +198,18 @@ def _gmail_id(step: Step) -> str:
     return str(step.facts.get("sent", {}).get("id", ""))
 
 
-def _not_sent(services: AccountServices, item: Job, steps: Sequence[Step]) -> Conflict:
+def _not_sent(services: AccountServices, job: Job, steps: Sequence[Step]) -> Conflict:
     """This product has no result for anything short of sent, so the error tells all of it."""
-    may_have_left = item.counts.keys() & {StepState.DONE, StepState.UNKNOWN, StepState.CLAIMED}
-    lines = [f"{'Not complete' if may_have_left else 'Not sent'}: its state is {item.state}."]
+    may_have_left = job.counts.keys() & {StepState.DONE, StepState.UNKNOWN, StepState.CLAIMED}
+    lines = [f"{'Not complete' if may_have_left else 'Not sent'}: its state is {job.state}."]
     for number, step in enumerate(steps, 1):
         problem = problem_of(step.facts)
         detail = problem.message if problem else _gmail_id(step)
         if may_have_left or detail:
-            lines.append(f"Message {number}: {item.state_of(step)}{detail and f' ({detail})'}.")
+            lines.append(f"Message {number}: {job.state_of(step)}{detail and f' ({detail})'}.")
     if may_have_left:
         lines.append("Do not prepare again what is sent, sending or unknown.")
-    return Conflict(" ".join(lines), why_unfinished(services, item))
+    return Conflict(" ".join(lines), why_unfinished(services, job))
 
 
 def _iso(seconds: float) -> str:

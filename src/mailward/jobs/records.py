@@ -89,7 +89,7 @@ class Job:
     phase: Phase
     ending: str  # "rejected", "cancelled" or "expired", if it was closed that way
     digest: str
-    staging: Grant
+    grant: Grant
     created: float
     expires: float
     closed: float | None

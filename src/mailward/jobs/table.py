@@ -8,9 +8,9 @@ from typing import Any
 
 from mailward import clock
 from mailward.errors import Conflict, not_found
+from mailward.jobs.records import Facts, Grant, Job, JobKind, NewStep, Phase, Step, StepState
 from mailward.store.cipher import Cipher
 from mailward.store.database import DAY, Database
-from mailward.store.records import Facts, Grant, Job, JobKind, NewStep, Phase, Step, StepState
 
 LEASE_SECONDS = 30
 _OPEN = "phase IN ('prepared', 'waiting', 'running', 'stalled')"
@@ -24,7 +24,7 @@ _CONTENT_NEEDED = {
 }
 
 
-class Jobs:
+class JobTable:
     def __init__(self, database: Database, sealer: Cipher) -> None:
         self._db = database
         self._sealer = sealer
@@ -34,47 +34,47 @@ class Jobs:
         *,
         account: str,
         kind: JobKind,
-        staging: Grant,
+        grant: Grant,
         digest: str,
         content_key: str,
         lifetime: float,
         facts: Facts,
         steps: Sequence[NewStep],
     ) -> Job:
-        item_id, now = secrets.token_hex(6), clock.now()
+        job_id, now = secrets.token_hex(6), clock.now()
         with self._db.transaction():
             self._db.run(
                 "INSERT INTO items (id, account, kind, phase, digest, content_key, staging,"
                 " created, expires, facts) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                *(item_id, account, kind, Phase.PREPARED, digest, content_key),
-                *(json.dumps(asdict(staging)), now, now + lifetime),
-                self._seal(account, item_id, facts),
+                *(job_id, account, kind, Phase.PREPARED, digest, content_key),
+                *(json.dumps(asdict(grant)), now, now + lifetime),
+                self._seal(account, job_id, facts),
             )
-            item = self.get(item_id)
+            job = self.get(job_id)
             for step in steps:
-                self.add_step(item, step)
-            return self.get(item_id)
+                self.add_step(job, step)
+            return self.get(job_id)
 
-    def add_step(self, item: Job, step: NewStep) -> Step:
+    def add_step(self, job: Job, step: NewStep) -> Step:
         with self._db.transaction():
-            position = self._db.rows("SELECT count(*) FROM steps WHERE item = ?", item.id)[0][0]
-            place, now = f"{item.id}/{position}", clock.now()
-            content = step.content and self._sealer.seal(item.account, place + "/", step.content)
+            position = self._db.rows("SELECT count(*) FROM steps WHERE item = ?", job.id)[0][0]
+            place, now = f"{job.id}/{position}", clock.now()
+            content = step.content and self._sealer.seal(job.account, place + "/", step.content)
             self._db.run(
                 "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)",
-                *(item.id, position, StepState.PENDING, now, step.fingerprint),
-                *(self._seal(item.account, place, step.facts), content),
+                *(job.id, position, StepState.PENDING, now, step.fingerprint),
+                *(self._seal(job.account, place, step.facts), content),
             )
         return Step(position, StepState.PENDING, now, step.fingerprint, step.facts)
 
-    def get(self, item_id: str) -> Job:
+    def get(self, job_id: str) -> Job:
         self.sweep()
-        if items := self._select("id = ?", item_id):
+        if items := self._select("id = ?", job_id):
             return items[0]
         raise not_found("item")
 
-    def account_of(self, item_id: str) -> str | None:
-        rows = self._db.rows("SELECT account FROM items WHERE id = ?", item_id)
+    def account_of(self, job_id: str) -> str | None:
+        rows = self._db.rows("SELECT account FROM items WHERE id = ?", job_id)
         return rows[0][0] if rows else None
 
     def recent(self, kinds: Collection[JobKind], seconds: float, account: str = "") -> list[Job]:
@@ -98,27 +98,27 @@ class Jobs:
         query = "SELECT count(*) FROM items WHERE phase = ? AND account = ?"
         return int(self._db.rows(query, phase, account)[0][0])
 
-    def steps(self, item: Job, position: int | None = None) -> list[Step]:
+    def steps(self, job: Job, position: int | None = None) -> list[Step]:
         rows = self._db.rows(
             "SELECT position, state, at, fingerprint, facts FROM steps"
             " WHERE item = ?1 AND (?2 IS NULL OR position = ?2) ORDER BY position",
-            *(item.id, position),
+            *(job.id, position),
         )
         return [
             Step(
                 *(row["position"], StepState(row["state"]), row["at"], row["fingerprint"]),
-                self._unseal(item.account, f"{item.id}/{row['position']}", row["facts"]),
+                self._unseal(job.account, f"{job.id}/{row['position']}", row["facts"]),
             )
             for row in rows
         ]
 
-    def content(self, item: Job, step: Step) -> bytes | None:
+    def content(self, job: Job, step: Step) -> bytes | None:
         """None once it has been purged."""
         query = "SELECT content FROM steps WHERE item = ? AND position = ?"
-        rows = self._db.rows(query, item.id, step.position)
+        rows = self._db.rows(query, job.id, step.position)
         if not rows or rows[0][0] is None:
             return None
-        return self._sealer.unseal(item.account, f"{item.id}/{step.position}/", rows[0][0])
+        return self._sealer.unseal(job.account, f"{job.id}/{step.position}/", rows[0][0])
 
     def twins(self, account: str, fingerprint: str) -> list[tuple[str, Phase, StepState, float]]:
         """Every message with this content: its item and that item's phase, its state and time."""
@@ -129,20 +129,20 @@ class Jobs:
         )
         return [(row[0], Phase(row[1]), StepState(row[2]), row[3]) for row in rows]
 
-    def update(self, item: Job, facts: Facts | None = None, **columns: object) -> Job:
+    def update(self, job: Job, facts: Facts | None = None, **columns: object) -> Job:
         """Set columns, and merge `facts` into the stored ones."""
         with self._db.transaction():
             if facts:
-                merged = {**self.get(item.id).facts, **facts}
-                columns["facts"] = self._seal(item.account, item.id, merged)
+                merged = {**self.get(job.id).facts, **facts}
+                columns["facts"] = self._seal(job.account, job.id, merged)
             settings = ", ".join(f"{name} = ?" for name in columns)
-            self._db.run(f"UPDATE items SET {settings} WHERE id = ?", *columns.values(), item.id)
-            return self.get(item.id)
+            self._db.run(f"UPDATE items SET {settings} WHERE id = ?", *columns.values(), job.id)
+            return self.get(job.id)
 
-    def update_step(self, item: Job, step: Step, state: StepState, **facts: object) -> Step:
+    def update_step(self, job: Job, step: Step, state: StepState, **facts: object) -> Step:
         """Merge facts in. A message's bytes are purged once its state no longer needs them."""
         with self._db.transaction():
-            stored = next(iter(self.steps(item, step.position)), None)
+            stored = next(iter(self.steps(job, step.position)), None)
             if stored is None:
                 raise not_found("item")
             merged = {**stored.facts, **facts}
@@ -150,61 +150,59 @@ class Jobs:
             self._db.run(
                 "UPDATE steps SET state = ?, at = ?, facts = ?,"
                 " content = CASE WHEN ? THEN NULL ELSE content END WHERE item = ? AND position = ?",
-                *(state, at, self._seal(item.account, f"{item.id}/{step.position}", merged)),
+                *(state, at, self._seal(job.account, f"{job.id}/{step.position}", merged)),
                 *(
-                    item.kind is JobKind.SEND and state not in _CONTENT_NEEDED,
-                    item.id,
+                    job.kind is JobKind.SEND and state not in _CONTENT_NEEDED,
+                    job.id,
                     step.position,
                 ),
             )
         return Step(step.position, state, at, step.fingerprint, merged)
 
-    def close(self, item_id: str, ending: str = "", rest: StepState = StepState.FAILED) -> None:
+    def close(self, job_id: str, ending: str = "", rest: StepState = StepState.FAILED) -> None:
         """End an item; steps that have not begun take the state `rest`."""
         now = clock.now()
         with self._db.transaction():
             self._db.run(
                 "UPDATE steps SET state = ?, at = ?, content = CASE WHEN ? THEN content END"
                 " WHERE item = ? AND state = 'pending'",
-                *(rest, now, rest in _CONTENT_NEEDED, item_id),
+                *(rest, now, rest in _CONTENT_NEEDED, job_id),
             )
             query = (
                 "UPDATE items SET phase = 'closed', ending = ?, closed = ?, nonce = '' WHERE id = ?"
             )
-            self._db.run(query, ending, now, item_id)
+            self._db.run(query, ending, now, job_id)
 
-    def spend_nonce(self, item: Job, nonce: str) -> bool:
+    def spend_nonce(self, job: Job, nonce: str) -> bool:
         query = "UPDATE items SET nonce = '' WHERE id = ? AND nonce = ? AND nonce != ''"
-        return bool(self._db.run(query, item.id, nonce))
+        return bool(self._db.run(query, job.id, nonce))
 
-    def lease(self, item: Job) -> str:
+    def lease(self, job: Job) -> str:
         """Start running an item. Only the holder of the returned lease may claim its steps."""
         lease = secrets.token_hex(8)
-        self.update(item, phase=Phase.RUNNING, lease=lease, lease_until=clock.now() + LEASE_SECONDS)
+        self.update(job, phase=Phase.RUNNING, lease=lease, lease_until=clock.now() + LEASE_SECONDS)
         return lease
 
-    def renew(self, item: Job, lease: str) -> None:
+    def renew(self, job: Job, lease: str) -> None:
         query = f"UPDATE items SET lease_until = ? WHERE {_HELD}"
-        if not self._db.run(query, clock.now() + LEASE_SECONDS, item.id, lease):
+        if not self._db.run(query, clock.now() + LEASE_SECONDS, job.id, lease):
             raise Conflict("This item is no longer being run by this process.")
 
-    def release(self, item_id: str, lease: str) -> None:
+    def release(self, job_id: str, lease: str) -> None:
         """Stop running an item. A step that was claimed and not finished is now unknown."""
         with self._db.transaction():
-            if not self._db.run(
-                f"UPDATE items SET phase = 'stalled' WHERE {_HELD}", item_id, lease
-            ):
+            if not self._db.run(f"UPDATE items SET phase = 'stalled' WHERE {_HELD}", job_id, lease):
                 return
             query = "UPDATE steps SET state = 'unknown' WHERE item = ? AND state = 'claimed'"
-            self._db.run(query, item_id)
+            self._db.run(query, job_id)
             # An unknown message is never submitted again; any other step is safe to repeat.
             if not self._db.rows(
                 "SELECT 1 FROM steps JOIN items ON item = id WHERE item = ?"
                 " AND (state = 'pending' OR state = 'unknown' AND kind != 'send')",
-                item_id,
+                job_id,
             ):
-                ending = self._db.rows("SELECT ending FROM items WHERE id = ?", item_id)[0][0]
-                self.close(item_id, ending)
+                ending = self._db.rows("SELECT ending FROM items WHERE id = ?", job_id)[0][0]
+                self.close(job_id, ending)
 
     def sweep(self) -> None:
         """Apply the passing of time: lapsed leases, expiry, and content no longer needed."""
@@ -216,16 +214,14 @@ class Jobs:
         if not self._db.rows(due, now):
             return
         with self._db.transaction():
-            for item_id, lease in self._db.rows(
-                f"SELECT id, lease FROM items WHERE {_LAPSED}", now
-            ):
-                self.release(item_id, lease)
+            for job_id, lease in self._db.rows(f"SELECT id, lease FROM items WHERE {_LAPSED}", now):
+                self.release(job_id, lease)
             overdue = f"SELECT id, expires FROM items WHERE {_OVERDUE}"
-            for item_id, expires in self._db.rows(overdue, now):
-                self.close(item_id, "expired", StepState.EXPIRED)
-                self._db.run("UPDATE items SET closed = ? WHERE id = ?", expires, item_id)
+            for job_id, expires in self._db.rows(overdue, now):
+                self.close(job_id, "expired", StepState.EXPIRED)
+                self._db.run("UPDATE items SET closed = ? WHERE id = ?", expires, job_id)
                 query = "UPDATE steps SET at = ? WHERE item = ? AND state = 'expired'"
-                self._db.run(query, expires, item_id)
+                self._db.run(query, expires, job_id)
             self._db.run(f"UPDATE steps SET content = NULL WHERE {_STALE_CONTENT}", now)
 
     def _select(self, condition: str, *values: object) -> list[Job]:
@@ -238,14 +234,14 @@ class Jobs:
         return [self._item(row) for row in rows]
 
     def _item(self, row: Any) -> Job:
-        staging = json.loads(row["staging"])
+        grant = json.loads(row["staging"])
         states = row["states"].split(",") if row["states"] else []
         plain = ("id", "account", "ending", "digest", "created", "expires", "closed", "approver")
         return Job(
             **{name: row[name] for name in plain},
             kind=JobKind(row["kind"]),
             phase=Phase(row["phase"]),
-            staging=Grant(**{**staging, "capabilities": tuple(staging["capabilities"])}),
+            grant=Grant(**{**grant, "capabilities": tuple(grant["capabilities"])}),
             facts=self._unseal(row["account"], row["id"], row["facts"]),
             counts={StepState(state): states.count(state) for state in set(states)},
         )

@@ -128,3 +128,12 @@ async def test_a_backlog_in_one_account_leaves_room_for_new_mail_in_another(worl
     async with world.serve() as assistant:
         page = await assistant.triage_mail(view="new", limit=4)
     assert "Urgent" in [row["subject"] for row in page["threads"]]
+
+
+async def test_new_begins_with_the_oldest_of_a_backlog_longer_than_its_lists(
+    world, box, clock, monkeypatch
+):
+    monkeypatch.setattr("mailward.services.triage.new_mail._MAX_LISTED", 3)
+    box.fill(7)
+    async with world.serve() as assistant:
+        assert await follow(assistant, clock, "new", 2) == [f"Message {n}" for n in range(7)]

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from mailward.app import App, Options
 from mailward.practice.large.templates import template
 
 pytestmark = pytest.mark.anyio
@@ -104,3 +105,27 @@ async def test_later_mail_outside_the_fence_ends_the_wait_for_an_answer(world, b
     box.write(reply_to=box.receive(subject="Mine outside", labels=inside))
     box.write(subject="Silent", labels=inside)
     assert await subjects(world, "awaiting_reply", label="Leads") == ["Mine outside", "Silent"]
+
+
+async def test_a_busy_sender_that_must_be_read_does_not_keep_people_off_the_first_page(world, box):
+    box.write("shop@example.net", received=ago(300))
+    box.fill(260, "shop@example.net", headers=BULK, received=ago(2))
+    box.receive(subject="Question")
+    async with world.serve() as assistant:
+        page = await assistant.triage_mail(view="needs_reply")
+    assert ([row["subject"] for row in page["threads"]], page["complete"]) == (["Question"], False)
+
+
+async def test_the_view_names_later_mail_outside_the_fence_by_id(world, box):
+    earlier = box.receive()
+    lead = box.receive(reply_to=earlier, labels=["Leads"])
+    box.write(reply_to=lead)
+    box.receive(reply_to=lead, labels=["Leads"])
+    outside = box.receive(reply_to=lead)
+    app = App(world.home, Options(overrides={"label": "Leads"}))
+    (services,) = app.router().served
+    try:
+        assert await services.work.mail.later_outside(lead.thread_id, lead.id) == [outside.id]
+    finally:
+        await services.close()
+        await app.close()

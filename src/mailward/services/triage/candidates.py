@@ -35,7 +35,7 @@ class Candidate:
     likely: bool  # False: the newest message's headers may rule the thread out
     owner_wrote: bool = False
     alone: bool = False  # the message began its thread, and nothing has followed
-    mostly_bulk: bool = False  # Gmail files it among mail that is mostly bulk
+    mostly_bulk: bool = False  # its category or its sender is mostly bulk, so it is read last
     sender: str = ""  # of the newest message, where the list tells it
     read: Message | None = None  # the newest message, once its headers have been read
     found: tuple[FencedThread, Message] | None = None  # the thread, and its unanswered message

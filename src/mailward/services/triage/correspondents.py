@@ -1,8 +1,6 @@
 """Whom the owner knows, and which senders of bulk mail can be ruled out without reading it."""
 
-import asyncio
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mailward.config.model import PUBLIC_DOMAINS
@@ -68,18 +66,11 @@ class Correspondents:
             return None
         return BulkSender(sender.key, list_id[1])
 
-    async def mail_of(self, senders: Iterable[BulkSender], after: str) -> list[set[str]]:
-        """The ids of each sender's mail; none for an address that the owner has written to."""
-
-        async def ids_of(sender: BulkSender) -> set[str]:
-            if await self.written_to(sender.address):
-                return set()
-            text = f"{after} from:{query_value(sender.address)}"
-            text += f" list:{query_value(sender.list_id)}" if sender.list_id else ""
-            pages = self._work.mail.pages(Query(text.strip()))
-            return {ref.id async for page in pages for ref in page}
-
-        return await asyncio.gather(*map(ids_of, senders))
+    async def mail_of(self, sender: BulkSender, after: str) -> set[str]:
+        """The ids of a sender's mail in a period."""
+        text = f"{after} from:{query_value(sender.address)}"
+        text += f" list:{query_value(sender.list_id)}" if sender.list_id else ""
+        return {ref.id async for page in self._work.mail.pages(Query(text.strip())) for ref in page}
 
     def _is_colleague(self, author: Address) -> bool:
         own_domain = Address(self._work.address).domain

@@ -25,7 +25,7 @@ from mailward.view.queries import Search
 
 _MAX_UNITS = 4400  # in one call, which leaves some of the minute's quota for reading
 _MAX_SECONDS = 20  # after which a call begins no further round
-_HEADER_UNITS, _THREAD_UNITS, _SENDER_UNITS = 20, 40, 10
+_HEADER_UNITS, _THREAD_UNITS, _LIST_UNITS = 20, 40, 5
 _ROUND = 20
 _ROUND_AMONG_BULK = 8  # a larger one would mostly read the same few senders
 _FEW = 3  # so few mails of a bulk sender are read anyway: one may be personal
@@ -196,34 +196,35 @@ class _Scan:
             del self.candidates[thread.id]
 
     async def _rule_out(self, senders: Iterable[BulkSender]) -> None:
-        """Drop these senders' mail unread, but not from threads in which the owner has written."""
-        fresh = [each for each in dict.fromkeys(senders) if each not in self._listed]
-        unread = {
-            each.newest.id: each
-            for each in self.candidates.values()
-            if not (each.likely or each.owner_wrote or each.found)
-        }
-        if len(unread) <= _FEW:
-            return
-        self._listed.update(fresh)
-        if self._dear_lists:
-            lists = await asyncio.gather(*(self._among(unread.values(), each) for each in fresh))
-        else:
-            self._units_left -= _SENDER_UNITS * len(fresh)
-            lists = await self._people.mail_of(fresh, self._queue.after)
-        for sender, ids in zip(fresh, lists, strict=True):
-            if len(theirs := ids & unread.keys()) > _FEW:
-                self.bulk_senders.append(sender)
-                for message_id in theirs:
-                    self.candidates.pop(unread[message_id].newest.thread_id, None)
+        fresh = set(senders) - self._listed
+        self._listed |= fresh
+        await _all(*map(self._rule_out_one, fresh))
 
-    async def _among(self, unread: Iterable[Candidate], sender: BulkSender) -> set[str]:
-        """A sender's mail where the list of threads has named each sender."""
-        ids = {each.newest.id for each in unread if each.sender == sender.address}
-        if sender.list_id or len(ids) <= _LIST_IN_READS:
-            return set()
-        self._units_left -= _HEADER_UNITS * _LIST_IN_READS
-        return set() if await self._people.written_to(sender.address) else ids
+    async def _rule_out_one(self, sender: BulkSender) -> None:
+        """Drop a sender's mail unread or, if the owner has written to it, leave it until last."""
+        if self._dear_lists:  # the list of threads has named each sender, but not their groups
+            ids = {c.newest.id for c in self._unread() if BulkSender(c.sender) == sender}
+            worth_asking, cost = len(ids) > _LIST_IN_READS, _HEADER_UNITS * _LIST_IN_READS
+        elif len(self._unread()) > _FEW:
+            self._units_left -= _LIST_UNITS
+            ids = await self._people.mail_of(sender, self._queue.after)
+            worth_asking, cost = sum(c.newest.id in ids for c in self._unread()) > _FEW, _LIST_UNITS
+        else:
+            return
+        if not worth_asking:
+            return
+        self._units_left -= cost
+        written_to = await self._people.written_to(sender.address)
+        self.bulk_senders.append(sender)
+        for each in self._unread():
+            if each.newest.id in ids and written_to:
+                self.candidates[each.newest.thread_id] = replace(each, mostly_bulk=True)
+            elif each.newest.id in ids:
+                del self.candidates[each.newest.thread_id]
+
+    def _unread(self) -> list[Candidate]:
+        """Those that their sender can rule out: not in threads in which the owner has written."""
+        return [c for c in self.candidates.values() if not (c.likely or c.owner_wrote or c.found)]
 
 
 async def _all(*steps: Awaitable[None]) -> None:

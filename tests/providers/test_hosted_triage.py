@@ -163,3 +163,10 @@ async def test_what_cannot_be_done_with_a_draft_is_named(world, box):
         saved = await assistant.save_drafts(messages=[letter])
         undone = await assistant.undo_change(change_id=saved["change_id"])
     assert ("cannot discard drafts" in undone["note"], len(box.drafts)) == (True, 1)
+
+
+async def test_a_month_of_notifications_does_not_hide_an_older_question(world, box):
+    box.fill(260, labels=["INBOX", "CATEGORY_UPDATES"], headers=BULK)
+    box.receive(subject="Theirs", received=time.time() - 20 * DAY)
+    async with world.serve() as assistant:
+        assert subjects(await assistant.triage_mail(view="needs_reply")) == ["Theirs"]

@@ -1,9 +1,9 @@
 import pytest
+from support.practice_imap import PracticeImap
 from support.signin import LINK, Running, browser_page, mailward, status
 
 from mailward.auth.accounts import Accounts
 from mailward.practice import Mailbox
-from mailward.practice.imap import PracticeImap
 
 ME = "me@example.com"
 SPACED = "abcd efgh ijkl mnop"

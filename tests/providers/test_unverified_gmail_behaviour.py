@@ -5,12 +5,12 @@ from email.utils import format_datetime
 
 import pytest
 import support.hosted
+from support.practice_imap import PracticeImap
+from support.practice_imap.criteria import Criteria
+from support.practice_imap.grammar import Bad, bracketed, text
+from support.practice_imap.session import Session
 
 from mailward.practice.hosted import face
-from mailward.practice.imap import PracticeImap
-from mailward.practice.imap.criteria import Criteria
-from mailward.practice.imap.grammar import Bad, bracketed, text
-from mailward.practice.imap.session import Session
 
 pytestmark = pytest.mark.anyio
 

@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 from imapclient import IMAPClient
 
-from mailward.practice.imap import Command
+from support.practice_imap import Command
 
 HOST = "127.0.0.1"
 PASSWORD = "abcdefghijklmnop"

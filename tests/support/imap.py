@@ -6,11 +6,11 @@ import pytest
 
 from mailward.config import Settings
 from mailward.practice.composing import compose
-from mailward.practice.imap import PracticeImap
 from mailward.practice.mailbox import Mailbox
 from mailward.providers.imap import ImapLogin, open_mailbox
 from mailward.providers.protocol import Detail, Query
 from support.dovecot import SPECIAL, shared_dovecot
+from support.practice_imap import PracticeImap
 
 NOON = 1_767_268_800  # 2026-01-01 12:00 UTC
 

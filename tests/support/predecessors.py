@@ -18,10 +18,10 @@ from typer.testing import CliRunner
 from mailward.app import Options
 from mailward.cli.app import app
 from mailward.errors import MailwardError
-from mailward.practice.imap import PracticeImap
 from mailward.server.compat import launch
 from mailward.server.serving import running
 from support.harness import Assistant
+from support.practice_imap import PracticeImap
 
 _LIMITS = {"min": "minimum", "max": "maximum"} | {
     name: name for name in ("minItems", "maxItems", "minLength")

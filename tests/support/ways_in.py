@@ -3,9 +3,9 @@
 import pytest
 
 from mailward.auth.accounts import Account, Accounts
-from mailward.practice.imap import PracticeImap
 from support.dovecot import shared_dovecot
 from support.imap import DovecotSite
+from support.practice_imap import PracticeImap
 
 
 def connect_imap(home, address, server, gmail):

@@ -8,10 +8,10 @@ import pytest
 from support.doctoring import Report
 from support.dovecot import shared_dovecot
 from support.imap import NOON, letter
+from support.practice_imap import PracticeImap
 from support.signin import GMAIL, MAILWARD, Running, mailward
 
 from mailward.auth.accounts import Account, Accounts
-from mailward.practice.imap import PracticeImap
 from mailward.practice.mime import with_headers
 
 CONSENT, SEND, CHOICE = r"Go ahead\? \[y/N\]", r"Send\? \[y/N\]", r"Your choice"

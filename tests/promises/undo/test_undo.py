@@ -8,8 +8,7 @@ import pytest
 from support.harness import json_of
 from support.letters import letter
 from support.organizing import approved, ids, names, review_of, snapshot
-
-from mailward.practice.imap import PracticeImap
+from support.practice_imap import PracticeImap
 
 pytestmark = pytest.mark.anyio
 OWN = ["Bills", "Work", "Work/Acme"]

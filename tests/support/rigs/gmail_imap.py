@@ -2,9 +2,9 @@
 
 from contextlib import aclosing, asynccontextmanager
 
-from mailward.practice.imap import PracticeImap
 from mailward.practice.mailbox import Mailbox
 from support.imap import GmailSite
+from support.practice_imap import PracticeImap
 from support.rigs import Rig
 
 

@@ -3,9 +3,9 @@
 import itertools
 from dataclasses import dataclass, field
 
-from mailward.practice.imap.grammar import No
 from mailward.practice.mailbox import Mailbox
 from mailward.practice.message import Message
+from support.practice_imap.grammar import No
 
 ALL_MAIL = "ALL"
 GMAIL_NAMES = {

@@ -4,10 +4,13 @@ import re
 from collections.abc import Iterator
 
 from mailward.practice import mime
-from mailward.practice.imap import bodies
-from mailward.practice.imap.criteria import Criteria, label_called
-from mailward.practice.imap.folders import ALL_MAIL, GMAIL_NAMES, Folders, Numbering
-from mailward.practice.imap.grammar import (
+from mailward.practice.labels import Label
+from mailward.practice.mailbox import Mailbox
+from mailward.practice.message import Message, message_ids
+from support.practice_imap import bodies
+from support.practice_imap.criteria import Criteria, label_called
+from support.practice_imap.folders import ALL_MAIL, GMAIL_NAMES, Folders, Numbering
+from support.practice_imap.grammar import (
     Atom,
     Bad,
     No,
@@ -21,9 +24,6 @@ from mailward.practice.imap.grammar import (
     text,
     to_utf7,
 )
-from mailward.practice.labels import Label
-from mailward.practice.mailbox import Mailbox
-from mailward.practice.message import Message, message_ids
 
 _BODY = re.compile(r"BODY(\.PEEK)?\[(.*)\](?:<(\d+)\.(\d+)>)?")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")

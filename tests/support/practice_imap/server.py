@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from mailward.practice.errors import Refusal
-from mailward.practice.imap.folders import Folders
-from mailward.practice.imap.grammar import Atom, Bad, No, Word, read_command, text
-from mailward.practice.imap.session import Session
 from mailward.practice.mailbox import Mailbox
+from support.practice_imap.folders import Folders
+from support.practice_imap.grammar import Atom, Bad, No, Word, read_command, text
+from support.practice_imap.session import Session
 
 _BEFORE_LOGIN = b"CAPABILITY IMAP4rev1 AUTH=PLAIN"
 _AFTER_LOGIN = b"CAPABILITY IMAP4rev1 X-GM-EXT-1 UIDPLUS CHILDREN SPECIAL-USE"

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from mailward.practice import mime
-from mailward.practice.imap.grammar import Bad, bracketed, string
+from support.practice_imap.grammar import Bad, bracketed, string
 
 _SECTION = re.compile(r"((?:\d+\.?)*)(HEADER(?:\.FIELDS \((.*)\))?|TEXT|MIME)?")
 _PARAMETER = re.compile(r';\s*([^\s=;]+)\s*=\s*(?:"((?:[^"\\]|\\.)*+)"|([^;]*))')

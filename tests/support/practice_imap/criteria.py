@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
-from mailward.practice.imap.folders import GMAIL_NAMES
-from mailward.practice.imap.grammar import Atom, Bad, Word, from_utf7, in_set, text
 from mailward.practice.mailbox import Mailbox
 from mailward.practice.message import Message
+from support.practice_imap.folders import GMAIL_NAMES
+from support.practice_imap.grammar import Atom, Bad, Word, from_utf7, in_set, text
 
 Test = Callable[[int, Message], bool]
 

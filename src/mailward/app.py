@@ -110,7 +110,6 @@ class App:
                 *(
                     mailbox.labels,
                     mailbox.aliases,
-                    mailbox.marker,
                     guarded_search.quota,
                     mailbox.close,
                 ),

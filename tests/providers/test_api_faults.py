@@ -286,29 +286,12 @@ async def test_a_draft_that_gmail_will_not_update_gets_a_successor(google, box, 
 
 
 async def test_forgotten_history_is_none_and_long_history_is_whole(box, mailbox):
-    marker = await mailbox.marker()
+    marker = await mailbox.sync_token()
     ids = [message.id for message in box.fill(600, received=datetime.now(UTC) - timedelta(1))]
     assert [event.ref.id for event in (await mailbox.changes_since(marker)).events] == ids
     box.forget_history()
     assert await mailbox.changes_since(marker) is None
     assert await mailbox.changes_since("soon") is None
-
-
-async def test_history_read_in_two_lists_keeps_its_order_and_loses_nothing(google, box, mailbox):
-    marker = await mailbox.marker()
-    mail = box.fill(300)
-    for each in mail:
-        box.relabel(each.id, add=["TRASH"])
-        box.relabel(each.id, add=["INBOX"])
-    box.delete(mail[0].id)
-    # Between one list's answer and the other's, a message gains a label and loses one.
-    google.on("history.list", lambda _: box.relabel(mail[1].id, add=["SPAM"]), skip=3, times=1)
-    first = await mailbox.changes_since(marker, apart=True)
-    rest = await mailbox.changes_since(first.marker, apart=True)
-    assert len(rest.events) == 2
-    assert [*first.events, *rest.events] == (await mailbox.changes_since(marker)).events
-    box.forget_history()
-    assert await mailbox.changes_since(marker, apart=True) is None
 
 
 async def test_no_log_holds_a_query_a_token_or_a_body(google, box, mailbox, api_tokens, caplog):

@@ -15,9 +15,11 @@ from mailward.errors import (
     SendingLimit,
     Unavailable,
 )
+from mailward.mail.types import SEND_MARK
 from mailward.policy.capabilities import SEND
 from mailward.providers.gmail_api.methods import MAX_MESSAGE_BYTES
-from mailward.providers.protocol import SEND_MARK, Ref, SentMatch
+from mailward.providers.protocol import Ref
+from mailward.providers.writes import SentMatch
 
 pytestmark = pytest.mark.anyio
 

@@ -129,27 +129,17 @@ async def test_a_batch_that_is_not_understood_goes_singly(google, box, connect_a
     assert (len(asked), len(google.calls)) == (tries, 10)
 
 
-def no_history_types(google, patch):
-    def refuse(call):
-        if "historyTypes" in call.params:
-            raise Refusal(400, "Invalid value at 'history_types'")
-
-    google.on("history.list", refuse)
-
-
-@pytest.mark.parametrize("other", [no_versions, no_history_types])
-@pytest.mark.parametrize("apart", [False, True])
-async def test_history_is_whole_and_moves_on(google, box, connect_api, monkeypatch, other, apart):
+async def test_history_is_whole_and_moves_on(google, box, connect_api, monkeypatch):
     mailbox, _ = connect_api()
     mail = box.receive()
-    marker = await mailbox.marker()
+    marker = await mailbox.sync_token()
     box.relabel(mail.id, remove=["INBOX"])
     box.relabel(mail.id, add=["STARRED"])
-    other(google, monkeypatch)
-    history = await mailbox.changes_since(marker, apart)
+    no_versions(google, monkeypatch)
+    history = await mailbox.changes_since(marker)
     assert [(each.added, each.removed) for each in history.events] == [
         (set(), {"INBOX"}),
         ({"STARRED"}, set()),
     ]
-    after = await mailbox.changes_since(history.marker, apart)
-    assert (after.events, after.marker) == ([], history.marker)
+    after = await mailbox.changes_since(history.sync_token)
+    assert (after.events, after.sync_token) == ([], history.sync_token)

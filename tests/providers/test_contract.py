@@ -1,4 +1,4 @@
-"""What the Mailbox protocol promises, asked of every adapter in the same words."""
+"""What the protocols promise, asked of every provider in the same words."""
 
 import asyncio
 import re
@@ -18,6 +18,7 @@ from mailward.mail.reading.render import render
 from mailward.mail.types import (
     DRAFT,
     INBOX,
+    SEND_MARK,
     SENT,
     SPAM,
     STARRED,
@@ -27,7 +28,16 @@ from mailward.mail.types import (
     Filter,
     Label,
 )
-from mailward.providers.protocol import SEND_MARK, Detail, Feature, Query, ThreadRef
+from mailward.providers.protocol import (
+    Detail,
+    Feature,
+    FileReader,
+    History,
+    Query,
+    ThreadRef,
+    supported,
+)
+from mailward.providers.writes import Deleter, DraftEditor, FilterWriter
 
 pytestmark = pytest.mark.anyio
 
@@ -360,7 +370,7 @@ async def test_deleting_is_for_good(rig):
 
 async def test_history_tells_what_happened_oldest_first(rig):
     needs(rig, Feature.HISTORY, Feature.RELABEL)
-    marker = await rig.mailbox.marker()
+    marker = await rig.mailbox.sync_token()
     (ref,) = await arrive(rig, letter("A"))
     await rig.mailbox.relabel([ref.id], [STARRED], [])
     await rig.mailbox.relabel([ref.id], [], [UNREAD])
@@ -370,7 +380,7 @@ async def test_history_tells_what_happened_oldest_first(rig):
         (ref, False, {STARRED}, set()),
         (ref, False, set(), {UNREAD}),
     ]
-    assert not (await rig.mailbox.changes_since(history.marker)).events
+    assert not (await rig.mailbox.changes_since(history.sync_token)).events
 
 
 async def test_a_filter_is_listed_once_made(rig):
@@ -408,17 +418,17 @@ async def test_what_is_not_declared_is_refused(rig):
     (ref,) = await arrive(rig, letter("A"))
     rule = Filter(Criteria(subject="Sale"), (STARRED,))
     acts = {
-        Feature.ATTACHMENTS: lambda: box.get_part(ref.id, "0"),
-        Feature.HISTORY: box.marker,
+        Feature.ATTACHMENTS: lambda: supported(box, FileReader).get_part(ref.id, "0"),
+        Feature.HISTORY: lambda: supported(box, History).sync_token(),
         Feature.CREATE_DRAFT: lambda: box.create_draft(mine(rig, "B"), ""),
-        Feature.REPLACE_DRAFT: lambda: box.replace_draft(UNKNOWN, mine(rig, "B"), ""),
-        Feature.DELETE_DRAFT: lambda: box.delete_draft(UNKNOWN),
+        Feature.REPLACE_DRAFT: lambda: supported(box, DraftEditor),
+        Feature.DELETE_DRAFT: lambda: supported(box, Deleter),
         Feature.RELABEL: lambda: box.relabel([ref.id], [STARRED], []),
         Feature.TRASH: lambda: box.relabel([ref.id], [TRASH], []),
         Feature.EDIT_LABEL: lambda: box.save_label(Label("", "L", color=("#fb4c2f", "#ffffff"))),
-        Feature.FILTERS: lambda: box.create_filter(rule),
-        Feature.DELETE_FILTER: lambda: box.delete_filter(UNKNOWN),
-        Feature.DELETE_FOREVER: lambda: box.delete_messages([ref.id]),
+        Feature.FILTERS: lambda: supported(box, FilterWriter).create_filter(rule),
+        Feature.DELETE_FILTER: lambda: supported(box, Deleter),
+        Feature.DELETE_FOREVER: lambda: supported(box, Deleter),
     }
     for feature in acts.keys() - box.features:
         with pytest.raises(NotAllowed):

@@ -9,7 +9,8 @@ from support.hosted import Person, hosted, letter
 
 from mailward.errors import AnswerLost, Invalid, LimitReached, NotAllowed, NotFound
 from mailward.policy.capabilities import SEND
-from mailward.providers.protocol import ALLOW_ONCE, Detail, Ref, SentMatch
+from mailward.providers.protocol import ALLOW_ONCE, Detail, Ref
+from mailward.providers.writes import SentMatch
 
 pytestmark = pytest.mark.anyio
 

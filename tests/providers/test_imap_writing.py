@@ -15,7 +15,7 @@ from support.imap import (  # noqa: F401
 
 import mailward
 from mailward.errors import AnswerLost, Conflict, Invalid, NotAllowed, NotFound, Unavailable
-from mailward.mail.types import Criteria, Filter, Label
+from mailward.mail.types import Label
 from mailward.providers.protocol import Detail, Query
 
 pytestmark = pytest.mark.anyio
@@ -191,20 +191,9 @@ async def test_another_server_is_never_relabelled(dovecot, taken_for_gmail):
 
 async def test_what_would_delete_is_refused_without_a_word_to_the_server(gmail):
     mailbox = gmail.open()
-    for attempt in (
-        mailbox.replace_draft("1", b"", ""),
-        mailbox.delete_draft("1"),
-        mailbox.delete_messages(["1"]),
-        mailbox.delete_label("1"),
-        mailbox.save_label(Label("1", "Renamed")),
-        mailbox.filters(),
-        mailbox.create_filter(Filter(Criteria())),
-        mailbox.delete_filter("1"),
-        mailbox.marker(),
-        mailbox.changes_since("1"),
-    ):
-        with pytest.raises(NotAllowed, match="over IMAP cannot"):
-            await attempt
+    assert not [name for name in dir(mailbox) if re.search("delete|replace|filter|send", name)]
+    with pytest.raises(NotAllowed, match="over IMAP cannot"):
+        await mailbox.save_label(Label("1", "Renamed"))
     assert gmail.commands == []
 
 

@@ -11,7 +11,8 @@ from mailward.config import Capability, Settings
 from mailward.practice.google import EVERY_SCOPE
 from mailward.practice.hosted import HostedAccount
 from mailward.providers.hosted import open_mailbox
-from mailward.providers.protocol import Mailbox, Sender
+from mailward.providers.protocol import Reader
+from mailward.providers.writes import Sender
 from support.rigs.api import PracticeTokens
 
 QUICK = {"units_per_minute": 10**9, "backoff_seconds": 0.001, "timeout_seconds": 5}
@@ -48,7 +49,7 @@ class Person:
 
 @dataclass
 class Hosted:
-    mailbox: Mailbox
+    mailbox: Reader
     sender: Sender | None
     person: Person
     account: HostedAccount

@@ -8,7 +8,7 @@ from mailward.auth.tokens import TokenSource
 from mailward.config import Settings
 from mailward.errors import NotAllowed
 from mailward.providers.factory import open_mailbox
-from mailward.providers.protocol import Ask, Mailbox, Question
+from mailward.providers.protocol import Ask, Question, Reader
 from mailward.store.quota import QuotaUsage
 
 
@@ -30,7 +30,7 @@ async def opened(
     settings: Settings,
     ask: Ask = nobody,
     usage: QuotaUsage | None = None,
-) -> AsyncIterator[Mailbox]:
+) -> AsyncIterator[Reader]:
     """`key` is the password, for IMAP."""
     mailbox, _ = open_mailbox(account, key, settings.allow, settings, ask, usage)
     try:

@@ -6,7 +6,7 @@ What it reports holds no mail text, since an assistant may be the one who ran `c
 from mailward.admin.adapters import Unanswered
 from mailward.errors import NotAllowed, NotFound
 from mailward.policy.label_names import check_label_name, find_label
-from mailward.providers.protocol import Ask, Detail, Fetched, Mailbox, Query, Question, T, ThreadRef
+from mailward.providers.protocol import Ask, Detail, Fetched, Query, Question, Reader, T, ThreadRef
 
 NOT_ASKED = (
     "Google asks before mail is read, and only you may answer. Nobody did, so no mail has been"
@@ -15,7 +15,7 @@ NOT_ASKED = (
 DECLINED = "You declined Google's question, so the read was not finished. It will ask again."
 
 
-async def fenced_query(mailbox: Mailbox, label: str | None, text: str = "") -> Query:
+async def fenced_query(mailbox: Reader, label: str | None, text: str = "") -> Query:
     if not label:
         return Query(text)
     check_label_name(label)
@@ -27,7 +27,7 @@ async def fenced_query(mailbox: Mailbox, label: str | None, text: str = "") -> Q
     )
 
 
-async def read_newest(mailbox: Mailbox, label: str | None) -> str:
+async def read_newest(mailbox: Reader, label: str | None) -> str:
     page = await mailbox.list_messages(await fenced_query(mailbox, label), 1)
     place = f"under {label}" if label else "in the mailbox"
     if not page.items:
@@ -48,7 +48,7 @@ class HostedRead:
         self._declined = choice.startswith("DENY")
         return choice
 
-    async def run(self, mailbox: Mailbox, label: str | None) -> str:
+    async def run(self, mailbox: Reader, label: str | None) -> str:
         try:
             # Google asks only about mail from other people.
             page = await mailbox.list_threads(await fenced_query(mailbox, label, "-from:me"), 1)

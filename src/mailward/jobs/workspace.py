@@ -36,7 +36,6 @@ class Directory:
 
     labels: Callable[[], Awaitable[Sequence[Label]]]
     aliases: Callable[[], Awaitable[Sequence[Alias]]]
-    marker: Callable[[], Awaitable[str]]
     quota: Callable[[int], Mapping[str, int]]
     close: Callable[[], Awaitable[None]]
     uid_lookup: UidLookup | None

@@ -7,6 +7,9 @@ from datetime import datetime
 INBOX, SENT, DRAFT, SPAM, TRASH = "INBOX", "SENT", "DRAFT", "SPAM", "TRASH"
 UNREAD, STARRED, IMPORTANT = "UNREAD", "STARRED", "IMPORTANT"
 
+SEND_MARK = "X-Mailward-Id"
+"""Gmail replaces Message-ID, so a sent message is recognised by this header instead."""
+
 
 @dataclass(frozen=True, slots=True)
 class Address:

@@ -1,1 +1,1 @@
-"""One Mailbox protocol, and an adapter for each way into Gmail."""
+"""Small protocols for a mailbox, and a provider for each way of reaching one."""

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from mailward.auth.accounts import Account
 from mailward.auth.tokens import TokenSource
 from mailward.config import Capability, Settings
-from mailward.providers.protocol import Ask, Mailbox, Sender
+from mailward.providers.protocol import Ask, Reader
+from mailward.providers.writes import Sender
 from mailward.store.quota import QuotaUsage
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ def open_mailbox(
     settings: Settings,
     ask: Ask,
     usage: QuotaUsage | None = None,
-) -> tuple[Mailbox, Sender | None]:
+) -> tuple[Reader, Sender | None]:
     """`key` is the password, for IMAP. Nothing is contacted until the mailbox is used."""
     if isinstance(key, str) or callable(key):
         from mailward.providers import imap

@@ -1,31 +1,26 @@
-"""What every adapter offers: a Mailbox, and apart from it a Sender.
+"""What providers give to read, and the facts that they state about themselves.
 
-Adapters raise only `MailwardError`. An id that is unknown or malformed gives `not_found(kind)`.
-A write that may have taken effect without an answer gives `AnswerLost`; any other error from a
-write means that it did not happen. A method whose `Feature` is not declared raises `NotAllowed`.
+Every provider is a `Reader`, and has those other protocols, here and in `writes`, that its
+`features` name. Providers raise only `MailwardError`; an unknown or malformed id is `not_found`.
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from enum import Enum, auto
-from typing import Generic, Protocol, TypeVar, runtime_checkable
+from typing import Generic, Protocol, TypeVar, cast, runtime_checkable
 
-from mailward.errors import MailwardError
+from mailward.errors import MailwardError, NotAllowed
 from mailward.mail.types import Alias, Filter, Label, Message, Thread
 
 T = TypeVar("T")
 
-SEND_MARK = "X-Mailward-Id"
-"""Gmail replaces Message-ID, so a sent message is recognised by this header instead."""
-
 
 class Feature(Enum):
-    """What an adapter can do beyond searching and reading."""
+    """What a provider can do beyond searching and reading."""
 
-    ATTACHMENTS = auto()  # get_part, get_raw
+    ATTACHMENTS = auto()  # FileReader
     ALIASES = auto()  # mail can leave from an address that we choose
-    HISTORY = auto()  # marker, changes_since
+    HISTORY = auto()  # History
     CREATE_DRAFT = auto()
     REPLACE_DRAFT = auto()
     DELETE_DRAFT = auto()
@@ -126,9 +121,9 @@ class Event:
 
 
 @dataclass(frozen=True, slots=True)
-class History:
+class Changes:
     events: Sequence[Event]  # oldest first
-    marker: str
+    sync_token: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,7 +142,7 @@ Ask = Callable[[Question], Awaitable[str]]
 """Gives the value that a person chose, or raises. Adapters let what it raises pass unchanged."""
 
 
-class Mailbox(Protocol):
+class Reader(Protocol):
     @property
     def address(self) -> str: ...
 
@@ -160,66 +155,48 @@ class Mailbox(Protocol):
     async def labels(self) -> Sequence[Label]: ...
 
     async def aliases(self) -> Sequence[Alias]:
-        """At least the account's own address."""
+        """Return the addresses that mail can leave from, the account's own among them."""
 
     async def list_messages(self, query: Query, limit: int, token: str = "") -> Page[Ref]:
-        """At most `limit` ids; `limit` is at most 500."""
+        """List at most `limit` matching messages; `limit` is at most 500."""
 
     async def list_threads(self, query: Query, limit: int, token: str = "") -> Page[ThreadRef]:
-        """Threads in which a message matches."""
+        """List the threads in which a message matches."""
+
+    async def list_drafts(self, query: Query, limit: int, token: str = "") -> Page[DraftRef]: ...
 
     async def get_messages(self, ids: Sequence[str], detail: Detail) -> Fetched[Message]: ...
 
     async def get_threads(self, refs: Sequence[ThreadRef], detail: Detail) -> Fetched[Thread]: ...
 
+    async def get_draft(self, draft_id: str) -> Draft:
+        """Return a draft. One that has been sent is not found."""
+
+    def quota(self, relabelling: int = 0) -> Mapping[str, int]:
+        """Return what is left of a daily quota, if any, and the cost of relabelling that many."""
+
+    async def close(self) -> None: ...
+
+
+@runtime_checkable
+class FileReader(Protocol):
     async def get_part(self, message_id: str, part_id: str) -> bytes: ...
 
     async def get_raw(self, message_id: str) -> bytes: ...
 
-    async def list_drafts(self, query: Query, limit: int, token: str = "") -> Page[DraftRef]: ...
 
-    async def get_draft(self, draft_id: str) -> Draft:
-        """A draft that has been sent is not found."""
+@runtime_checkable
+class History(Protocol):
+    async def sync_token(self) -> str:
+        """Return the present point in the mailbox's history."""
 
-    async def create_draft(self, raw: bytes, thread_id: str) -> DraftRef: ...
+    async def changes_since(self, sync_token: str) -> Changes | None:
+        """Return what has happened since; None if the provider no longer remembers that point."""
 
-    async def replace_draft(self, draft_id: str, raw: bytes, thread_id: str) -> DraftRef: ...
 
-    async def delete_draft(self, draft_id: str) -> None: ...
-
-    async def marker(self) -> str:
-        """The present point in the mailbox's history."""
-
-    async def changes_since(self, marker: str, apart: bool = False) -> History | None:
-        """None when the provider no longer remembers that far back.
-
-        `apart`: many gains and many losses are expected, so ask for the two side by side.
-        """
-
-    async def relabel(self, ids: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> None:
-        """At most 1,000 ids; unknown ones are passed over. Safe to repeat."""
-
-    async def save_label(self, label: Label) -> Label:
-        """Creates it when its id is empty. A name that is taken gives `Conflict`."""
-
-    async def delete_label(self, label_id: str) -> None: ...
-
-    async def delete_messages(self, ids: Sequence[str]) -> None:
-        """For good. At most 1,000 ids."""
-
+@runtime_checkable
+class FilterReader(Protocol):
     async def filters(self) -> Sequence[Filter]: ...
-
-    async def create_filter(self, rule: Filter) -> Filter: ...
-
-    async def delete_filter(self, filter_id: str) -> None: ...
-
-    def quota(self, relabelling: int = 0) -> Mapping[str, int]:
-        """The provider's own allowance that is left, and what relabelling that many would cost.
-
-        Empty where waiting a minute always restores it.
-        """
-
-    async def close(self) -> None: ...
 
 
 @runtime_checkable
@@ -231,23 +208,11 @@ class UidLookup(Protocol):
     async def ids_of(self, uids: Sequence[int]) -> dict[int, str]: ...
 
 
-@dataclass(frozen=True, slots=True)
-class SentMatch:
-    ref: Ref
-    certain: bool  # False: it only resembles what was submitted
-
-
-class Sender(Protocol):
-    """The only way out. The outbox alone holds one."""
-
-    def check(self, raw: bytes) -> None:
-        """Refuse now, before the owner is asked, what `send` could not carry."""
-
-    async def preflight(self) -> None:
-        """Do now whatever could fail or wait: refresh the token, make room in the quota."""
-
-    async def send(self, raw: bytes, thread_id: str) -> Ref:
-        """Submit once, with no retry of any kind."""
-
-    async def find_sent(self, raw: bytes, submitted: datetime) -> SentMatch | None:
-        """Look in Sent, Trash included, for a submission whose answer was lost."""
+def supported(provider: Reader, protocol: Callable[..., T]) -> T:
+    """Return the provider as that protocol, or refuse if it does not have it."""
+    if not isinstance(provider, cast(type, protocol)):
+        raise NotAllowed(
+            "This is not possible with the way this account is connected.",
+            "Nothing was changed. The owner can do it in their mail program.",
+        )
+    return cast(T, provider)

@@ -6,7 +6,8 @@ from mailward.jobs.prompts import Announce, ProviderPrompts
 from mailward.jobs.records import JobKind
 from mailward.jobs.workspace import Workspace
 from mailward.policy.capabilities import COMPOSE
-from mailward.providers.protocol import Feature, Sender
+from mailward.providers.protocol import Feature
+from mailward.providers.writes import Sender
 from mailward.services.compose.composer import Composer
 from mailward.services.compose.drafts import Drafts
 from mailward.services.compose.pairing import Pairing
@@ -65,7 +66,7 @@ class AccountServices:
 
     @property
     def asks(self) -> bool:
-        return self.work.can(Feature.ASKS)
+        return self.work.mail.traits.asks_owner
 
     @property
     def can_draft(self) -> bool:

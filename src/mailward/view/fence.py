@@ -19,17 +19,20 @@ from mailward.mail.outgoing.inspection import fingerprint
 from mailward.mail.types import DRAFT, SENT, File, Label, Message
 from mailward.policy.label_names import check_label_name, find_label, tidy_label_name
 from mailward.providers.protocol import (
+    Changes,
     Detail,
     Draft,
     DraftRef,
-    Feature,
     Fetched,
+    FileReader,
     History,
-    Mailbox,
     Query,
+    Reader,
     Ref,
     ThreadRef,
+    supported,
 )
+from mailward.providers.writes import Deleter, DraftEditor, DraftWriter, Labeler
 from mailward.store.own_mail import OwnMail
 from mailward.view.omissions import note_omitted
 from mailward.view.queries import after_term, query_value
@@ -53,7 +56,7 @@ class FencedThread:
 
 class MailView:
     def __init__(
-        self, mailbox: Mailbox, label: str, rules: Callable[[], Settings], own: OwnMail
+        self, mailbox: Reader, label: str, rules: Callable[[], Settings], own: OwnMail
     ) -> None:
         self._mailbox = mailbox
         self.traits = mailbox.traits
@@ -117,7 +120,7 @@ class MailView:
     async def versioned(self, thread_ids: Sequence[str]) -> list[ThreadRef]:
         """With the versions of recent threads, one list saves fetching those that are cached."""
         known: dict[str, ThreadRef] = {}
-        if len(thread_ids) > 2 and Feature.HISTORY in self._mailbox.features:
+        if len(thread_ids) > 2 and self.traits.thread_versions:
             page = await self._mailbox.list_threads(Query("", await self.label_ids()), PAGE)
             known = {ref.id: ref for ref in page.items}
         return [known.get(each) or ThreadRef(each) for each in thread_ids]
@@ -128,17 +131,17 @@ class MailView:
         part = next(each for each in attachments_of(message.root) if each.id == part_id)
         data = part.data
         if data is None or part.transcoded:
-            data = await self._mailbox.get_part(message.id, part_id)
+            data = await supported(self._mailbox, FileReader).get_part(message.id, part_id)
         return File(part.filename, part.content_type, data)
 
     async def get_raw(self, message: Message) -> bytes:
-        return await self._mailbox.get_raw(message.id)
+        return await supported(self._mailbox, FileReader).get_raw(message.id)
 
     async def among(self, ids: Collection[str]) -> list[str]:
         """Those of `ids` that are not hidden. Whether they exist is not asked."""
         if not self.hides_mail:
             return list(ids)
-        if len(ids) <= FEW or Feature.ASKS in self._mailbox.features:
+        if len(ids) <= FEW or not self.traits.lists_are_cheap:
             return list(require_all(await self.get_messages(list(ids), Detail.LABELS)))
         if not self.label:
             hidden = await self._withheld_ids()
@@ -185,7 +188,7 @@ class MailView:
 
     async def written_in(self, thread_ids: Collection[str]) -> set[str]:
         """Likewise, at any time, for these threads. No minute lists all of a hosted Sent."""
-        if Feature.ASKS not in self._mailbox.features or len(thread_ids) > 4 * FEW:
+        if self.traits.lists_are_cheap or len(thread_ids) > 4 * FEW:
             return await self.replies_outside(0)
         fetched = await self._mailbox.get_threads(list(map(ThreadRef, thread_ids)), Detail.LABELS)
         mail = (each for thread in require_all(fetched).values() for each in thread.messages)
@@ -209,7 +212,7 @@ class MailView:
 
     async def find_draft(self, draft_id: str) -> DraftRef | None:
         """Where a draft stands now, the cheapest way: Gmail lists 500 for a twelfth of one read."""
-        if Feature.ASKS not in self._mailbox.features:
+        if self.traits.lists_are_cheap:
             return next((ref for ref in await self.drafts() if ref.id == draft_id), None)
         try:
             return (await self.get_draft(draft_id)).ref
@@ -221,7 +224,7 @@ class MailView:
     ) -> dict[str, Message]:
         """The message in each of these that is a draft, by draft id."""
         refs = [ref for ref in await self.drafts() if ref.id in draft_ids]
-        if Feature.ASKS in self._mailbox.features:  # the hosted server has drafts only as drafts
+        if not self.traits.drafts_are_messages:
             drafts = [await self.get_draft(ref.id) for ref in refs]
             return {one.ref.id: replace(one.message, root=parse_message(one.raw)) for one in drafts}
         found = (await self.get_messages([ref.message_id for ref in refs], detail)).found
@@ -236,15 +239,17 @@ class MailView:
     ) -> DraftRef:
         if replacing:
             self._require_own(replacing)
-            ref = await self._mailbox.replace_draft(replacing, raw, thread_id)
+            ref = await supported(self._mailbox, DraftEditor).replace_draft(
+                replacing, raw, thread_id
+            )
         else:
-            ref = await self._mailbox.create_draft(raw, thread_id)
+            ref = await supported(self._mailbox, DraftWriter).create_draft(raw, thread_id)
         self._own.note_draft(ref.id, ref.message_id, draft_key(raw, thread_id), masked)
         return ref
 
     async def delete_draft(self, draft_id: str) -> None:
         self._require_own(draft_id)
-        await self._mailbox.delete_draft(draft_id)
+        await supported(self._mailbox, Deleter).delete_draft(draft_id)
 
     async def adopt_sent(self, message_id: str, can_label: bool) -> None:
         """Put a message that was sent under the fence inside it."""
@@ -252,25 +257,30 @@ class MailView:
             return
         if can_label:
             with suppress(MailwardError):
-                await self._mailbox.relabel([message_id], await self.label_ids(), ())
+                await supported(self._mailbox, Labeler).relabel(
+                    [message_id], await self.label_ids(), ()
+                )
                 return
         self._own.note_sent(message_id)
 
     async def relabel(self, ids: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> None:
         """`ids` come from `among`, `pages` or a fetch."""
         await self.protect(*add, *remove)
-        await self._mailbox.relabel(ids, add, remove)
+        await supported(self._mailbox, Labeler).relabel(ids, add, remove)
 
     async def delete_messages(self, ids: Sequence[str]) -> None:
-        await self._mailbox.delete_messages(ids)
+        await supported(self._mailbox, Deleter).delete_messages(ids)
 
-    async def changes_since(self, marker: str, apart: bool = False) -> History | None:
+    async def sync_token(self) -> str:
+        return await supported(self._mailbox, History).sync_token()
+
+    async def changes_since(self, sync_token: str) -> Changes | None:
         """Ids and labels only, of all mail: look messages up before showing anything of them."""
-        return await self._mailbox.changes_since(marker, apart)
+        return await supported(self._mailbox, History).changes_since(sync_token)
 
     async def save_label(self, label: Label) -> Label:
         await self.protect(label.id)
-        return await self._mailbox.save_label(label)
+        return await supported(self._mailbox, Labeler).save_label(label)
 
     async def protect(self, *label_ids: str) -> None:
         if set(label_ids) & set(await self.label_ids()):
@@ -279,7 +289,7 @@ class MailView:
                 "Nothing was changed. Use another label.",
             )
 
-    def unfenced(self, act: str) -> Mailbox:
+    def unfenced(self, act: str) -> Reader:
         """The whole mailbox, for an act that reaches all mail and so is refused under a fence."""
         if self.label:
             raise NotAllowed(f"{act} is not available here.", "Nothing was changed.")

@@ -11,8 +11,7 @@ from mailward.mail.mime.parts import attachments_of, is_body, part_text
 from mailward.mail.reading.notes import NOT_FETCHED
 from mailward.mail.reading.render import Rendered, render
 from mailward.mail.text import defuse_images, one_line
-from mailward.mail.types import DRAFT, Address, Message, Part
-from mailward.providers.protocol import SEND_MARK
+from mailward.mail.types import DRAFT, SEND_MARK, Address, Message, Part
 from mailward.store.own_mail import OwnMail
 from mailward.view.mask import BORROWED, LONGEST_LINE, Mask
 from mailward.view.masking import find_possible_secrets, find_secrets, is_link

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 
 from mailward.errors import LimitReached, NotFound
 from mailward.lru import Lru
-from mailward.providers.protocol import Detail, Feature, Mailbox, Query, Ref, ThreadRef
+from mailward.providers.protocol import Detail, Feature, Query, Reader, Ref, ThreadRef
 from mailward.view.code_files import CodeFiles, ReadText
 from mailward.view.code_mail import CodeMail
 from mailward.view.fence import PAGE, FencedThread, MailView
@@ -73,7 +73,7 @@ class _PageBuilder:
 class _Listing:
     """The provider's hits, each thread once."""
 
-    def __init__(self, mailbox: Mailbox, query: Query, position: Position) -> None:
+    def __init__(self, mailbox: Reader, query: Query, position: Position) -> None:
         self._mailbox = mailbox
         self._query = query
         self._seen = set(position.seen)
@@ -108,7 +108,7 @@ class _Listing:
 
 class GuardedSearch:
     def __init__(
-        self, mailbox: Mailbox, fence: MailView, redactor: Redactor, read_text: ReadText
+        self, mailbox: Reader, fence: MailView, redactor: Redactor, read_text: ReadText
     ) -> None:
         self._mailbox = mailbox
         self._fence = fence

@@ -39,10 +39,10 @@ async def test_archiving_20000_by_query_reads_no_message(world, box, google, rec
 @pytest.mark.parametrize(
     ("how", "requests"),
     [
-        ({"actions": ["archive", "read"]}, 3),
-        ({"add_labels": ["Old"]}, 3),
+        ({"actions": ["archive", "read"]}, 4),
+        ({"add_labels": ["Old"]}, 4),
         # A gain and a loss are two records of history here, and a page holds 500.
-        ({"actions": ["archive"], "add_labels": ["Old"]}, 3),
+        ({"actions": ["archive"], "add_labels": ["Old"]}, 5),
     ],
 )
 async def test_round_trips_for_400_ids(world, box, google, how, requests):

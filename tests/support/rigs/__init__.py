@@ -16,12 +16,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from mailward.providers.protocol import Mailbox, Sender
+from mailward.providers.protocol import Reader
+from mailward.providers.writes import Sender
 
 
 @dataclass
 class Rig:
-    mailbox: Mailbox
+    mailbox: Reader
     sender: Sender | None
     deliver: Callable[[bytes, datetime], object]
     """Let these bytes arrive in the inbox, unread, at that moment, without using the adapter."""

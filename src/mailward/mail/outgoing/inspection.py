@@ -18,11 +18,9 @@ from mailward.mail.reading import quote_marks as marks
 from mailward.mail.reading.plain import urls_in
 from mailward.mail.reading.quotes import cut_history
 from mailward.mail.text import has_invisible
-from mailward.mail.types import Address, Headers, Part
+from mailward.mail.types import SEND_MARK, Address, Headers, Part
 
-MARK_HEADER = "X-Mailward-Id"
-
-_NOT_CONTENT = {"date", "message-id", "received", "content-transfer-encoding", MARK_HEADER.lower()}
+_NOT_CONTENT = {"date", "message-id", "received", "content-transfer-encoding", SEND_MARK.lower()}
 _QUOTED_LINE = re.compile(r"^ {0,2}>", re.MULTILINE)
 
 

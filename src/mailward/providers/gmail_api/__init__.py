@@ -1,7 +1,7 @@
 """The adapter for Gmail's REST API.
 
 mailbox, sender     the protocol, in Gmail's methods
-reader, cache       what to fetch, and what is known already
+fetcher, cache      what to fetch, and what is known already
 codec               Gmail's JSON and our types
 client, errors      the allowlist, and what each refusal means
 methods             what can be called, and what it costs
@@ -20,7 +20,8 @@ from mailward.providers.gmail_api.methods import SENDER_METHODS, Call, Method, m
 from mailward.providers.gmail_api.sender import ApiSender
 from mailward.providers.gmail_api.transport import Transport
 from mailward.providers.google.requester import Requester
-from mailward.providers.protocol import Mailbox, Sender
+from mailward.providers.protocol import Reader
+from mailward.providers.writes import Sender
 from mailward.store.quota import QuotaUsage
 
 __all__ = ["FEATURES", "open_mailbox", "whose_mailbox"]
@@ -32,7 +33,7 @@ def open_mailbox(
     capabilities: frozenset[Capability],
     settings: Settings,
     usage: QuotaUsage | None = None,
-) -> tuple[Mailbox, Sender | None]:
+) -> tuple[Reader, Sender | None]:
     """Open an account without any I/O. Closing the mailbox closes the sender and `tokens`."""
     gmail, cache = settings.gmail, Cache()
     requester = Requester(tokens, gmail, gmail.units_per_minute, usage or QuotaUsage())

@@ -1,4 +1,4 @@
-"""The Mailbox protocol in terms of Gmail's REST methods."""
+"""Reading and changing a mailbox through Gmail's REST methods."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -12,16 +12,16 @@ from mailward.providers.gmail_api import codec
 from mailward.providers.gmail_api.cache import Cache
 from mailward.providers.gmail_api.client import Client
 from mailward.providers.gmail_api.errors import MalformedId, MissingScope, NotADraft
+from mailward.providers.gmail_api.fetcher import Fetcher
 from mailward.providers.gmail_api.history import read_history
 from mailward.providers.gmail_api.methods import Call, Json, Method, carrying, is_id
-from mailward.providers.gmail_api.reader import Reader
 from mailward.providers.protocol import (
+    Changes,
     Detail,
     Draft,
     DraftRef,
     Feature,
     Fetched,
-    History,
     Page,
     Query,
     Ref,
@@ -78,7 +78,7 @@ class ApiMailbox:
         self.traits = Traits()
         self._client = client
         self._cache = cache
-        self._reader = Reader(client, cache)
+        self._fetcher = Fetcher(client, cache)
 
     async def labels(self) -> Sequence[Label]:
         return await self._client.call(
@@ -105,16 +105,16 @@ class ApiMailbox:
         return await list_page(self._client, Method.THREADS_LIST, read, query, limit, token)
 
     async def get_messages(self, ids: Sequence[str], detail: Detail) -> Fetched[Message]:
-        return await self._reader.messages(ids, detail)
+        return await self._fetcher.messages(ids, detail)
 
     async def get_threads(self, refs: Sequence[ThreadRef], detail: Detail) -> Fetched[Thread]:
-        return await self._reader.threads(refs, detail)
+        return await self._fetcher.threads(refs, detail)
 
     async def get_part(self, message_id: str, part_id: str) -> bytes:
-        return await self._reader.part(message_id, part_id)
+        return await self._fetcher.part(message_id, part_id)
 
     async def get_raw(self, message_id: str) -> bytes:
-        return await self._reader.raw(message_id)
+        return await self._fetcher.raw(message_id)
 
     async def list_drafts(self, query: Query, limit: int, token: str = "") -> Page[DraftRef]:
         unlabelled = replace(query, label_ids=())  # drafts.list takes no labels
@@ -181,13 +181,13 @@ class ApiMailbox:
         except NotADraft:
             raise not_found("draft") from None
 
-    async def marker(self) -> str:
+    async def sync_token(self) -> str:
         return await self._client.call(Call(Method.PROFILE), lambda got: str(got["historyId"]))
 
-    async def changes_since(self, marker: str, apart: bool = False) -> History | None:
-        if not re.fullmatch("[0-9]{1,40}", marker):
+    async def changes_since(self, sync_token: str) -> Changes | None:
+        if not re.fullmatch("[0-9]{1,40}", sync_token):
             return None
-        return await read_history(self._client, marker, apart)
+        return await read_history(self._client, sync_token)
 
     async def relabel(self, ids: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> None:
         if add or remove:

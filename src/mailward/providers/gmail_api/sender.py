@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from mailward.errors import NotFound
 from mailward.lru import Lru
 from mailward.mail.mime.parser import parse_headers
-from mailward.mail.types import SENT
+from mailward.mail.types import SEND_MARK, SENT
 from mailward.providers.gmail_api import codec
 from mailward.providers.gmail_api.cache import Cache
 from mailward.providers.gmail_api.client import Client
@@ -22,7 +22,8 @@ from mailward.providers.gmail_api.methods import (
     require_size,
 )
 from mailward.providers.google.quota import Cost
-from mailward.providers.protocol import SEND_MARK, Query, Ref, SentMatch
+from mailward.providers.protocol import Query, Ref
+from mailward.providers.writes import SentMatch
 
 _SENT = Query(label_ids=(SENT,), spam_and_trash=True)  # no `q`: search lags behind a send
 _CLOCK_SKEW = timedelta(minutes=15)

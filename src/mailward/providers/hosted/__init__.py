@@ -2,7 +2,7 @@
 
 mailbox, sender                   the protocol
 searching, matching, ordering     lists, which messages of a thread match, and in what order
-reading, drafts, relabelling      the work that takes several calls
+fetcher, drafts, relabelling      the work that takes several calls
 messages, outgoing, labels        Google's fields and our types
 calls                             the allowlist, and Google's questions
 transport, errors                 HTTP, and what each refusal means
@@ -19,7 +19,8 @@ from mailward.providers.hosted.searching import MATCH_UNKNOWN
 from mailward.providers.hosted.sender import HostedSender
 from mailward.providers.hosted.tools import mailbox_tools
 from mailward.providers.hosted.transport import Transport
-from mailward.providers.protocol import Ask, Mailbox, Sender
+from mailward.providers.protocol import Ask, Reader
+from mailward.providers.writes import Sender
 from mailward.store.quota import QuotaUsage
 
 __all__ = ["FEATURES", "MATCH_UNKNOWN", "fields_to_send", "open_mailbox"]
@@ -35,7 +36,7 @@ def open_mailbox(
     settings: Settings,
     ask: Ask,
     usage: QuotaUsage | None = None,
-) -> tuple[Mailbox, Sender | None]:
+) -> tuple[Reader, Sender | None]:
     """Open an account without any I/O. Closing the mailbox closes the sender and `tokens`."""
     units = int(settings.gmail.units_per_minute * _UNITS_PER_REST_UNIT)
     requester = Requester(tokens, settings.gmail, units, usage or QuotaUsage())

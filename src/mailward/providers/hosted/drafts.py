@@ -11,9 +11,9 @@ from mailward.mail.mime.parts import is_body
 from mailward.mail.types import Headers
 from mailward.providers.hosted.calls import Caller
 from mailward.providers.hosted.errors import unreadable
+from mailward.providers.hosted.fetcher import Fetcher
 from mailward.providers.hosted.messages import draft_as_message, message_from, raw_in
 from mailward.providers.hosted.outgoing import UNREADABLE_FILES, fields_of, files_would_be_lost
-from mailward.providers.hosted.reading import Reader
 from mailward.providers.hosted.tools import CREATE_DRAFT, GET_DRAFT, UPDATE_DRAFT, Json, Tool
 from mailward.providers.protocol import Detail, Draft, DraftRef
 
@@ -21,13 +21,13 @@ _INSTEAD = "Save a new draft instead, and tell the owner to discard the old one 
 
 
 class Drafts:
-    def __init__(self, caller: Caller, reader: Reader) -> None:
+    def __init__(self, caller: Caller, fetcher: Fetcher) -> None:
         self._caller = caller
-        self._reader = reader
+        self._fetcher = fetcher
 
     async def get(self, draft_id: str) -> Draft:
         data = await self._fetch(draft_id)
-        ref = self._reader.remember_draft(data)
+        ref = self._fetcher.remember_draft(data)
         message = message_from(draft_as_message(data), Detail.HEADERS)
         return Draft(ref, message, raw_in(data) or _stand_in_for(data, message.headers))
 
@@ -36,7 +36,7 @@ class Drafts:
         fields = fields_of(raw, self._caller.address)
         if thread_id and (parent := _parent_of(raw)):
             # Google quotes the message that is named here, so a guess could copy hidden mail.
-            fields["replyToMessageId"] = await self._reader.id_of(parent, thread_id)
+            fields["replyToMessageId"] = await self._fetcher.id_of(parent, thread_id)
             if not fields["replyToMessageId"]:
                 raise NotAllowed(
                     "Mailward cannot tell Google's server which message this draft answers.",
@@ -69,7 +69,7 @@ class Drafts:
         return await self._save(UPDATE_DRAFT, fields | {"draftId": draft_id})
 
     async def _fetch(self, draft_id: str) -> Json:
-        if isinstance(data := await self._reader.draft(draft_id), MailwardError):
+        if isinstance(data := await self._fetcher.draft(draft_id), MailwardError):
             raise data
         return data
 
@@ -82,7 +82,7 @@ class Drafts:
             arguments = {"draftId": saved["id"], "messageFormat": "METADATA_ONLY"}
             looked = await self._caller.attempt(GET_DRAFT, arguments, asking=False)
             saved = saved if isinstance(looked, MailwardError) else looked | saved
-        return self._reader.remember_draft(saved)
+        return self._fetcher.remember_draft(saved)
 
 
 def _parent_of(raw: bytes) -> str:

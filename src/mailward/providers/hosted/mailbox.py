@@ -1,14 +1,13 @@
-"""The Mailbox protocol in terms of the tools of Google's server."""
+"""Reading and changing a mailbox through the tools of Google's server."""
 
 from collections.abc import Mapping, Sequence
 
-from mailward.errors import NotAllowed
 from mailward.mail.types import Address, Alias, Filter, Label, Message, Thread
 from mailward.providers.google.quota import Quota
 from mailward.providers.hosted import labels
 from mailward.providers.hosted.calls import Caller
 from mailward.providers.hosted.drafts import Drafts
-from mailward.providers.hosted.reading import Reader
+from mailward.providers.hosted.fetcher import Fetcher
 from mailward.providers.hosted.relabelling import REQUESTS_PER_MESSAGE, relabel
 from mailward.providers.hosted.searching import Searcher
 from mailward.providers.protocol import (
@@ -17,7 +16,6 @@ from mailward.providers.protocol import (
     DraftRef,
     Feature,
     Fetched,
-    History,
     Page,
     Query,
     Ref,
@@ -56,9 +54,9 @@ class HostedMailbox:
         self.traits = _TRAITS
         self._caller = caller
         self._quota = quota
-        self._reader = Reader(caller)
-        self._searcher = Searcher(caller, self._reader)
-        self._drafts = Drafts(caller, self._reader)
+        self._fetcher = Fetcher(caller)
+        self._searcher = Searcher(caller, self._fetcher)
+        self._drafts = Drafts(caller, self._fetcher)
 
     async def labels(self) -> Sequence[Label]:
         return await labels.list_labels(self._caller)
@@ -76,10 +74,10 @@ class HostedMailbox:
         return await self._searcher.drafts(query, limit, token) if limit > 0 else Page([], token)
 
     async def get_messages(self, ids: Sequence[str], detail: Detail) -> Fetched[Message]:
-        return await self._reader.messages(ids, detail)
+        return await self._fetcher.messages(ids, detail)
 
     async def get_threads(self, refs: Sequence[ThreadRef], detail: Detail) -> Fetched[Thread]:
-        return await self._reader.threads(refs, detail)
+        return await self._fetcher.threads(refs, detail)
 
     async def get_draft(self, draft_id: str) -> Draft:
         return await self._drafts.get(draft_id)
@@ -112,31 +110,3 @@ class HostedMailbox:
 
     async def close(self) -> None:
         await self._caller.transport.close()
-
-    async def get_part(self, message_id: str, part_id: str) -> bytes:
-        raise _lacks("give out attachments")
-
-    async def get_raw(self, message_id: str) -> bytes:
-        raise _lacks("give out mail as a file")
-
-    async def delete_draft(self, draft_id: str) -> None:
-        raise _lacks("delete drafts")
-
-    async def marker(self) -> str:
-        raise _lacks("give a history of changes")
-
-    async def changes_since(self, marker: str, apart: bool = False) -> History | None:
-        raise _lacks("give a history of changes")
-
-    async def delete_label(self, label_id: str) -> None:
-        raise _lacks("delete labels")
-
-    async def delete_messages(self, ids: Sequence[str]) -> None:
-        raise _lacks("delete mail for good")
-
-    async def delete_filter(self, filter_id: str) -> None:
-        raise _lacks("delete filters")
-
-
-def _lacks(ability: str) -> NotAllowed:
-    return NotAllowed(f"Google's hosted server cannot {ability}.", "The owner can use Gmail.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from mailward.errors import Invalid, MailwardError, NotAllowed, NotFound, RateLimited, not_found
 from mailward.mail.types import DRAFT, SPAM, TRASH, Message
 from mailward.providers.hosted.calls import Caller, each
+from mailward.providers.hosted.fetcher import Fetcher
 from mailward.providers.hosted.labels import list_labels
 from mailward.providers.hosted.matching import Candidate, Matcher, loose
 from mailward.providers.hosted.messages import (
@@ -16,7 +17,6 @@ from mailward.providers.hosted.messages import (
     withheld_from,
 )
 from mailward.providers.hosted.ordering import Progress
-from mailward.providers.hosted.reading import Reader
 from mailward.providers.hosted.tools import GET_THREAD, LIST_DRAFTS, SEARCH_THREADS, Json, Tool
 from mailward.providers.protocol import Detail, DraftRef, Page, Query, Ref, ThreadRef
 
@@ -54,9 +54,9 @@ class _Search:
 
 
 class Searcher:
-    def __init__(self, caller: Caller, reader: Reader) -> None:
+    def __init__(self, caller: Caller, fetcher: Fetcher) -> None:
         self._caller = caller
-        self._reader = reader
+        self._fetcher = fetcher
 
     async def threads(self, query: Query, limit: int, token: str) -> Page[ThreadRef]:
         search = await self._prepare(query)
@@ -68,7 +68,7 @@ class Searcher:
             if withheld_from(row) or not row.get("messages"):
                 refs.append(ThreadRef(row["id"]))
                 continue
-            thread = self._reader.remember_thread(row)
+            thread = self._fetcher.remember_thread(row)
             # Google reads a label's name loosely, so it may have matched another label.
             if any(search.admits(message) for message in thread.messages):
                 refs.append(ThreadRef(thread.id, thread.version))
@@ -94,7 +94,7 @@ class Searcher:
     async def drafts(self, query: Query, limit: int, token: str) -> Page[DraftRef]:
         search = await self._prepare(Query(query.text, tuple(set(query.label_ids) - {DRAFT})))
         drafts, next_token, omitted = await self._drafts(search, limit, token, {})
-        return Page([self._reader.remember_draft(draft) for draft in drafts], next_token, omitted)
+        return Page([self._fetcher.remember_draft(draft) for draft in drafts], next_token, omitted)
 
     async def _threads_of_drafts(self, search: _Search, limit: int, token: str) -> Page[ThreadRef]:
         """Google's threads never hold a draft, so these hold nothing else."""
@@ -102,10 +102,10 @@ class Searcher:
         drafts, next_token, omitted = await self._drafts(search, limit, token, view)
         rows: dict[str, list[Json]] = {}
         for draft in drafts:
-            ref = self._reader.remember_draft(draft)
+            ref = self._fetcher.remember_draft(draft)
             if ref.message_id and ref.thread_id:
                 rows.setdefault(ref.thread_id, []).append(draft_as_message(draft))
-        threads = (self._reader.remember_thread({"id": k, "messages": v}) for k, v in rows.items())
+        threads = (self._fetcher.remember_thread({"id": k, "messages": v}) for k, v in rows.items())
         return Page([ThreadRef(it.id, it.version) for it in threads], next_token, omitted)
 
     async def _drafts(

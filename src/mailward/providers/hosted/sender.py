@@ -11,11 +11,12 @@ from mailward.providers.google.errors import TokenRejected
 from mailward.providers.google.quota import Cost
 from mailward.providers.hosted.calls import Caller
 from mailward.providers.hosted.errors import unreadable
+from mailward.providers.hosted.fetcher import Fetcher
 from mailward.providers.hosted.outgoing import fields_to_send
-from mailward.providers.hosted.reading import Reader
 from mailward.providers.hosted.searching import Searcher
 from mailward.providers.hosted.tools import GET_THREAD, LIST_LABELS, SEARCH_THREADS, SEND_MESSAGE
-from mailward.providers.protocol import Detail, Query, Ref, SentMatch
+from mailward.providers.protocol import Detail, Query, Ref
+from mailward.providers.writes import SentMatch
 
 _CLOCK_SKEW = timedelta(minutes=2)
 _LATEST_FILING = timedelta(hours=1)
@@ -24,8 +25,8 @@ _LATEST_FILING = timedelta(hours=1)
 class HostedSender:
     def __init__(self, caller: Caller) -> None:
         self._caller = caller.with_tools(SEND_MESSAGE, SEARCH_THREADS, GET_THREAD, LIST_LABELS)
-        self._reader = Reader(self._caller)
-        self._searcher = Searcher(self._caller, self._reader)
+        self._fetcher = Fetcher(self._caller)
+        self._searcher = Searcher(self._caller, self._fetcher)
 
     def check(self, raw: bytes) -> None:
         fields_to_send(raw, self._caller.address)
@@ -58,7 +59,7 @@ class HostedSender:
             f'to:"{it.email}"' for it in addresses_in(headers, "To")[:1] if '"' not in it.email
         ]
         page = await self._searcher.threads(Query(" ".join(terms), (SENT,), True), 50, "")
-        threads = await self._reader.threads(page.items, Detail.HEADERS)
+        threads = await self._fetcher.threads(page.items, Detail.HEADERS)
         messages = (message for thread in threads.found.values() for message in thread.messages)
         alike = _alike(headers, (it for it in messages if earliest <= it.received <= latest))
         best = min(alike, key=lambda message: abs(message.received - submitted), default=None)

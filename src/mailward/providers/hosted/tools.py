@@ -50,6 +50,6 @@ _OPENED_BY = {
 
 
 def mailbox_tools(capabilities: Collection[Capability], settings: Settings) -> frozenset[Tool]:
-    """What the Mailbox may call. No capability puts `send_message` here."""
+    """Return the tools that the mailbox may call. No capability puts `send_message` here."""
     opened = (_OPENED_BY.get(capability, ()) for capability in capabilities)
     return frozenset(_READING.union(*opened, _LABELLING if settings.processed_label else ()))

@@ -1,4 +1,4 @@
-"""The Mailbox protocol over IMAP."""
+"""Reading a mailbox, saving drafts and labelling over IMAP."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from mailward.config import Settings
 from mailward.errors import not_found
-from mailward.mail.types import DRAFT, Address, Alias, Filter, Label, Message, Thread
+from mailward.mail.types import DRAFT, Address, Alias, Label, Message, Thread
 from mailward.providers.imap import changes, content
 from mailward.providers.imap.changes import impossible
 from mailward.providers.imap.connection import Connection
@@ -24,7 +24,6 @@ from mailward.providers.protocol import (
     DraftRef,
     Feature,
     Fetched,
-    History,
     Page,
     Query,
     Ref,
@@ -200,33 +199,6 @@ class ImapMailbox:
 
     async def close(self) -> None:
         await self._connection.close()
-
-    async def replace_draft(self, draft_id: str, raw: bytes, thread_id: str) -> DraftRef:
-        raise impossible("replace a draft, since that would delete the old one")
-
-    async def delete_draft(self, draft_id: str) -> None:
-        raise impossible("discard a draft")
-
-    async def marker(self) -> str:
-        raise impossible("follow the mailbox's history")
-
-    async def changes_since(self, marker: str, apart: bool = False) -> History | None:
-        raise impossible("follow the mailbox's history")
-
-    async def delete_label(self, label_id: str) -> None:
-        raise impossible("delete a label")
-
-    async def delete_messages(self, ids: Sequence[str]) -> None:
-        raise impossible("delete mail")
-
-    async def filters(self) -> Sequence[Filter]:
-        raise impossible("work with filters")
-
-    async def create_filter(self, rule: Filter) -> Filter:
-        raise impossible("work with filters")
-
-    async def delete_filter(self, filter_id: str) -> None:
-        raise impossible("work with filters")
 
     def _require_fence(self) -> None:
         if not self._label:

@@ -180,7 +180,7 @@ class Composer:
 
     def remember(self, ref: DraftRef, composed: Composed) -> None:
         """Spares reading fifty drafts back, at 60 units each, when they are sent a moment later."""
-        if not self._work.can(Feature.ASKS):  # the hosted server rewrites what it is given
+        if not self._work.mail.traits.rewrites_drafts:
             draft = StoredDraft(ref, composed.raw, composed.parent)
             self._written.put(ref.id, draft, len(composed.raw))
 
@@ -222,7 +222,7 @@ class Composer:
             reply=None if letter.forward else quoted,
             reply_all=letter.reply_all,
             forward=quoted if letter.forward else None,
-            quote=letter.quote and not work.can(Feature.ASKS),
+            quote=letter.quote and not work.mail.traits.rewrites_drafts,
             signature=letter.signature,
             plain_only=letter.plain_only,
             in_reply_to_header=letter.in_reply_to_header,
@@ -276,7 +276,7 @@ class Composer:
             raise Invalid("A message cannot both reply and forward.", "Give one of the two.")
         if letter.in_reply_to or letter.forward or letter.attach_ids or letter.thread_id:
             work.permissions.require(Capability.READ)
-        if letter.sender and not work.can(Feature.ALIASES) and work.can(Feature.ASKS):
+        if letter.sender and work.mail.traits.rewrites_drafts:
             raise NotAllowed("`from` is not possible on this account.", "Leave it out.")
         if letter.attach_ids and not work.can(Feature.ATTACHMENTS):
             raise NotAllowed("`attach_ids` is not possible on this account.", "Leave it out.")

@@ -25,7 +25,8 @@ from mailward.jobs.workspace import Workspace
 from mailward.mail.outgoing.inspection import inspect
 from mailward.policy.capabilities import COMPOSE
 from mailward.policy.recipients import check_recipients
-from mailward.providers.protocol import Feature, Ref, Sender
+from mailward.providers.protocol import Feature, Ref
+from mailward.providers.writes import Sender
 from mailward.services.compose.drafts import Drafts
 
 _SENT_BLOCKS_SECONDS = 600

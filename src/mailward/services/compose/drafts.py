@@ -34,7 +34,7 @@ class Drafts:
         self._letters = letters
 
     def link(self, ref: DraftRef) -> str:
-        if not self._work.can(Feature.RELABEL):  # an IMAP server that is not Gmail
+        if not self._work.mail.traits.web_link:
             return ""
         address, message = quote(self._work.address), quote(ref.message_id, safe="")
         return f"https://mail.google.com/mail/?authuser={address}#drafts?compose={message}"

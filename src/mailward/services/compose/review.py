@@ -11,7 +11,7 @@ from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.headers import is_auto_reply, sender_of, subject_of
 from mailward.mail.outgoing.inspection import Outgoing, inspect
 from mailward.mail.types import DRAFT, SENT
-from mailward.providers.protocol import Detail, Feature, ThreadRef
+from mailward.providers.protocol import Detail, ThreadRef
 from mailward.services.compose.composer import Parent, newcomers
 from mailward.view.fence import require_all
 from mailward.view.queries import Search
@@ -76,8 +76,8 @@ class SendReviewer:
     async def _look_up(
         self, everyone: set[str], steps: Sequence[Step]
     ) -> tuple[set[str], Mapping[int, str]]:
-        if self._work.can(Feature.ASKS) and len(everyone) > _MAX_SHOWN_WITH_PARENT:
-            raise TimeoutError  # the hosted server allows only 21 searches a minute
+        if not self._work.mail.traits.lists_are_cheap and len(everyone) > _MAX_SHOWN_WITH_PARENT:
+            raise TimeoutError  # a search for each address would cost too much
         asked = sorted(everyone)[:_MAX_LOOKED_UP]
         known = await asyncio.gather(*map(self._work.mail.has_written_to, asked))
         familiar = {address for address, written in zip(asked, known, strict=True) if written}

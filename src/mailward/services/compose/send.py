@@ -13,9 +13,10 @@ from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
 from mailward.jobs.workspace import Workspace
 from mailward.mail.composing import stamp
+from mailward.mail.types import SEND_MARK
 from mailward.plural import counted
 from mailward.policy.recipients import all_trusted, check_recipients
-from mailward.providers.protocol import SEND_MARK, Sender
+from mailward.providers.writes import Sender
 from mailward.services.compose.composer import Composed, Composer, ComposeRequest, newcomers
 from mailward.services.compose.delivery import Delivery, require_no_twin, require_not_rejected
 from mailward.services.compose.drafts import Drafts

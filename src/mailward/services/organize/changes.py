@@ -12,7 +12,6 @@ from mailward.jobs.records import BY_RULES, Job, JobKind, NewStep, Phase, StepSt
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
 from mailward.jobs.workspace import Workspace
-from mailward.providers.protocol import Feature
 from mailward.services.organize.diffs import unrecorded
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.relabeller import Relabeller
@@ -50,11 +49,10 @@ class Organizing:
             raise Invalid(f"Give 1 to {MAX_CHANGES} changes.", "Group mail by what is done to it.")
         preview = preview or work.rules().dry_run
         # All that the change needs to know is asked in one round trip.
-        relabellings, selections, alerts, marker = await asyncio.gather(
+        relabellings, selections, alerts = await asyncio.gather(
             asyncio.gather(*map(self.selector.relabelling, changes)),
             asyncio.gather(*map(self.selector.select, changes)),
             self._alerts_in_advance(),
-            self._relabeller.marker(),
         )
         planned: list[Planned] = []
         not_found: list[str] = []
@@ -76,7 +74,6 @@ class Organizing:
             omitted=dict(omitted),
             queries=[change.query for change in changes if change.query],
             by_id=sum(len(selected.ids) for selected in selections if not selected.search),
-            marker="" if preview else marker,
         )
         return Plan(job, await self._census(selections) if preview else None)
 
@@ -184,12 +181,12 @@ class Organizing:
 
     async def _alerts_in_advance(self) -> set[str] | None:
         """Listed before they are known to be needed, except where a search is dear."""
-        return None if self._work.can(Feature.ASKS) else await self._list_alerts()
+        return await self._list_alerts() if self._work.mail.traits.lists_are_cheap else None
 
     async def _alerts_among(self, ids: set[str]) -> set[str]:
         if not ids:
             return set()
-        if self._work.can(Feature.ASKS) and len(ids) <= FEW:
+        if not self._work.mail.traits.lists_are_cheap and len(ids) <= FEW:
             return set((await self.selector.by_id(list(ids))).alerts)
         return await self._list_alerts()
 

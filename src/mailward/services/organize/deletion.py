@@ -12,7 +12,8 @@ from mailward.jobs.worker import Run, retry_on_quota
 from mailward.jobs.workspace import Workspace
 from mailward.plural import counted
 from mailward.policy.capabilities import LABELS
-from mailward.providers.protocol import Detail
+from mailward.providers.protocol import Detail, supported
+from mailward.providers.writes import Deleter
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.review import SAMPLE, draw
 from mailward.view.fence import require_all
@@ -104,7 +105,7 @@ class Deletion:
             deleted = 1 if label_id else len(ids)
         if label_id:
             with suppress(NotFound):
-                await mail.unfenced("Deleting a label").delete_label(label_id)
+                await supported(mail.unfenced("Deleting a label"), Deleter).delete_label(label_id)
         elif ids:
             await mail.delete_messages(ids)
         with self._work.store.database.transaction():

@@ -13,7 +13,13 @@ from mailward.jobs.worker import Run
 from mailward.jobs.workspace import Workspace
 from mailward.mail.controls import reveal_controls
 from mailward.mail.types import Criteria, Filter
-from mailward.providers.protocol import Feature, Mailbox
+from mailward.providers.protocol import (
+    Feature,
+    FilterReader,
+    Reader,
+    supported,
+)
+from mailward.providers.writes import Deleter, FilterWriter
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.relabeller import relabelling_of
 from mailward.services.organize.review import in_words, names_in
@@ -38,7 +44,7 @@ class Filters:
         self._selector = selector
 
     async def all(self) -> list[NamedFilter]:
-        rules = await self._mailbox().filters()
+        rules = await supported(self._mailbox(), FilterReader).filters()
         names = await self._labels.names(each for rule in rules for each in rule.add + rule.remove)
         named = []
         for rule in rules:
@@ -47,7 +53,7 @@ class Filters:
         return named
 
     async def get(self, filter_id: str) -> Filter:
-        for rule in await self._mailbox().filters():
+        for rule in await supported(self._mailbox(), FilterReader).filters():
             if rule.id == filter_id:
                 return rule
         raise not_found("filter")
@@ -64,7 +70,9 @@ class Filters:
         reach = self._work.read_query(_as_query(criteria)).reach
         how = await self._selector.relabelling(change)
         await self._check_labels(how)
-        twin = _same(await mailbox.filters(), Filter(criteria, how.add, how.remove))
+        twin = _same(
+            await supported(mailbox, FilterReader).filters(), Filter(criteria, how.add, how.remove)
+        )
         if twin and not how.create:
             return self._maker_of(twin)
         staged = self._stage(
@@ -83,7 +91,7 @@ class Filters:
         self._work.stop_if_paused()
         journal = Journal(self._work, "Delete a filter", "filters")
         with journal.entry(DELETE, asdict(rule)):
-            await mailbox.delete_filter(filter_id)
+            await supported(mailbox, Deleter).delete_filter(filter_id)
         return journal.job, rule
 
     async def undo(self, step: Step) -> bool:
@@ -91,13 +99,13 @@ class Filters:
         rule = _rule(facts)
         if facts["act"] == DELETE:
             if possible := await self._can_come_back(facts):
-                await mailbox.create_filter(rule)
+                await supported(mailbox, FilterWriter).create_filter(rule)
             return possible
         # Found by what it does: a filter that was deleted and brought back has a new id.
-        twin = _same(await mailbox.filters(), rule)
+        twin = _same(await supported(mailbox, FilterReader).filters(), rule)
         if twin is None or not self._work.can(Feature.DELETE_FILTER):
             return False
-        await mailbox.delete_filter(twin.id)
+        await supported(mailbox, Deleter).delete_filter(twin.id)
         return True
 
     def hiding_filter_deleted(self, job: Job) -> Step | None:
@@ -150,7 +158,9 @@ class Filters:
 
     async def _can_come_back(self, deleted: Facts) -> bool:
         rule = _rule(deleted)
-        if deleted["forward"] or _same(await self._mailbox().filters(), rule):
+        if deleted["forward"] or _same(
+            await supported(self._mailbox(), FilterReader).filters(), rule
+        ):
             return False
         return {label.id for label in await self._labels.all()}.issuperset(rule.add + rule.remove)
 
@@ -158,10 +168,10 @@ class Filters:
         mailbox = self._mailbox()
         made = [(await self._labels.ensure(name)).id for name in step.facts["create"]]
         rule = _rule({**step.facts, "made": made})
-        twin = _same(await mailbox.filters(), rule)
+        twin = _same(await supported(mailbox, FilterReader).filters(), rule)
         with run.claim(step, made=made):
             ours = twin is None or step.state is StepState.UNKNOWN
-        rule = twin or await mailbox.create_filter(rule)
+        rule = twin or await supported(mailbox, FilterWriter).create_filter(rule)
         # A filter that the owner has made meanwhile is not for undo to delete.
         with self._work.store.database.transaction():
             run.record(step, StepState.DONE, filter_id=rule.id, undone=not ours)
@@ -190,7 +200,7 @@ class Filters:
     def _facts(self, job: Job) -> Facts:
         return self._work.jobs.steps(job)[0].facts
 
-    def _mailbox(self, *features: Feature) -> Mailbox:
+    def _mailbox(self, *features: Feature) -> Reader:
         self._work.permissions.require(Capability.FILTERS, *features)
         return self._work.mail.unfenced("Working with filters")
 

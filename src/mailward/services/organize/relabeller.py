@@ -7,8 +7,7 @@ history, the labels are read before and after.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mailward import clock
-from mailward.jobs.records import BY_RULES, Facts, Job, Step, StepState
+from mailward.jobs.records import Facts, Step, StepState
 from mailward.jobs.worker import Run, retry_on_quota
 from mailward.jobs.workspace import Workspace
 from mailward.providers.protocol import Detail, Feature
@@ -22,9 +21,7 @@ from mailward.services.organize.diffs import (
 )
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.selection import PLACES, LabelChange
-from mailward.view.fence import PAGE, require_all
-
-_FRESH_SECONDS = 2
+from mailward.view.fence import require_all
 
 
 def relabelling_of(step: Step) -> LabelChange:
@@ -36,14 +33,14 @@ class Relabeller:
     def __init__(self, work: Workspace, labels: Labels) -> None:
         self._work = work
         self._labels = labels
-        self.chunk = 20 if work.can(Feature.ASKS) else 1000  # the hosted server takes one at a time
+        self.chunk = work.mail.traits.write_batch
 
     async def marker(self) -> str:
-        return await self._work.directory.marker() if self._work.can(Feature.HISTORY) else ""
+        return await self._work.mail.sync_token() if self._work.can(Feature.HISTORY) else ""
 
     async def apply(self, run: Run) -> None:
         """Safe to run again after a crash. It keeps the item's count of changed messages."""
-        work, marker = self._work, _fresh_marker(run.job)
+        work, marker = self._work, ""
         steps = run.open_steps()
         done = [step for step in work.jobs.steps(run.job) if step.state is StepState.DONE]
         net, unknown = journalled(done), unrecorded(done)
@@ -67,10 +64,7 @@ class Relabeller:
         written = set(facts["ids"]) - set(facts["passed_over"])
         # Mail that enters one place leaves the other two. Whatever else happened is not our doing.
         left = PLACES.difference(facts["adding"]) if PLACES.intersection(facts["adding"]) else ()
-        apart = bool(facts["adding"] and (facts["remove"] or left)) and len(written) > PAGE // 2
-        history = await retry_on_quota(
-            lambda: self._work.mail.changes_since(facts["marker"], apart)
-        )
+        history = await retry_on_quota(lambda: self._work.mail.changes_since(facts["marker"]))
         if history is None:
             # The intent is no stand-in: undoing it could bin mail that was never in the bin.
             return {"diff": {}, "unrecorded": len(written)}, ""
@@ -79,7 +73,7 @@ class Relabeller:
         diff = combined(
             (each, dict(labels.items() & possible)) for each, labels in happened.items()
         )
-        return {"diff": diff}, history.marker
+        return {"diff": diff}, history.sync_token
 
     async def labels_now(self, ids: Sequence[str]) -> dict[str, list[str]]:
         async def fetch() -> dict[str, list[str]]:
@@ -121,9 +115,3 @@ class Relabeller:
                 diff[message_id] = as_difference(new - old, old - new)
                 after[message_id] = sorted(new)
         return {"diff": diff, "after": after, "before": {}}
-
-
-def _fresh_marker(job: Job) -> str:
-    """The marker from planning saves a round trip, where nothing can have come in between."""
-    at_once = job.approver == BY_RULES and clock.now() - job.created < _FRESH_SECONDS
-    return str(job.facts.get("marker", "")) if at_once else ""

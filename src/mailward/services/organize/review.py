@@ -11,7 +11,7 @@ from mailward.jobs.review import Review, sample_table
 from mailward.jobs.workspace import Workspace
 from mailward.mail.types import INBOX, SPAM, STARRED, TRASH, UNREAD
 from mailward.plural import counted
-from mailward.providers.protocol import Detail, Feature
+from mailward.providers.protocol import Detail
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.relabeller import relabelling_of
 from mailward.services.organize.selection import PLACES, LabelChange
@@ -97,7 +97,7 @@ async def review_change(work: Workspace, labels: Labels, job: Job) -> Review:
         details += [f"Found by the search: {' '.join(query.split())}" for query in queries]
         if by_id := job.facts.get("by_id"):
             details.append(f"Picked by the assistant, with no search: {counted(by_id, 'message')}")
-    if work.can(Feature.ASKS) and any(SPAM in how.add for _, how in groups):
+    if not work.mail.traits.reads_spam and any(SPAM in how.add for _, how in groups):
         details.append("Mailward cannot undo a move to Spam here. Gmail empties it after 30 days.")
     elif any(how.bins for _, how in groups):
         details.append("Gmail empties Trash and Spam after 30 days. Until then this can be undone.")

@@ -129,7 +129,7 @@ class Selector:
             if add & BINS:
                 self._work.permissions.require(Capability.ORGANIZE, Feature.TRASH)
             remove -= BINS
-        if self._work.can(Feature.ASKS) and INBOX in add:
+        if not self._work.mail.traits.reads_spam and INBOX in add:
             remove.discard(SPAM)  # spam cannot be read there, so the journal would miss it
         return LabelChange(tuple(sorted(add)), tuple(sorted(remove)), tuple(create.values()))
 

@@ -118,7 +118,7 @@ class Undo:
         made = journalled(steps)
         total = len(made) + unrecorded(steps)
         spammed = any(labels.get(SPAM) for labels in made.values())
-        note = _SPAM_STAYS if spammed and self._work.can(Feature.ASKS) else ""
+        note = _SPAM_STAYS if spammed and not self._work.mail.traits.reads_spam else ""
         restoring = self._latest_undo(job)
         if restoring is None or restoring.phase is Phase.CLOSED:
             # What was skipped may be possible now that a later change has been undone.

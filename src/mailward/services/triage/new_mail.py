@@ -15,7 +15,7 @@ from mailward.errors import MailwardError, NotFound
 from mailward.jobs.workspace import Workspace
 from mailward.mail.types import DRAFT, SENT, SPAM, TRASH
 from mailward.policy.label_names import find_label
-from mailward.providers.protocol import Detail, Feature, History, Ref, ThreadRef
+from mailward.providers.protocol import Changes, Detail, Feature, Ref, ThreadRef
 from mailward.services.cursors import stale_cursor
 from mailward.services.organize.labels import Labels
 from mailward.services.read.summaries import ThreadSummaries, ThreadSummary
@@ -32,12 +32,12 @@ class SyncCursor:
     """The queue is the backlog, which is the mail since a time, and then the history's arrivals."""
 
     since: int
-    marker: str = ""  # a point in the mailbox's history
+    sync_token: str = ""  # a point in the mailbox's history
     last: str = ""  # the id of the last message in the queue that was dealt with
-    backlog: bool = True  # False: all before `marker` is done, and `since` is only a fallback
+    backlog: bool = True  # False: all before `sync_token` is done, and `since` is only a fallback
 
     def __str__(self) -> str:
-        return f"{'b' if self.backlog else ''}{self.since}.{self.marker}.{self.last}"
+        return f"{'b' if self.backlog else ''}{self.since}.{self.sync_token}.{self.last}"
 
     @classmethod
     def parse(cls, cursor: str) -> "SyncCursor":
@@ -110,22 +110,22 @@ class Arrivals:
         # Under a fence, mail of any age may be labelled into view.
         since = start.since if self._work.mail.label else max(start.since, now - DAY)
         if history:
-            caught_up = SyncCursor(since, history.marker, backlog=False)
+            caught_up = SyncCursor(since, history.sync_token, backlog=False)
         else:
             caught_up = SyncCursor(since, last=queue.refs[-1].id if queue.refs else "")
         return Arrived(marked, start, caught_up, complete=True)
 
-    async def _history(self, start: SyncCursor) -> tuple[SyncCursor, History | None]:
-        """With no marker, or one too old, the queue starts afresh from its time."""
+    async def _history(self, start: SyncCursor) -> tuple[SyncCursor, Changes | None]:
+        """With no sync_token, or one too old, the queue starts afresh from its time."""
         work = self._work
         if not work.can(Feature.HISTORY):
             return replace(start, backlog=True), None
-        if start.marker and (history := await work.mail.changes_since(start.marker)):
+        if start.sync_token and (history := await work.mail.changes_since(start.sync_token)):
             return start, history
-        marker = await work.directory.marker()
-        return SyncCursor(start.since, marker), History([], marker)
+        sync_token = await work.mail.sync_token()
+        return SyncCursor(start.since, sync_token), Changes([], sync_token)
 
-    async def _queue(self, start: SyncCursor, history: History | None, search: Search) -> _Queue:
+    async def _queue(self, start: SyncCursor, history: Changes | None, search: Search) -> _Queue:
         backlog, recent, processed = await asyncio.gather(
             self._backlog(start, search),
             self._recent(start, history, search),
@@ -163,7 +163,7 @@ class Arrivals:
             theirs.sort(key=lambda ref: uids.get(ref.id, 0))
         return _Queue(theirs, {ref.id for ref in hits.refs})
 
-    async def _recent(self, start: SyncCursor, history: History | None, search: Search) -> _Queue:
+    async def _recent(self, start: SyncCursor, history: Changes | None, search: Search) -> _Queue:
         work, events = self._work, history.events if history else ()
         fence = set(await work.mail.label_ids())
         # Old mail is new to the model once the owner puts it inside the fence or rescues it.
@@ -196,7 +196,7 @@ class Arrivals:
         if not (name and (label := find_label(await self._labels.all(), name))):
             return set()
         # Only a history brings up mail from before the window.
-        search = Search() if start.marker else Search(after_term(start.since))
+        search = Search() if start.sync_token else Search(after_term(start.since))
         return {
             ref.id for ref in (await self._work.guarded_search.messages(search, [label.id])).refs
         }

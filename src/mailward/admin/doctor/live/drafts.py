@@ -15,7 +15,8 @@ from mailward.mail.mime.parts import attachments_of
 from mailward.mail.outgoing.inspection import inspect
 from mailward.mail.types import Address, Alias, File
 from mailward.policy.capabilities import COMPOSE
-from mailward.providers.protocol import Detail, Feature, Query
+from mailward.providers.protocol import Detail, Feature, FileReader, Query, supported
+from mailward.providers.writes import Deleter, DraftEditor, DraftWriter
 
 _FILE = File("test.bin", "application/octet-stream", bytes(range(256)))
 _REVISED = "Revised."
@@ -32,7 +33,7 @@ async def _saved(trial: LiveRun) -> None:
     made = trial.made
     made.may_have_draft = True
     try:
-        made.draft = await trial.mailbox.create_draft(_raw(trial, TEXT), "")
+        made.draft = await supported(trial.mailbox, DraftWriter).create_draft(_raw(trial, TEXT), "")
     except MailwardError as error:
         made.may_have_draft = isinstance(error, AnswerLost)
         raise
@@ -46,7 +47,7 @@ async def _attachment(trial: LiveRun) -> None:
     root = (await trial.message(message_id, Detail.FULL)).root
     files = attachments_of(root) if root else []
     expect([each.filename for each in files] == [_FILE.name], "The file was not listed.")
-    data = await trial.mailbox.get_part(message_id, files[0].id)
+    data = await supported(trial.mailbox, FileReader).get_part(message_id, files[0].id)
     expect(data == _FILE.data, "The bytes came back changed.")
 
 
@@ -62,7 +63,9 @@ async def _searched(trial: LiveRun) -> None:
 
 async def _revised(trial: LiveRun) -> None:
     old = needing(trial.made.draft, "draft")
-    new = await trial.mailbox.replace_draft(old.id, _raw(trial, f"{TEXT} {_REVISED}"), "")
+    new = await supported(trial.mailbox, DraftEditor).replace_draft(
+        old.id, _raw(trial, f"{TEXT} {_REVISED}"), ""
+    )
     trial.made.draft = new
     stored = await trial.mailbox.get_draft(new.id)
     expect(_REVISED in inspect(stored.raw).text, "The old text was still there.")
@@ -72,7 +75,7 @@ async def _revised(trial: LiveRun) -> None:
 
 async def _deleted(trial: LiveRun) -> None:
     draft = needing(trial.made.draft, "draft")
-    await trial.mailbox.delete_draft(draft.id)
+    await supported(trial.mailbox, Deleter).delete_draft(draft.id)
     try:
         await trial.mailbox.get_draft(draft.id)
     except NotFound:

@@ -4,14 +4,15 @@ from mailward.admin.doctor.live.trial import LiveRun, Mismatch, Probe, expect, n
 from mailward.errors import AnswerLost, Conflict, MailwardError
 from mailward.mail.types import INBOX, TRASH, Label
 from mailward.policy.capabilities import MODIFY
-from mailward.providers.protocol import Detail, Feature, Query
+from mailward.providers.protocol import Detail, Feature, Query, supported
+from mailward.providers.writes import Labeler
 
 
 async def _created(trial: LiveRun) -> None:
     made = trial.made
     made.may_have_label = True
     try:
-        made.label = await trial.mailbox.save_label(Label("", trial.title))
+        made.label = await supported(trial.mailbox, Labeler).save_label(Label("", trial.title))
     except MailwardError as error:
         made.may_have_label = isinstance(error, AnswerLost)
         raise
@@ -22,7 +23,7 @@ async def _created(trial: LiveRun) -> None:
 async def _duplicate(trial: LiveRun) -> None:
     needing(trial.made.label, "label")
     try:
-        await trial.mailbox.save_label(Label("", trial.title.lower()))
+        await supported(trial.mailbox, Labeler).save_label(Label("", trial.title.lower()))
     except Conflict:
         return
     raise Mismatch("A second label was made.")
@@ -35,7 +36,7 @@ async def _is_listed(trial: LiveRun, query: Query) -> bool:
 
 async def _applied(trial: LiveRun) -> None:
     label, mail = needing(trial.made.label, "label"), needing(trial.made.mail_id, "mail")
-    await trial.mailbox.relabel([mail], [label.id], [])
+    await supported(trial.mailbox, Labeler).relabel([mail], [label.id], [])
     expect(label.id in (await trial.message(mail, Detail.LABELS)).labels, "It did not stay on.")
     by_label = Query(label_ids=(label.id,))
     expect(await trial.soon(lambda: _is_listed(trial, by_label)), "The list lacked the mail.")
@@ -45,7 +46,7 @@ async def _applied(trial: LiveRun) -> None:
 
 async def _trashed(trial: LiveRun) -> None:
     made, mail = trial.made, needing(trial.made.mail_id, "mail")
-    await trial.mailbox.relabel([mail], [TRASH], [INBOX])
+    await supported(trial.mailbox, Labeler).relabel([mail], [TRASH], [INBOX])
     made.mail_in_trash = TRASH in (await trial.message(mail, Detail.LABELS)).labels
     expect(made.mail_in_trash, "It did not go to Trash.")
 
@@ -54,7 +55,7 @@ async def _trashed(trial: LiveRun) -> None:
 
     expect(await trial.soon(hidden), "It was still listed.")
     made.mail_in_trash = False
-    await trial.mailbox.relabel([mail], [INBOX], [TRASH])
+    await supported(trial.mailbox, Labeler).relabel([mail], [INBOX], [TRASH])
     labels = (await trial.message(mail, Detail.LABELS)).labels
     expect(labels & {INBOX, TRASH} == {INBOX}, "It did not come back to the inbox.")
 

@@ -15,9 +15,15 @@ from mailward.errors import Conflict, Unavailable
 from mailward.jobs.records import Job, Phase, StepState
 from mailward.mail.mime.headers import addresses_in, subject_of
 from mailward.mail.mime.parser import parse_headers
-from mailward.mail.types import SENT
+from mailward.mail.types import SEND_MARK, SENT
 from mailward.policy.capabilities import SEND
-from mailward.providers.protocol import SEND_MARK, Detail, Feature, Query
+from mailward.providers.protocol import (
+    Detail,
+    Feature,
+    History,
+    Query,
+    supported,
+)
 from mailward.services.compose.composer import ComposeRequest
 
 _LINK = "https://example.com/?page=41"  # decoded twice, "=41" would become "A"
@@ -27,7 +33,7 @@ async def _sent(trial: LiveRun) -> None:
     made, services = trial.made, trial.services
     services.engine.require_channel("terminal")
     if Feature.HISTORY in trial.mailbox.features:
-        made.marker = await trial.mailbox.marker()
+        made.sync_token = await supported(trial.mailbox, History).sync_token()
     body = f"{TEXT}\n\n{_LINK}"
     letter = ComposeRequest(
         to=[trial.account.address], subject=trial.title, body=body, signature=False
@@ -106,7 +112,7 @@ async def _in_history(trial: LiveRun) -> None:
     mail = needing(trial.made.mail_id, "mail")
 
     async def recorded() -> bool:
-        history = await trial.mailbox.changes_since(trial.made.marker)
+        history = await supported(trial.mailbox, History).changes_since(trial.made.sync_token)
         return bool(history and any(it.arrived and it.ref.id == mail for it in history.events))
 
     expect(await trial.soon(recorded), "The history lacked it.")

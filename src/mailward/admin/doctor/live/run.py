@@ -118,7 +118,7 @@ def _acts(trial: LiveRun) -> list[str]:
         acts.append(f"Show you one test mail to yourself, and send it if you approve. {end}")
     if can(MODIFY, Feature.RELABEL):
         acts.append(f"Make a test label, {fate(can(MODIFY, Feature.DELETE_FOREVER))}.")
-    if can(READONLY, Feature.ASKS):
+    if can(READONLY) and trial.mailbox.traits.asks_owner:
         acts.append("Put Google's own questions to you.")
     return acts
 

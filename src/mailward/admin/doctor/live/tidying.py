@@ -9,7 +9,8 @@ from mailward.errors import MailwardError, NotFound
 from mailward.jobs.records import JobKind
 from mailward.mail.types import INBOX, TRASH
 from mailward.policy.capabilities import MODIFY
-from mailward.providers.protocol import Feature
+from mailward.providers.protocol import Feature, supported
+from mailward.providers.writes import Deleter, Labeler
 
 
 async def tidy(trial: LiveRun, report: Callable[[Finding], None]) -> None:
@@ -34,14 +35,14 @@ async def _draft(trial: LiveRun) -> None:
     made = trial.made
     if made.may_have_draft and made.draft and Feature.DELETE_DRAFT in trial.mailbox.features:
         with suppress(NotFound):
-            await trial.mailbox.delete_draft(made.draft.id)
+            await supported(trial.mailbox, Deleter).delete_draft(made.draft.id)
         made.may_have_draft = False
 
 
 async def _mail(trial: LiveRun) -> None:
     made = trial.made
     if made.mail_id and not made.mail_in_trash and trial.has_scope(MODIFY):
-        await trial.mailbox.relabel([made.mail_id], [TRASH], [INBOX])
+        await supported(trial.mailbox, Labeler).relabel([made.mail_id], [TRASH], [INBOX])
         made.mail_in_trash = True
 
 
@@ -50,7 +51,7 @@ async def _label(trial: LiveRun) -> None:
     if trial.made.may_have_label and Feature.DELETE_FOREVER in trial.mailbox.features:
         for label in await trial.mailbox.labels():
             if label.name.lower() == trial.title.lower():
-                await trial.mailbox.delete_label(label.id)
+                await supported(trial.mailbox, Deleter).delete_label(label.id)
         trial.made.may_have_label = False
 
 

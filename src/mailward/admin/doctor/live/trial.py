@@ -12,7 +12,7 @@ from mailward.jobs.records import Job
 from mailward.mail.outgoing.bodies import contents_of
 from mailward.mail.types import Label, Message
 from mailward.policy.capabilities import READONLY, covers
-from mailward.providers.protocol import Detail, DraftRef, Feature, Mailbox
+from mailward.providers.protocol import Detail, DraftRef, Feature, Reader
 from mailward.services.account import AccountServices
 
 T = TypeVar("T")
@@ -45,14 +45,14 @@ class Made:
     mail_id: str = ""
     mail_in_trash: bool = False
     staged: bytes = b""
-    marker: str = ""
+    sync_token: str = ""
 
 
 @dataclass
 class LiveRun:
     account: Account
     settings: Settings
-    mailbox: Mailbox  # it cannot send
+    mailbox: Reader  # it cannot send
     services: AccountServices  # for its outbox
     decide: Callable[[Job], Awaitable[Job]]
     tag: str = field(default_factory=lambda: f"t{secrets.token_hex(4)}")

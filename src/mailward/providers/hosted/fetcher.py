@@ -26,7 +26,7 @@ T = TypeVar("T")
 _REMEMBERED = 2000
 
 
-class Reader:
+class Fetcher:
     def __init__(self, caller: Caller) -> None:
         self._caller = caller
         self._threads: Lru[tuple[str, str], Thread] = Lru(_REMEMBERED)

@@ -42,7 +42,7 @@ _THREAD_FORMATS = {
 _MAX_SEPARATE_BODIES = 3
 
 
-class Reader:
+class Fetcher:
     def __init__(self, client: Client, cache: Cache) -> None:
         self._client = client
         self._cache = cache

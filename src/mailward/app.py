@@ -1,7 +1,7 @@
 """Puts settings, providers, gates and services together."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from mailward.admin.owner import OwnerService
@@ -19,7 +19,6 @@ from mailward.policy.capabilities import Permissions
 from mailward.providers.factory import Password, open_mailbox
 from mailward.providers.protocol import Feature, Question, UidLookup
 from mailward.services.account import AccountServices
-from mailward.services.read.attachments import text_of
 from mailward.services.router import AccountRouter
 from mailward.store import Store
 from mailward.store.cipher import Cipher
@@ -52,7 +51,8 @@ class App:
         self.settings = SettingsSource(home.config, options.defaults, options.overrides)
         self.settings.current()  # a broken file stops the program here
         self.store = Store(home)
-        self.jobs = JobTable(self._job_database(), Cipher(self.accounts.data_key))
+        self.cipher = Cipher(self.accounts.data_key)
+        self.jobs = JobTable(self._job_database(), self.cipher)
         self.owner = OwnerService(self.store, self.jobs, self.services)
         self.announce: Announce = _tell_no_one
         self._grants: dict[str, Grant] = {}  # of the accounts served, as they were at the start
@@ -97,7 +97,13 @@ class App:
         key, usage = self._key(account), self.store.quota(address)
         mailbox, sender = open_mailbox(account, key, granted, fixed, ask, usage)
         fence, redactor = MailView(mailbox, grant.fence, rules, own), Redactor(rules, own)
-        guarded_search = GuardedSearch(mailbox, fence, redactor, text_of)
+        budgets = Budgets(ledger, rules)
+
+        def charge(terms: Collection[str]) -> None:
+            digests = [self.cipher.digest(address, term) for term in terms]
+            budgets.spend_on_new("search_terms", digests)
+
+        guarded_search = GuardedSearch(fence, redactor, charge)
         work = Workspace(
             address=address,
             granted=Permissions(allowed, account.scopes, mailbox.features),
@@ -118,7 +124,7 @@ class App:
             store=self.store,
             jobs=self.jobs,
             ledger=ledger,
-            budgets=Budgets(ledger, rules),
+            budgets=budgets,
             own=own,
         )
         services = AccountServices(work, sender, self.home, announce)

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailward.errors import Invalid
+from mailward.mail.query import parse, render
 from mailward.practice.errors import Refusal
 from mailward.practice.mailbox import Mailbox
 from mailward.view.queries import QueryScope, query_value, read_query
@@ -74,3 +75,28 @@ def test_a_value_out_of_a_mail_stays_one_term(boxes, text):
     search = read_query(f"from:{query_value(text)} in:inbox", UTC)
     assert not search.spam_and_trash and not search.names_a_day
     assert "b@example.org" not in senders(boxes[0], search.text)
+
+
+@given(QUERIES | st.text())
+def test_what_is_sent_parses_to_the_tree_that_was_judged(text):
+    if accepted(text):
+        assert parse(render(parse(text))) == parse(text)
+
+
+@pytest.mark.parametrize(
+    ("typed", "sent"),
+    [
+        ("from: ana", "from:ana"),
+        ("From:(a|b) -(-c)", "(from:a OR from:b) c"),
+        ("{a b} +c “d e”", '(a OR b) "c" "d e"'),
+        ("Re: Invoice - March, note: 10:30", '"Re:" Invoice March, "note:" "10:30"'),
+        ("a AROUND 3 b", "a AROUND 3 b"),
+    ],
+)
+def test_a_query_is_sent_in_one_plain_form(typed, sent):
+    assert read_query(typed, UTC).text == sent
+
+
+@pytest.mark.parametrize("text", ["()", "(OR a)", "a OR", "subject:", "(a}", "(" * 40 + ")" * 40])
+def test_a_query_with_a_part_missing_is_refused(text):
+    assert accepted(text) is None

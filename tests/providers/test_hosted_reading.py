@@ -198,7 +198,7 @@ def test_any_query_is_parsed_or_refused(text):
         assert callable(Matcher(text, "me@example.com").test)
 
 
-@pytest.mark.parametrize("text", ["(" * 500 + ")" * 500, "-" * 500 + "a", "a:" * 500 + "b"])
+@pytest.mark.parametrize("text", ["(" * 500 + ")" * 500, "-" * 500 + "a", "a:(" * 500 + ")" * 500])
 def test_deep_queries_are_refused(text):
     with pytest.raises(Invalid):
         Matcher(text, "me@example.com")

@@ -200,6 +200,7 @@ class LimitSettings(_Table):
     labels: _Limit = Limit(50, 500)
     filters: _Limit = Limit(20, 200)
     pairing: _Limit = Limit(50, 500)
+    search_terms: _Limit = Limit(1000)
 
 
 class FileSettings(_Table):

@@ -1,6 +1,6 @@
 """The owner's rolling limits. Called inside the transaction that starts the work."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -10,7 +10,9 @@ from mailward.errors import LimitReached
 from mailward.store.database import DAY
 from mailward.store.usage import Ledger
 
-Family = Literal["send", "drafts", "modify", "delete", "labels", "filters", "pairing"]
+Family = Literal[
+    "send", "drafts", "modify", "delete", "labels", "filters", "pairing", "search_terms"
+]
 _WINDOWS = {"day": DAY, "month": 30 * DAY}
 
 
@@ -46,6 +48,11 @@ class Budgets:
     def spend(self, family: Family, amount: int, item: str = "") -> None:
         self.check(family, amount)
         self._ledger.spend(family, amount, item)
+
+    def spend_on_new(self, family: Family, keys: Collection[str]) -> None:
+        """Charge one for each of `keys` that has not been charged in the last day."""
+        with self._ledger.new_keys(family, keys, clock.now() - DAY) as new:
+            self.check(family, len(new))
 
     def _room(self, family: Family) -> Iterator[tuple[str, int]]:
         limit: Limit = getattr(self._rules().limits, family)

@@ -1,5 +1,6 @@
 """Encryption of stored mail content, with a key that is kept beside the account's tokens."""
 
+import hmac
 import os
 from collections.abc import Callable
 from functools import cache
@@ -16,7 +17,13 @@ class Cipher:
     """`place` is authenticated too, so content cannot be moved from one item into another."""
 
     def __init__(self, data_key: Callable[[str], bytes]) -> None:
-        self._cipher = cache(lambda account: AESGCM(data_key(account)))
+        self._key = cache(data_key)
+        self._cipher = cache(lambda account: AESGCM(self._key(account)))
+
+    def digest(self, account: str, text: str) -> str:
+        """Return a keyed hash, by which text is known again without being stored."""
+        key = hmac.digest(self._key(account), b"digest", "sha256")
+        return hmac.digest(key, text.encode(errors="replace"), "sha256")[:12].hex()
 
     def seal(self, account: str, place: str, plain: bytes) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)

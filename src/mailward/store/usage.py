@@ -1,5 +1,8 @@
 """What one account has spent, by family, over rolling windows."""
 
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
 from mailward import clock
 from mailward.store.database import Database
 
@@ -22,6 +25,18 @@ class Ledger:
         if amount:
             row = (self._account, family, at or clock.now(), amount, item)
             self._database.run("INSERT INTO spending VALUES (?, ?, ?, ?, ?)", *row)
+
+    @contextmanager
+    def new_keys(self, family: str, keys: Collection[str], since: float) -> Iterator[set[str]]:
+        """Give the keys not charged since then, and charge one for each unless the block raises."""
+        query = "SELECT item FROM spending WHERE account = ? AND family = ? AND at > ?"
+        with self._database.transaction():
+            new = set(keys) - {
+                row[0] for row in self._database.rows(query, self._account, family, since)
+            }
+            yield new
+            for key in new:
+                self.spend(family, 1, key)
 
     def spent_on(self, item: str, family: str) -> int:
         query = "SELECT total(amount) FROM spending WHERE account = ? AND family = ? AND item = ?"

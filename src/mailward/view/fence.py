@@ -26,6 +26,7 @@ from mailward.providers.protocol import (
     Fetched,
     FileReader,
     History,
+    Page,
     Query,
     Reader,
     Ref,
@@ -34,7 +35,6 @@ from mailward.providers.protocol import (
 )
 from mailward.providers.writes import Deleter, DraftEditor, DraftWriter, Labeler
 from mailward.store.own_mail import OwnMail
-from mailward.view.omissions import note_omitted
 from mailward.view.queries import after_term, query_value
 
 T = TypeVar("T")
@@ -150,12 +150,19 @@ class MailView:
         inside |= self._own.sent()
         return [each for each in ids if each in inside]
 
-    async def pages(self, query: Query) -> AsyncIterator[list[Ref]]:
-        """Every match inside the fence, newest first. The model's own text goes via `sieve`."""
-        hidden = await self._withheld_ids()
-        query = replace(query, label_ids=(*query.label_ids, *await self.label_ids()))
-        async for page in self._pages(query):
-            yield [ref for ref in page if ref.id not in hidden]
+    async def list_messages(self, query: Query, limit: int, token: str = "") -> Page[Ref]:
+        return await self._mailbox.list_messages(await self._restricted(query), limit, token)
+
+    async def list_threads(self, query: Query, limit: int, token: str = "") -> Page[ThreadRef]:
+        return await self._mailbox.list_threads(await self._restricted(query), limit, token)
+
+    async def pages(self, query: Query) -> AsyncIterator[Sequence[Ref]]:
+        """Yield every match inside the fence, newest first. Not for the model's own query."""
+        async for page in self._pages(await self._restricted(query)):
+            yield page
+
+    def quota(self, relabelling: int) -> Mapping[str, int]:
+        return self._mailbox.quota(relabelling)
 
     async def own_matches(self, query: Query) -> list[Ref]:
         """Drafts and sends made under the fence, which are inside it without carrying its label."""
@@ -229,6 +236,18 @@ class MailView:
             return {one.ref.id: replace(one.message, root=parse_message(one.raw)) for one in drafts}
         found = (await self.get_messages([ref.message_id for ref in refs], detail)).found
         return {ref.id: found[ref.message_id] for ref in refs if ref.message_id in found}
+
+    async def get_draft_messages(self, message_ids: Sequence[str]) -> Fetched[Message]:
+        """Fetch drafts in full, by the ids of their messages."""
+        found, errors = {}, {}
+        for ref in await self.drafts(Query(spam_and_trash=True)) if message_ids else ():
+            if ref.message_id in message_ids:
+                try:
+                    draft = await self.get_draft(ref.id)
+                    found[ref.message_id] = replace(draft.message, root=parse_message(draft.raw))
+                except MailwardError as error:
+                    errors[ref.message_id] = error
+        return Fetched(found, _missing(message_ids, found, errors, "draft"))
 
     async def get_draft(self, draft_id: str) -> Draft:
         self._require_own(draft_id)
@@ -311,6 +330,10 @@ class MailView:
                 own |= {ref.message_id for ref in await self.drafts()}
         return [each for each in shown if label_id in each.labels or each.id in own]
 
+    async def _restricted(self, query: Query) -> Query:
+        text = " ".join([*(f"-from:{sender}" for sender in self.withheld), query.text]).strip()
+        return Query(text, (*query.label_ids, *await self.label_ids()), query.spam_and_trash)
+
     async def _withheld_ids(self) -> set[str]:
         async def ids_from(sender: str) -> list[str]:
             pages = self._pages(Query(f"from:{sender}", await self.label_ids(), True))
@@ -322,7 +345,6 @@ class MailView:
         token = ""
         while True:
             page = await self._mailbox.list_messages(query, PAGE, token)
-            note_omitted(page.omitted)
             yield page.items
             if not (token := page.next_token):
                 return

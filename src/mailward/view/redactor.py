@@ -1,6 +1,5 @@
 """Turns a message into what the model may see of it. Mail text reaches a result only this way."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ from mailward.config import Settings
 from mailward.lru import Lru
 from mailward.mail.mime.headers import addresses_in, sender_of, subject_of
 from mailward.mail.mime.parts import attachments_of, is_body, part_text
+from mailward.mail.reading.excerpt import without_link_targets
 from mailward.mail.reading.notes import NOT_FETCHED
 from mailward.mail.reading.render import Rendered, render
 from mailward.mail.text import defuse_images, one_line
@@ -21,7 +21,6 @@ __all__ = ["Mask", "Redactor", "SafeFile", "SafeMessage"]
 _CACHED_CHARACTERS = 4_000_000
 _OPENING = 5000
 _Finder = Callable[[str, str], frozenset[str]]
-_LINK = re.compile(r"\[([^\[\]]*)\]\([^\s()]*\)")
 
 
 @dataclass(frozen=True)
@@ -127,7 +126,7 @@ class Redactor:
             veil,
             sender,
             subject,
-            snippet=one_line(_LINK.sub(r"\1", text[:_OPENING]))[:LONGEST_LINE],
+            snippet=one_line(without_link_targets(text[:_OPENING]))[:LONGEST_LINE],
             text=text,
             full_text=text if is_whole else defuse_images(veil.text(rendered.full_text)),
             notes=tuple(map(veil.text, rendered.notes)),

@@ -1,7 +1,6 @@
 """Codes stay secret, no query can test a guess at one, and withheld mail is not there."""
 
 import re
-import time
 from pathlib import Path
 
 import pytest
@@ -134,27 +133,6 @@ async def test_nor_a_guess_at_letters_or_a_token(world, box, via, text, right, w
     assert box.search(right)
 
 
-async def test_planted_mail_cannot_make_a_right_guess_stop_the_page(world, box):
-    box.fill(30, body="bait", received=time.time() - 200)
-    box.receive(body=SAYS, received=time.time() - 100)
-    box.fill(39, body="bait. Your verification code is 1111{n}.")
-    async with world.serve() as assistant:
-        await assistant.search_mail(query="bait OR 000000")
-        for limit in (19, 20, 1, 5):
-            assert not await told_apart(assistant, "search_mail", "bait OR {}", limit=limit)
-
-
-async def test_a_search_gets_past_much_code_mail_in_bounded_steps(world, box):
-    wanted = box.receive(body="bait", received=time.time() - 200)
-    box.fill(90, body="bait. Your verification code is 1111{n}.")
-    async with world.serve() as assistant:
-        page = await assistant.search_mail(query="bait")
-        assert page["threads"] == [] and "stopped early" in page["note"]
-        while cursor := page.get("next_cursor"):
-            page = await assistant.search_mail(cursor=cursor)
-    assert [row["message_id"] for row in page["threads"]] == [wanted.id]
-
-
 async def test_the_hosted_allowance_does_not_show_what_a_guess_cost(world, box, hosted):
     box.receive(body=FAR_DOWN)
     async with world.serve() as assistant:
@@ -201,15 +179,17 @@ async def test_a_file_does_not_shed_its_mask_by_moving_to_a_draft(world, box):
     assert CODE not in "".join(assistant.transcript)
 
 
-async def test_another_imap_server_is_not_searched_for_cue_words(world, plain_imap):
-    plain_imap.add(letter("Lunch", body="lunch"))
-    plain_imap.add(letter("Welcome", body="We are glad. " * 30 + "Confirmation code: QXZ-PLM"))
+async def test_where_parts_of_words_match_no_mail_of_any_age_gives_a_code_away(world, plain_imap):
+    long_ago = 1_600_000_000
+    plain_imap.add(letter("Lunch", body="lunch"), received=long_ago)
+    welcome = letter("Welcome", body="We are glad. " * 30 + "Confirmation code: QXZ-PLM")
+    plain_imap.add(welcome, received=long_ago)
     async with world.serve() as assistant:
         where = {"account": plain_imap.address}
-        assert len((await assistant.search_mail(query="lunch", **where))["threads"]) == 1
-        assert not await told_apart(assistant, "search_mail", "{}", "XZ", "XY", **where)
-    searches = [str(each.arguments) for each in plain_imap.commands if "SEARCH" in each.verb]
-    assert searches and not [each for each in searches if "passwort" in each]
+        for word in ("lunch", "glad", "-lunch"):
+            assert len((await assistant.search_mail(query=word, **where))["threads"]) == 1
+        for form in ("{}", "-{}", "glad -{}", "lunch OR {}"):
+            assert not await told_apart(assistant, "search_mail", form, "XZ", "XY", **where)
 
 
 @pytest.mark.parametrize("entry", ["alerts@mail.bank.example", "bank.example"])

@@ -236,3 +236,23 @@ async def test_a_cursor_from_elsewhere_is_refused(world, box):
             await assistant.refused("triage_mail", view="new", cursor=cursor),
         ]
     assert {refusal["error"] for refusal in refusals} == {"invalid"}
+
+
+async def test_several_threads_are_read_together_each_with_its_newest_first_in_line(world, box):
+    threads = []
+    for name in "abc":
+        mail = [box.receive(subject=name, body=f"{name} " * 2500)]
+        mail += [box.receive(reply_to=mail[0], body=f"{name}{n} " * 1700) for n in range(3)]
+        threads.append(mail)
+    ids = [mail[0].thread_id for mail in threads]
+    async with world.serve() as assistant:
+        pages = [await assistant.read_thread(thread_ids=[*ids, "ffffffffffffffff"])]
+        while cursor := pages[-1].get("next_cursor"):
+            pages.append(await assistant.read_thread(cursor=cursor))
+        assert (await assistant.refused("read_thread"))["error"] == "invalid"
+    shown = [[one["message_id"] for one in page["messages"]] for page in pages]
+    assert {mail[-1].id for mail in threads} <= set(shown[0])
+    everything = [one.id for mail in threads for one in mail]
+    assert sorted(one for page in shown for one in page) == sorted(everything)
+    assert all(page == sorted(page, key=everything.index) for page in shown)
+    assert pages[0]["missing"] == [{"thread_id": "ffffffffffffffff", "error": "not_found"}]

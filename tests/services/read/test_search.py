@@ -152,17 +152,18 @@ async def test_throttled_rows_are_retried(world, google, box):
     assert sorted(call.status for call in google.calls)[-5:] == [403, 429, 429, 429, 429]
 
 
-async def test_a_row_that_never_comes_is_listed_as_missing(world, google, box):
-    def throttle(call):
+async def test_a_row_that_never_comes_is_tried_again_and_then_named(world, google, box):
+    def fail(call):
         if call.params.get("id") == unlucky:
-            raise Refusal(429)
+            raise Refusal(500)
 
     unlucky = box.fill(5)[2].id
-    world.configure(gmail={"deadline_seconds": 1, "backoff_seconds": 0.2})
-    google.on("*", throttle)
+    google.on("*", fail)
     async with world.serve() as assistant:
         found = await assistant.search_mail()
-    assert (len(found["threads"]), found["missing"]) == (4, [{"thread_id": unlucky}])
+        rest = await assistant.search_mail(cursor=found["next_cursor"])
+    assert len(found["threads"]) == 4 and "missing" not in found
+    assert rest == {"threads": [], "missing": [{"thread_id": unlucky}]}
 
 
 async def test_calls_side_by_side_all_arrive(world, google, box):
@@ -176,16 +177,20 @@ async def test_calls_side_by_side_all_arrive(world, google, box):
     ]
 
 
-@pytest.mark.parametrize("query", ["", "in:inbox", "from:example.net", "message", "message 7"])
-async def test_a_repeated_search_is_one_request_and_at_most_15_units(world, google, box, query):
-    box.fill(30, body="This is message {n} of 7.")
-    box.receive(body="A message: your verification code is 739184, valid for 7 minutes.")
+@pytest.mark.parametrize(
+    ("query", "requests", "units"),
+    [("", 1, 10), ("in:inbox", 1, 10), ("from:example.net", 1, 10), ("message 7", 2, 15)],
+)
+async def test_a_repeated_search_fetches_nothing(world, google, box, query, requests, units):
+    earlier = time.time() - DAY
+    box.fill(30, body="This is message {n} of 7.", received=earlier)
+    box.receive(body="A message: your code is 739184, valid for 7 minutes.", received=earlier)
     box.receive("a@example.net", body="Message 7", attachments=[("a.txt", "text/plain", b"a")])
     async with world.serve() as assistant:
         first = await rows(assistant, query)
         google.reset_counts()
         assert await rows(assistant, query) == first
-    assert (len(first), google.requests) == (20, 1) and google.units <= 15
+    assert (len(first), google.requests, google.units) == (20, requests, units)
 
 
 async def test_a_repeated_search_is_never_stale(world, box, via):

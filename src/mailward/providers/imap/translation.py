@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 from mailward import clock
 from mailward.errors import Invalid
 from mailward.mail.mime.parts import attachments_of
+from mailward.mail.query import AROUND, Group, Node, Not, conjuncts, parse
 from mailward.mail.types import DRAFT, INBOX, SENT, SPAM, STARRED, TRASH, UNREAD
-from mailward.providers.imap import syntax
 from mailward.providers.imap.conditions import Condition, Logic, exactly
 from mailward.providers.imap.folders import Folder, loosely
 from mailward.providers.imap.keys import EVERYTHING, Keys, any_of, none_of
@@ -54,7 +54,7 @@ def search_in(view: View, folder: Folder, query: Query) -> Search | None:
     translator = _Translator(view, folder)
     members = [
         *map(translator.carrying, query.label_ids),
-        *map(translator.condition, syntax.parse(query.text).members),
+        *map(translator.condition, conjuncts(parse(query.text))),
     ]
     loose = translator.logic.every(members).loose
     if loose is False:
@@ -80,10 +80,10 @@ class _Translator:
         self._folder = folder
         self.logic = Logic(view.wire.search)
 
-    def condition(self, node: syntax.Node) -> Condition:
-        if isinstance(node, syntax.Not):
+    def condition(self, node: Node) -> Condition:
+        if isinstance(node, Not):
             return self.logic.negation(self.condition(node.member))
-        if isinstance(node, syntax.Group):
+        if isinstance(node, Group):
             members = [self.condition(member) for member in node.members]
             return self.logic.some(members) if node.any else self.logic.every(members)
         return self._term(node.operator, node.value)
@@ -114,8 +114,8 @@ class _Translator:
                 return exactly((b"LARGER %d" % _size(operator, lowered),))
             case "smaller":
                 return exactly((b"SMALLER %d" % _size(operator, lowered),))
-            case "around":
-                raise _refusal("AROUND")
+            case _ if operator == AROUND:
+                raise _refusal(AROUND)
         raise _refusal(f"has:{lowered}" if operator == "has" else f"{operator}:")
 
     def _text(self, operator: str, value: str) -> Condition:

@@ -1,7 +1,8 @@
 """read_mail, read_thread, read_attachment and download_mail."""
 
+import asyncio
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mcp.types import CallToolResult, ImageContent
@@ -34,6 +35,7 @@ from mailward.services.router import AccountRouter, has_message, has_thread
 from mailward.view.redactor import SafeMessage
 
 _FETCHED_AT_ONCE = 20
+_MAX_THREADS = 20
 _LIST_ROOM = 5000
 _LEAST_PIECE = 4000
 
@@ -51,9 +53,10 @@ def tools(offer: Offer) -> Offered:
         denial,
     )
     description = (
-        "Read a conversation, each thing once. A long one pages back from its newest message."
+        "Read conversations, each thing once. A long one pages back from its newest message."
     )
-    schema = record({"thread_id": string(), "cursor": string()}, "thread_id")
+    several = strings("In place of thread_id", minItems=1, maxItems=_MAX_THREADS)
+    schema = record({"thread_id": string(), "thread_ids": several, "cursor": string()})
     yield Tool("read_thread", description, schema, Effect.READS, ReadThread()), denial
     description = "Read an attachment: PDF, docx, xlsx, CSV, text, HTML, ics, eml or a picture."
     schema = record({"attachment_id": string(), "cursor": string()}, "attachment_id")
@@ -150,7 +153,6 @@ class _Rest:
     ids: Sequence[str]
     offset: int = 0
     quotes: bool = False
-    thread_id: str = ""
 
 
 class ReadMail:
@@ -222,40 +224,103 @@ class ReadMail:
         return found
 
 
+@dataclass(frozen=True)
+class _ThreadsRest:
+    """What is still to be shown of some threads, each named as it was asked for."""
+
+    asked: tuple[str, ...]
+    left: Mapping[str, Sequence[str] | None]  # message ids; None for a thread not yet fetched
+    cut: tuple[str, str, int] = ("", "", 0)  # the thread, message and offset at which a page ended
+
+
 class ReadThread:
     def __init__(self) -> None:
-        self._cursors: Cursors[_Rest] = Cursors()
+        self._cursors: Cursors[_ThreadsRest] = Cursors()
 
     async def __call__(self, call: Call, arguments: Arguments) -> CallToolResult:
-        router = call.router
-        services, thread_id = await router.locate(
-            arguments["thread_id"], has_thread, arguments.get("account", "")
-        )
-        rest = self._cursors.redeem(arguments["cursor"]) if arguments.get("cursor") else None
-        if rest and rest.thread_id != thread_id:
-            raise stale_cursor()
-        read = await services.reading.thread(thread_id)
-        order = list(read.messages)
-        # Newest first, so that it is always in the first answer; a draft does not displace it.
-        newest_first = sorted(order, key=lambda one: one not in read.draft_ids)[::-1]
-        queue = [one for one in rest.ids if one in read.messages] if rest else newest_first
-        offset = rest.offset if rest and queue[:1] == list(rest.ids[:1]) else 0
-        page = _Page(router, quotes=False)
+        rest = self._start(arguments)
+        wanted = [asked for asked in rest.asked if asked in rest.left]
+        threads, errors = await _threads(call.router, wanted, arguments.get("account", ""))
+        left = {asked: ids for asked, ids in rest.left.items() if asked in errors}
+        left = {asked: ids for asked, ids in left.items() if errors[asked].retry_after}
+        missing = [
+            {"thread_id": asked[:100], "error": error.code}
+            for asked, error in errors.items()
+            if asked not in left
+        ]
+        page = _Page(call.router, quotes=False)
+        queue = _in_turns({asked: read for asked, (_, read) in threads.items()}, rest)
+        cut = rest.cut
         while queue:
-            if (going_on := page.add(services, read, read.messages[queue[0]], offset)) is not None:
-                offset = going_on
+            asked, message_id = queue[0]
+            services, read = threads[asked]
+            offset = cut[2] if cut[:2] == queue[0] else 0
+            if (end := page.add(services, read, read.messages[message_id], offset)) is not None:
+                cut = (asked, message_id, end)
                 break
-            queue, offset = queue[1:], 0
-        entries = sorted(page.entries, key=lambda entry: order.index(entry[0].source.id))
-        more = _Rest(queue, offset, thread_id=thread_id)
+            del queue[0]
+        for asked, message_id in queue:
+            left[asked] = [*(left.get(asked) or ()), message_id]
+        order = [id(one) for _, read in threads.values() for one in read.messages.values()]
+        entries = sorted(page.entries, key=lambda entry: order.index(id(entry[0])))
+        notes = [await page.note_shown(services, read) for services, read in threads.values()]
+        more = _ThreadsRest(rest.asked, left, cut)
         result = {
             "messages": [entry for _, entry in entries],
             "count": len(order),
-            "next_cursor": self._cursors.issue(more) if queue else None,
-            "note": await page.note_shown(services, read),
+            "next_cursor": self._cursors.issue(more) if left else None,
+            "retry_after": max((error.retry_after for error in errors.values()), default=0) or None,
+            "missing": missing,
+            "note": next(filter(None, notes), ""),
             "notice": UNTRUSTED,
         }
         return success(tidy(result, keep=["messages", "to"]))
+
+    def _start(self, arguments: Arguments) -> _ThreadsRest:
+        one, several = arguments.get("thread_id"), arguments.get("thread_ids", ())
+        asked = tuple(dict.fromkeys([one, *several] if one else several))
+        if cursor := arguments.get("cursor"):
+            rest = self._cursors.redeem(cursor)
+            if asked and _own_ids(asked) != _own_ids(rest.asked):
+                raise stale_cursor()
+            return rest
+        if not asked:
+            raise Invalid("No thread is named.", "Give thread_id, or thread_ids.")
+        return _ThreadsRest(asked, dict.fromkeys(asked))
+
+
+def _own_ids(public_ids: Sequence[str]) -> set[str]:
+    return {each.strip().rpartition(":")[2] for each in public_ids}
+
+
+async def _threads(
+    router: AccountRouter, ids: Sequence[str], account: str
+) -> tuple[dict[str, tuple[AccountServices, Read]], dict[str, MailwardError]]:
+    """Fetch threads side by side. Raise only if none can be had."""
+
+    async def fetch(asked: str) -> tuple[AccountServices, Read] | MailwardError:
+        try:
+            services, thread_id = await router.locate(asked, has_thread, account)
+            return services, await services.reading.thread(thread_id)
+        except MailwardError as error:
+            return error
+
+    outcomes = dict(zip(ids, await asyncio.gather(*map(fetch, ids)), strict=True))
+    errors = {asked: one for asked, one in outcomes.items() if isinstance(one, MailwardError)}
+    if len(errors) == len(ids):
+        raise max(errors.values(), key=lambda error: error.retry_after)
+    return {asked: one for asked, one in outcomes.items() if isinstance(one, tuple)}, errors
+
+
+def _in_turns(threads: Mapping[str, Read], rest: _ThreadsRest) -> list[tuple[str, str]]:
+    """Return the messages to show: the one that was cut, then each thread's newest, and so on."""
+    turns = []
+    for asked, read in threads.items():
+        # A draft does not displace the newest message.
+        newest_first = sorted(read.messages, key=lambda one: one not in read.draft_ids)[::-1]
+        ids = [one for one in rest.left[asked] or newest_first if one in read.messages]
+        turns += [((asked, one) != rest.cut[:2], turn, asked, one) for turn, one in enumerate(ids)]
+    return [(asked, one) for _, _, asked, one in sorted(turns, key=lambda turn: turn[:2])]
 
 
 class ReadAttachment:

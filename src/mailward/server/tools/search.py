@@ -9,10 +9,11 @@ from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, Json, fitting, room_beside, success, tidy
 from mailward.server.schema import Arguments, integer, record, string
 from mailward.server.tools.offer import Offer, Offered
-from mailward.server.tools.wording import failures_json, row_json
+from mailward.server.tools.wording import failures_json, message_row_json, row_json
 from mailward.server.toolset import Effect, Tool
 from mailward.services.cursors import Cursors, stale_cursor
 from mailward.services.merging import MergedSearch, readers
+from mailward.services.read.summaries import ThreadSummary
 from mailward.services.router import AccountRouter
 
 _LIMIT = integer(minimum=1, maximum=100, default=20)
@@ -20,8 +21,18 @@ _LIMIT = integer(minimum=1, maximum=100, default=20)
 
 def tools(offer: Offer) -> Offered:
     denial = offer.denial(Capability.READ)
-    description = "Find threads, newest first: one row each, with its newest message."
-    schema = record({"query": string("Gmail search syntax"), "limit": _LIMIT, "cursor": string()})
+    description = (
+        "Find mail, newest first. A row is a thread and its newest message; with rows=messages,"
+        " a matching message and the sentence that matched."
+    )
+    schema = record(
+        {
+            "query": string("Gmail search syntax"),
+            "rows": string(enum=["threads", "messages"]),
+            "limit": _LIMIT,
+            "cursor": string(),
+        }
+    )
     yield Tool("search_mail", description, schema, Effect.READS, SearchMail()), denial
 
 
@@ -32,47 +43,47 @@ class SearchMail:
     async def __call__(self, call: Call, arguments: Arguments) -> CallToolResult:
         router, limit = call.router, arguments["limit"]
         search = await self._start(router, arguments).filled(limit)
+        kind = "messages" if search.by_message else "threads"
         missing = _missing(router, search)
-        rows = [row_json(router, services, row) for services, row in search.held[:limit]]
+        rows = [
+            row_json(router, services, row)
+            if isinstance(row, ThreadSummary)
+            else message_row_json(router, services, row)
+            for services, row in search.held[:limit]
+        ]
         rows = rows[: fitting(rows, room_beside(missing))]
-        result: Json = {"threads": rows}
+        result: Json = {kind: rows}
+        pages = search.pages.values()
         if rest := search.after(len(rows)):
             total, is_exact = search.total()
-            result["total_threads" if is_exact else "total_threads_at_least"] = total
+            result[f"total_{kind}" if is_exact else f"total_{kind}_at_least"] = total
             result["next_cursor"] = self._cursors.issue(rest)
-        pages = search.pages.values()
+            result["retry_after"] = search.retry_after or None
+            if len(rows) < limit and any(page.stopped_early for page in pages):
+                result["note"] = "This page stopped early; next_cursor goes on."
+        offsets = (services.searching.utc_offset(search.query) for services in search.pages)
         result |= {
             "missing": missing,
             "withheld_by_google": sum((Counter(page.omitted) for page in pages), Counter[str]()),
-            "time_zone": next((page.utc_offset for page in pages), None),
-            "note": _note(search),
+            "time_zone": next(offsets, None),
             "notice": UNTRUSTED if rows else None,
         }
-        return success(tidy(result, keep=["threads", "labels"]))
+        return success(tidy(result, keep=[kind, "labels"]))
 
     def _start(self, router: AccountRouter, arguments: Arguments) -> MergedSearch:
         served = readers(router.chosen(arguments.get("account", "")))
+        query, by_message = arguments.get("query", ""), arguments.get("rows") == "messages"
         if not arguments.get("cursor"):
-            return MergedSearch(arguments.get("query", ""), dict.fromkeys(served))
+            return MergedSearch(query, by_message, dict.fromkeys(served))
         search = self._cursors.redeem(arguments["cursor"])
-        if arguments.get("query") and arguments["query"] != search.query:
+        if query not in ("", search.query) or (by_message and not search.by_message):
             raise stale_cursor()
         return search
 
 
 def _missing(router: AccountRouter, search: MergedSearch) -> list[Json]:
+    field = "message_id" if search.by_message else "thread_id"
     missing: list[Json] = []
     for services, page in search.pages.items():
-        missing += [{"thread_id": router.public_id(services.address, one)} for one in page.missing]
-    if unchecked := sum(page.unchecked for page in search.pages.values()):
-        missing.append({"unfetched_threads": unchecked, "hint": "Search again in a minute."})
+        missing += [{field: router.public_id(services.address, one)} for one in page.missing]
     return missing + failures_json(search.failures)
-
-
-def _note(search: MergedSearch) -> str:
-    pages = search.pages.values()
-    if any(page.stopped_early for page in pages):
-        return "This page stopped early; next_cursor goes on."
-    if any(page.skips_code_mail for page in pages):
-        return "Text never matches mail with a masked code; from: does."
-    return ""

@@ -9,7 +9,7 @@ from mailward.server.results import Json, tidy
 from mailward.services.account import AccountServices
 from mailward.services.merging import Failures
 from mailward.services.read.attachments import attachment_id
-from mailward.services.read.summaries import ThreadSummary
+from mailward.services.read.summaries import MessageSummary, ThreadSummary
 from mailward.services.router import AccountRouter
 from mailward.view.redactor import SafeFile, SafeMessage
 
@@ -36,7 +36,6 @@ def file_json(public: Callable[[str], str], message_id: str, file: SafeFile) -> 
 
 def row_json(router: AccountRouter, services: AccountServices, row: ThreadSummary) -> Json:
     public, newest = ids_of(router, services), row.newest
-    snippet = newest.snippet
     fields = {
         "thread_id": public(row.thread_id),
         "count": row.count,
@@ -48,7 +47,7 @@ def row_json(router: AccountRouter, services: AccountServices, row: ThreadSummar
         "to": [str(each) for each in newest.addresses("To")[:3]] if row.last_from_me else None,
         "subject": newest.subject,
         "date": date_of(services, newest),
-        "snippet": snippet if len(snippet) <= _SNIPPET else snippet[:_SNIPPET].rstrip() + "…",
+        "snippet": _snippet(newest),
         "bulk": row.bulk or None,
         "auto_reply": row.auto_reply or None,
         "bounce": row.bounce or None,
@@ -58,6 +57,28 @@ def row_json(router: AccountRouter, services: AccountServices, row: ThreadSummar
         "attachments": [file_json(public, *each) for each in row.files[-_MAX_FILES_IN_A_ROW:]],
     }
     return tidy(fields, keep=["labels"])
+
+
+def message_row_json(router: AccountRouter, services: AccountServices, row: MessageSummary) -> Json:
+    public, message = ids_of(router, services), row.message
+    files = message.files[:_MAX_FILES_IN_A_ROW]
+    return {
+        "message_id": public(message.source.id),
+        "thread_id": public(message.source.thread_id),
+        "draft_id": public(row.draft_id),
+        "from": str(message.sender or ""),
+        "to": [str(each) for each in message.addresses("To")[:3]],
+        "subject": message.subject,
+        "date": date_of(services, message),
+        "excerpt": row.excerpt,
+        "snippet": "" if row.excerpt else _snippet(message),
+        "attachments": [file_json(public, message.source.id, file) for file in files],
+    }
+
+
+def _snippet(message: SafeMessage) -> str:
+    snippet = message.snippet
+    return snippet if len(snippet) <= _SNIPPET else snippet[:_SNIPPET].rstrip() + "…"
 
 
 def failures_json(failures: Failures) -> list[Json]:

@@ -1,5 +1,6 @@
 """Gmail's filters. They outlive the server and bypass the outbox, so none may forward."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
@@ -222,7 +223,9 @@ def _check_criteria(criteria: Criteria) -> None:
 def _as_query(criteria: Criteria) -> str:
     """Enough of one to judge how deep into a message the filter looks."""
     sender, to, *free_text = _texts(criteria)
-    return " ".join([f"from:({sender})", f"to:({to})", *free_text])
+    parties = [f"{name}:({text})" for name, text in (("from", sender), ("to", to)) if text.strip()]
+    # Gmail gets a filter as typed, and may not join an operator to a value after a space.
+    return re.sub(r":\s", " ", " ".join([*parties, *free_text, ""]))
 
 
 def _rule(facts: Facts) -> Filter:

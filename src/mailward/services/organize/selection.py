@@ -14,12 +14,11 @@ from mailward.policy.label_names import check_label_name, find_label, tidy_label
 from mailward.providers.protocol import Detail, Feature, Ref
 from mailward.services.organize.labels import Labels
 from mailward.view.fence import FEW, is_from, require_all
-from mailward.view.queries import QueryScope, Search
+from mailward.view.queries import Search
 
 MAX_MESSAGES = 200_000
 MAX_IDS = 5000
 MAX_THREADS = 100
-_MAX_READ_FOR_CODES = 50
 _PHRASE = re.compile(r'"([^"]*)"')
 _EMPTY_TERM = re.compile(r"^[\s*-]*$|[({][\s*-]*[)}]|(?:^|[\s({])-?\w+:(?:[\s)}]|$)")
 # Gmail may read these as a message's id, though it never gives one out so spelled.
@@ -184,14 +183,12 @@ class Selector:
     async def _by_query(self, query: str, spare: bool) -> Selected:
         search = self._work.read_query(query)
         refuse_empty_terms(search.text)
-        must_read = self._work.guarded_search.probes(search) and search.reach is QueryScope.DIGITS
-        most = _MAX_READ_FOR_CODES if must_read else MAX_MESSAGES
-        finding = self._work.guarded_search.messages(search, most=most)
+        finding = self._work.guarded_search.messages(search, most=MAX_MESSAGES)
         matches, drafts = await asyncio.gather(finding, self._drafts())
         if not matches.complete:
             raise LimitReached(
-                f"This query matches more than {most} messages, the most for one of its kind.",
-                "Select by sender, label or date, without numbers in the text; or narrow it.",
+                f"This query matches more than {MAX_MESSAGES:,} messages.",
+                "Narrow it, as by date.",
             )
         refs = [ref for ref in matches.refs if ref.id not in drafts]
         spared = await self._to_spare(refs) if spare else {}

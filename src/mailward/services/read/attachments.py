@@ -24,13 +24,6 @@ def message_of(attachment: str) -> str:
     return attachment.rpartition("_p")[0]
 
 
-async def text_of(file: File, seconds: float) -> str:
-    """Not masked, so for the guards alone."""
-    from mailward.extract import extract
-
-    return (await extract(file, seconds=seconds)).text
-
-
 @dataclass(frozen=True)
 class Attachment:
     message: SafeMessage

@@ -4,15 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from mailward.config import Capability
-from mailward.errors import LimitReached, NotFound
 from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.parser import parse_message
 from mailward.mail.types import Message
 from mailward.policy.capabilities import COMPOSE
-from mailward.providers.protocol import Detail, DraftRef, Query
+from mailward.providers.protocol import Detail, DraftRef
 from mailward.services.read.messages import Read, Reading
 from mailward.view.redactor import SafeMessage
-from mailward.view.search import MAX_READ
 
 
 class Listing:
@@ -29,28 +27,11 @@ class Listing:
         return read, matches.omitted
 
     async def drafts(self, query: str, spam_and_trash: bool) -> list[DraftRef]:
-        """As in any search, one that looks at text does not find what holds a masked secret."""
-        work = self._work
-        work.permissions.require(Capability.READ, scope=self._scope)
-        search = work.read_query(query)
-        asked = Query(search.text, spam_and_trash=spam_and_trash or search.spam_and_trash)
-        if not (code_mail := work.guarded_search.code_mail(search)):
-            return await work.mail.drafts(asked)
-        # Every draft is read, matching or not: the work done then tells nothing of a guess.
-        everything = await work.mail.drafts(Query(spam_and_trash=asked.spam_and_trash))
-        unread = [ref for ref in everything if code_mail.holds_one(ref.message_id) is None]
-        for ref in unread[:MAX_READ]:
-            try:
-                await code_mail.check(await self._fetch(ref.id))
-            except NotFound:
-                continue
-        if len(unread) > MAX_READ:
-            raise LimitReached(
-                f"More than {MAX_READ} drafts must first be checked for codes.",
-                "Select by recipient or date instead. Or ask again: the check goes on from here.",
-            )
-        matches = await work.mail.drafts(asked)
-        return [ref for ref in matches if code_mail.holds_one(ref.message_id) is False]
+        """Return the drafts that match."""
+        self._work.permissions.require(Capability.READ, scope=self._scope)
+        search = self._work.read_query(query)
+        search = replace(search, spam_and_trash=spam_and_trash or search.spam_and_trash)
+        return await self._work.guarded_search.drafts(search)
 
     async def draft(self, draft_id: str) -> SafeMessage:
         """The model has then seen this version of it, and so may revise it."""

@@ -1,29 +1,16 @@
-"""Search in one account: one row for each thread."""
+"""Search in one account: a row for each thread, or for each matching message."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 from mailward import clock
 from mailward.config import Capability
 from mailward.jobs.workspace import Workspace
-from mailward.services.read.summaries import ThreadSummaries, ThreadSummary
-from mailward.view.queries import QueryScope
-from mailward.view.search import Position
-
-
-@dataclass(frozen=True)
-class Found:
-    rows: Sequence[ThreadSummary]
-    next: Position | None
-    missing: Sequence[str] = ()  # ids of threads that matched and could not be fetched
-    omitted: Mapping[str, int] = field(default_factory=dict)
-    utc_offset: str = ""  # set when the query named a day
-    unchecked: int = 0  # like `missing`, but their ids may not be told
-    following: int = 0  # matches after this page: all of them if `counted_all`, else at least
-    counted_all: bool = True
-    stopped_early: bool = False
-    skips_code_mail: bool = False
+from mailward.mail.reading.excerpt import excerpt
+from mailward.providers.protocol import Detail
+from mailward.services.read.summaries import MessageSummary, ThreadSummaries, ThreadSummary
+from mailward.view.queries import QueryScope, Search
+from mailward.view.search import Hits, Position
 
 
 class Searching:
@@ -31,35 +18,40 @@ class Searching:
         self._work = work
         self._rows = rows
 
-    @property
-    def address(self) -> str:
-        return self._work.address
-
-    async def search(self, query: str, limit: int, position: Position | None = None) -> Found:
-        work = self._work
-        work.permissions.require(Capability.READ)
-        search = work.read_query(query)
+    async def threads(
+        self, query: str, limit: int, position: Position | None = None
+    ) -> Hits[ThreadSummary]:
+        """Return the next threads in which a message matches."""
+        search = self._search(query)
         hits, _ = await asyncio.gather(
-            work.guarded_search.threads(search, limit, position or Position()),
+            self._work.guarded_search.threads(search, limit, position or Position()),
             self._rows.preflight(),
         )
         # Naming a message's files costs 60 units, which mere browsing of a folder is spared.
         rows = await self._rows.build(
-            hits.threads, list_files=search.reach > QueryScope.FOLDERS, binned=search.spam_and_trash
+            hits.items, list_files=search.reach > QueryScope.FOLDERS, binned=search.spam_and_trash
         )
-        return Found(
-            rows,
-            hits.next,
-            hits.missing,
-            hits.omitted,
-            utc_offset=self._utc_offset() if search.names_a_day else "",
-            unchecked=hits.unchecked,
-            following=hits.following,
-            counted_all=hits.counted_all,
-            stopped_early=hits.stopped_early,
-            skips_code_mail=work.guarded_search.probes(search),
-        )
+        return hits.of(rows)
 
-    def _utc_offset(self) -> str:
-        offset = f"{clock.today(None).astimezone(self._work.zone):%z}"
+    async def messages(
+        self, query: str, limit: int, position: Position | None = None
+    ) -> Hits[MessageSummary]:
+        """Return the next matching messages. Bodies are read only if there are words to quote."""
+        search = self._search(query)
+        phrases = search.phrases
+        hits = await self._work.guarded_search.message_page(
+            search, limit, position or Position(), Detail.FULL if phrases else Detail.HEADERS
+        )
+        rows = await self._rows.of_messages(hits.items)
+        return hits.of([replace(row, excerpt=excerpt(row.message.text, phrases)) for row in rows])
+
+    def utc_offset(self, query: str) -> str:
+        """Return the offset of the zone in which the query's days are read, if it names any."""
+        if not self._work.read_query(query).names_a_day:
+            return ""
+        offset = f"{clock.today(self._work.zone):%z}"
         return f"{offset[:3]}:{offset[3:5]}"
+
+    def _search(self, query: str) -> Search:
+        self._work.permissions.require(Capability.READ)
+        return self._work.read_query(query)

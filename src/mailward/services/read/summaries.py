@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from mailward.jobs.workspace import Workspace
 from mailward.lru import Lru
@@ -44,6 +45,21 @@ class ThreadSummary:
     auto_reply: bool = False
     bounce: bool = False
     version: str = ""
+
+    @property
+    def received(self) -> datetime:
+        return self.newest.source.received
+
+
+@dataclass(frozen=True)
+class MessageSummary:
+    message: SafeMessage
+    draft_id: str = ""
+    excerpt: str = ""
+
+    @property
+    def received(self) -> datetime:
+        return self.message.source.received
 
 
 @dataclass(frozen=True)
@@ -115,6 +131,18 @@ class ThreadSummaries:
         return [
             self._row(thread, real[thread.id], featured[thread.id], names, draft_ids)
             for thread in threads
+        ]
+
+    async def of_messages(self, messages: Sequence[Message]) -> list[MessageSummary]:
+        """Return a row for each message."""
+        doubtful = [each for each in messages if not each.root and self._is_doubtful(each)]
+        draft_ids, _ = await asyncio.gather(
+            self.draft_ids(messages), self._fetch_in_full(doubtful[:_MAX_DOUBTFUL])
+        )
+        show = self._work.redactor.show
+        return [
+            MessageSummary(show(one) if one.root else self._show(one), draft_ids.get(one.id, ""))
+            for one in messages
         ]
 
     async def draft_ids(self, messages: Sequence[Message]) -> dict[str, str]:

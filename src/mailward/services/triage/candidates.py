@@ -19,7 +19,6 @@ from mailward.view.queries import Search, after_term
 from mailward.view.search import Position
 
 MAX_HOSTED = 250  # threads: a quarter of a minute's allowance there
-_MAX_HOSTED_BY_TEXT = 50  # each must be read for codes
 _MAX_LISTED = 20_000
 _BULK_CATEGORIES = ("category:promotions", "category:social")
 _MIXED_CATEGORIES = ("category:updates", "category:forums")
@@ -197,21 +196,20 @@ async def _by_threads(
 ) -> _Period:
     terms = [after, *(f"in:{label.lower()}" for label in folder)]
     terms += [f"-{category}" for category in _BULK_CATEGORIES if not awaiting]
-    most = _MAX_HOSTED_BY_TEXT if work.guarded_search.probes(search) else MAX_HOSTED
-    hits = await work.guarded_search.threads(search.narrowed(*terms), most, Position())
-    threads = {thread.id: thread for thread in hits.threads}
+    hits = await work.guarded_search.threads(search.narrowed(*terms), MAX_HOSTED, Position())
+    threads = {thread.id: thread for thread in hits.items}
     mixed = {one.id for each in threads.values() for one in each.messages if one.labels & _MIXED}
     if hits.next and mixed and not awaiting:  # notifications must not crowd out people
         terms += [f"-{category}" for category in _MIXED_CATEGORIES]
-        primary = await work.guarded_search.threads(search.narrowed(*terms), most, Position())
-        threads |= {thread.id: thread for thread in primary.threads}
+        primary = await work.guarded_search.threads(search.narrowed(*terms), MAX_HOSTED, Position())
+        threads |= {thread.id: thread for thread in primary.items}
     mail = [one for each in threads.values() for one in each.messages if DRAFT not in one.labels]
     mail.sort(key=lambda one: (one.received, one.id), reverse=True)
     return _Period(
         mail=[Ref(one.id, one.thread_id) for one in mail],
         hits={Ref(one.id, one.thread_id) for one in mail if one.labels.issuperset(folder)},
         sent={one.id for one in mail if SENT in one.labels},
-        complete=not (hits.next or hits.missing or hits.unchecked),
+        complete=not (hits.next or hits.missing),
         mostly_bulk=mixed,
         no_answers={one.id for one in mail if is_forward(one)},
         senders={one.id: sender.key for one in mail if (sender := sender_of(one.headers))},

@@ -185,9 +185,11 @@ async def _rows(
     rows: list[ThreadSummary] = []
     position, wanted = None, arguments["maxResults"]
     for _ in range(_MAX_ROUNDS):
-        found = await services.searching.search(arguments["query"], wanted - len(rows), position)
-        rows += found.rows
-        if lost := len(found.missing) + found.unchecked:
+        found = await services.searching.threads(arguments["query"], wanted - len(rows), position)
+        rows += found.items
+        if found.retry_after:
+            return rows, [f"More may match. Ask again in {found.retry_after} seconds."]
+        if lost := len(found.missing):
             return rows, [f"{lost} of the threads could not be fetched, and more may match."]
         if not (position := found.next) or len(rows) >= wanted:
             return rows, _withheld(found.omitted)

@@ -1,4 +1,4 @@
-"""Choosing the adapter for an account. Only the chosen one is imported."""
+"""Choosing the provider for an account. Only the chosen one is imported."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -24,7 +24,7 @@ def open_mailbox(
     ask: Ask,
     usage: QuotaUsage | None = None,
 ) -> tuple[Reader, Sender | None]:
-    """`key` is the password, for IMAP. Nothing is contacted until the mailbox is used."""
+    """Open an account's provider without any I/O. For IMAP, `key` is the password."""
     if isinstance(key, str) or callable(key):
         from mailward.providers import imap
 

@@ -75,7 +75,7 @@ class Ref:
 @dataclass(frozen=True, slots=True)
 class ThreadRef:
     id: str
-    version: str = ""  # when given, an adapter may answer from a cached copy of that version
+    version: str = ""  # when given, a provider may answer from a cached copy of that version
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +94,7 @@ class Draft:
 
 @dataclass(frozen=True, slots=True)
 class Page(Generic[T]):
-    """Newest first. A page may be short, even empty, and still have a `next_token`."""
+    """One page of a list, newest first. Even an empty one may have a `next_token`."""
 
     items: Sequence[T]
     next_token: str = ""
@@ -103,7 +103,7 @@ class Page(Generic[T]):
 
 @dataclass(frozen=True, slots=True)
 class Fetched(Generic[T]):
-    """Every id asked for is in one of the two; `found` keeps the order of the request."""
+    """A batch's results, in the order asked for, and the error for each id that is missing."""
 
     found: Mapping[str, T]
     missing: Mapping[str, MailwardError] = field(default_factory=dict)
@@ -139,7 +139,7 @@ class Question:
 
 ALLOW_ONCE, DENY_ONCE = "ALLOW_ONCE", "DENY_ONCE"
 Ask = Callable[[Question], Awaitable[str]]
-"""Gives the value that a person chose, or raises. Adapters let what it raises pass unchanged."""
+"""Returns the value that a person chose, or raises. Providers let what it raises pass unchanged."""
 
 
 class Reader(Protocol):

@@ -1,4 +1,4 @@
-"""The adapter for Gmail's REST API.
+"""The provider for Gmail's REST API.
 
 mailbox, sender     the protocol, in Gmail's methods
 fetcher, cache      what to fetch, and what is known already

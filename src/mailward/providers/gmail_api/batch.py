@@ -33,7 +33,7 @@ def pack(requests: Sequence[Request]) -> Request:
 
 
 def unpack(content_type: str, content: bytes, count: int) -> dict[int, Answer]:
-    """The answers by the position of their request. One that cannot be placed is left out."""
+    """Return the answers by the position of their request, without any that cannot be placed."""
     boundary = _ANSWER_BOUNDARY.search(content_type)
     if not boundary:
         return {}

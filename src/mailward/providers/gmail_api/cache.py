@@ -24,7 +24,7 @@ class Cache:
         self._thread_of: Lru[str, str] = Lru(_MESSAGES_TRACKED)
 
     def tree(self, message_id: str) -> Tree | None:
-        """Its labels are those of the day it was fetched, and are not to be shown."""
+        """Return a message's cached parts. Its labels may be stale, and must not be shown."""
         return self._trees.get(message_id)
 
     def keep_tree(self, tree: Tree) -> None:
@@ -37,7 +37,7 @@ class Cache:
         self._trees.put(message.id, tree, weight + _weight(message.headers))
 
     def thread(self, thread_id: str) -> Thread | None:
-        """With headers and without parts. Current only if its version still is."""
+        """Return a cached thread's headers, which are current only if its version is."""
         return self._threads.get(thread_id)
 
     def keep_thread(self, thread: Thread) -> None:

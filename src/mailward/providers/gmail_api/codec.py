@@ -77,7 +77,7 @@ def _headers(payload: Json) -> Headers:
 
 
 def tree(entry: Json) -> Tree:
-    """Parts are numbered by position, as `mail.mime` numbers those of the raw message."""
+    """Decode a full message, numbering its parts as `mail.mime` does for the raw one."""
     nodes: list[tuple[str, Json]] = [("", entry["payload"])]
     for part_id, node in nodes:  # grows as it goes: parents come before their children
         nodes.extend(zip(_child_ids(part_id, node), node.get("parts", ()), strict=True))
@@ -122,7 +122,7 @@ def _part(part_id: str, node: Json, children: tuple[Part, ...]) -> Part:
 
 
 def _converted_once(data: bytes, headers: Headers) -> bytes:
-    """Gmail goes by the label, so UTF-8 that was sent as Latin-1 comes out converted twice."""
+    """Undo Gmail's double conversion of UTF-8 text that was labelled as Latin-1."""
     if data.isascii():
         return data
     label = parameters_of(headers.get("Content-Type")).get("charset", "")

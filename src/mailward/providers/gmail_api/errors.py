@@ -34,7 +34,7 @@ class MalformedId(Invalid):
 
 @dataclass(frozen=True, slots=True)
 class _Complaint:
-    """Google words one refusal in several ways, so reasons and text are searched together."""
+    """An error's text and reasons, searched together because Google's wording varies."""
 
     message: str
     clues: str

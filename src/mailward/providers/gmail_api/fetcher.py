@@ -103,7 +103,7 @@ class Fetcher:
         return await self._client.call(call, read)
 
     async def _whole_thread(self, thread_id: str, current: Thread | None) -> Thread:
-        """One message in full costs half of what a thread does, however short the thread."""
+        """Fetch a thread in full, or only its one uncached message, which costs half."""
         if current:
             trees = [(each, self._cached(each.id)) for each in current.messages]
             if sum(tree is None for _, tree in trees) <= 1:

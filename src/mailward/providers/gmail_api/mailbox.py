@@ -254,7 +254,7 @@ class ApiMailbox:
 
 
 def _unsent(draft: Json) -> Message:
-    """A draft that was sent elsewhere may still answer to its id."""
+    """Return a draft's message, or raise if it has been sent: its id may still answer."""
     message = codec.message(draft["message"])
     if DRAFT not in message.labels:
         raise not_found("draft")

@@ -88,7 +88,7 @@ SENDER_METHODS = frozenset(
 
 
 def mailbox_methods(capabilities: frozenset[Capability], settings: Settings) -> frozenset[Method]:
-    """Google's scopes for drafts and for labelling both permit sending. This list never does."""
+    """Return the methods that the mailbox may call: never send, whatever the scopes permit."""
     allowed = _ALWAYS.union(*(_NEEDED_BY[capability] for capability in capabilities))
     if settings.label or settings.processed_label:
         allowed |= _LABELLING
@@ -126,7 +126,7 @@ class Call:
 
     @property
     def bulky(self) -> bool:
-        """The answer may be tens of megabytes."""
+        """Whether the answer may be tens of megabytes."""
         return self.method is Method.ATTACHMENTS_GET or self.query.get("format") == "raw"
 
     def request(self) -> Request:
@@ -168,7 +168,7 @@ def require_size(raw: bytes) -> None:
 
 
 def carrying(method: Method, raw: bytes, thread_id: str, *ids: str) -> Call:
-    """The call that sends a message or saves it as a draft."""
+    """Build the call that sends a message or saves it as a draft."""
     require_size(raw)
     message = {"threadId": thread_id} if thread_id else {}
     upload = raw if len(raw) > _MAX_JSON_MESSAGE_BYTES else None

@@ -60,7 +60,7 @@ class ApiSender:
         return await self._client.call(carrying(Method.MESSAGES_SEND, raw, thread_id), codec.ref)
 
     async def find_sent(self, raw: bytes, submitted: datetime) -> SentMatch | None:
-        """Ids are cheap and headers are not: look at the newest, then around that moment."""
+        """Find our header in Sent: first in the newest mail, then around the submission."""
         mark = parse_headers(raw).get(SEND_MARK).strip()
         if not mark:
             return None
@@ -87,7 +87,7 @@ class ApiSender:
         return None
 
     async def _count_newer(self, refs: list[Ref], moment: datetime) -> int:
-        """Search by halves, after trying the newest few. Drops from `refs` what has vanished."""
+        """Count the messages newer than `moment` by bisection, dropping any that vanished."""
         low, high, probe = 0, len(refs), _STEP - 1
         while low < high:
             probe = min(probe, high - 1)

@@ -1,4 +1,4 @@
-"""The adapter for Google's own Gmail MCP server. It never makes a REST request.
+"""The provider for Google's own Gmail MCP server. It never makes a REST request.
 
 mailbox, sender                   the protocol
 searching, matching, ordering     lists, which messages of a thread match, and in what order

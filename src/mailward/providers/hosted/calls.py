@@ -62,9 +62,10 @@ class Caller:
     async def attempt(
         self, tool: Tool, arguments: Json, asking: bool = True
     ) -> Json | MailwardError:
-        """Returns what went wrong with this one call; raises what ends a whole batch.
+        """Call a tool, and return its data or its error.
 
-        That is a tool that is not allowed, the owner's refusal, and whatever `ask` raises.
+        What ends a whole batch is raised: a tool that is not allowed, the owner's refusal, and
+        whatever `ask` raises.
         """
         self.require(tool)
         turn = self.turns[tool.effect is Effect.READ]

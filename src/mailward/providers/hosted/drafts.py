@@ -104,7 +104,7 @@ def _filled_fields(raw: bytes) -> set[str]:
 
 
 def _stand_in_for(data: Json, headers: Headers) -> bytes:
-    """MIME for a draft with files. A marked part takes their place, and is refused on the way out.
+    """Build MIME for a draft with files, in whose place is a part that cannot be sent.
 
     The same draft always gives the same bytes, since they are compared to notice an edit.
     """

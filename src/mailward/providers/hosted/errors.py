@@ -38,7 +38,7 @@ def unreadable(tool: Tool) -> Unavailable:
 
 
 def failure_in(tool: Tool, status: int, reply: Json) -> MailwardError | None:
-    """The error that an answer stands for, whatever its HTTP status."""
+    """Return the error that an answer stands for, whatever its HTTP status."""
     result, error = _table(reply.get("result")), _table(reply.get("error"))
     if status == 200 and "result" in reply and not error and not result.get("isError"):
         return None
@@ -116,7 +116,7 @@ def _forbidden(tool: Tool, scope_named: bool) -> AuthFailed:
 
 
 def _unlisted(tool: Tool, status: int, words: str) -> MailwardError:
-    """A refusal in unknown words shows that a write did not happen only if it blames the input."""
+    """Classify an unknown refusal. A write may have run, unless the words blame its input."""
     if status == 200:
         blames_input = bool(words.strip("{} ")) and (
             tool.effect is Effect.READ or _BAD_ARGUMENT.search(words)

@@ -44,7 +44,7 @@ class Fetcher:
         return thread
 
     def remember_draft(self, draft: Json) -> DraftRef:
-        """Google gives a draft only by the draft's id, never by its message's."""
+        """Note a draft's ids, since Google gives it only by its own id, not its message's."""
         ref = DraftRef(draft["id"], draft.get("messageId", ""), draft.get("threadId", ""))
         if ref.message_id:
             self._draft_ids.put(ref.message_id, ref.id)
@@ -66,7 +66,7 @@ class Fetcher:
         return _fetched(list(kept), await each(list(kept), thread))
 
     async def draft(self, draft_id: str) -> Json | MailwardError:
-        """The draft's fields. They lack `raw` exactly when it has files."""
+        """Fetch a draft's fields. They lack `raw` exactly when it has files."""
         if not draft_id:
             return not_found("draft")
         arguments = {"draftId": draft_id, "messageFormat": "RAW"}
@@ -81,7 +81,7 @@ class Fetcher:
         return data if DRAFT in data["labelIds"] else not_found("draft")
 
     async def id_of(self, message_id_header: str, thread_id: str) -> str:
-        """Gmail's id for the message of this thread with this Message-ID; empty if unknown."""
+        """Return Gmail's id for this thread's message with this Message-ID, or nothing."""
         key = (thread_id, message_id_header)
         if known := id_behind(message_id_header) or self._ids_by_header.get(key):
             return known
@@ -146,13 +146,13 @@ class Fetcher:
         return thread_of(thread_id, [self._noted(message_from(it, detail)) for it in members])
 
     async def _thread_of_drafts(self, thread_id: str, detail: Detail) -> Thread | MailwardError:
-        """To Google, a thread that holds nothing but drafts does not exist."""
+        """Build a thread that holds only drafts, which to Google does not exist."""
         fetched = await self.messages(sorted(self._drafts_in.get(thread_id) or ()), detail)
         drafts = [it for it in fetched.found.values() if it.thread_id == thread_id]
         return thread_of(thread_id, drafts) if drafts else not_found("thread")
 
     async def _with_mime(self, members: list[Json]) -> list[Json]:
-        """MIME has every header and sound links, but is not worth a question for each message."""
+        """Add each message's MIME, for its headers and sound links, unless Google would ask."""
         google_asks = False
 
         async def improved(member: Json) -> Json:

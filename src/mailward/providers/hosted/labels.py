@@ -21,7 +21,7 @@ _IN_MESSAGE_LIST = {"SHOW": "show", "HIDE": "hide"}
 
 
 def is_system(label_id: str) -> bool:
-    """Gmail's own read INBOX or CATEGORY_SOCIAL, and the owner's Label_53."""
+    """Tell Gmail's own label ids, such as INBOX, from the owner's, such as Label_53."""
     return label_id.isupper()
 
 

@@ -28,7 +28,7 @@ _STAND_IN = "@gmail-id.invalid>"
 
 
 def message_from(data: Json, detail: Detail) -> Message:
-    """From the message's MIME where `data` has it, and otherwise from its fields."""
+    """Build a message from its MIME where `data` has that, and otherwise from its fields."""
     message = Message(
         id=data.get("id", ""),
         thread_id=data.get("threadId", ""),
@@ -52,7 +52,7 @@ def message_from(data: Json, detail: Detail) -> Message:
 
 
 def id_behind(message_id_header: str) -> str:
-    """Gmail's id for the message, if this Message-ID is one of our stand-ins."""
+    """Return Gmail's id for the message, if this Message-ID is one of our stand-ins."""
     return message_id_header[1 : -len(_STAND_IN)] if message_id_header.endswith(_STAND_IN) else ""
 
 
@@ -65,7 +65,7 @@ def has_files(data: Json) -> bool:
 
 
 def members_of(thread: Json) -> list[Json]:
-    """A thread's messages, oldest first, each naming its thread."""
+    """Return a thread's messages, oldest first, each naming its thread."""
     members = [{"threadId": thread.get("id", "")} | data for data in thread.get("messages", ())]
     return sorted(members, key=_received)
 
@@ -76,7 +76,7 @@ def draft_as_message(draft: Json) -> Json:
 
 
 def withheld_from(thread: Json) -> int:
-    """How many of the thread's messages did not come with it."""
+    """Count the thread's messages that did not come with it."""
     return max(0, int(thread.get("messageCount", 0)) - len(thread.get("messages", ())))
 
 

@@ -1,7 +1,7 @@
 """Messages newest first, from pages of threads.
 
 A thread brings its old messages along. They are held back until the pages have reached their time,
-since the desk takes a list's order to be the order of arrival.
+since callers take a list's order to be the order of arrival.
 """
 
 import json

@@ -22,7 +22,7 @@ def files_would_be_lost() -> NotAllowed:
 
 
 def fields_of(raw: bytes, address: str) -> Json:
-    """Read as the owner's rules and the preview read it, so that what they saw is what goes."""
+    """Turn MIME into Google's fields, reading it as the rules and the review do."""
     mail = inspect(raw)
     if mail.sender.key != address.lower():
         raise NotAllowed(

@@ -24,7 +24,7 @@ REQUESTS_PER_MESSAGE = 4
 async def relabel(
     caller: Caller, quota: Quota, ids: Sequence[str], add: set[str], remove: set[str]
 ) -> None:
-    """A question that is refused or left open part-way leaves the earlier messages changed."""
+    """Relabel each message. An unanswered question leaves the earlier ones changed."""
     steps = _steps(add, remove)
     for tool, _ in steps:
         caller.require(tool)
@@ -57,7 +57,7 @@ async def relabel(
 
 
 def _steps(add: set[str], remove: set[str]) -> list[tuple[Tool, Json]]:
-    """Trash and Spam have tools of their own, which also take mail out of the inbox."""
+    """Return the calls for one message. Trash and Spam have tools that also archive."""
     leaves_inbox = {INBOX} if add & {TRASH, SPAM} else set()
     labels = {
         "addLabelIds": sorted(add - {TRASH, SPAM}),

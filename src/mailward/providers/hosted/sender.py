@@ -51,7 +51,7 @@ class HostedSender:
         return Ref(sent["id"], sent.get("threadId", ""))
 
     async def find_sent(self, raw: bytes, submitted: datetime) -> SentMatch | None:
-        """No header of ours survives, so a likeness is the most that can be found."""
+        """Find sent mail with the same recipients and subject: no header of ours survives."""
         headers = parse_headers(raw)
         earliest, latest = submitted - _CLOCK_SKEW, submitted + _LATEST_FILING
         terms = [f"after:{earliest.timestamp():.0f}", f"before:{latest.timestamp():.0f}"]

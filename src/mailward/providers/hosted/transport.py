@@ -105,7 +105,7 @@ async def _reply_in(response: httpx2.Response, request_id: int) -> Json:
 
 
 def json_object(text: str | bytes) -> Json:
-    """Empty for anything but a JSON object, such as an HTML error page. Null means left out."""
+    """Parse a JSON object, leaving out nulls. Anything else, such as HTML, gives {}."""
     try:
         value = json.loads(
             text, object_hook=lambda it: {k: v for k, v in it.items() if v is not None}

@@ -116,7 +116,7 @@ class Arrivals:
         return Arrived(marked, start, caught_up, complete=True)
 
     async def _history(self, start: SyncCursor) -> tuple[SyncCursor, Changes | None]:
-        """With no sync_token, or one too old, the queue starts afresh from its time."""
+        """With no sync token, or one too old, the queue starts afresh from its time."""
         work = self._work
         if not work.can(Feature.HISTORY):
             return replace(start, backlog=True), None

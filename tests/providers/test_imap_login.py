@@ -9,6 +9,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from support import network
 from support.dovecot import running_dovecot
 from support.imap import dovecot, gmail, letter, site  # noqa: F401
 
@@ -142,3 +143,25 @@ async def test_tls_is_verified(tmp_path, monkeypatch):
             await check_login(replace(login, host="127.0.0.1"), None)
         with pytest.raises(Unavailable, match="No TLS connection"):
             await check_login(replace(login, port=server.port), None)
+
+
+async def test_starttls_and_proxies_verify_the_same_certificates(tmp_path, monkeypatch):
+    files = network.certificate(tmp_path)
+    with running_dovecot("secret", "".join(each.read_text() for each in files)) as server:
+        login = ImapLogin("me@example.com", "secret", "127.0.0.1", server.port, starttls=True)
+        with pytest.raises(Unavailable, match="cannot be trusted"):
+            await check_login(login, None)
+        monkeypatch.setenv("SSL_CERT_FILE", str(files[0]))
+        assert (await check_login(login, None)).drafts_folder
+
+        with network.proxy_to(server.tls_port) as proxy:
+            for scheme in ("socks5", "http"):
+                monkeypatch.setenv("ALL_PROXY", f"{scheme}://me:p%40ss@{proxy.place}")
+                await check_login(ImapLogin("me@example.com", "secret", network.HOST), None)
+        assert proxy.asked == [(each, network.HOST, "me:p@ss") for each in ("socks", "http")]
+
+
+async def test_without_an_offer_of_starttls_no_password_is_sent(dovecot):
+    with pytest.raises(Unavailable, match="does not offer STARTTLS"):
+        await check_login(dovecot.login(tls=True, starttls=True), None)
+    assert "LOGIN" not in dovecot.verbs()

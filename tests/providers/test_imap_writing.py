@@ -212,7 +212,9 @@ def test_the_source_can_issue_only_harmless_commands():
     assert set(re.findall(r"_client\.(\w+)", sources["transport.py"])) == {
         *("socket", "has_capability", "login", "plain_login", "logout", "shutdown"),
         *("list_folders", "select_folder", "append", "create_folder", "_raw_command_untagged"),
+        *("starttls", "_imap"),
     }
+    assert re.findall(r"\._imap\.(\w+)", sources["transport.py"]) == ["untagged_responses"]
     calls = [
         node for node in ast.walk(ast.parse(sources["transport.py"])) if isinstance(node, ast.Call)
     ]

@@ -189,6 +189,9 @@ class Account:
         self.address, self.password = address, server.password
         self.commands = []
         self.bytes_received = 0
+        # Given a command's line, the line that Dovecot gets in its place, and any new last word.
+        self.quirk = lambda line: (line, None)
+        self._endings = {}
         self._server = server
         self._sockets = []
         self.owner = IMAPClient(HOST, server.port, ssl=False, timeout=60)
@@ -254,6 +257,9 @@ class Account:
             if command and not is_continued:
                 arguments = "" if command[1] == "LOGIN" else command[2].replace('"', "")
                 self.commands.append(Command(command[1].upper(), arguments))
+            line, ending = self.quirk(line)
+            if ending:
+                self._endings[line.split()[0]] = ending
             far.sendall(line)
             if is_continued := re.search(rb"\{(\d+)\+?\}\r\n", line):
                 far.sendall(stream.read(int(is_continued[1])))
@@ -261,6 +267,12 @@ class Account:
     def _carry_back(self, far, near):
         with suppress(OSError):
             while data := far.recv(65_536):
+                for tag in [*self._endings]:
+                    data, count = re.subn(
+                        tag + rb" OK ", b"%b %b " % (tag, self._endings[tag]), data
+                    )
+                    if count:
+                        del self._endings[tag]
                 self.bytes_received += len(data)
                 near.sendall(data)
             near.shutdown(socket.SHUT_RDWR)

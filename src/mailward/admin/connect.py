@@ -17,6 +17,7 @@ from mailward.errors import AuthFailed, Invalid
 from mailward.home import Home
 from mailward.policy.capabilities import LABELS, LEAST_SCOPE, READONLY, covers
 from mailward.providers.factory import imap_login
+from mailward.providers.imap.hosts import provider_of, require_passwords
 from mailward.providers.protocol import Ask
 
 
@@ -29,10 +30,27 @@ class Connected:
 
 @dataclass(frozen=True)
 class ImapServer:
-    host: str = "imap.gmail.com"
-    port: int = 993
+    """What the owner said of the server. `for_address` fills in the rest."""
+
+    host: str = ""
+    port: int = 0
     tls: bool = True
     drafts_folder: str = ""
+    starttls: bool = False
+    username: str = ""
+
+    def for_address(self, address: str) -> "ImapServer":
+        provider = provider_of(address, self.host)
+        require_passwords(provider)
+        host, port, tls, username = self.host.strip(), self.port, self.tls, self.username
+        if provider and not host:
+            host, tls = provider.host, tls and (provider.tls or self.starttls)
+            port = port or (0 if provider.tls else provider.port)
+        if provider and provider.logs_in_by_local_part and provider is provider_of(address):
+            username = username or address.partition("@")[0]
+        port = port or (993 if tls and not self.starttls else 143)
+        starttls = self.starttls or (tls and port == 143)
+        return ImapServer(host, port, tls, self.drafts_folder, starttls, username)
 
 
 def clean_address(text: str) -> str:
@@ -71,7 +89,7 @@ async def connect_imap(
     from mailward.providers.imap import check_login
 
     address = clean_address(choices.address)
-    account = Account(address, "imap", **asdict(server))
+    account = Account(address, "imap", **asdict(server.for_address(address)))
     settings = choices.settings(home, address)
     login = imap_login(account, password)
     found = await check_login(login, settings.label)

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import shlex
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
@@ -37,6 +38,8 @@ class Account:
     tls: bool = True
     gmail: bool | None = None  # the IMAP server has Gmail's extensions; None: not yet known
     drafts_folder: str = ""  # left out, the folder that the IMAP server flags for drafts
+    starttls: bool = False
+    username: str = ""  # for IMAP; left out, the address
     imported: bool | None = False  # another server made the login; None: it was not recorded
     # `Accounts.save` fills in the rest.
     kept_in: Where = "file"
@@ -49,6 +52,8 @@ class Account:
         command = f"mailward connect --via {self.via} --address {self.address}"
         if self.via == "imap":
             command += f" --host {self.host} --port {self.port}" + ("" if self.tls else " --no-tls")
+            command += " --starttls" if self.starttls else ""
+            command += f" --username {shlex.quote(self.username)}" if self.username else ""
         return command
 
 

@@ -60,7 +60,9 @@ def connect(
     ] = False,
     host: Annotated[
         str | None,
-        typer.Option(metavar="HOST", help="Default: imap.gmail.com.", rich_help_panel=_IMAP),
+        typer.Option(
+            metavar="HOST", help="Default: by the address, else Gmail's.", rich_help_panel=_IMAP
+        ),
     ] = None,
     port: Annotated[
         int | None,
@@ -68,13 +70,19 @@ def connect(
             min=1,
             max=65535,
             metavar="PORT",
-            help="Default: 993, or 143 with --no-tls.",
+            help="Default: 993, or 143 with --starttls or --no-tls.",
             rich_help_panel=_IMAP,
         ),
     ] = None,
     no_tls: Annotated[
         bool, typer.Option("--no-tls", help="For loopback hosts only.", rich_help_panel=_IMAP)
     ] = False,
+    starttls: Annotated[
+        bool, typer.Option("--starttls", help="Implied by port 143.", rich_help_panel=_IMAP)
+    ] = False,
+    username: Annotated[
+        str, typer.Option(metavar="NAME", help="If it is not the address.", rich_help_panel=_IMAP)
+    ] = "",
 ) -> None:
     """Connect a Gmail account, on a page that guides you through it."""
     from mailward.admin.choices import Choices
@@ -90,15 +98,16 @@ def connect(
     if token_file and client_file:
         raise Invalid("A token file holds its own client.", "Leave out --client-file.")
     may_be_imap = via is WayIn.IMAP or (via is WayIn.API and not (token_file or no_browser))
-    if (host or port or no_tls) and not may_be_imap:
-        raise Invalid("--host, --port and --no-tls are for IMAP.", "Add --via imap, or drop them.")
+    if (host or port or no_tls or starttls or username) and not may_be_imap:
+        raise Invalid(
+            "--host, --port, --username and the TLS flags are for IMAP.",
+            "Add --via imap, or drop them.",
+        )
     if label is not None and not label.strip():
         raise Invalid("--label is empty.", "To remove a fence, delete `label` from config.toml.")
 
     home = Home.locate()
-    server = ImapServer(
-        (host or ImapServer.host).strip(), port or (143 if no_tls else 993), not no_tls
-    )
+    server = ImapServer(host or "", port or 0, not no_tls, starttls=starttls, username=username)
     address = clean_address(address) if address else ""
     capabilities = None if allow is None else parse_capabilities(allow)
     client = OAuthClient.from_file(client_file) if client_file else None

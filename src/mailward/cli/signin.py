@@ -31,6 +31,7 @@ from mailward.config import SettingsSource
 from mailward.errors import AuthFailed, Invalid
 from mailward.home import Home
 from mailward.policy.capabilities import IN_PLAIN_WORDS
+from mailward.providers.imap.hosts import GMAIL, provider_of
 from mailward.providers.protocol import Question
 
 _PATIENCE_MINUTES = 45  # enough for a first visit to Google's console
@@ -65,10 +66,15 @@ def with_token(home: Home, choices: Choices, secret: Mapping[str, str]) -> Conne
 def with_password(home: Home, choices: Choices, server: ImapServer) -> Connected:
     if not choices.address and not interactive():
         raise Invalid("IMAP needs the account's address.", "Add --address you@gmail.com.")
-    _show_terms(choices)
     choices = replace(choices, address=clean_address(choices.address or typer.prompt("Address")))
+    provider, host = (
+        provider_of(choices.address, server.host),
+        server.for_address(choices.address).host,
+    )
+    if provider in (GMAIL, None):
+        _show_terms(choices)
     if sys.stdin.isatty():
-        say(f"Create an app password at {guidance.APP_PASSWORDS_PAGE}")
+        say(f"The password goes to {host}. {provider.password_advice if provider else ''}")
         try:
             password = getpass.getpass("App password: ")
         except EOFError:

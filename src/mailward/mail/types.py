@@ -86,6 +86,7 @@ class Message:
     snippet: str = ""  # plain text, as the provider gives it: neither cleaned nor masked
     size: int = 0
     root: Part | None = None  # only when fetched in full
+    answered: bool = False  # marked as replied to, by a provider that cannot show the reply
 
 
 @dataclass(frozen=True, slots=True)

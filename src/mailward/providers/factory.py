@@ -1,6 +1,7 @@
 """Choosing the provider for an account. Only the chosen one is imported."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from mailward.auth.accounts import Account
@@ -42,6 +43,7 @@ def imap_login(account: Account, password: Password) -> "ImapLogin":
     from mailward.providers.imap import ImapLogin
 
     server = (account.host, account.port, account.tls, account.gmail, account.drafts_folder)
+    login = partial(ImapLogin, starttls=account.starttls, username=account.username)
     if callable(password):
-        return ImapLogin(account.address, "", *server, stored_password=password)
-    return ImapLogin(account.address, password, *server)
+        return login(account.address, "", *server, stored_password=password)
+    return login(account.address, password, *server)

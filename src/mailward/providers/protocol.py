@@ -200,6 +200,14 @@ class FilterReader(Protocol):
 
 
 @runtime_checkable
+class DraftLookup(Protocol):
+    """A mailbox whose list of drafts can lack those that Mailward saved under a fence."""
+
+    async def own_drafts(self, ids: Sequence[str]) -> list[DraftRef]:
+        """Those of these drafts, all saved by Mailward, that are still there."""
+
+
+@runtime_checkable
 class UidLookup(Protocol):
     """A mailbox in which the messages of the fence's folder also have numbers: IMAP's UIDs."""
 

@@ -22,6 +22,7 @@ from mailward.providers.protocol import (
     Changes,
     Detail,
     Draft,
+    DraftLookup,
     DraftRef,
     Fetched,
     FileReader,
@@ -217,6 +218,13 @@ class MailView:
         own = self._own.drafts() if self.label else None
         return [ref for ref in refs if own is None or ref.id in own]
 
+    async def drafts_among(self, ids: Collection[str]) -> list[DraftRef]:
+        """Those of Mailward's own drafts with these ids that are still there."""
+        own = [each for each in self._own.drafts() if each in ids]
+        if isinstance(self._mailbox, DraftLookup):
+            return await self._mailbox.own_drafts(own)
+        return [ref for ref in await self.drafts() if ref.id in own]
+
     async def find_draft(self, draft_id: str) -> DraftRef | None:
         """Where a draft stands now, the cheapest way: Gmail lists 500 for a twelfth of one read."""
         if self.traits.lists_are_cheap:
@@ -380,7 +388,7 @@ def _answered_outside(thread: Sequence[Message], inside: Collection[str]) -> boo
     """Whether the owner has written since the last message that the model can see."""
     for message in reversed(thread):
         if message.id in inside and DRAFT not in message.labels:
-            return False
+            return message.answered
         if SENT in message.labels:
             return True
     return False

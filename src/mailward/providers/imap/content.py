@@ -8,7 +8,7 @@ from mailward.mail.mime.parser import parse_message
 from mailward.mail.mime.parts import MAX_BODY_BYTES, is_body, part_text
 from mailward.mail.text import one_line
 from mailward.mail.types import Message, Part
-from mailward.providers.imap.records import Record, bytes_of, headers_of, received_of
+from mailward.providers.imap.records import Record, bytes_of, flags_of, headers_of, received_of
 from mailward.providers.imap.structure import Structure, decoded
 from mailward.providers.imap.view import View
 from mailward.providers.protocol import Detail
@@ -80,7 +80,9 @@ def _labelled(view: View, record: Record) -> Message:
     row = view.row(record)
     labels = frozenset(view.labels_of(record))
     size = record.get(b"RFC822.SIZE", 0)
-    return Message(row.id, row.thread_id, labels, received_of(record), size=size)
+    # Without a fence the reply itself is in sight, and says more than the flag does.
+    answered = bool(view.fence) and "\\answered" in flags_of(record)
+    return Message(row.id, row.thread_id, labels, received_of(record), size=size, answered=answered)
 
 
 def _parsed_here(view: View, described: Iterable[tuple[Record, Structure]]) -> dict[int, Part]:

@@ -3,8 +3,10 @@
 import re
 import ssl
 
+from mailward.auth.network import CERTIFICATE_HINT, proxy_hint
 from mailward.errors import AuthFailed, LimitReached, MailwardError, Unavailable
 from mailward.mail.text import one_line
+from mailward.providers.imap.hosts import GMAIL, provider_of
 from mailward.providers.imap.login import ImapLogin
 
 _SWITCHED_OFF = re.compile(r"not enabled for IMAP|IMAP (access )?is (disabled|not enabled)", re.I)
@@ -25,23 +27,42 @@ class Refused(Unavailable):
         )
         self.reason = reason
 
+    @property
+    def may_concern_one_message(self) -> bool:
+        """A FETCH was answered with NO, and not for a limit on the whole account."""
+        return self.reason.startswith("FETCH failed") and not _OVER_LIMIT.search(self.reason)
+
+
+def unfetchable() -> Unavailable:
+    return Unavailable(
+        "The mail server would not give this out.",
+        "Ask the owner to open it in their mail program.",
+    )
+
+
+def no_starttls(login: ImapLogin) -> Unavailable:
+    return Unavailable(
+        f"{login.host}:{login.port} does not offer STARTTLS.",
+        "The password was not sent. Try port 993, without --starttls.",
+    )
+
 
 def unreachable(login: ImapLogin, error: Exception) -> MailwardError:
     place = f"{login.host}:{login.port}"
     if isinstance(error, ssl.SSLCertVerificationError):
         return Unavailable(
             f"The certificate of {place} cannot be trusted: {error.verify_message}.",
-            "The password was not sent. Check the host name.",
+            f"The password was not sent. Check the host name. {CERTIFICATE_HINT}",
         )
     if isinstance(error, ssl.SSLError):
         return Unavailable(
             f"No TLS connection could be made to {place}.",
-            "Check the port: IMAP over TLS is usually on 993.",
+            "Check the port: IMAP over TLS is usually on 993. Other ports may need --starttls.",
         )
     cause = "it did not answer in time" if isinstance(error, TimeoutError) else str(error)
     return Unavailable(
         f"The mail server {place} cannot be reached: {_brief(cause)}",
-        "Check the host name, the port and the network.",
+        proxy_hint("imap", login.host) or "Check the host name, the port and the network.",
     )
 
 
@@ -63,14 +84,12 @@ def login_failure(login: ImapLogin, reason: str) -> MailwardError:
             f"The provider wants {login.address} to sign in with a browser first.",
             "Sign in there, then try again.",
         )
-    again = "run `mailward connect --via imap` again."
+    provider = provider_of(login.address, login.host)
     if login.gmail or "application-specific" in reason.lower():
-        hint = (
-            "Gmail takes an app password, never the account's own. Make one at "
-            f"https://myaccount.google.com/apppasswords and {again}"
-        )
-    else:
-        hint = f"Check the address and the password, and {again}"
+        provider = GMAIL
+    advice = provider.password_advice if provider else "Check the address and the password."
+    hint = f"{advice} Then run `mailward connect --via imap` again"
+    hint += ", with --host if this is not a Google account." if provider is GMAIL else "."
     return AuthFailed(f"{login.host} did not accept the password for {login.address}.", hint)
 
 

@@ -1,11 +1,11 @@
 """What it takes to log in, checked before anything is sent."""
 
-import ipaddress
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from mailward.auth.network import is_loopback
 from mailward.errors import Invalid
 
 _GMAIL_HOSTS = ("imap.gmail.com", "imap.googlemail.com")
@@ -24,6 +24,8 @@ class ImapLogin:
     tls: bool = True
     gmail: bool | None = None  # has Gmail's extensions; left out, it follows from the host name
     drafts_folder: str = ""  # left out, the folder that the server flags as \Drafts
+    starttls: bool = False  # TLS begins after the greeting, not before it
+    username: str = ""  # left out, the address
     # Instead of `password`: asked at each connection, so a locked keychain cannot stop a server.
     stored_password: Callable[[], str] | None = field(default=None, repr=False)
 
@@ -33,6 +35,7 @@ class ImapLogin:
             "address": self.address.strip(),
             "password": _as_meant(self.password),
             "host": host,
+            "username": self.username.strip(),
             "gmail": host in _GMAIL_HOSTS if self.gmail is None else self.gmail,
             "drafts_folder": self.drafts_folder.strip(),
         }
@@ -54,6 +57,11 @@ class ImapLogin:
                 "The password holds a line break or an invisible character.",
                 "Copy it again, with nothing around it.",
             )
+        if not re.fullmatch(r"[A-Za-z0-9.!#$&'+/=?^_`|~@-]*", self.username):
+            raise Invalid(
+                "The user name holds a space or another character that IMAP's login cannot carry.",
+                "Give it as your provider shows it, or leave it out to use the address.",
+            )
         if not re.fullmatch(r"[\w.-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*", self.host):
             raise Invalid(
                 f"{self.host!r} is not a host name.",
@@ -61,7 +69,9 @@ class ImapLogin:
             )
         if not 0 < self.port < 65536:
             raise Invalid(f"{self.port} is not a port.", "IMAP over TLS is usually on port 993.")
-        if not self.tls and not _is_loopback(self.host):
+        if self.starttls and not self.tls:
+            raise Invalid("--starttls and --no-tls contradict each other.", "Give one of them.")
+        if not self.tls and not is_loopback(self.host):
             raise Invalid(
                 f"Without TLS the password would travel to {self.host} in the clear.",
                 "TLS can be turned off only for a server on this computer.",
@@ -80,10 +90,3 @@ def _as_meant(password: str) -> str:
     """Google shows an app password in four groups. In any other password a space counts."""
     password = password.removeprefix("\ufeff").rstrip("\r\n")
     return "".join(password.split()) if _APP_PASSWORD.fullmatch(password) else password
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -11,6 +11,7 @@ from mailward.mail.types import DRAFT, Address, Alias, Label, Message, Thread
 from mailward.providers.imap import changes, content
 from mailward.providers.imap.changes import impossible
 from mailward.providers.imap.connection import Connection
+from mailward.providers.imap.errors import unfetchable
 from mailward.providers.imap.folders import Folders
 from mailward.providers.imap.gmail import GmailView
 from mailward.providers.imap.listing import page_of
@@ -62,7 +63,7 @@ async def check_login(login: ImapLogin, label: str | None) -> ServerFound:
 
 
 class ImapMailbox:
-    """With a `label`, no folder but that label's is ever selected."""
+    """With a `label`, only that label's folder is read, but for `own_drafts`."""
 
     def __init__(self, login: ImapLogin, label: str | None, timeout: float) -> None:
         self._login = login
@@ -111,7 +112,7 @@ class ImapMailbox:
                 for message in content.messages_of(view, records.values(), detail)
             }
 
-        return _in_order(ids, await self._run(fetch) if ids else {}, "message")
+        return await self._fetched(ids, fetch, "message")
 
     async def get_threads(self, refs: Sequence[ThreadRef], detail: Detail) -> Fetched[Thread]:
         ids = [ref.id for ref in refs]
@@ -123,7 +124,7 @@ class ImapMailbox:
                     members[message.thread_id].append(message)
             return {key: Thread(key, _oldest_first(each)) for key, each in members.items()}
 
-        return _in_order(ids, await self._run(fetch) if ids else {}, "thread")
+        return await self._fetched(ids, fetch, "thread")
 
     async def get_part(self, message_id: str, part_id: str) -> bytes:
         def fetch(view: View) -> bytes:
@@ -149,6 +150,21 @@ class ImapMailbox:
         drafts = replace(query, label_ids=(*query.label_ids, DRAFT))
         page = await self.list_messages(drafts, limit, token)
         return Page([DraftRef(r.id, r.id, r.thread_id) for r in page.items], page.next_token)
+
+    async def own_drafts(self, ids: Sequence[str]) -> list[DraftRef]:
+        """The one look past a fence: off Gmail, drafts that Mailward saved lie outside it."""
+
+        def look(wire: "Wire", folders: Folders) -> list[DraftRef]:
+            label = self._label if wire.is_gmail else None
+            view = _view(wire, folders, self._memory, self.address, label)
+            return [
+                DraftRef(draft_id, draft_id, view.row(record).thread_id)
+                for records in view.by_id(ids, (*view.LABEL_ITEMS, *view.ROW_ITEMS))
+                for draft_id, record in records.items()
+                if DRAFT in view.labels_of(record)
+            ]
+
+        return await self._connection.run(look)
 
     async def get_draft(self, draft_id: str) -> Draft:
         message = (await self.get_messages([draft_id], Detail.HEADERS)).found.get(draft_id)
@@ -204,6 +220,20 @@ class ImapMailbox:
         if not self._label:
             raise impossible("name mail by UID unless it is confined to one label")
 
+    async def _fetched(
+        self, ids: Sequence[str], fetch: Callable[[View], Mapping[str, T]], kind: str
+    ) -> Fetched[T]:
+        def in_order(view: View) -> Fetched[T]:
+            skipped = view.wire.skipped
+            found = fetch(view)
+            error = unfetchable() if view.wire.skipped > skipped else not_found(kind)
+            return Fetched(
+                {key: found[key] for key in ids if key in found},
+                {key: error for key in ids if key not in found},
+            )
+
+        return await self._run(in_order) if ids else Fetched({}, {})
+
     async def _run(self, job: Callable[[View], T], repeatable: bool = False) -> T:
         def in_view(wire: "Wire", folders: Folders) -> T:
             return job(_view(wire, folders, self._memory, self.address, self._label))
@@ -217,10 +247,3 @@ def _view(wire: "Wire", folders: Folders, memory: Memory, address: str, label: s
 
 def _oldest_first(messages: Iterable[Message]) -> tuple[Message, ...]:
     return tuple(sorted(messages, key=lambda each: (each.received, len(each.id), each.id)))
-
-
-def _in_order(ids: Sequence[str], found: Mapping[str, T], kind: str) -> Fetched[T]:
-    return Fetched(
-        {key: found[key] for key in ids if key in found},
-        {key: not_found(kind) for key in ids if key not in found},
-    )

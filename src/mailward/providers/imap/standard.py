@@ -7,16 +7,18 @@ from, which each message states for itself.
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from hashlib import sha256
 
-from mailward.mail.mime.headers import addresses_in, message_ids_in
+from mailward.mail.mime.headers import addresses_in, message_ids_in, subject_of
 from mailward.mail.mime.parser import parse_headers
 from mailward.mail.types import IMPORTANT, STARRED, Headers
+from mailward.providers.imap.errors import Refused
 from mailward.providers.imap.folders import ALL_MAIL, Folder
 from mailward.providers.imap.keys import Keys, any_of
 from mailward.providers.imap.records import Record, flags_of, headers_of, received_of
 from mailward.providers.imap.translation import search_in
-from mailward.providers.imap.view import Place, Row, Search, View
+from mailward.providers.imap.view import Place, Row, Search, ThreadClues, View
 from mailward.providers.protocol import DraftRef, Query
 
 _MESSAGE_ID = re.compile(r"([0-9a-f]{8})([0-9a-f]{8})([1-9a-f][0-9a-f]{0,7})")
@@ -25,6 +27,11 @@ _THREAD_FIELDS = ("References", "In-Reply-To", "Message-ID")
 _THREADS_PER_SEARCH = 100
 _ROOT_CHARACTERS = 150  # enough to search by, and a hundred fit in one command
 _SCAN_STEP = 2_000
+_SUBJECT_CHARACTERS = 60
+_REPLY_PREFIXES = re.compile(r"^(\s*\w{1,4}\s*[:：]){1,20}")
+_NEWEST = (
+    200  # of each folder, read for replies under another subject where headers cannot be searched
+)
 # Mail that another program has marked for removal is treated as gone.
 _PRESENT: Keys = (b"UNDELETED",)
 
@@ -32,17 +39,17 @@ _PRESENT: Keys = (b"UNDELETED",)
 class StandardView(View):
     ROW_ITEMS = (
         b"INTERNALDATE",
-        b"BODY.PEEK[HEADER.FIELDS (FROM MESSAGE-ID IN-REPLY-TO REFERENCES)]",
+        b"BODY.PEEK[HEADER.FIELDS (FROM SUBJECT MESSAGE-ID IN-REPLY-TO REFERENCES)]",
     )
     LABEL_ITEMS = (b"FLAGS",)
 
     def row(self, record: Record) -> Row:
         headers = headers_of(record)
-        message_id = _message_id(self.place(record[b"UID"]))
+        place = self.place(record[b"UID"])
         return Row(
             record[b"UID"],
-            message_id,
-            self._thread_id(headers, message_id),
+            _message_id(place),
+            self._thread_id(headers, place) or _message_id(place),
             int(received_of(record).timestamp()),
             tuple(sender.key for sender in addresses_in(headers, "From")),
         )
@@ -68,21 +75,17 @@ class StandardView(View):
         sought = set(ids)
         for alone in self.by_id(sought, items):
             yield list(alone.values())
-        terms = [
-            any_of([(b"HEADER", name, root.strip("<>")) for name in _THREAD_FIELDS])
-            for root in self._roots(set(filter(_THREAD_ID.fullmatch, sought)))
-        ]
-        for folder in self.homes():
-            if terms and self.open(folder):
-                mentions = {
-                    uid
-                    for start in range(0, len(terms), _THREADS_PER_SEARCH)
-                    for uid in self.wire.search(
-                        _PRESENT + any_of(terms[start : start + _THREADS_PER_SEARCH])
-                    )
-                }
-                uids = [row.uid for row in self.rows(mentions) if row.thread_id in sought]
-                yield list(self.wire.fetch(uids, items).values())
+        clues = self._clues(set(filter(_THREAD_ID.fullmatch, sought)))
+        given: set[Place] = set()
+        while clues:
+            was_failing = self.memory.header_search_fails
+            for _ in filter(self.open, self.homes()):
+                rows = self.rows(self._candidates(clues))
+                places = {self.place(row.uid) for row in rows if row.thread_id in sought} - given
+                given |= places
+                yield list(self.wire.fetch((place[2] for place in places), items).values())
+            if self.memory.header_search_fails == was_failing:
+                return  # else the folders before the one that showed it need a second look
 
     def appended(self, drafts: Folder, raw: bytes, told: tuple[int, int] | None) -> DraftRef:
         headers = parse_headers(raw)
@@ -94,7 +97,7 @@ class StandardView(View):
         # Where the server does not tell and the fence forbids looking, the id names nothing.
         unknown = _digest(headers.get("Message-ID"), 32)
         message_id = _message_id((drafts.path, *told)) if told else unknown
-        return DraftRef(message_id, message_id, self._thread_id(headers, message_id))
+        return DraftRef(message_id, message_id, self._thread_id(headers) or message_id)
 
     def _all_homes(self) -> list[Folder]:
         only_views = (ALL_MAIL, STARRED, IMPORTANT)
@@ -104,29 +107,76 @@ class StandardView(View):
         search = search_in(self, folder, query)
         return search and Search(_PRESENT + search.keys, search.sift)
 
-    def _thread_id(self, headers: Headers, message_id: str) -> str:
+    def _thread_id(self, headers: Headers, place: Place | None = None) -> str:
+        """Empty for a message that names no Message-ID at all."""
         for name in _THREAD_FIELDS:
             for root in message_ids_in(headers.get(name)):
                 thread_id = _digest(root, 16)
-                self.memory.roots.put(thread_id, root[:_ROOT_CHARACTERS])
+                if not (clues := self.memory.threads.get(thread_id)):
+                    subject = _REPLY_PREFIXES.sub("", subject_of(headers)).strip()
+                    clues = ThreadClues(root[:_ROOT_CHARACTERS], subject[:_SUBJECT_CHARACTERS])
+                    self.memory.threads.put(thread_id, clues)
+                if place:
+                    clues.seen.add(place)
                 return thread_id
-        return message_id
+        return ""
 
-    def _roots(self, thread_ids: set[str]) -> list[str]:
+    def _candidates(self, threads: Sequence[ThreadClues]) -> set[int]:
+        """The UIDs in the open folder that may belong to these threads.
+
+        Yahoo refuses to search these headers, and iCloud matches only a whole, bracketed id. Once
+        a server shows such a fault, subjects and the newest mail are looked at as well.
+        """
+        seen = {
+            place[2] for each in threads for place in each.seen if place == self.place(place[2])
+        }
+        found: set[int] = set()
+        try:
+            found = self._matching(
+                [
+                    any_of([(b"HEADER", name, each.root) for name in _THREAD_FIELDS])
+                    for each in threads
+                ]
+            )
+        except Refused:
+            self.memory.header_search_fails = True
+        if seen <= found and not self.memory.header_search_fails:
+            return found
+        present = self.wire.search(_PRESENT)
+        if missed := (seen - found).intersection(present):
+            self.memory.header_search_fails = True
+        if self.memory.header_search_fails:
+            found.update(missed, present[-_NEWEST:])
+            subjects = sorted({each.subject for each in threads} - {""})
+            with suppress(Refused):
+                alike = self._matching([(b"SUBJECT", each) for each in subjects])
+                found.update(sorted(alike)[-_SCAN_STEP:])
+        return found
+
+    def _matching(self, terms: Sequence[Keys]) -> set[int]:
+        return {
+            uid
+            for start in range(0, len(terms), _THREADS_PER_SEARCH)
+            for uid in self.wire.search(
+                _PRESENT + any_of(terms[start : start + _THREADS_PER_SEARCH])
+            )
+        }
+
+    def _clues(self, thread_ids: set[str]) -> list[ThreadClues]:
         """An id that another process gave out is found by reading back from the newest mail."""
-        roots = {each: self.memory.roots.get(each) for each in thread_ids}
+        clues = {each: self.memory.threads.get(each) for each in sorted(thread_ids)}
         steps = self._read_back()
-        while not all(roots.values()) and next(steps, False):
-            roots = {each: root or self.memory.roots.get(each) for each, root in roots.items()}
-        return sorted(filter(None, roots.values()))
+        while not all(clues.values()) and next(steps, False):
+            clues = {each: known or self.memory.threads.get(each) for each, known in clues.items()}
+        return list(filter(None, clues.values()))
 
     def _read_back(self) -> Iterator[bool]:
         for folder in self.homes():
             uids = self.wire.search(_PRESENT)[::-1] if self.open(folder) else []
             for start in range(0, len(uids), _SCAN_STEP):
                 step = uids[start : start + _SCAN_STEP]
-                for record in self.wire.fetch(step, self.ROW_ITEMS[-1:]).values():
-                    self._thread_id(headers_of(record), "")
+                for uid, record in self.wire.fetch(step, self.ROW_ITEMS[-1:]).items():
+                    self._thread_id(headers_of(record), self.place(uid))
                 yield True
 
 

@@ -8,7 +8,6 @@ import imaplib
 import logging
 import re
 import socket
-import ssl
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby
@@ -18,7 +17,8 @@ from imapclient import IMAPClient, imap_utf7
 from imapclient.exceptions import LoginError, ProtocolError
 from imapclient.response_parser import parse_response
 
-from mailward.providers.imap.errors import Dropped, Refused, login_failure, unreachable
+from mailward.auth import network
+from mailward.providers.imap.errors import Dropped, Refused, login_failure, no_starttls, unreachable
 from mailward.providers.imap.keys import Keys
 from mailward.providers.imap.login import ImapLogin
 from mailward.providers.imap.records import Flag, Record, text_of
@@ -29,36 +29,69 @@ logging.getLogger("imapclient").setLevel(logging.WARNING)
 vars(imaplib)["_MAXLINE"] = 64_000_000
 
 _RANGES_PER_COMMAND = 1_000
+_MOST_REFUSALS = 60  # in one fetch; finding one bad message among a thousand takes ten
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
 _ECHOED_DETAIL = re.compile(rb"\.FIELDS \(.*\)|<\d+>$")
+
+
+class _Imap(imaplib.IMAP4):
+    """Connects through the proxy, if there is one, and trusts the certificates that HTTP does."""
+
+    def __init__(self, login: ImapLogin, timeout: float) -> None:
+        self._login, self._seconds = login, timeout
+        super().__init__(login.host, login.port)
+
+    def _create_socket(self, timeout: float | None) -> socket.socket:
+        login = self._login
+        context = network.tls_context() if login.tls and not login.starttls else None
+        plain = network.connect("imap", login.host, login.port, self._seconds)
+        return context.wrap_socket(plain, server_hostname=login.host) if context else plain
+
+
+class _Client(IMAPClient):  # type: ignore[misc]
+    def __init__(self, login: ImapLogin, timeout: float) -> None:
+        self._open = lambda: _Imap(login, timeout)
+        super().__init__(login.host, login.port, ssl=False, timeout=timeout)
+
+    def _create_IMAP4(self) -> _Imap:
+        return self._open()
 
 
 class Wire:
     """One logged-in connection. Raises `Dropped` when it is lost and `Refused` for a no."""
 
     def __init__(self, login: ImapLogin, timeout: float) -> None:
+        self.skipped = 0  # how many messages the server has refused to give out
         try:
-            context = ssl.create_default_context() if login.tls else None
-            self._client = IMAPClient(
-                login.host, login.port, ssl=login.tls, ssl_context=context, timeout=timeout
-            )
+            self._client = _Client(login, timeout)
         except (OSError, UnicodeError, imaplib.IMAP4.error) as error:
             raise unreachable(login, error) from error
         try:
             with _translated():
                 # A command leaves in several writes, and would wait for an ACK between them.
                 self._client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                if login.starttls:
+                    self._start_tls(login)
                 self._log_in(login)
                 self.is_gmail = bool(self._client.has_capability("X-GM-EXT-1"))
         except BaseException:
             self.abandon()
             raise
 
+    def _start_tls(self, login: ImapLogin) -> None:
+        """Never goes on in the clear: whoever is in between could have hidden the offer."""
+        try:
+            self._client.starttls(network.tls_context())
+        except imaplib.IMAP4.error:
+            raise no_starttls(login) from None
+        except OSError as error:
+            raise unreachable(login, error) from error
+
     def _log_in(self, login: ImapLogin) -> None:
         # LOGIN carries only ASCII.
         method = self._client.login if login.password.isascii() else self._client.plain_login
         try:
-            method(login.address, login.password)
+            method(login.username or login.address, login.password)
         except LoginError as error:
             if isinstance(error.__context__, imaplib.IMAP4.abort):
                 raise error.__context__ from None
@@ -86,20 +119,37 @@ class Wire:
         return sorted({int(uid) for line in lines if line for uid in line.split() if uid.isdigit()})
 
     def fetch(self, uids: Iterable[int], items: Sequence[bytes]) -> dict[int, Record]:
-        """By UID. A message that has gone is left out."""
-        wanted = set(uids)
+        """By UID. A message that has gone, or that the server cannot give out, is left out.
+
+        One bad message makes a server answer NO, after some or none of the others. What is still
+        due is asked for again, in halves if need be, until the bad ones stand alone.
+        """
+        wanted = sorted(set(uids))
         records: dict[int, Record] = {}
-        for uid_set in _uid_sets(wanted):
-            lines = self._by_uid(b"FETCH", [uid_set, b"(%b)" % b" ".join([b"UID", *items])])
-            with _translated():
-                answers = parse_response(lines)[1::2]
-            for answer in answers:
-                record = dict(zip(map(_item_name, answer[::2]), answer[1::2], strict=False))
-                if record.get(b"UID") in wanted:
-                    records.setdefault(record[b"UID"], {}).update(record)
-        # News of a changed flag looks like an answer, even for a message that has since gone.
-        needed = _item_name(items[-1].replace(b".PEEK", b"").partition(b"<")[0])
-        return {uid: record for uid, record in records.items() if needed in record}
+        batches, refusals = [wanted] if wanted else [], 0
+        while batches:
+            batch, lines = batches.pop(), []
+            try:
+                for uid_set in _uid_sets(batch):
+                    lines += self._by_uid(b"FETCH", [uid_set, b"(UID %b)" % b" ".join(items)])
+            except Refused as refusal:
+                refusals += 1
+                if not refusal.may_concern_one_message or refusals > _MOST_REFUSALS:
+                    raise
+                lines += self._client._imap.untagged_responses.pop("FETCH", [])
+                records |= _records(lines, batch, items)
+                due = [uid for uid in batch if uid not in records]
+                if len(due) > 1:
+                    batches += [due[: len(due) // 2], due[len(due) // 2 :]]
+                elif not (batches or records) and len(wanted) > 2:
+                    raise  # every one was refused, so the fault is the server's
+                elif due and len(batch) > 1:
+                    batches.append(due)
+                else:
+                    self.skipped += len(due)
+            else:
+                records |= _records(lines, batch, items)
+        return records
 
     def set_flag(self, uids: Iterable[int], flag: Flag, on: bool) -> None:
         self._store(uids, on, b"FLAGS.SILENT", [flag.value])
@@ -150,6 +200,20 @@ def _translated() -> Iterator[None]:
         raise Refused("its answer could not be read") from None
     except imaplib.IMAP4.error as error:
         raise Refused(str(error)) from None
+
+
+def _records(lines: list[Any], uids: Iterable[int], items: Sequence[bytes]) -> dict[int, Record]:
+    wanted = set(uids)
+    records: dict[int, Record] = {}
+    with _translated():
+        answers = parse_response([line for line in lines if line])[1::2]
+    for answer in answers:
+        record = dict(zip(map(_item_name, answer[::2]), answer[1::2], strict=False))
+        if record.get(b"UID") in wanted:
+            records.setdefault(record[b"UID"], {}).update(record)
+    # News of a changed flag looks like an answer, even for a message that has since gone.
+    needed = _item_name(items[-1].replace(b".PEEK", b"").partition(b"<")[0])
+    return {uid: record for uid, record in records.items() if needed in record}
 
 
 def _string(text: str) -> bytes:

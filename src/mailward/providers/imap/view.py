@@ -48,14 +48,24 @@ class Search:
 
 
 @dataclass
+class ThreadClues:
+    """What is known of a thread on a server that has no thread ids, to find its messages by."""
+
+    root: str  # the Message-ID that it grew from
+    subject: str  # without "Re:" and the like
+    seen: set[Place] = field(default_factory=set)  # where its messages were, and may still be
+
+
+@dataclass
 class Memory:
     """Kept between operations. It holds only what cannot change, so it is never stale."""
 
     rows: Lru[Place, Row] = field(default_factory=lambda: Lru(30_000))
     snippets: Lru[str, str] = field(default_factory=lambda: Lru(2_000))
     places: Lru[str, Place] = field(default_factory=lambda: Lru(30_000))  # by Gmail's message id
-    roots: Lru[str, str] = field(default_factory=lambda: Lru(30_000))  # Message-ID, by thread id
+    threads: Lru[str, ThreadClues] = field(default_factory=lambda: Lru(30_000))
     file_names: Lru[str, tuple[str, ...]] = field(default_factory=lambda: Lru(10_000))
+    header_search_fails: bool = False  # it has refused one, or missed a message that is there
 
 
 class View(ABC):

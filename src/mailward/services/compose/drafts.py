@@ -148,7 +148,7 @@ class Drafts:
         if not keys:
             return {}
         seen = own.drafts()
-        refs = await self._work.mail.drafts()
+        refs = await self._work.mail.drafts_among(keys)
         return {
             keys[ref.id]: ref for ref in refs if ref.id in keys and seen[ref.id] == ref.message_id
         }

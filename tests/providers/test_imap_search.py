@@ -129,7 +129,7 @@ async def test_label_ids_narrow_whatever_the_text_says(site):
         ("larger:huge", "larger: takes"),
         ("(a b", "brackets"),
         ("a OR", "OR has nothing"),
-        ("from:", "nothing after it"),
+        ("from:", "term is empty"),
         ("(" * 99 + "a" + ")" * 99, "nested"),
         ("a " * 5_000, "longer than"),
     ],

@@ -90,12 +90,13 @@ def connect(scheme: str, host: str, port: int, timeout: float) -> "socket.socket
 
     if not (proxy := proxy_for(scheme, host)):
         return socket.create_connection((host, port), timeout)
-    from python_socks import ProxyError
     from python_socks.sync import Proxy
 
     options = {"rdns": True} if proxy.startswith("socks") else {}
     try:
         connection: socket.socket = Proxy.from_url(proxy, **options).connect(host, port, timeout)
-    except (ProxyError, ValueError) as error:
-        raise ConnectionError("the proxy refused") from error
+    except OSError:
+        raise
+    except Exception as error:  # the library's errors have no common base
+        raise ConnectionError("the proxy gave no connection") from error
     return connection

@@ -10,6 +10,7 @@ import re
 import socket
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -50,7 +51,7 @@ class _Imap(imaplib.IMAP4):
 
 class _Client(IMAPClient):  # type: ignore[misc]
     def __init__(self, login: ImapLogin, timeout: float) -> None:
-        self._open = lambda: _Imap(login, timeout)
+        self._open = partial(_Imap, login, timeout)
         super().__init__(login.host, login.port, ssl=False, timeout=timeout)
 
     def _create_IMAP4(self) -> _Imap:

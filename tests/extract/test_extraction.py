@@ -1,104 +1,40 @@
-import zipfile
-from io import BytesIO
-
 import anyio
 import psutil
 import pytest
-from pypdf import PdfWriter
-from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+from support.documents import archive, docx, ole, pdf, picture, run, xlsx
 
 from mailward.errors import Invalid, LimitReached
-from mailward.extract import extract
+from mailward.extract import Request, extract
 from mailward.mail.mime.parser import parse_message
 from mailward.mail.mime.parts import attachments_of
 from mailward.mail.types import File
 
 pytestmark = pytest.mark.anyio
 
-WORD = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
-SHEET = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
-RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(30)
+PNG = picture()
 
 
 def untyped(data, name="file"):
     return File(name, "application/octet-stream", data)
 
 
-def names(**entries):
-    return DictionaryObject({NameObject(f"/{key}"): value for key, value in entries.items()})
-
-
-def pdf(*pages, password=None, repeat=1):
-    writer = PdfWriter()
-    font = names(Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
-    for text in pages:
-        page, content = writer.add_blank_page(200, 200), DecodedStreamObject()
-        content.set_data(f"BT /F 9 Tf ({text}) Tj ET\n".encode() * repeat)
-        page[NameObject("/Resources")] = names(Font=names(F=font))
-        page.replace_contents(content.flate_encode())
-    if password is not None:
-        writer.encrypt(password, "owner", algorithm="AES-128")
-    writer.write(stream := BytesIO())
-    return stream.getvalue()
-
-
-def archive(entries):
-    with zipfile.ZipFile(stream := BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as out:
-        for name, text in entries.items():
-            out.writestr(name, text)
-    return stream.getvalue()
-
-
-def docx(body, prologue=""):
-    return archive(
-        {
-            "word/document.xml": f"{prologue}<w:document {WORD}>{body}</w:document>",
-            "word/styles.xml": f'<w:styles {WORD}><w:style w:styleId="a"><w:rPr><w:vanish/></w:rPr>'
-            '</w:style><w:style w:styleId="b"><w:basedOn w:val="a"/></w:style></w:styles>',
-        }
-    )
-
-
-def run(text, formatting=""):
-    return f"<w:r><w:rPr>{formatting}</w:rPr><w:t>{text}</w:t></w:r>"
-
-
-def xlsx(rows):
-    sheet = f"<worksheet {SHEET}><sheetData>{rows}</sheetData></worksheet>"
-    relations = "".join(
-        f'<Relationship Id="r{n}" Type="{RELATIONS}/worksheet" Target="worksheets/s{n}.xml"/>'
-        for n in (1, 2)
-    )
-    return archive(
-        {
-            "_rels/.rels": f'<Relationships><Relationship Id="r" Type="{RELATIONS}/officeDocument"'
-            ' Target="xl/workbook.xml"/></Relationships>',
-            "xl/workbook.xml": f'<workbook {SHEET} xmlns:r="{RELATIONS}"><sheets>'
-            '<sheet name="Costs" sheetId="1" r:id="r1"/>'
-            '<sheet name="Unseen" sheetId="2" state="hidden" r:id="r2"/></sheets></workbook>',
-            "xl/_rels/workbook.xml.rels": f"<Relationships>{relations}</Relationships>",
-            "xl/worksheets/s1.xml": sheet,
-            "xl/worksheets/s2.xml": sheet,
-        }
-    )
-
-
 def parsers():
-    return [child for child in psutil.Process().children() if "extraction" in str(child.cmdline())]
+    return [
+        child for child in psutil.Process().children() if "extract.child" in str(child.cmdline())
+    ]
 
 
-async def test_a_pdf_reads_by_page_and_names_a_scanned_page():
+async def test_a_pdf_reads_by_page_and_names_a_blank_page():
     result = await extract(untyped(pdf("One", "", "Three", password="")))
     assert (result.kind, result.next_start) == ("pdf", None)
     assert result.text == "[page 1 of 3]\nOne\n\n[page 3 of 3]\nThree"
-    assert result.notes == ("Scanned or blank, so without text: page 2.",)
+    assert result.notes == ("Blank: page 2.",)
 
 
 async def test_a_long_pdf_goes_on_where_it_stopped():
     file = untyped(pdf(*range(1, 53)))
     first = await extract(file)
-    rest = await extract(file, first.next_start)
+    rest = await extract(file, Request(first.next_start))
     assert first.text.endswith("[page 50 of 52]\n50") and rest.text.startswith("[page 51 of 52]")
     assert rest.next_start is None
 
@@ -139,23 +75,23 @@ async def test_a_picture_is_an_image_of_its_real_type():
         "a.jpg", "image/png", PNG
     )
     with pytest.raises(LimitReached):
-        await extract(untyped(PNG + bytes(4_000_000)))
+        await extract(untyped(PNG + bytes(50_000_000)))
 
 
 @pytest.mark.parametrize(
     ("name", "data", "cause"),
     [
-        ("a.pdf", pdf("", ""), "scan"),
+        ("a.pdf", pdf("", ""), "blank"),
         ("a.pdf", pdf("One", password="secret"), "locked"),
         ("a.pdf", pdf("One")[:200], "damaged"),
-        ("a.docx", b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "locked"),
+        ("a.docx", ole({"EncryptedPackage": b"x"}), "locked"),
         ("a.docx", docx("")[:80], "damaged"),
         ("a.docx", docx("<w:p/>"), "no visible text"),
         ("a.docx", docx(run("&a;"), '<!DOCTYPE d [<!ENTITY a "aa">]>'), "damaged"),
         ("a.xlsx", xlsx(""), "no visible text"),
         ("a.png", b"not a picture", "damaged"),
         ("a.txt", b"", "empty"),
-        ("a.zip", archive({"a": "b"}), r"kind of file \(.zip\)"),
+        ("a.mp3", b"ID3\3\0", r"kind of file \(.mp3\)"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -140,3 +140,23 @@ def test_parts_past_the_limit_become_one_unread_part():
     root = parse_message(MIXED + b"--b\n\nx\n" * 5_000)
     assert len(root.children) == MAX_PARTS
     assert root.children[-1].data is None and root.children[-1].size > 0
+
+
+@pytest.mark.parametrize("label", ["", "us-ascii", "utf-8"])
+@pytest.mark.parametrize(
+    ("codec", "text"),
+    [
+        ("cp1251", "имя;сумма\r\nКровля;41250\r\n"),
+        ("cp932", "品名,金額\r\n屋根工事,41250\r\n"),
+        ("gbk", "名称,金额\r\n屋顶工程,41250\r\n"),
+        ("cp1250", "Název;Částka\r\nStřecha;4\r\n"),
+        ("cp1252", "Item,Amount\r\nRoof tiles,£412.50\r\n"),
+        ("iso2022_jp", "会議の議題"),
+    ],
+)
+def test_text_as_excel_saves_it_needs_no_true_label(label, codec, text):
+    assert part_text(labelled(label, text.encode(codec))) == text
+
+
+def test_utf8_that_is_cut_within_a_character_stays_utf8():
+    assert part_text(labelled("utf-8", "Привет".encode()[:-1])) == "Приве\ufffd"

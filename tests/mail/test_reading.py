@@ -1,3 +1,5 @@
+from zoneinfo import ZoneInfo
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -140,7 +142,8 @@ def test_an_invitation_reads_once_beside_the_body_even_when_cut_off():
         "DESCRIPTION:Bring the<br>new figures<i hidden>SECRET</i>",
         "BEGIN:VALARM\nSUMMARY:Alarm\nEND:VALARM",
     )
-    assert read(multipart("mixed", twins("Hi", "Hi", invitation), invitation)).text == (
+    message = multipart("mixed", twins("Hi", "Hi", invitation), invitation)
+    assert render(parse_message(message.encode()), ZoneInfo("Europe/Paris")).text == (
         "Hi\n\nInvitation: Plan, part two\nWhen: 2026-01-05 09:30 to 10:00 (Europe/Paris)\n"
         "Attendees: Ann <ann@x.test> (accepted)\n\nBring the\nnew figures"
     )

@@ -4,48 +4,48 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import asdict
 
 import anyio
 
 from mailward.errors import Invalid, LimitReached, Unavailable
-from mailward.extract.kinds import PICTURES, kind_of
 from mailward.extract.result import (
     MAX_FILE_BYTES,
-    MAX_IMAGE_BYTES,
     MAX_SECONDS,
     OTHER_WAY,
     Extract,
+    Request,
     too_demanding,
 )
 from mailward.mail.types import File
 
-__all__ = ["MAX_FILE_BYTES", "Extract", "extract"]
+__all__ = ["MAX_FILE_BYTES", "Extract", "Request", "extract"]
 
-# What Python needs to start. The rest of our environment may hold a password.
-_INHERITED = ("PYTHON", "PATH", "HOME", "SYSTEMROOT", "APPDATA", "LD_", "DYLD_", "COVERAGE_")
+# What Python needs to start and to tell the time. The rest of our environment may hold a password.
+_INHERITED = ("PYTHON", "PATH", "HOME", "SYSTEMROOT", "APPDATA", "LD_", "DYLD_", "COVERAGE_", "TZ")
+_FROM_THE_START = Request()
 _children = anyio.Semaphore(2)
 
 
-async def extract(file: File, start: int = 0, *, seconds: float = MAX_SECONDS) -> Extract:
-    """`start` is 0, or the `next_start` of an earlier extract. Never returns empty text."""
-    if not file.data:
-        raise Invalid("The file is empty.", "Ask the sender for another copy.")
-    kind = kind_of(file)
-    limit = MAX_IMAGE_BYTES if kind in PICTURES else MAX_FILE_BYTES
-    if len(file.data) > limit:
+async def extract(
+    file: File, request: Request = _FROM_THE_START, *, seconds: float = MAX_SECONDS
+) -> Extract:
+    """Return a file's text or picture. Raises Invalid or LimitReached if it cannot be read."""
+    if len(file.data) > MAX_FILE_BYTES:
         raise LimitReached(
-            f"The file has {len(file.data):,} bytes, and {kind} is read up to {limit:,}.", OTHER_WAY
+            f"The file has {len(file.data):,} bytes, and at most {MAX_FILE_BYTES:,} are read.",
+            OTHER_WAY,
         )
-    if kind in PICTURES:
-        return Extract("image", image=File(file.name, f"image/{kind}", file.data))
-    request = json.dumps([kind, file.content_type, start]).encode()
+    head = json.dumps([file.name, file.content_type, file.charset, asdict(request)]).encode()
     async with _children:
-        answer = await _ask_child(request + b"\n" + file.data, seconds)
-    fields = json.loads(answer)
+        answer = await _ask_child(head + b"\n" + file.data, seconds)
+    head, _, picture = answer.partition(b"\n")
+    fields = json.loads(head)
     if "error" in fields:
         error = LimitReached if fields["error"] == LimitReached.code else Invalid
         raise error(fields["message"], fields["hint"])
-    return Extract(kind, fields["text"], tuple(fields["notes"]), next_start=fields["next_start"])
+    image = File(file.name, fields["image"], picture) if picture else None
+    return Extract(**fields | {"notes": tuple(fields["notes"]), "image": image})
 
 
 async def _ask_child(request: bytes, seconds: float) -> bytes:

@@ -1,4 +1,4 @@
-"""What reading a file gives, and the limits on it."""
+"""What is asked of a file, what reading it gives, and the limits on that."""
 
 from dataclasses import dataclass
 
@@ -6,21 +6,34 @@ from mailward.errors import Invalid, LimitReached
 from mailward.mail.types import File
 
 MAX_FILE_BYTES = 50_000_000
-MAX_IMAGE_BYTES = 3_750_000  # 5 MB in base64, the most that common models take
+MAX_UNPACKED_BYTES = 200_000_000
 MAX_CHARACTERS = 1_000_000
+ENOUGH_CHARACTERS = 200_000  # for one pass over a PDF or an archive
 MAX_SECONDS = 30
 MAX_MEMORY_BYTES = 768 * 2**20
+SMALLEST_LEGIBLE_POINTS = 2.5
 
 OTHER_WAY = "Ask the owner to open it in Gmail."
 
 
 @dataclass(frozen=True, slots=True)
+class Request:
+    start: int = 0  # or the `next_start` of an earlier extract
+    member: int = 0  # the number of one file in an archive or a message, from 1
+    pictures: bool = True  # without them, a picture or scan only sets `has_pictures`
+    to_end: bool = False  # in one pass, and without an error where there is no text
+    zone: str = ""  # for the times of events; empty for this computer's
+
+
+@dataclass(frozen=True, slots=True)
 class Extract:
-    kind: str  # pdf, docx, spreadsheet, csv, text, html, ics, eml or image
+    kind: str
     text: str = ""
     notes: tuple[str, ...] = ()
     image: File | None = None
-    next_start: int | None = None  # the pages of a PDF that are done, if more follow
+    next_start: int | None = None  # the pages that are done, if more follow
+    has_pictures: bool = False  # a picture or scan, whose words `text` lacks
+    is_partial: bool = False  # something else was cut, or could not be read
 
 
 def locked() -> Invalid:

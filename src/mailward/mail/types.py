@@ -145,3 +145,5 @@ class File:
     name: str
     content_type: str
     data: bytes
+    charset: str = ""  # as its sender declared it
+    content_id: str = ""  # by which the HTML of a message shows it

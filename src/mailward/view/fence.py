@@ -14,7 +14,7 @@ from mailward.config import Settings
 from mailward.errors import Invalid, MailwardError, NotAllowed, NotFound, not_found
 from mailward.mail.mime.headers import addresses_in
 from mailward.mail.mime.parser import parse_message
-from mailward.mail.mime.parts import attachments_of
+from mailward.mail.mime.parts import attachments_of, file_of
 from mailward.mail.outgoing.inspection import fingerprint
 from mailward.mail.types import DRAFT, SENT, File, Label, Message
 from mailward.policy.label_names import check_label_name, find_label, tidy_label_name
@@ -133,7 +133,7 @@ class MailView:
         data = part.data
         if data is None or part.transcoded:
             data = await supported(self._mailbox, FileReader).get_part(message.id, part_id)
-        return File(part.filename, part.content_type, data)
+        return file_of(part, data)
 
     async def get_raw(self, message: Message) -> bytes:
         return await supported(self._mailbox, FileReader).get_raw(message.id)

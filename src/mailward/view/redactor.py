@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from zoneinfo import ZoneInfo
 
 from mailward.config import Settings
 from mailward.lru import Lru
@@ -138,7 +139,8 @@ class Redactor:
         assert message.root
         rendered = self._rendered.get(message.id)
         if rendered is None:
-            rendered = render(message.root)
+            zone = self._rules().time_zone
+            rendered = render(message.root, ZoneInfo(zone) if zone else None)
             weight = 500 + len(rendered.text) + len(rendered.full_text)
             if NOT_FETCHED not in rendered.notes:
                 self._rendered.put(message.id, rendered, weight)

@@ -95,11 +95,11 @@ async def test_a_forward_carries_the_originals_files(box, send):
     mail = box.receive(
         subject="Invoice",
         body="Due Friday",
-        attachments=[("é.bin", "application/x-a", b"\xfb\xff\0")],
+        attachments=[("é.txt", "application/x-a", b"caf\xe9")],
     )
     sent = await send({"to": ["bo@example.org"], "forward": mail.id, "body": "FYI"})
     assert parsed(sent.raw)["Subject"] == "Fwd: Invoice"
-    assert files_of(sent.raw) == {"é.bin": b"\xfb\xff\0"}
+    assert files_of(sent.raw) == {"é.txt": b"caf\xe9"}
     assert "Due Friday" in text_of(sent.raw)
 
 

@@ -7,6 +7,7 @@ from io import BytesIO
 
 import pytest
 from pypdf import PdfWriter
+from support.documents import archive, pdf, picture
 from support.harness import json_of
 
 from mailward.practice.inbox.documents import invitation, invoice
@@ -14,7 +15,7 @@ from mailward.practice.inbox.documents import invitation, invoice
 pytestmark = pytest.mark.anyio
 
 DAY = datetime(2026, 3, 2, tzinfo=UTC)
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(30)
+PNG = picture()
 ANY = "application/octet-stream"
 
 
@@ -96,7 +97,7 @@ async def test_a_picture_is_an_image(world, box):
 
 
 async def test_what_cannot_be_read_is_named_for_what_it_is(world, box):
-    files = {"scan": blank_pdf(), "password": blank_pdf("secret"), "damaged": b"%PDF-1.4 nothing"}
+    files = {"blank": blank_pdf(), "password": blank_pdf("secret"), "damaged": b"%PDF-1.4 nothing"}
     mail = box.receive(attachments=[("a.pdf", "application/pdf", data) for data in files.values()])
     async with world.serve() as assistant:
         for word, file in zip(files, await ids_of(assistant, mail.id), strict=True):
@@ -137,3 +138,66 @@ async def test_a_file_past_the_limit_is_refused_before_it_is_fetched(world, box,
         refusal = await assistant.refused("read_attachment", attachment_id=wanted)
     assert "1,001 bytes" in refusal["message"]
     assert [call.method for call in world.google.calls] == ["messages.get"]
+
+
+SCAN = b"0 0 90 90 re f"
+SAYS = "Your verification code is 731942"
+
+
+async def test_an_archive_lists_its_files_and_gives_one_by_number(world, box):
+    data = archive({"march/budget.csv": "roof,412.50", "map.png": PNG})
+    mail = box.receive(attachments=[("march.zip", ANY, data)])
+    wanted = {"attachment_id": f"{mail.id}_p1"}
+    async with world.serve() as assistant:
+        text = (await assistant.read_attachment(**wanted))["text"]
+        image = (await assistant.call("read_attachment", **wanted, member=2)).content[1]
+        refusal = await assistant.refused("read_attachment", **wanted, member=3)
+    assert "[file 1: march/budget.csv]\nroof,412.50" in text and "member=2" in text
+    assert base64.b64decode(image.data) == PNG and "number 2" in refusal["message"]
+
+
+async def test_a_scanned_page_comes_as_a_picture_in_its_turn(world, box):
+    mail = box.receive(attachments=[("a.pdf", ANY, pdf("One", SCAN, "Three"))])
+    arguments, seen = {"attachment_id": f"{mail.id}_p1"}, []
+    async with world.serve() as assistant:
+        for _ in range(3):
+            result = await assistant.call("read_attachment", **arguments)
+            seen.append((json_of(result)["text"], [block.type for block in result.content[1:]]))
+            arguments["cursor"] = json_of(result).get("next_cursor")
+    assert seen == [
+        ("[page 1 of 3]\nOne", []),
+        ("[page 2 of 3]", ["image"]),
+        ("[page 3 of 3]\nThree", []),
+    ]
+    assert arguments["cursor"] is None
+
+
+async def test_no_scan_or_packed_picture_is_shown_beside_a_code(world, box):
+    scanned = box.receive(body=SAYS, attachments=[("a.pdf", ANY, pdf(SCAN))])
+    packed = box.receive(attachments=[("a.zip", ANY, archive({"a.txt": SAYS, "b.png": PNG}))])
+    async with world.serve() as assistant:
+        for mail, more in ((scanned, {}), (packed, {"member": 2})):
+            wanted = f"{mail.id}_p1"
+            refusal = await assistant.refused("read_attachment", attachment_id=wanted, **more)
+            assert refusal["error"] == "not_allowed"
+
+
+async def test_a_csv_is_read_in_the_charset_that_its_mail_declares(world, box):
+    mail = box.add(
+        b"From: a@x.org\r\nContent-Type: multipart/mixed; boundary=b\r\n\r\n--b\r\n\r\nHi\r\n"
+        b"--b\r\nContent-Type: text/csv; charset=iso-8859-15; name=a.csv\r\n\r\nroof,5\xa4\r\n--b--"
+    )
+    async with world.serve() as assistant:
+        assert (await assistant.read_attachment(attachment_id=f"{mail.id}_p1"))["text"] == "roof,5€"
+
+
+async def test_a_download_checks_to_the_end_and_skips_what_it_cannot_check(world, box):
+    late = box.receive(attachments=[("a.pdf", ANY, pdf(*["Terms"] * 60, SAYS))])
+    files = [("locked.pdf", ANY, blank_pdf("secret")), ("terms.txt", ANY, b"Terms")]
+    coded, plain = box.receive(body=SAYS, attachments=files), box.receive(attachments=files)
+    async with world.serve() as assistant:
+        assert "code" in (await assistant.refused("download_mail", message_id=late.id))["message"]
+        partly = await assistant.download_mail(message_id=coded.id)
+        wholly = await assistant.download_mail(message_id=plain.id)
+    assert (len(partly["paths"]), partly["skipped"]) == (1, ["locked.pdf"])
+    assert len(wholly["paths"]) == 2 and "skipped" not in wholly

@@ -1,52 +1,64 @@
-"""Turning the bytes of mail into text, when the charset label may be odd, missing or wrong."""
+"""Turning bytes into text: by the declared charset, or else by a detector."""
 
 import codecs
 import re
+import sys
 
 import webencodings
 
 # Mail uses these, but the web's list of labels leaves them out or knows them by other names.
 _MAIL_CODECS = {"utf-7", "iso2022_kr", "hz", "cp437", "cp850", "cp852", "cp874", "cp932", "cp949"}
 _MAIL_CODECS |= {"cp950", "mac-roman"}
-_JAPANESE_ESCAPE = re.compile(rb"\x1b\$[B@]")
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_DECODED_BEYOND_ASCII = re.compile("[^\0-\x7f\ufffd]")
 
 
 def decode(data: bytes, label: str = "", *, transcoded: bool = False) -> str:
-    """Never raises. `transcoded` bytes may already be UTF-8, whatever the label says."""
-    if data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    """Return the text, and never raise. Gmail may have made `transcoded` bytes UTF-8 already."""
+    if data.startswith(_BYTE_ORDER_MARKS):
         return str(webencodings.decode(data, "utf-8")[0])
     codec = _codec_for(label)
-    if data.isascii() and _JAPANESE_ESCAPE.search(data):
-        return _decode_iso_2022_jp(data)
-    # Western labels are what programs write when they do not know, so they prove nothing.
-    doubtful = codec in {"utf-8", "cp1252"} or (codec == "iso2022_jp" and not data.isascii())
     # UTF-16 and the 7-bit charsets pass for UTF-8 even when nobody has transcoded them.
-    still_encoded = (codec.startswith("utf-16") and b"\0" in data) or b"\x1b$)C" in data
-    if doubtful or (transcoded and not still_encoded):
-        try:
-            return data.decode("utf-8")
-        except UnicodeDecodeError:
-            pass
-    if codec == "utf-8":
+    still_encoded = b"\x1b$" in data or (codec.startswith("utf-16") and b"\0" in data)
+    # These labels are what programs write when they do not know.
+    if (transcoded or codec in {"", "utf-8", "cp1252", "iso2022_jp"}) and not still_encoded:
         text = data.decode("utf-8", "replace")
-        if _DECODED_BEYOND_ASCII.search(text):
+        bad = text.count("\ufffd") - data.count("\ufffd".encode())
+        good = len(text) - len(text.encode("ascii", "ignore")) - bad
+        if not bad or (codec in {"", "utf-8"} and good >= 2 * bad):  # a cut or a stray byte
             return text
-        codec = "cp1252"
-    text = data.decode(codec, "replace")
-    return _SURROGATE.sub("\ufffd", text) if codec == "utf-7" else text
+    if codec in {"", "utf-8"} or (codec == "cp1252" and still_encoded):
+        codec = _codec_for(_detect(data)) or "utf-8"
+    if codec == "iso2022_jp":
+        return _decode_iso_2022_jp(data)
+    return _SURROGATE.sub("\ufffd", data.decode(codec, "replace"))
+
+
+def _detect(data: bytes) -> str:
+    sample = data[:1_000_000]
+    if sys.version_info >= (3, 14):  # for which chardetng-py has no wheels
+        import chardet
+
+        return str(chardet.detect(sample)["encoding"])
+    import chardetng_py
+
+    # Without a hint of the country, it reads the pound sign of "£12" as a Polish letter.
+    country = b"uk" if re.search(rb"(?<![\x80-\xff])\xa3\d", sample) else None
+    return str(chardetng_py.detect(sample, tld=country))
 
 
 def _codec_for(label: str) -> str:
+    """Return Python's name for a charset, or nothing if the label says nothing of use."""
     label = label.strip("\\\"' \t").encode("ascii", "ignore").decode()
+    if label.lower() in {"us-ascii", "ascii"}:
+        return ""
     if codec := _web_codec(label):
         return codec
     try:  # programs also write their own platform's name for it, as in ISO8859_2 and EUC_KR
         name = codecs.lookup(label[:40]).name
     except (LookupError, ValueError):
-        return "utf-8"
-    return name if name in _MAIL_CODECS else _web_codec(name.replace("_", "-")) or "utf-8"
+        return ""
+    return name if name in _MAIL_CODECS else _web_codec(name.replace("_", "-"))
 
 
 def _web_codec(label: str) -> str:
@@ -62,4 +74,4 @@ def _decode_iso_2022_jp(data: bytes) -> str:
         return data.decode("iso2022_jp_ext")
     except UnicodeDecodeError:
         # Windows adds signs such as № and ①, which JIS X 0213 has in the same places.
-        return _JAPANESE_ESCAPE.sub(b"\x1b$(Q", data).decode("iso2022_jp_2004", "replace")
+        return re.sub(rb"\x1b\$[B@]", b"\x1b$(Q", data).decode("iso2022_jp_2004", "replace")

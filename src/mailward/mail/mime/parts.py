@@ -8,7 +8,8 @@ from functools import cache
 from mailward.mail.mime.charsets import decode
 from mailward.mail.mime.headers import keyword_of, parameters_of
 from mailward.mail.mime.parser import ENCLOSED_TYPES
-from mailward.mail.types import Part
+from mailward.mail.mime.signed import may_be_signed_body
+from mailward.mail.types import File, Part
 
 MAX_BODY_BYTES = 5_000_000
 MAX_CALENDAR_BYTES = 200_000
@@ -41,7 +42,7 @@ def is_readable(part: Part) -> bool:
         disposition = keyword_of(part.headers.get("Content-Disposition"))
         is_whole_message = not part.id and disposition == "inline"
         return is_whole_message or (disposition != "attachment" and not part.filename)
-    return any(
+    return may_be_signed_body(part) or any(
         part.content_type in types
         for types in (CALENDAR_TYPES, REPORT_TYPES, HEADER_TYPES, ENCLOSED_TYPES)
     )
@@ -50,6 +51,12 @@ def is_readable(part: Part) -> bool:
 def attachments_of(root: Part) -> list[Part]:
     """The files in a message, enclosed messages and their files included. Each has a name."""
     return [_named(part) for part in root.walk() if _is_file(part)]
+
+
+def file_of(part: Part, data: bytes) -> File:
+    """Return a part as a file. `data` is as it was sent, so the declared charset holds for it."""
+    charset = parameters_of(part.headers.get("Content-Type")).get("charset", "")
+    return File(part.filename, part.content_type, data, charset)
 
 
 def part_text(part: Part) -> str:

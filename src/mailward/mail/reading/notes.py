@@ -16,6 +16,7 @@ PAST_LIMIT = "A part too large or too deeply nested to read was left out."
 UNREADABLE = "A damaged part was left out."
 MORE_EVENTS = "Further calendar events were left out."
 ENCRYPTED = "The content is encrypted or in a signed container, and was not read."
+SIGNED = "The S/MIME signature was not checked. Any files are inside smime.p7m."
 
 _MAX_LISTED = 3
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import tzinfo
 
 from mailward.mail.html import Allowance, Converted, TooComplex, convert
 from mailward.mail.html.links import MisleadingLink
@@ -25,6 +26,7 @@ from mailward.mail.mime.parts import (
     is_readable,
     part_text,
 )
+from mailward.mail.mime.signed import SMIME_TYPES, may_be_signed_body, signed_content
 from mailward.mail.reading import notes
 from mailward.mail.reading.invitations import MAX_EVENTS, events_in
 from mailward.mail.reading.plain import plain_text, says_more, tidy, urls_in
@@ -35,7 +37,7 @@ from mailward.mail.types import Headers, Part
 
 MAX_TOTAL_BYTES = 2 * MAX_BODY_BYTES  # of all the parts read in one message
 
-_SEALED_TYPES = {"multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime"}
+_SEALED_TYPES = {"multipart/encrypted", *SMIME_TYPES}
 _REPORT_FIELD = re.compile(
     r"^(?:Final-Recipient|Action|Status|Diagnostic-Code|Will-Retry-Until|Disposition"
     r"|Feedback-Type):.*+(?:\n[ \t].*+)*+",
@@ -60,9 +62,9 @@ class _Section:
     full_text: str
 
 
-def render(root: Part) -> Rendered:
+def render(root: Part, zone: tzinfo | None = None) -> Rendered:
     """Never raises: a part that cannot be read gives a note, and the others are still read."""
-    reader = _Reader(root.headers)
+    reader = _Reader(root.headers, zone)
     whole = _joined(reader.read(root, 0, root.headers))
     found = [*notes.header_notes(root.headers), *reader.notes]
     if reader.misleading_links and (
@@ -83,7 +85,8 @@ def shown_pages(root: Part) -> tuple[list[str], tuple[str, ...]]:
 
 
 class _Reader:
-    def __init__(self, headers: Headers) -> None:
+    def __init__(self, headers: Headers, zone: tzinfo | None = None) -> None:
+        self._zone = zone
         self.notes: dict[str, None] = {}
         self.links: dict[str, None] = {}
         self.misleading_links: dict[MisleadingLink, None] = {}
@@ -104,7 +107,7 @@ class _Reader:
         self._parts_left -= 1
         if depth > MAX_DEPTH or self._parts_left < 0:
             return self._left_out(notes.PAST_LIMIT)
-        if part.content_type in _SEALED_TYPES:
+        if part.content_type in _SEALED_TYPES and not may_be_signed_body(part):
             return self._left_out(notes.ENCRYPTED)
         if part.content_type in ENCLOSED_TYPES and part.children:
             return self._enclosed(part, part.children[0], depth)
@@ -141,6 +144,11 @@ class _Reader:
     ) -> list[_Section]:
         if part.content_type in ENCLOSED_TYPES:
             return self._enclosed(part, parse_message(data), depth)
+        if part.content_type in SMIME_TYPES:
+            if not (signed := signed_content(data)):
+                return self._left_out(notes.ENCRYPTED)
+            self.notes[notes.SIGNED] = None
+            return self.read(parse_message(signed), depth + 1, replying)
         if part.content_type in HEADER_TYPES:
             return [_uncut(self._heading(parse_headers(data)))]
         if part.content_type in REPORT_TYPES:
@@ -225,7 +233,7 @@ class _Reader:
         if self._calendar_bytes_left < 0:
             return self._left_out(notes.PAST_LIMIT)
         sections = []
-        for event in events_in(part_text(part)):
+        for event in events_in(part_text(part), self._zone):
             summary = event.summary()
             if summary in self._events:  # Google Calendar sends each event inline and as a file
                 continue

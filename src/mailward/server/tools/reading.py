@@ -22,14 +22,14 @@ from mailward.server.results import (
     success,
     tidy,
 )
-from mailward.server.schema import Arguments, boolean, record, string, strings
+from mailward.server.schema import Arguments, boolean, integer, record, string, strings
 from mailward.server.tools.offer import Offer, Offered
 from mailward.server.tools.wording import date_of, file_json, ids_of
 from mailward.server.toolset import Effect, Tool
 from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors, stale_cursor
 from mailward.services.read.attachments import message_of
-from mailward.services.read.downloads import FORMATS
+from mailward.services.read.downloads import FORMATS, SKIPPED
 from mailward.services.read.messages import Read
 from mailward.services.router import AccountRouter, has_message, has_thread
 from mailward.view.redactor import SafeMessage
@@ -58,8 +58,11 @@ def tools(offer: Offer) -> Offered:
     several = strings("In place of thread_id", minItems=1, maxItems=_MAX_THREADS)
     schema = record({"thread_id": string(), "thread_ids": several, "cursor": string()})
     yield Tool("read_thread", description, schema, Effect.READS, ReadThread()), denial
-    description = "Read an attachment: PDF, docx, xlsx, CSV, text, HTML, ics, eml or a picture."
-    schema = record({"attachment_id": string(), "cursor": string()}, "attachment_id")
+    description = "Read an attachment: PDF, Office, text, mail, zip, a scan or a picture."
+    member = integer("A listed file's number", minimum=1)
+    schema = record(
+        {"attachment_id": string(), "member": member, "cursor": string()}, "attachment_id"
+    )
     yield (
         Tool("read_attachment", description, schema, Effect.READS, ReadAttachment()),
         offer.denial(Capability.READ, Feature.ATTACHMENTS),
@@ -325,30 +328,30 @@ def _in_turns(threads: Mapping[str, Read], rest: _ThreadsRest) -> list[tuple[str
 
 class ReadAttachment:
     def __init__(self) -> None:
-        self._cursors: Cursors[tuple[str, int, int]] = Cursors()
+        self._cursors: Cursors[tuple[str, int, int, int]] = Cursors()
 
     async def __call__(self, call: Call, arguments: Arguments) -> CallToolResult:
         services, wanted = await call.router.locate(
             arguments["attachment_id"], has_attachment, arguments.get("account", "")
         )
-        of, start, offset = wanted, 0, 0
+        of, member, start, offset = wanted, arguments.get("member", 0), 0, 0
         if cursor := arguments.get("cursor"):
-            of, start, offset = self._cursors.redeem(cursor)
+            of, member, start, offset = self._cursors.redeem(cursor)
         if of != wanted:
             raise stale_cursor()
-        file, content = await services.attachments.read(wanted, start)
+        file, content = await services.attachments.read(wanted, start, member)
         result: Json = {"name": file.name, "type": file.content_type, "notes": content.notes}
-        if image := content.image:
-            block = ImageContent(
-                data=base64.b64encode(image.data).decode(), mime_type=image.content_type
-            )
-            return success(tidy(result | {"notice": UNTRUSTED}), block)
+        blocks = [
+            ImageContent(data=base64.b64encode(image.data).decode(), mime_type=image.content_type)
+            for image in filter(None, [content.image])
+        ]
         end = offset + fitting_text(content.text[offset:], ROOM - size(result))
         if end < len(content.text):
-            result["next_cursor"] = self._cursors.issue((wanted, start, end))
+            result["next_cursor"] = self._cursors.issue((wanted, member, start, end))
         elif content.next_start is not None:
-            result["next_cursor"] = self._cursors.issue((wanted, content.next_start, 0))
-        return success(tidy(result | {"text": content.text[offset:end], "notice": UNTRUSTED}))
+            result["next_cursor"] = self._cursors.issue((wanted, member, content.next_start, 0))
+        result |= {"text": content.text[offset:end], "notice": UNTRUSTED}
+        return success(tidy(result), *blocks)
 
 
 async def has_attachment(services: AccountServices, attachment_id: str) -> object:
@@ -363,7 +366,8 @@ async def download_mail(call: Call, arguments: Arguments) -> CallToolResult:
     wanted = [router.split(each) for each in arguments.get("attachment_ids", ())]
     if any(holder not in (None, services) for holder, _ in wanted):
         raise Invalid("An attachment belongs to another account.", "Save each message's own.")
-    paths = await services.downloads.download(
+    paths, skipped = await services.downloads.download(
         message_id, [each for _, each in wanted], arguments.get("format", "")
     )
-    return success({"paths": [str(path) for path in paths]})
+    result = {"paths": [*map(str, paths)], "skipped": skipped, "note": SKIPPED if skipped else ""}
+    return success(tidy(result, keep=["paths"]))

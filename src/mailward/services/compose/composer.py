@@ -20,6 +20,7 @@ from mailward.policy.recipients import check_recipients
 from mailward.providers.protocol import Detail, DraftRef, Feature, ThreadRef
 from mailward.services.read.attachments import Attachment, Attachments
 from mailward.view.fence import draft_key
+from mailward.view.file_check import Verdict
 from mailward.view.masking import MASK
 from mailward.view.redactor import Mask, SafeMessage
 
@@ -245,7 +246,12 @@ class Composer:
             or MASK in message.text
             or any(each.veil.secrets for each in sources)
             or bool(draft and work.own.drew_on_masked_mail(draft.ref.id))
-            or any([await self._attachments.holds_secret(each) for each in (*attached, *forwarded)])
+            or any(
+                [
+                    await self._attachments.check(each) is not Verdict.CLEAN
+                    for each in (*attached, *forwarded)
+                ]
+            )
         )
         if masked:
             veil = veil.with_borrowed_code()

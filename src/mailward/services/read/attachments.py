@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from mailward.config import Capability
-from mailward.errors import Invalid, LimitReached, NotAllowed, NotFound, not_found
+from mailward.errors import LimitReached, NotAllowed, NotFound, not_found
 from mailward.jobs.workspace import Workspace
+from mailward.mail.mime.headers import subject_of
 from mailward.mail.types import File
 from mailward.policy.folders import MAX_DOWNLOAD_BYTES
 from mailward.providers.protocol import Detail, Feature
+from mailward.view.file_check import Verdict, check_file
 from mailward.view.redactor import SafeFile, SafeMessage
 
 if TYPE_CHECKING:
@@ -59,42 +61,43 @@ class Attachments:
         whole = await self._work.mail.get_file(message.source, file.part_id)
         return Attachment(message, file, whole)
 
-    async def read(self, wanted: str, start: int = 0) -> tuple[SafeFile, "Extract"]:
-        from mailward.extract import MAX_FILE_BYTES, extract
+    async def read(
+        self, wanted: str, start: int = 0, member: int = 0
+    ) -> tuple[SafeFile, "Extract"]:
+        """Return a file's masked text or its picture, or those of one file inside it."""
+        from mailward.extract import MAX_FILE_BYTES, Request, extract
 
         attachment = await self.fetch(wanted, MAX_FILE_BYTES)
-        redactor = self._work.redactor
-        if redactor.masking and redactor.draws_on_masked_mail(attachment.message.source):
+        redactor, message = self._work.redactor, attachment.message
+        if redactor.masking and redactor.draws_on_masked_mail(message.source):
             # Apart from its own message, a file may lack the cue by which its code is known.
             raise NotAllowed(
                 "This draft draws on mail with a masked code, so its files are not shown.",
                 "Read the attachment in the message that it came from.",
             )
         named = replace(attachment.file, name=attachment.shown.name)  # errors repeat the name
-        content = await extract(named, start)
-        if content.image and attachment.message.veil.secrets:
+        around = (await extract(named)).text if member and redactor.masking else ""
+        has_secret = bool(redactor.veil_for_attachment(message, around).secrets)
+        request = Request(start, member, not has_secret, zone=self._work.rules().time_zone or "")
+        content = await extract(named, request)
+        veil = redactor.veil_for_attachment(message, around, content.text)
+        if content.has_pictures and veil.secrets and not content.text:
             raise NotAllowed(
-                "This picture belongs to a message with a masked code, and may show it.",
+                "This picture or scan belongs to a message with a masked code, and may show it.",
                 "Ask the owner to look at it in Gmail.",
             )
-        veil = redactor.veil_for_attachment(attachment.message, content.text)
-        notes = tuple(map(veil.text, content.notes))
-        return attachment.shown, replace(content, text=veil.text(content.text), notes=notes)
+        return attachment.shown, replace(
+            content,
+            text=veil.text(content.text),
+            notes=tuple(map(veil.text, content.notes)),
+            image=None if veil.secrets else content.image,
+        )
 
-    async def holds_secret(self, attachment: Attachment) -> bool:
-        """As far as its text can be read."""
-        from mailward.extract import extract
-
-        if not self._work.redactor.masking:
-            return False
-        message = attachment.message
-        if self._work.redactor.draws_on_masked_mail(message.source):
-            return True
-        try:
-            content = await extract(attachment.file)
-        except (Invalid, LimitReached):
-            return False
-        if content.image:
-            return bool(message.veil.secrets)
-        veil = self._work.redactor.veil_for_attachment(message, content.text)
-        return veil.text(content.text) != content.text
+    async def check(self, attachment: Attachment) -> Verdict:
+        """Tell whether the file holds a secret. With masking off, none does."""
+        redactor, message = self._work.redactor, attachment.message
+        if not redactor.masking:
+            return Verdict.CLEAN
+        if redactor.draws_on_masked_mail(message.source):
+            return Verdict.SECRET
+        return await check_file(attachment.file, subject_of(message.source.headers), message.veil)

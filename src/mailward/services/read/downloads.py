@@ -16,10 +16,12 @@ from mailward.mail.types import File
 from mailward.policy.folders import save_download
 from mailward.providers.protocol import Detail
 from mailward.services.read.attachments import Attachments, attachment_id
+from mailward.view.file_check import Verdict
 from mailward.view.redactor import SafeFile, SafeMessage
 
 FORMATS = ("eml", "txt", "json", "html")
 MAX_FILES = 100
+SKIPPED = "A file that cannot be checked is skipped where its message holds a masked code."
 
 
 def shown_html(message: SafeMessage, images: bool = False) -> str:
@@ -40,8 +42,13 @@ class Downloads:
         self._attachments = attachments
         self._home = home
 
-    async def download(self, message_id: str, wanted: Sequence[str], form: str) -> list[Path]:
-        """With neither attachments nor a format named: all attachments, or else the message."""
+    async def download(
+        self, message_id: str, wanted: Sequence[str], form: str
+    ) -> tuple[list[Path], list[str]]:
+        """Return the saved paths and the names of the skipped files.
+
+        With neither attachments nor a format named, it saves all attachments, or else the message.
+        """
         message = await self.message(message_id)
         by_id = {attachment_id(message.source.id, file.part_id): file for file in message.files}
         if set(wanted) - set(by_id):
@@ -49,25 +56,38 @@ class Downloads:
         chosen = [by_id[each] for each in dict.fromkeys(wanted)]
         if not (wanted or form):
             chosen = list(message.files)
-        files = await self.files(message, chosen)
-        if form or not files:
+        files, skipped = await self.savable(message, chosen)
+        if form or not chosen:
             files.append(await self.export(message, form or "eml"))
-        return [self.save(file) for file in files]
+        return [self.save(file) for file in files], [each.name for each in skipped]
 
     async def message(self, message_id: str) -> SafeMessage:
         self._work.permissions.require(Capability.DOWNLOAD)
         return self._work.redactor.show(await self._work.mail.get_message(message_id, Detail.FULL))
 
     async def files(self, message: SafeMessage, chosen: Sequence[SafeFile]) -> list[File]:
+        """Return all of the chosen files, or raise."""
+        files, skipped = await self.savable(message, chosen)
+        if skipped:
+            raise NotAllowed(f"{skipped[0].name!r} was not saved. {SKIPPED}")
+        return files
+
+    async def savable(
+        self, message: SafeMessage, chosen: Sequence[SafeFile]
+    ) -> tuple[list[File], list[SafeFile]]:
+        """Return the files that may be saved, and those that are skipped."""
         if len(chosen) > MAX_FILES:
             raise Invalid(f"At most {MAX_FILES} attachments at once.", "Name the ones you need.")
-        files = []
+        files, skipped = [], []
         for shown in chosen:
             attachment = await self._attachments.of(message, shown)
-            if await self._attachments.holds_secret(attachment):
+            if (verdict := await self._attachments.check(attachment)) is Verdict.SECRET:
                 raise _unmaskable(f"The attachment {shown.name!r}")
-            files.append(replace(attachment.file, name=shown.name))
-        return files
+            if verdict is Verdict.UNCHECKED and message.veil.secrets:
+                skipped.append(shown)
+            else:
+                files.append(replace(attachment.file, name=shown.name))
+        return files, skipped
 
     async def export(self, message: SafeMessage, form: str, remote_images: bool = False) -> File:
         name = f"{message.source.id}.{form}"

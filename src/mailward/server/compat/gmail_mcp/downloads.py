@@ -8,7 +8,7 @@ from itertools import count
 from mcp.types import CallToolResult
 
 from mailward.config import Capability
-from mailward.errors import Invalid, not_found
+from mailward.errors import Invalid, NotAllowed, not_found
 from mailward.mail.mime.headers import keyword_of
 from mailward.mail.types import Address, File
 from mailward.policy.file_names import safe_name, split_extension
@@ -24,6 +24,7 @@ from mailward.server.schema import Arguments, boolean, record, string
 from mailward.server.toolset import Effect
 from mailward.services.account import AccountServices
 from mailward.services.read.attachments import attachment_id
+from mailward.services.read.downloads import SKIPPED
 from mailward.view.redactor import SafeFile, SafeMessage
 
 
@@ -139,7 +140,10 @@ async def download_all_attachments(
         hint = "Set includeInline for the pictures within its text." if skipped else ""
         raise Invalid("That message has no attachments.", hint)
     with with_http_status():
-        files = _named_apart(await services.downloads.files(message, chosen))
+        files, unchecked = await services.downloads.savable(message, chosen)
+    if not files:
+        raise NotAllowed(f"Nothing was saved. {SKIPPED}")
+    files, chosen = _named_apart(files), [file for file in chosen if file not in unchecked]
     listed: list[Json] = [
         {"filename": file.name, "size": len(file.data), "mimeType": shown.content_type}
         for file, shown in zip(files, chosen, strict=True)
@@ -155,6 +159,7 @@ async def download_all_attachments(
             path = services.downloads.save(file, folder)
             entry.update(filename=path.name, path=str(path))
     left_out = [views.file_json(file) | {"reason": "inline"} for file in skipped]
+    left_out += (views.file_json(file) | {"reason": SKIPPED} for file in unchecked)
     return as_json(result | {"directory": str(path.parent), "files": listed, "skipped": left_out})
 
 

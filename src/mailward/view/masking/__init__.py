@@ -1,14 +1,13 @@
-"""Finding one-time codes and sign-in links in a message, and hiding them. A heuristic.
-
-The search guard relies on one rule: a code without any digit is recognised only where the English
-word "code" is in the message.
-"""
+"""Finding one-time codes, passwords, keys and sign-in links, and hiding them. A heuristic."""
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
+from mailward.view.masking.alone import codes_standing_alone
 from mailward.view.masking.codes import codes_in
-from mailward.view.masking.cues import CODE, CUE_QUERY
+from mailward.view.masking.credentials import credentials_in
+from mailward.view.masking.cues import CODE, PASSPHRASE, PASSWORD
 from mailward.view.masking.hiding import (
     CODE_MASK,
     MASK,
@@ -22,7 +21,6 @@ from mailward.view.masking.passage import Passage
 
 __all__ = [
     "CODE_MASK",
-    "CUE_QUERY",
     "MASK",
     "find_possible_secrets",
     "find_secrets",
@@ -36,15 +34,33 @@ _FORWARDED_HEAD = re.compile(r"^Subject: (.*)\n(?:(?:To|Cc|Date|Sent): .*\n){0,4
 _EVERY_CUE = "Reset your password with this verification code"
 # A word with a digit or in capitals, which may have stood on a line of its own.
 _ODD_WORD = re.compile(r"(?<!\S)(?:(?=[\w-]{0,30}\d)[\w-]{4,30}|[A-Z-]{4,30})(?!\S)")
+# Where a line may have ended: after a sentence, then a word or a passphrase, then a new sentence.
+_BETWEEN_SENTENCES = re.compile(
+    r"(?<=[.:!。：！।۔\u0e00-\u0e7f]) ?"
+    r"(?:[a-z]{2,12}(?: [a-z]{2,12}){2,11}|[!-~]{4,200}+)(?= [^a-z]| ?\Z)"
+)
+_AFTER_A_COLON = re.compile(r"(?<=[:：]) [!-~]{4,200}+(?= )")
+_NO_WORD = re.compile(r"(?<!\S)(?:[-•] )?(?![A-Z]?[a-z]+[.,:!?]?(?!\S))[!-~]{6,200}+")
+_ALONE, _LAST = "\n\\g<0>\n", "\\g<0>\n"
+_LINE_BREAKS = (_BETWEEN_SENTENCES, _ALONE), (_AFTER_A_COLON, _LAST), (_NO_WORD, _ALONE)
+_DEEP_QUOTE = ">>>"
+_QUOTED_RUN = re.compile(r"\n(>++)[^\n]*+(?:\n\1(?!>)[^\n]*+)*+")
+_LONGEST_CACHED = 3_000
 
 
 def find_secrets(*texts: str) -> frozenset[str]:
     """The secrets in the texts of one message. Each text is context for the others."""
-    found = _secrets_in(*texts)
+    found: set[str] = set()
+    shallow = []
     for text in texts:
-        for subject, body in _forwarded_in(text):
+        recent, quotes = _without_deep_quotes(text)
+        shallow.append(recent)
+        for quote in quotes:
+            read = _secrets_in_quote if len(quote) <= _LONGEST_CACHED else _secrets_in
+            found |= read(texts[0][:300], quote)
+        for subject, body in _forwarded_in(recent):
             found |= _secrets_in(subject, body)
-    return found
+    return _secrets_in(*shallow) | found
 
 
 def find_possible_secrets(subject: str, opening: str) -> frozenset[str]:
@@ -52,6 +68,10 @@ def find_possible_secrets(subject: str, opening: str) -> frozenset[str]:
     found = _secrets_in(subject, opening, _EVERY_CUE)
     if (lines := _with_line_breaks(subject, opening)) != opening:
         found |= _secrets_in(subject, lines, _EVERY_CUE)
+    start = f"{subject}\n{opening}".lower()
+    if any(cue.search(start) for cue in (CODE, PASSPHRASE, PASSWORD)):
+        for pattern, lines in _LINE_BREAKS:
+            found |= _secrets_in(subject, pattern.sub(lines, opening), _EVERY_CUE)
     return found
 
 
@@ -69,7 +89,23 @@ def _with_line_breaks(subject: str, opening: str) -> str:
 
 def _secrets_in(*texts: str) -> frozenset[str]:
     passage = Passage(texts)
-    return frozenset([*codes_in(passage), *secret_links_in(passage)])
+    finders = codes_standing_alone, codes_in, credentials_in, secret_links_in
+    return frozenset(secret for find in finders for secret in find(passage))
+
+
+# Each message of a thread quotes all before it, so the same quotes are met again and again.
+_secrets_in_quote = lru_cache(maxsize=2_048)(_secrets_in)
+
+
+def _without_deep_quotes(text: str) -> tuple[str, list[str]]:
+    """The text less its older history, and each quoted message, to be read as if it stood alone."""
+    quotes: dict[str, None] = {}
+
+    def take(run: re.Match[str]) -> str:
+        quotes[run[0].replace(f"\n{run[1]}", "\n")] = None
+        return "" if run[1].startswith(_DEEP_QUOTE) else run[0]
+
+    return _QUOTED_RUN.sub(take, text), list(quotes)
 
 
 def _forwarded_in(text: str) -> Iterator[tuple[str, str]]:

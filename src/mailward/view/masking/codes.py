@@ -1,4 +1,4 @@
-"""Finding one-time codes.
+"""Finding the one-time codes that a cue word points at or stands near.
 
 A cue acts at a distance, but what speaks against a number must stand right beside it. So text
 added elsewhere in a message can mask more, never less.
@@ -92,7 +92,7 @@ _TOWN_BEFORE = re.compile(r"(?:\b(?!OTP|PIN)[A-Z]{2,3},?|, [A-Z][a-z]+(?: [A-Z][
 _STREET_BEFORE = re.compile(r"(?:[^\W\d]\.? \d{1,3}[a-z]?(?:,? |,?\n)|[a-z], )\Z")
 
 
-class _Shape(Enum):
+class Shape(Enum):
     DIGITS = auto()
     MIXED = auto()  # letters and digits, in no order that a person would choose
     LETTERS = auto()  # the same, without a digit
@@ -107,7 +107,7 @@ def codes_in(passage: Passage) -> Iterator[str]:
     for token in _TOKEN.finditer(passage.text):
         for start, end in _candidates(token):
             code = passage.text[start:end]
-            shape = _shape(code) or (_Shape.CUT if end in passage.cuts else None)
+            shape = shape_of(code) or (Shape.CUT if end in passage.cuts else None)
             if shape and finder.is_code(start, end, shape):
                 yield " ".join(code.replace("|", " ").split())
 
@@ -124,25 +124,26 @@ def _candidates(token: re.Match[str]) -> Iterator[tuple[int, int]]:
     yield token.start() + (prefix.end() if prefix else 0), token.end()
 
 
-def _shape(code: str) -> _Shape | None:
+def shape_of(code: str) -> Shape | None:
+    """None for what is no code in any context."""
     if code.isalpha() and (code.islower() or code.istitle()) and len(code) < 6:
         return None
     if _DIGITS.fullmatch(code):
-        return _Shape.WORDY if _YEAR.fullmatch(code) else _Shape.DIGITS
+        return Shape.WORDY if _YEAR.fullmatch(code) else Shape.DIGITS
     code = re.sub("[ |]", "", code)
     if not _CHARACTERS.fullmatch(code) or not re.search("[A-Za-z]", code):
         return None
     if re.search(r"\d", code):
-        return _Shape.WORDY if _WORD_AND_NUMBER.fullmatch(code) else _Shape.MIXED
+        return Shape.WORDY if _WORD_AND_NUMBER.fullmatch(code) else Shape.MIXED
     groups = code.split("-")
     is_even = len(groups) > 1 and len(set(map(len, groups))) == 1
     if code.isupper():
         if any(map(_PLAIN_WORDS.fullmatch, groups)):
             return None
-        return _Shape.LETTERS if is_even or _UNPRONOUNCEABLE.search(code.lower()) else _Shape.WORDY
+        return Shape.LETTERS if is_even or _UNPRONOUNCEABLE.search(code.lower()) else Shape.WORDY
     if any(map(_UNPRONOUNCEABLE.search, code.lower().split("-"))):
-        return _Shape.LETTERS if len(groups) > 2 else _Shape.WORDY
-    return _Shape.WORDY if len(groups) > 3 or (is_even and len(groups) > 2) else None
+        return Shape.LETTERS if len(groups) > 2 else Shape.WORDY
+    return Shape.WORDY if len(groups) > 3 or (is_even and len(groups) > 2) else None
 
 
 class _Finder:
@@ -158,12 +159,9 @@ class _Finder:
             or context.before(cue[0], _NEAR)
             or context.after(cue[0], _NEAR)
         )
-        self._says_code = re.search(r"\bcode\b", self._lower) is not None
 
-    def is_code(self, start: int, end: int, shape: _Shape) -> bool:
+    def is_code(self, start: int, end: int, shape: Shape) -> bool:
         code = self._text[start:end]
-        if not self._says_code and not re.search(r"\d", code):
-            return False
         if prefix := re.search(r"[A-Za-z]{1,4}-\Z", self._text[max(start - 5, 0) : start]):
             start -= len(prefix[0])
         before, after = self._lower[max(start - _BESIDE, 0) : start], self._lower[end : end + 48]
@@ -185,38 +183,39 @@ class _Finder:
             _PRESENTED_BEFORE.search(before) or _PRESENTED_AFTER.match(self._text, end)
         )
         match shape:
-            case _Shape.DIGITS:
+            case Shape.DIGITS:
                 digits = sum(map(str.isdigit, code))
                 return digits == 6 or (digits < 9 and (is_alone or is_presented))
-            case _Shape.MIXED:
+            case Shape.MIXED:
                 return is_alone or (is_presented and not is_short)
-            case _Shape.LETTERS:
+            case Shape.LETTERS:
                 return is_near and (is_alone or (is_presented and not is_short))
-            case _Shape.WORDY:
+            case Shape.WORDY:
                 is_announced = re.search(rf"[:：]{_MARKUP}*\Z", before) is not None
                 has_digit = re.search(r"\d", code) is not None
                 is_below_cue = self._in_context.before(start, _NEAR // 2) is not None
                 return is_alone and is_below_cue and (is_announced or has_digit)
-            case _Shape.CUT:
+            case Shape.CUT:
                 return is_presented and re.fullmatch(r"[\dA-Z -]*\d[\dA-Z -]*", code) is not None
 
     def _follows_a_code_word(self, start: int, code: str) -> bool:
         """As in "your code …" and "the code for … is": too weak for any but the usual shape."""
         cue = self.cues.before(start, 2 * _BESIDE) if re.fullmatch(r"\d{6}", code) else None
         return cue is not None and bool(
-            self._lower.endswith("your ", 0, cue[0])
+            self._lower.endswith(("your ", "following ", "this "), 0, cue[0])
+            or self._lower.endswith((": ", "：", " : "), 0, start)
             or _SENTENCE_GOES_ON.fullmatch(self._lower, cue[1], start)
         )
 
-    def _is_named(self, start: int, end: int, shape: _Shape, before: str, after: str) -> bool:
+    def _is_named(self, start: int, end: int, shape: Shape, before: str, after: str) -> bool:
         """Whether a cue points straight at it: "your code is X", "X is your code"."""
         if _GLUED_AFTER.match(after) and not (after[0] == " " and end - start == 6):
             return False
-        if shape is _Shape.DIGITS and _ENTER.search(before) and _TO_SIGN_IN.match(after):
+        if shape is Shape.DIGITS and _ENTER.search(before) and _TO_SIGN_IN.match(after):
             return True
         cue = self.cues.before(start, _BESIDE)
         if cue and cue[1] > start:  # as in "OTP-482913"
-            return cue[0] == start and shape is _Shape.DIGITS
+            return cue[0] == start and shape is Shape.DIGITS
         if cue and _LINKING.fullmatch(self._lower, cue[1], start):
             says_is = _SAYS_IS.search(self._lower, cue[1], start) is not None
         else:
@@ -228,14 +227,14 @@ class _Finder:
         is_likely = is_sure or self._in_context.before(cue[1], 0) == cue
         is_yours = says_is and lead.endswith("your ")
         match shape:
-            case _Shape.DIGITS:
+            case Shape.DIGITS:
                 return True
-            case _Shape.MIXED | _Shape.LETTERS:
+            case Shape.MIXED | Shape.LETTERS:
                 return is_likely or is_yours or (says_is and ("-" in code or code.islower()))
-            case _Shape.WORDY:
+            case Shape.WORDY:
                 has_digit = re.search(r"\d", code) is not None
                 return says_is and (is_sure or (is_yours and (is_likely or has_digit)))
-            case _Shape.CUT:
+            case Shape.CUT:
                 return says_is and (is_likely or is_yours) and code == code.upper()
 
     def _is_something_else(self, start: int, end: int, before: str, after: str) -> bool:
@@ -243,6 +242,9 @@ class _Finder:
             return True
         if _LABEL_BEFORE.search(before) and not _IS_A_SENTENCE.search(before):
             return True
+        label = before.rstrip(" \n").rpartition("\n")[2]
+        if cues.OTHER_NUMBER.search(label) and not cues.CODE.search(label):
+            return not cues.SENTENCE_END.search(label.rstrip(":：")) and len(label) < _BESIDE - 2
         code = self._lower[start:end]
         if self._is_label_of_other_code(start, len(before)):
             return True
@@ -270,10 +272,7 @@ class _Finder:
         return False
 
     def _is_other(self, start: int, end: int) -> bool:
-        return bool(
-            cues.OTHER_KIND_BEFORE.search(self._lower, max(start - _BESIDE, 0), start)
-            or cues.OTHER_KIND_AFTER.match(self._lower, end)
-        )
+        return cues.is_other_kind(self._lower, start, end)
 
     def _is_one_time(self, start: int, end: int) -> bool:
         """Whether the cue, the word or two before it, or the few after it, say so."""

@@ -18,7 +18,10 @@ CODE = _any(r"""
     код\w{0,2}\b|одноразовый пароль|κωδικ\w*|קוד|رمز|كود|کد|कोड|ओटीपी|কোড|รหัส
     コード|(?:認証|確認|暗証)番号|ワンタイムパスワード|[验驗][证證][码碼]
     (?:校验|动态|動態|安全|确认|確認|认证|認證|登录|登入)密?[码碼]
-    代[码碼]|코드|(?:인증|확인) ?번호
+    代[码碼]|코드|(?:인증|확인) ?번호|[验驗激]活?[证證]?[码碼]|口令
+    kod(?:a|as|ą|s|o|i|in|ea|eak|om|em|en|et|unu|ingiz\w*|yňyz\w*)\b|kood\w{0,3}\b|kóð\w+|k[ôò]d\w?
+    \bcod(?:i|ul|ului|igo)\b|\bc[òô]d[ei]?\b|codice|\bm?simbo\b|\bkaody|код\w{3,7}\b
+    کوڈ|كود|குறியீ|కోడ్|ಕೋಡ್|കോഡ്|કોડ|ਕੋਡ|කේත|კოდ|կոդ|ծածկագ|ኮድ|ကုဒ်|កូដ|ລະຫັດ
 """)
 
 # Part of, or right beside, a word for "code", these make it a one-time code.
@@ -27,7 +30,8 @@ ONE_TIME = _any(r"""
     one[- ]?time|single[- ]use|einmal|eenmalig|engång|engang|unique|único|solo uso|monouso|jednoraz
     sign[- ]?in|log[- ]?[io]n|anmelde|inlog|connexion|acceso|acesso|accesso|logowania|inicio de ses
     authenti|autenti|authori[sz]ation|activat|aktivier|reset|recovery|backup|temporary|launch|guard
-    otp|(?<![a-z\d])2fa(?![a-z\d])|mfa|factor|2-step|two-step|bestätigung|bekräft|bekreft|vahvistus|ověřov|ellenőrző
+    otp|(?<![a-z\d])2fa(?![a-z\d])|mfa|factor|2-step|two-step
+    bestätigung|bekräft|bekreft|vahvistus|ověřov|ellenőrző
     doğrulama|güvenlik|xác (?:minh|thực|nhận)|подтвержд|підтвердж|провероч|безопасн|входа|однораз
     επαλήθευσ|אימות|تحقق|تأكيد|تأیید|सत्यापन|ओटीपी|যাচাই|ยืนยัน|認証|確認|ワンタイム|セキュリティ
     [验驗][证證]|校验|动态|動態|安全|确认|认证|認證|登录|登入|인증|보안|확인
@@ -48,6 +52,90 @@ OTHER_KIND_AFTER = re.compile(
     r"|rastre|erreur|error|erro\b|reserva|réserva|pocztow|rabat|fiscale|client|ошибки|review|base)"
 )
 
+
+def is_other_kind(text: str, start: int, end: int) -> bool:
+    """Whether the cue at this place names a postal code, a promo code or the like."""
+    return bool(
+        OTHER_KIND_BEFORE.search(text, max(start - 32, 0), start)
+        or OTHER_KIND_AFTER.match(text, end)
+    )
+
+
+# What labels a number that is no secret.
+OTHER_NUMBER = _any(r"""
+    \b(?:order|invoice|receipt|ticket|case|ref|reference|tracking|parcel|booking|reservation|id)\b
+    \b(?:customer|member|serial|phone|tel|fax|mobile|zip|total|amount|promo\w*|coupon|voucher)\b
+    discount|checkout|\d ?%|bestell|auftrag|rechnung|kunden|sendung|buchung|gutschein|rabat|telefon
+    commande|factur|fattur|faktur|fatura|pedido|encomenda|ordin[ei]|prenotaz|r[ée]serva|rezerw|suivi
+    seguimiento|descuento|desconto|sconto|korting|zamówie|objednáv|tilaus|beställ|ordre|ordernum
+    rendelés|comand[aă]|sipariş|pesanan|đơn hàng|заказ|замовлен|сч[её]т|παραγγελ|הזמנה|الطلب|سفارش
+    注文|予約|伝票|订单|訂單|单号|發票|发票|주문|예약|คำสั่งซื้อ|ऑर्डर
+""")
+MONEY = re.compile(r"[$€£¥₹₽₩] ?\d|\d ?(?:[$€£₽円元원]|(?:usd|eur|gbp|chf|zł|kč|kr|руб)\b)")
+SENTENCE_END = re.compile(r"[.:!。：！।۔؟]\W{0,3}\Z|[\u0e00-\u0e7f]\Z")
+
+PASSWORD = _any(r"""
+    pass(?:word|wort|ord|phrase|wd)|kennwort|wachtwoord|mot de passe|contrase[ñn]a|contrasenya|senha
+    palavra[- ](?:passe|chave)|contrasinal|pasahitz|l[öø]senord|adgangskode|kodeord|salasan|hasł[oa]
+    hesl[oa]|\bgesl[oa]|lozink|zapork|jelsz[óa]|\bparol[aăe\w]|slaptažod|salasõn|lykilorð|şifre
+    kata (?:sandi|laluan)|mật khẩu|nenosiri|парол|лозинк|құпия ?сөз|нууц үг|συνθηματικ|סיסמ
+    كلمة (?:ال)?(?:مرور|سر)|رمز عبور|گذرواژه|पासवर्ड|পাসওয়ার্ড|கடவுச்சொல்|รหัสผ่าน|პაროლ|գաղտնաբառ
+    パスワード|密[码碼]|비밀 ?번호|암호
+""")
+PASSPHRASE = _any(r"""
+    pass ?phrase|(?:secret|recovery|login|sign-?in|verification|security) (?:phrase|words)|\btoken
+    (?:temporary|one[- ]time|initial|new) password(?: is|:)|phrase (?:de passe|secrète)|\bjeton
+""")
+KEY = _any(r"""
+    (?:api|secret|access|private|auth\w*|recovery|application|app)[ _-]?(?:key|schlüssel|ключ|キー)
+    token|secret\b|cl[ée] (?:d.)?(?:api|secrète)|(?:clave|chave|chiave|klucz|ключ) (?:de )?api
+    токен|トークン|密钥|金鑰|令牌|토큰|api ?키
+""")
+USER_NAME = _any(
+    r"user ?name|benutzername|usuario|utilisateur|identifiant|\b(?:ip|browser|device)\b"
+)
+
+# Anywhere in a message, these say that it may be about getting into an account.
+ACCESS = _any(r"""
+    verif|vérif|weryfik|ověř|overen|sign(?:ed|ing)?[- ]?(?:in|on)\b|log(?:ged|ging)?[- ]?(?:in|on)\b
+    authenti|autenti|one[- ]time|two[- ](?:factor|step)|\b(?:2fa|otp)\b|a[ck]tiv(?:at|ier|er|ar)
+    (?:not|n't|n’t) (?:request|share|you\b)|ignor|\d ?min|\bexpir|anmeld|einlogg|connexion|connecter
+    sesi[oó]n?|sessão|acces[so]o|acesso|acced[ei]|inlog|logga in|logg? (?:ind|inn|på)|innlogg|kirjau
+    logowa|zalog|přihl|prihl|prijav|bejelentkez|belépés|conectare|giriş|oturum|daxil|kirish|\bmasuk
+    đăng nhập|prisijung|pieteik|pieslēg|sisse ?logi
+    logi sisse|saioa|вход|войти|вхід|увій|влез|пријав
+    игнор|ігнор|αγνο|تجاهل|無視|忽略|무시|влиза|верифи|активи|актива
+    кіру|нэвтр|кир[үи]|σύνδεσ|συνδεθ|התחבר|כניסה|الدخول|ورود|लॉग ?इन|साइन|เข้าสู่ระบบ|ลงชื่อ|შესვლ
+    ログイン|サインイン|認証|登录|登入|登錄|[验驗][证證]|로그인|인증|browser|navigat[eo]|navegador
+    браузер|prohlíže|przeglądar|selai[mn]|webbläsar
+    nettleser|böngész|tarayıcı|ブラウザ|浏览器|瀏覽器
+""")
+CONFIRM = _any(r"""
+    confirm|conferm|bestätig|bevestig|bekr[äæe]ft|vahvist|kinnit|potvr[dďz]|potwierd|potrd|megerős
+    erősít|patvirtin|apstiprin|staðfest|berret|baiezta|doğrula|onayla|təsdiq|tasdiq|konfirm|sahkan
+    xác (?:nhận|minh|thực)|подтверд|подтвержд|підтверд|потвърд|потврд|пацвердз|раста|ырастоо|батал
+    επιβεβαι|επαλήθευ|אשר|אימות|אמת|أكد|تأكيد|تأیید|تایید|تصدیق|पुष्टि|सत्यापि|ยืนยัน|დაადასტურ|確認
+    确认|확인|konfim|cadarnha|deimhn|a[ck]t[iy][vwf]|актив
+    ενεργοπ|אישור|הפעל|تفعيل|فعال|有効化|激活|활성화
+""")
+ACCOUNT = _any(r"""
+    account|\be-?(?:mail|post)|kont[oau]|compte|cuenta|\bcont(?:a|ul)?\b|correo|courriel|correu|účt
+    účet|račun|fiók|\btili|sähköposti|paskyr|hesa[bp]|akun
+    tài khoản|e-po[cçš]t|regist|аккаунт|акаунт
+    уч[её]тн|облік|почт|пошт|налог|регистр|λογαριασμ|חשבון
+    דוא.?ל|حساب|بريد|ایمیل|खात|ईमेल|บัญชี|อีเมล
+    rejestr|tilmeld|kayıt|kayd|daftar|đăng ký|inscri
+    реєстр|рэгістр|εγγραφ|רישום|تسجيل|登録|注册|註冊
+    アカウント|メール|[账帐帳][户号戶號]|邮[箱件]|郵件|信箱|계정|이메일
+""")
+INVITATION = _any(r"""
+    invit|einlad|eingeladen|uitnodig|uitgenodigd|convi[td]
+    zapros|pozv[áa]n|inbjud|kutsu|meghív|davet
+    undang|lời mời|приглаш|приглас|запрош|πρόσκλησ|הזמין
+    دعو[ةت]|招待|邀[请請]|초대|покан|запраш|pozivn|povabil
+    kvietim|ielūg|gwahodd|cuireadh|دعوت|आमंत्र|คำเชิญ
+""")
+
 # Near a word for "code", these say that the message is about getting into an account.
 SIGNING_IN = _any(r"""
     verif(?:y|ica)|vérifi|sign(?:ed|ing)?[- ]?(?:in|up)|log(?:ged|ging)?[- ]?(?:in|on)\b|authenticat
@@ -67,6 +155,9 @@ LINK = _any(r"""
     (?:verify|confirm)(?: \w+){0,3} (?:identity|device|sign[- ]?(?:in|up)|log[- ]?in|registration)
     (?:e-?mail|account) (?:verification|activation|recovery)
     approve(?: \w+){0,2} (?:sign[- ]?in|log[- ]?in)
+    (?:accept|view)(?: \w+){0,2} invit(?:e|ation)|invit(?:e|ation) link|einladung annehmen
+    (?:accepte[rz]|aceptar?|aceitar|accetta)(?: \w+)? (?:l.)?(?:invit|convite)|принять приглашение
+    join (?:\S+ ){0,3}(?:team|workspace|organi[sz]ation)|招待を(?:承諾|受け)|接受邀[请請]
     (?:link|button|here|below) to (?:sign|log)[- ]?in
     passwort(?: \w+){0,2} (?:zurück|ändern|festleg)|neues passwort|anmeldelink
     (?:adresse|konto|e-mail)(?: zu)? (?:bestätigen|aktivieren)
@@ -92,17 +183,3 @@ LINK_BESIDE = _any(r"""
     \banmelden|einloggen|bestätigen|connecter|connectez|iniciar? sesi|\bentrar\b|\baccedi|inloggen
     zaloguj|войти|подтвердить|ログイン|登录|登入|로그인|تسجيل الدخول
 """)
-
-CUE_QUERY = (
-    "{code password reset verify verification confirm confirmation activate activation validate"
-    ' recover recovery unlock magic login logon signin "log in" "log on" "sign in" "sign on"'
-    ' "log me in" "sign me in" "one time" auth token otp sso passwordless approve'
-    " passwort anmelden anmeldelink einloggen bestätigen bestätige aktivieren réinitialiser"
-    ' réinitialisation réinitialisez "mot de passe" connexion connecter connectez confirmer'
-    " confirmez vérifier vérifiez activer activez restablecer restablece contraseña sesión"
-    " verificar verifica verifique confirmar confirma confirme activar activa ativar ative senha"
-    " entrar reimposta conferma attiva accedi wachtwoord inloggen bevestig återställ hasło hasła"
-    ' zaloguj sıfırla "mật khẩu" "atur ulang" пароль пароля войти входа подтвердить подтвердите'
-    " パスワード ログイン 確認 認証 密码 密碼 登录 登入 验证 驗證 激活 비밀번호 로그인 인증"
-    " تعيين الدخول पासवर्ड איפוס}"
-)

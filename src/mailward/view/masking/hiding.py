@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection
-from html import unescape
+from html import escape, unescape
 from urllib.parse import unquote
 
 from mailward.mail.text import visible
@@ -20,6 +20,7 @@ _PLACEHOLDER = re.compile(
     rf"|(?<![\w.-])(?:[\w-]{{1,63}}+\.){{1,12}}[\w-]{{2,63}}+(?::\d+)?(?:{SHORTENED}|/%E2%80%A6)",
     re.IGNORECASE,
 )
+_SYMBOL = re.compile(r"[^\w -]|\A[_-]|[_-]\Z|[_-]{2}")
 _SCHEME = re.compile(r"\Ahttps?://", re.IGNORECASE)
 _NUMERIC_ENTITY = re.compile(r"&#(?:\d{1,7}|[xX][\da-fA-F]{1,6});|&(?:colon|sol|equals);")
 _RUN = re.compile(r"%[\dA-F]{2}(?=\d{4})|[A-Za-z]++|\d++")
@@ -36,10 +37,13 @@ def mask(text: str, secrets: Collection[str]) -> str:
     if not secrets:
         return text
     links = [secret for secret in secrets if is_link(secret)]
-    codes = {"".join(_RUN.findall(secret))[:_LONGEST_CODE] for secret in {*secrets} - {*links}}
+    others = {*secrets} - {*links}
+    literal = {each for each in others if len(each) > _LONGEST_CODE or _SYMBOL.search(each)}
+    codes = {"".join(_RUN.findall(secret))[:_LONGEST_CODE] for secret in others - literal}
     plain = _NUMERIC_ENTITY.sub(_spelled_out, text)
     is_snippet = may_be_snippet(text)
-    masked = _mask_codes(_mask_links(plain, links, is_snippet), codes, is_snippet)
+    masked = _mask_literally(_mask_links(plain, links, is_snippet), literal, is_snippet)
+    masked = _mask_codes(masked, codes, is_snippet)
     return text if masked == plain else masked
 
 
@@ -94,6 +98,22 @@ def _replace_links(text: str, hides: Callable[[str, bool], bool]) -> str:
                 pieces += text[position:start], _LINK_MASK
                 position = end
         text = "".join(pieces) + text[position:]
+    return text
+
+
+def _mask_literally(text: str, secrets: set[str], is_snippet: bool) -> str:
+    """Passwords and keys, whose symbols are part of them: as text, in a table and in HTML."""
+    if not secrets:
+        return text
+    spellings = {
+        spelling
+        for secret in secrets
+        for spelling in (secret, secret.replace("|", "\\|"), escape(secret), escape(secret, False))
+    }
+    text = re.sub("|".join(map(re.escape, sorted(spellings, key=len)[::-1])), CODE_MASK, text)
+    last = text.rstrip(ELLIPSIS).rpartition(" ")[2] if is_snippet else ""
+    if len(last) > 1 and any(secret.startswith(last) for secret in secrets):
+        return CODE_MASK.join(text.rsplit(last, 1))
     return text
 
 

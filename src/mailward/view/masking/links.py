@@ -15,13 +15,26 @@ _CAMPAIGN = re.compile(r"[?&](?:utm_\w+|mc_[ce]id|[fg]b?clid|ref|trk\w*|lang|loc
 _PURPOSE = re.compile(
     r"reset|passw(?:or)?d|magic[-_]?(?:link|token)|verif(?:y|ication)|oobcode|activat(?:e|ion)"
     r"|(?<![a-z])(?:magic|log[-_]?[io]n|sign[-_]?in|recover|recovery|confirm|unlock|otp"
-    r"|one[-_]?time|confirm[-_]?(?:e?mail|account))(?![a-z])"
+    r"|one[-_]?time|confirm[-_]?(?:e?mail|account)|invit(?:e|es|ations?))(?![a-z])"
 )
 _LOOSE_PURPOSE = re.compile(r"auth(?!or)|confirmation|sso|session|callback|validat|sign[-_]?up")
 _PUBLIC_PATH = re.compile(
     r"/(?:commits?|blob|tree|pull|issues|compare|wiki|blog|docs|help|articles?|questions|orders?"
-    r"|products?|unsubscribe)(?:/|\Z)"
+    r"|products?|(?:un)?subscribe|track(?:ing)?/?\Z|invoices?|receipts?|calendar|events?)(?:/|\Z)"
 )
+_LIST_ADDRESS = re.compile(r"subscri|opt[-_]?out|preferences|list-manage\.com/(?:profile|vcard)")
+_LONG_TOKEN = re.compile(r"(?:[\w-]{0,12}?(?:\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z])){4}")
+_SHARED_PAGE = re.compile(
+    r"(?:[\w-]+\.)*(?:(?:docs|drive|meet|calendar|maps|play)\.google|zoom|teams\.microsoft|youtube"
+    r"|dropbox|sharepoint|apps\.apple|facebook|twitter|linkedin|instagram)\."
+)
+_EXPIRES = re.compile(
+    r"link (?:\w+ ){0,3}(?:expire|valid|once)|(?:not|n't|n’t) (?:request|ask|try)|ignore this"
+)
+_EVENT = re.compile(r"\d[:.h]\d\d|\d ?[ap]m\b|webinar|meeting|party|rsvp")
+_LINE_END = re.compile(r"[ )>\]|*.]{0,6}\n")
+_MOST_BUTTONS = 2
+_LINKS_OF_A_NEWSLETTER = 6
 _SECRET_PARAMETER = re.compile(
     r"[?&#;][\w.-]{0,30}?(?:token|code|key|otp|secret|ticket|nonce|hash|sig|signature|jwt)=([^&#]+)",
     re.IGNORECASE,
@@ -32,7 +45,7 @@ _WHOLE_TOKEN = re.compile(r"(?<=[/=])(?=[\w-]*\d)[\w-]{8,}+(?![^/?&#])", re.ASCI
 _LABEL = re.compile(r"\[([^\[\]]*)\]\(\Z")
 _POINTING_LABEL = re.compile(r"here|link|button|continue|hier|ici|aqu[ií]|qui|\x01")
 _HARMLESS = re.compile(
-    r"(?:unsubscribe|preferences|privacy|terms|help|support|contact|faq|learn more|in browser"
+    r"(?:subscribe|preferences|privacy|terms|help|support|contact|faq|learn more|in browser"
     r"|track|order|invoice|receipt|abbestellen|désabonner|datenschutz|impressum)[^\n.\x01]{0,20}\n?\Z"
 )
 
@@ -46,6 +59,7 @@ def secret_links_in(passage: Passage) -> Iterator[str]:
     if not passage.urls:
         return
     link_cues = passage.find(cues.LINK)
+    buttons = 0
     for position, written in passage.urls:
         url, rest, values = _dissect(written)
         has_token = bool(values) or not all(map(_WORDS.fullmatch, _RUN.findall(rest)))
@@ -61,13 +75,21 @@ def secret_links_in(passage: Passage) -> Iterator[str]:
             or link_cues.after(position, 30 if label else 80)
             or (link_cues and (values or not label))
         )
-        is_harmless = _is_harmless(lead, rest)
+        is_harmless = _is_harmless(lead, rest) or bool(_SHARED_PAGE.match(url.lower()))
+        if _LIST_ADDRESS.search(url.lower()) and not _PURPOSE.search(rest.replace("confirm", "")):
+            continue
+        is_introduced = _is_introduced(passage, position, lead) and not (
+            label and not values and _is_way_to_the_site(passage, position, lead)
+        )
+        is_button = not is_harmless and _is_button(passage, position, rest, bool(values))
+        buttons += is_button
         if (
             _says_purpose(url, rest, bool(values))
+            or (is_button and buttons <= _MOST_BUTTONS)
             or (position - 2 in labels and before.endswith("]("))
             or (label and cues.LINK.search(label[1]))
-            or ((is_near_cue or _is_introduced(passage, position, lead)) and not is_harmless)
-            or (is_near_cue and values and "unsubscribe" not in f"{lead} {rest}")
+            or ((is_near_cue or is_introduced) and not is_harmless)
+            or (is_near_cue and values and "subscribe" not in f"{lead} {rest}")
         ):
             labels.add(position + 1)
             yield from _with_values(written, values)
@@ -114,6 +136,44 @@ def _is_introduced(passage: Passage, position: int, lead: str) -> bool:
     return bool(
         cues.LINK_BESIDE.search(lead) or re.match(r"\W{1,3}to (?:sign|log)[ -]?in", following)
     )
+
+
+def _is_way_to_the_site(passage: Passage, position: int, label: str) -> bool:
+    """Whether a "Log in" link is that of a newsletter or a notice, which signs nobody in."""
+    if _is_for_access(passage.subject) or _EXPIRES.search(passage.lower):
+        return False
+    is_in_a_sentence = len(label) < 12 and not _ends_line(passage, position)
+    is_named = cues.LINK_BESIDE.match(label) is not None
+    return (is_named and is_in_a_sentence) or len(passage.urls) >= _LINKS_OF_A_NEWSLETTER
+
+
+def _is_button(passage: Passage, position: int, rest: str, has_values: bool) -> bool:
+    """Whether it has the place and shape of the one link that a short mail was sent to deliver."""
+    stands_out = _ends_line(passage, position) or len(passage.urls) <= _MOST_BUTTONS
+    if not (passage.is_short and stands_out and _LONG_TOKEN.search(rest)):
+        return False
+    lead = passage.lower[max(position - 60, 0) : position].rpartition("\n")[2]
+    if cues.OTHER_NUMBER.search(lead):
+        return False
+    if cues.OTHER_NUMBER.search(passage.subject) or cues.MONEY.search(passage.lower):
+        return False
+    if has_values and (passage.is_about_access or cues.INVITATION.search(passage.lower)):
+        return True
+    near = f"{passage.subject} {passage.lower[max(position - 120, 0) : position + 40]}"
+    if cues.CONFIRM.search(near) and cues.ACCOUNT.search(passage.lower):
+        return not _EVENT.search(passage.lower)
+    if cues.PASSWORD.search(near) and cues.ACCOUNT.search(passage.lower):
+        return True
+    is_invited = cues.INVITATION.search(passage.subject) and not _EVENT.search(passage.lower)
+    return bool(is_invited) or _is_for_access(passage.subject) or "token=" in rest.lower()
+
+
+def _is_for_access(subject: str) -> bool:
+    return any(cue.search(subject) for cue in (cues.ACCESS, cues.PASSWORD, cues.LINK))
+
+
+def _ends_line(passage: Passage, position: int) -> bool:
+    return _LINE_END.match(passage.text, position + 1) is not None
 
 
 def _starts_token(rest: str) -> bool:

@@ -3,14 +3,17 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import accumulate
 
 from mailward.mail.text import visible
 from mailward.mail.urls import url_spans
+from mailward.view.masking import cues
 
 # Not white space, so that the last word of a subject is never "beside" the first of the body.
 _BETWEEN_TEXTS = "\n\0\n"
 _SNIPPET_LENGTHS = range(140, 260)
+_SHORT_MESSAGE = 1_500
 ELLIPSIS = ". …"
 # Neither matches what is tidy already, or a long text would be held in memory word by word.
 _SPACE_RUN = re.compile(r"[^\S\n]{2,}|[^\S\n ]")
@@ -64,6 +67,13 @@ class Passage:
             for text, (end, _) in zip(texts, self.starts.all[1:], strict=True)
             if may_be_snippet(text)
         }
+        self.subject = self.lower.split("\0", 2)[1].strip()[:300] if len(texts) > 1 else ""
+        self.is_short = max(map(len, self.text.split("\0"))) <= _SHORT_MESSAGE
+
+    @cached_property
+    def is_about_access(self) -> bool:
+        """Whether it speaks anywhere of signing in or of passwords."""
+        return any(cue.search(self.lower) for cue in (cues.ACCESS, cues.PASSWORD))
 
     def find(self, cue: re.Pattern[str]) -> Spans:
         return Spans(match.span() for match in cue.finditer(self.lower))

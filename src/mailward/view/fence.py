@@ -11,7 +11,8 @@ from itertools import takewhile
 from typing import TypeVar
 
 from mailward.config import Settings
-from mailward.errors import Invalid, MailwardError, NotAllowed, NotFound, not_found
+from mailward.errors import Invalid, LimitReached, MailwardError, NotAllowed, NotFound, not_found
+from mailward.lru import Lru
 from mailward.mail.mime.headers import addresses_in
 from mailward.mail.mime.parser import parse_message
 from mailward.mail.mime.parts import attachments_of, file_of
@@ -37,12 +38,15 @@ from mailward.providers.protocol import (
 from mailward.providers.writes import Deleter, DraftEditor, DraftWriter, Labeler
 from mailward.store.own_mail import OwnMail
 from mailward.view.queries import after_term, query_value
+from mailward.view.withholding import is_withheld, perhaps_withheld, surely_withheld
 
 T = TypeVar("T")
 
 PAGE = 500
 FEW = 25
 """Up to this many messages are looked up one by one; more are found in id lists."""
+MAX_HEADERS_READ = 200
+"""Messages read in one call to tell whether they are withheld: two thirds of a minute's quota."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,7 @@ class MailView:
         self._rules = rules
         self._own = own
         self._label_id = ""
+        self._verdicts: Lru[tuple[str, tuple[str, ...]], bool] = Lru(50_000)
         self.label = label
 
     @property
@@ -90,9 +95,7 @@ class MailView:
         return (self._label_id,)
 
     async def get_messages(self, ids: Sequence[str], detail: Detail) -> Fetched[Message]:
-        if self.withheld and detail is Detail.LABELS:
-            detail = Detail.HEADERS
-        fetched = await self._mailbox.get_messages(ids, detail)
+        fetched = await self._mailbox.get_messages(ids, self._enough(detail))
         found = {each.id: each for each in await self._inside(fetched.found.values())}
         return Fetched(found, _missing(ids, found, fetched.missing, "message"))
 
@@ -103,7 +106,7 @@ class MailView:
         return fetched.found[message_id]
 
     async def get_threads(self, refs: Sequence[ThreadRef], detail: Detail) -> Fetched[FencedThread]:
-        fetched = await self._mailbox.get_threads(refs, detail)
+        fetched = await self._mailbox.get_threads(refs, self._enough(detail))
         everything = [message for thread in fetched.found.values() for message in thread.messages]
         inside = {message.id for message in await self._inside(everything)}
         found = {}
@@ -139,17 +142,42 @@ class MailView:
         return await supported(self._mailbox, FileReader).get_raw(message.id)
 
     async def among(self, ids: Collection[str]) -> list[str]:
-        """Those of `ids` that are not hidden. Whether they exist is not asked."""
+        """Return those of `ids` that are not hidden. Whether they exist is not asked."""
         if not self.hides_mail:
             return list(ids)
         if len(ids) <= FEW or not self.traits.lists_are_cheap:
             return list(require_all(await self.get_messages(list(ids), Detail.LABELS)))
-        if not self.label:
-            hidden = await self._withheld_ids()
-            return [each for each in ids if each not in hidden]
-        inside = {ref.id async for page in self.pages(Query(spam_and_trash=True)) for ref in page}
-        inside |= self._own.sent()
-        return [each for each in ids if each in inside]
+        if self.label:
+            everything = self.pages(Query(spam_and_trash=True))
+            inside = {ref.id async for page in everything for ref in page} | self._own.sent()
+            ids = [each for each in ids if each in inside]
+        return await self.without_withheld(ids)
+
+    async def without_withheld(self, ids: Collection[str], exactly: bool = False) -> list[str]:
+        """Return those of `ids` that are not withheld, by their headers: no search sees them all.
+
+        Of more than one call can read, only those are read that a search suspects. With `exactly`
+        the call is refused instead, and the next one goes on from there.
+        """
+        if not (entries := tuple(self.withheld)):
+            return list(ids)
+        hidden: set[str] = set()
+        unread = [each for each in ids if self._verdicts.get((each, entries)) is None]
+        if len(unread) > MAX_HEADERS_READ and not exactly:
+            hidden, suspects = await asyncio.gather(
+                self._any_of(surely_withheld(entries)), self._any_of(perhaps_withheld(entries))
+            )
+            unread = [each for each in unread if each in suspects and each not in hidden]
+        found = require_all(await self.get_messages(unread[:MAX_HEADERS_READ], Detail.HEADERS))
+        for each in found:  # only here is one cleared: a thread may come with fewer headers
+            self._verdicts.put((each, entries), False)
+        if len(unread) > MAX_HEADERS_READ:
+            raise LimitReached(
+                "More messages must first be checked than one call reads.",
+                "Ask again: the check goes on from here. Or narrow the query.",
+            )
+        hidden.update(each for each in unread if each not in found)
+        return [one for one in ids if not (one in hidden or self._verdicts.get((one, entries)))]
 
     async def list_messages(self, query: Query, limit: int, token: str = "") -> Page[Ref]:
         return await self._mailbox.list_messages(await self._restricted(query), limit, token)
@@ -208,15 +236,18 @@ class MailView:
         return bool((await self._mailbox.list_messages(Query(text, (SENT,)), 1)).items)
 
     async def drafts(self, query: Query | None = None) -> list[DraftRef]:
-        refs: list[DraftRef] = []
-        token = ""
-        while True:
-            page = await self._mailbox.list_drafts(query or Query(), PAGE, token)
-            refs += page.items
-            if not (token := page.next_token):
-                break
+        """Return the drafts that match, less those outside the fence or to a withheld sender."""
+        refs = await self._drafts(query or Query())
         own = self._own.drafts() if self.label else None
-        return [ref for ref in refs if own is None or ref.id in own]
+        refs = [ref for ref in refs if own is None or ref.id in own]
+        if not (refs and (entries := tuple(self.withheld))):
+            return refs
+        for ref in await self._drafts(Query(" OR ".join(perhaps_withheld(entries)), (), True)):
+            if ref in refs and self._verdicts.get((ref.message_id, entries)) is None:
+                with suppress(NotFound):
+                    await self.get_draft(ref.id)
+                    self._verdicts.put((ref.message_id, entries), False)
+        return [ref for ref in refs if not self._verdicts.get((ref.message_id, entries))]
 
     async def drafts_among(self, ids: Collection[str]) -> list[DraftRef]:
         """Those of Mailward's own drafts with these ids that are still there."""
@@ -259,7 +290,10 @@ class MailView:
 
     async def get_draft(self, draft_id: str) -> Draft:
         self._require_own(draft_id)
-        return await self._mailbox.get_draft(draft_id)
+        draft = await self._mailbox.get_draft(draft_id)
+        if self._withholds(draft.message):
+            raise not_found("draft")
+        return draft
 
     async def save_draft(
         self, raw: bytes, thread_id: str, replacing: str = "", masked: bool = False
@@ -323,8 +357,7 @@ class MailView:
         return self._mailbox
 
     async def _inside(self, messages: Iterable[Message]) -> list[Message]:
-        withheld = self.withheld
-        shown = [each for each in messages if not (withheld and is_from(each, withheld))]
+        shown = [each for each in messages if not self._withholds(each)]
         if not self.label:
             return shown
         (label_id,) = await self.label_ids()
@@ -339,15 +372,35 @@ class MailView:
         return [each for each in shown if label_id in each.labels or each.id in own]
 
     async def _restricted(self, query: Query) -> Query:
-        text = " ".join([*(f"-from:{sender}" for sender in self.withheld), query.text]).strip()
-        return Query(text, (*query.label_ids, *await self.label_ids()), query.spam_and_trash)
+        text = " ".join([*(f"-{term}" for term in surely_withheld(self.withheld)), query.text])
+        return Query(
+            text.strip(), (*query.label_ids, *await self.label_ids()), query.spam_and_trash
+        )
 
-    async def _withheld_ids(self) -> set[str]:
-        async def ids_from(sender: str) -> list[str]:
-            pages = self._pages(Query(f"from:{sender}", await self.label_ids(), True))
-            return [ref.id async for page in pages for ref in page]
+    def _enough(self, detail: Detail) -> Detail:
+        return Detail.HEADERS if self.withheld and detail is Detail.LABELS else detail
 
-        return set().union(*await asyncio.gather(*map(ids_from, self.withheld)))
+    def _withholds(self, message: Message) -> bool:
+        """Return whether `withhold_from` hides it. A draft that the model wrote is its own."""
+        if not (entries := tuple(self.withheld)):
+            return False
+        if DRAFT in message.labels and message.id in self._own.drafts().values():
+            return False
+        if is_withheld(message, entries):
+            self._verdicts.put((message.id, entries), True)
+        return bool(self._verdicts.get((message.id, entries)))
+
+    async def _any_of(self, terms: Sequence[str]) -> set[str]:
+        pages = self._pages(Query(" OR ".join(terms), await self.label_ids(), True))
+        return {ref.id async for page in pages for ref in page}
+
+    async def _drafts(self, query: Query) -> list[DraftRef]:
+        page = await self._mailbox.list_drafts(query, PAGE, "")
+        refs = list(page.items)
+        while page.next_token:
+            page = await self._mailbox.list_drafts(query, PAGE, page.next_token)
+            refs += page.items
+        return refs
 
     async def _pages(self, query: Query) -> AsyncIterator[Sequence[Ref]]:
         token = ""

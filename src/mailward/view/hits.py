@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from mailward.errors import LimitReached, MailwardError, Unavailable
 from mailward.mail.query import EVERYTHING, NOTHING, Node, Term, conjuncts, parse, render
 from mailward.providers.protocol import Detail, Query, Ref
-from mailward.view.fence import PAGE, MailView
+from mailward.view.fence import MAX_HEADERS_READ, PAGE, MailView
 from mailward.view.guessing import Checked, GuessGuard
 from mailward.view.queries import Search, after_term
 
@@ -24,6 +24,7 @@ class Position:
     queued: tuple[str, ...] = ()  # matches that have not been shown
     seen: frozenset[str] = frozenset()  # all that were ever queued
     unread: tuple[Ref, ...] = ()  # to be read before they can match
+    uncleared: tuple[Ref, ...] = ()  # matches that may yet prove to be withheld
     judged_here: frozenset[str] = frozenset()  # the provider's list does not decide these
     failed: frozenset[str] = frozenset()  # could not be fetched once already
 
@@ -32,6 +33,7 @@ class HitList:
     """Serves one call. `queued` holds ids of threads if `threads`, and else of messages.
 
     `drafts`: list the drafts. `own`: under a fence, also the drafts and sends made under it.
+    `clear`: read the headers of each match, if senders are withheld, before it is queued.
     """
 
     def __init__(
@@ -44,6 +46,7 @@ class HitList:
         threads: bool = False,
         drafts: bool = False,
         own: bool = False,
+        clear: bool = True,
     ) -> None:
         self._view = view
         self._guard = guard
@@ -54,6 +57,8 @@ class HitList:
         self._tree = parse(search.text)
         in_drafts = threads and not _IN_DRAFTS.isdisjoint(conjuncts(self._tree))
         self._drafts = drafts or (in_drafts and not view.traits.drafts_are_messages)
+        self._clear = clear and bool(view.withheld) and not self._drafts
+        self._uncleared = list(position.uncleared)
         self._guarded = guard.applies_to(search)
         self._reads_left = guard.max_read
         self._unversioned: set[str] = set()
@@ -74,7 +79,7 @@ class HitList:
 
     @property
     def listed_all(self) -> bool:
-        return self._token is None and not self.unread
+        return self._token is None and not (self.unread or self._uncleared)
 
     def position(self) -> Position | None:
         """Return where to go on from, or None if nothing is left."""
@@ -86,6 +91,7 @@ class HitList:
             tuple(self.queued),
             frozenset(self._seen),
             tuple(self.unread),
+            tuple(self._uncleared),
             self._judged_here,
             frozenset(self.failed),
         )
@@ -96,7 +102,9 @@ class HitList:
             await self._start()
         count += self.hides_some  # then a next page is promised only on seeing a match in it
         while len(self.queued) < count:
-            if self.unread and self._reads_left and not self.trouble:
+            if self._uncleared:
+                await self._clear_next(int(count) - len(self.queued))
+            elif self.unread and self._reads_left and not self.trouble:
                 await self._judge_unread()
             elif self._token is None or (self.unread and self._guard.any_age):
                 return
@@ -154,12 +162,32 @@ class HitList:
         else:
             self._queue(ref for ref in listed if ref.id not in self._judged_here)
 
-    def _queue(self, refs: Iterable[Ref]) -> None:
+    def _queue(self, refs: Iterable[Ref], cleared: bool = False) -> None:
         for ref in refs:
-            if (key := ref.thread_id if self._threads else ref.id) not in self._seen:
+            if self._clear and not cleared:
+                self._uncleared.append(ref)
+            elif (key := self._key(ref)) not in self._seen:
                 self._seen.add(key)
                 self.queued.append(key)
                 self.thread_of[key] = ref.thread_id
+
+    def _key(self, ref: Ref) -> str:
+        return ref.thread_id if self._threads else ref.id
+
+    async def _clear_next(self, count: int) -> None:
+        """Queue those of the next matches that are not withheld. One is enough for a thread."""
+        firsts: dict[str, Ref] = {}
+        for ref in self._uncleared:
+            if len(firsts) < min(count, MAX_HEADERS_READ) and self._key(ref) not in self._seen:
+                firsts.setdefault(self._key(ref), ref)
+        read = {ref.id for ref in firsts.values()}
+        shown = await self._view.without_withheld(read)
+        self._queue((ref for ref in firsts.values() if ref.id in shown), cleared=True)
+        self._uncleared = [
+            ref
+            for ref in self._uncleared
+            if ref.id not in read and self._key(ref) not in self._seen
+        ]
 
     async def _judge_unread(self) -> None:
         checked = await self._read(self.unread)

@@ -59,6 +59,7 @@ class Search:
     names_a_day: bool = False
     names_a_place: bool = False  # it asks for a folder or a label
     text_terms: frozenset[Term] = frozenset()  # the model's terms that look at text
+    from_model: bool = False
 
     @property
     def phrases(self) -> list[str]:
@@ -86,6 +87,7 @@ def read_query(text: str, zone: tzinfo | None) -> Search:
         names_a_day=tree != typed,
         names_a_place=any(op in ("in", "label") for op, _ in wanted),
         text_terms=frozenset(term for term, reach in reaches.items() if reach >= QueryScope.WORDS),
+        from_model=True,
     )
 
 

@@ -13,7 +13,7 @@ from mailward.errors import LimitReached, NotFound, Unavailable
 from mailward.lru import Lru
 from mailward.mail.types import Message
 from mailward.providers.protocol import Detail, DraftRef, Fetched, Query, Ref, ThreadRef
-from mailward.view.fence import FencedThread, MailView
+from mailward.view.fence import MAX_HEADERS_READ, FencedThread, MailView
 from mailward.view.guessing import Charge, GuessGuard
 from mailward.view.hits import HitList, Position
 from mailward.view.queries import Search
@@ -100,13 +100,29 @@ class GuardedSearch:
         return await self._page(hits, limit, fetch)
 
     async def messages(
-        self, search: Search, label_ids: Sequence[str] = (), most: int | None = None
+        self,
+        search: Search,
+        label_ids: Sequence[str] = (),
+        most: int | None = None,
+        counted: bool = True,
     ) -> Matches:
-        """Return the ids of the matching messages, at 5 units for 500."""
-        hits = HitList(self._view, self._guard, search, Position(), label_ids)
+        """Return the ids of the matching messages, at 5 units for 500.
+
+        Where senders are withheld, the matches of the model's query have their headers read, since
+        it may learn their number. `counted=False` spares that for a query that looks at no text, if
+        the caller shows only what it fetches.
+        """
+        clear = bool(search.text_terms) or (search.from_model and counted)
+        is_few = most is not None and most < MAX_HEADERS_READ
+        hits = HitList(
+            self._view, self._guard, search, Position(), label_ids, clear=clear and is_few
+        )
         ids = await _all_of(hits, math.inf if most is None else most)
+        complete = most is None or len(ids) <= most
+        if clear:
+            ids = await self._view.without_withheld(ids[:most], exactly=bool(search.text_terms))
         refs = [Ref(each, hits.thread_of[each]) for each in ids[:most]]
-        return Matches(refs, len(refs) == len(ids), +hits.omitted)
+        return Matches(refs, complete, +hits.omitted)
 
     async def drafts(self, search: Search) -> list[DraftRef]:
         """Return the matching drafts."""

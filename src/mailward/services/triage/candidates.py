@@ -164,7 +164,7 @@ async def _by_ids(
     traits = work.mail.traits
     window = Search(after, spam_and_trash=True)  # an answer that was thrown away is an answer
     hits, everything, (sent, drafts, bulk, mostly_bulk, no_answers) = await asyncio.gather(
-        work.guarded_search.messages(search.narrowed(after), folder, _MAX_LISTED),
+        work.guarded_search.messages(search.narrowed(after), folder, _MAX_LISTED, counted=False),
         work.guarded_search.messages(window, most=_MAX_LISTED),
         asyncio.gather(
             ids(SENT),

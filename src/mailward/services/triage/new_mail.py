@@ -146,7 +146,7 @@ class Arrivals:
         if not cheap_lists:  # one list must do; `_has_news` leaves out the trash
             search = replace(search, spam_and_trash=True)
         # Every hit is listed, however many: the oldest come last, and the queue begins with them.
-        lists = [guarded_search.messages(search)]
+        lists = [guarded_search.messages(search, counted=False)]
         if cheap_lists:
             everything = Search(spam_and_trash=True).narrowed(window)
             lists.append(guarded_search.messages(everything, most=_MAX_LISTED))
@@ -178,7 +178,7 @@ class Arrivals:
         wanted = {ref.id for ref in refs} - {one.ref.id for one in events if one.deleted}
         if not (search.text and wanted):
             return _Queue(refs, wanted)
-        hits = await work.guarded_search.messages(search, most=_MAX_LISTED)
+        hits = await work.guarded_search.messages(search, most=_MAX_LISTED, counted=False)
         return _Queue(refs, wanted & {ref.id for ref in hits.refs})
 
     async def _own_mail(self, start: SyncCursor) -> set[str]:

@@ -166,12 +166,12 @@ async def read_email(call: Call, services: AccountServices, arguments: Arguments
 
 
 async def check_inbox_status(call: Call, services: AccountServices, arguments: Arguments) -> Json:
-    everything = await _found(services, Search(), [])
+    everything = await _found(services, Search(from_model=True), [])
     newest = await summaries(services, everything[:1])
     return {
         "label": services.work.mail.label,
         "total_messages": len(everything),
-        "unread_messages": len(await _found(services, Search(), [UNREAD])),
+        "unread_messages": len(await _found(services, Search(from_model=True), [UNREAD])),
         "last_received_at": received_at(newest[0]) if newest else None,
         "checked_at": utc(clock.today()),
     }

@@ -6,6 +6,10 @@ from contextlib import asynccontextmanager
 
 from playwright.async_api import expect
 
+from mailward.app import App
+from mailward.cli.clients.installed import installed_clients
+from mailward.web.console import add_owner_pages
+from mailward.web.review import ReviewSite
 from support.harness import eventually
 
 expect.set_options(timeout=30_000)
@@ -50,6 +54,20 @@ async def tab(chromium, link, **options):
         await page.goto(link)
         yield page
     assert faults == []
+
+
+@asynccontextmanager
+async def console(chromium, world, path="/accounts", **options):
+    """The whole console, as `review` serves it on a terminal, but in this process."""
+    app = App(world.home)
+    outbox = ReviewSite(app.owner)
+    add_owner_pages(outbox.site, app, installed_clients)
+    try:
+        async with outbox.site as site, browser_page(chromium, **options) as page:
+            await page.goto(site.link(path))
+            yield page
+    finally:
+        await app.close()
 
 
 async def press(page, name):

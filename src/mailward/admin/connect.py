@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
-from mailward.admin.adapters import nobody, opened
 from mailward.admin.choices import Choices, save_rules
-from mailward.admin.status import Standing
-from mailward.admin.verify import HostedRead, read_newest
+from mailward.admin.status import AccountStatus
+from mailward.admin.verify import HostedRead, nobody, opened, read_newest
 from mailward.auth.accounts import Account, Accounts
 from mailward.auth.consent import NewLogin
 from mailward.auth.tokens import off_loop
@@ -23,7 +22,7 @@ from mailward.providers.protocol import Ask
 
 @dataclass(frozen=True)
 class Connected:
-    standing: Standing
+    standing: AccountStatus
     first_read: str
     notes: tuple[str, ...]
 
@@ -80,7 +79,7 @@ async def connect_oauth(
             first_read = await read_newest(mailbox, settings.label)
     account, notes = await _save(home, choices, account, secret | login.secret)
     async with opened(account, login, settings) as mailbox:
-        return Connected(Standing.of(account, settings, mailbox.features), first_read, notes)
+        return Connected(AccountStatus(account, settings, mailbox.features), first_read, notes)
 
 
 async def connect_imap(
@@ -99,7 +98,7 @@ async def connect_imap(
         account, notes = await _save(home, choices, account, {"password": login.password})
         if Capability.DRAFT in settings.allow and not found.drafts_folder:
             notes += ("The server shows no Drafts folder, so drafts cannot be saved.",)
-        return Connected(Standing.of(account, settings, mailbox.features), first_read, notes)
+        return Connected(AccountStatus(account, settings, mailbox.features), first_read, notes)
 
 
 async def _whose(login: NewLogin, choices: Choices) -> str:

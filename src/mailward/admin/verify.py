@@ -1,18 +1,53 @@
-"""A real read of the mailbox, to prove a new login.
+"""Tries a login on the unfenced mailbox, for set-up and `doctor`. No tool reaches this module.
 
 What it reports holds no mail text, since an assistant may be the one who ran `connect`.
 """
 
-from mailward.admin.adapters import Unanswered
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from mailward.auth.accounts import Account
+from mailward.auth.tokens import TokenSource
+from mailward.config import Settings
 from mailward.errors import NotAllowed, NotFound
 from mailward.policy.label_names import check_label_name, find_label
+from mailward.providers.factory import open_mailbox
 from mailward.providers.protocol import Ask, Detail, Fetched, Query, Question, Reader, T, ThreadRef
+from mailward.store.quota import QuotaUsage
 
 NOT_ASKED = (
     "Google asks before mail is read, and only you may answer. Nobody did, so no mail has been"
     " read yet. Its questions will come to you when the assistant first reads."
 )
+CANNOT_CHECK_LABEL = "This login cannot read, so it cannot find the fence's label."
 DECLINED = "You declined Google's question, so the read was not finished. It will ask again."
+
+
+class Unanswered(NotAllowed):
+    """Google has a question, and no person answered it."""
+
+    def __init__(self) -> None:
+        super().__init__("Google's question was not answered.")
+
+
+async def nobody(question: Question) -> str:
+    raise Unanswered
+
+
+@asynccontextmanager
+async def opened(
+    account: Account,
+    key: TokenSource | str,
+    settings: Settings,
+    ask: Ask = nobody,
+    usage: QuotaUsage | None = None,
+) -> AsyncIterator[Reader]:
+    """Open the account's provider with no fence. `key` is the password, for IMAP."""
+    mailbox, _ = open_mailbox(account, key, settings.allow, settings, ask, usage)
+    try:
+        yield mailbox
+    finally:
+        await mailbox.close()
 
 
 async def fenced_query(mailbox: Reader, label: str | None, text: str = "") -> Query:
@@ -37,7 +72,7 @@ async def read_newest(mailbox: Reader, label: str | None) -> str:
 
 
 class HostedRead:
-    """Meets Google's three reading questions now, so that the assistant's searches run freely."""
+    """Raises Google's three reading questions now, so that the assistant need not wait for them."""
 
     def __init__(self, person: Ask) -> None:
         self._person = person

@@ -10,7 +10,7 @@ from mailward.errors import Invalid
 from mailward.home import Home
 
 if TYPE_CHECKING:
-    from mailward.admin.status import Standing
+    from mailward.admin.status import AccountStatus
     from mailward.auth.accounts import Account
 
 commands = typer.Typer()
@@ -24,58 +24,81 @@ def status(as_json: Json = False) -> None:
     import asyncio
 
     from mailward.admin.guidance import WAYS
-    from mailward.admin.status import check
+    from mailward.admin.status import check, is_paused
     from mailward.auth.accounts import Accounts
     from mailward.config import SettingsSource
 
-    async def check_all() -> list["Standing"]:
+    async def check_all() -> list["AccountStatus"]:
         return await asyncio.gather(*(check(home, each) for each in Accounts(home).list()))
 
     home = Home.locate()
     SettingsSource(home.config).current()
     with working("Trying each login"):
-        standings = asyncio.run(check_all())
+        statuses = asyncio.run(check_all())
     if as_json:
-        hint = {} if standings else {"hint": _HOW_TO_CONNECT}
-        print_json({"accounts": [_as_json(each) for each in standings], **hint})
+        hint = {} if statuses else {"hint": _HOW_TO_CONNECT}
+        accounts = [_as_json(home, each) for each in statuses]
+        print_json({"accounts": accounts, "paused": is_paused(home), **hint})
         return
-    if not standings:
+    if not statuses:
         say(f"Not connected. {_HOW_TO_CONNECT}")
-    for standing in standings:
-        account = standing.account
+    if is_paused(home):
+        say("Paused: nothing is sent or changed until `mailward resume`.", "yellow")
+    for each in statuses:
+        account = each.account
         say(f"{account.address} ({WAYS[account.via].name})", "bold")
-        if problem := standing.problem:
+        if problem := each.problem:
             say(f"  Not working: {problem.message}", "red")
             say(f"  {problem.hint}")
         else:
-            say(
-                f"  Connected, and the login works. It is kept in {_KEPT_IN[account.kept_in]}.",
-                "green",
-            )
-        show_rules(standing)
-        if standing.not_allowed:
-            say(f"  Not allowed by you: {', '.join(standing.not_allowed)}", "dim")
+            kept_in = _KEPT_IN[account.kept_in]
+            say(f"  Connected, and the login works. It is kept in {kept_in}.", "green")
+        show_rules(home, each)
+        if each.not_allowed:
+            say(f"  Not allowed by you: {', '.join(each.not_allowed)}", "dim")
 
 
-def show_rules(standing: "Standing") -> None:
-    say(f"  In effect: {', '.join(standing.in_effect) or 'nothing'}")
-    if standing.label:
-        say(f"  Fence: only mail labelled {standing.label}")
-    for capability, why in standing.obstacles.items():
+def show_rules(home: Home, status: "AccountStatus") -> None:
+    """Print what is served for an account, and each client's entry that is served otherwise."""
+    from mailward.cli.clients.installed import installed_clients
+
+    say(f"  In effect: {', '.join(status.in_effect) or 'nothing'}")
+    if status.label:
+        say(f"  Fence: only mail labelled {status.label}")
+    if denied := [each for each in status.not_allowed if each in status.settings.deny]:
+        say(f"  Denied, whatever a client's flags say: {', '.join(denied)}")
+    if status.settings.dry_run:
+        say("  Dry run: nothing is sent or changed.", "yellow")
+    for capability, why in status.obstacles.items():
         say(f"  Not in effect: {capability}. {why}", "yellow")
+    for client, own in status.differing(home, installed_clients()):
+        fence = f", in mail labelled {own.label}" if own.label else ""
+        gets = f"{', '.join(own.in_effect) or 'nothing'}{fence}"
+        say(f"  {client.title} has `{client.flags}` in its entry, so it gets: {gets}", "yellow")
 
 
-def _as_json(standing: "Standing") -> dict[str, object]:
-    account, problem = standing.account, standing.problem
-    not_allowed = {each: standing.permissions.denial(each) for each in standing.not_allowed}
+def _as_json(home: Home, status: "AccountStatus") -> dict[str, object]:
+    from mailward.cli.clients.installed import installed_clients
+
+    account, problem = status.account, status.problem
+    not_allowed = {each: status.permissions.denial(each) for each in status.not_allowed}
     return {
         "address": account.address,
         "via": account.via,
         "secrets": account.kept_in,
         "scopes": None if account.scopes is None else sorted(account.scopes),
-        "label": standing.label,
-        "capabilities": standing.in_effect,
-        "not_in_effect": standing.obstacles | not_allowed,
+        "label": status.label,
+        "capabilities": status.in_effect,
+        "not_in_effect": status.obstacles | not_allowed,
+        "denied": sorted(status.settings.deny),
+        "clients": {
+            client.name: {
+                "flags": str(client.flags),
+                "capabilities": own.in_effect,
+                "label": own.label,
+            }
+            for client, own in status.differing(home, installed_clients())
+        },
         "working": problem is None,
         "problem": problem
         and {"error": problem.code, "message": problem.message, "hint": problem.hint},

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mailward.cli.context import as_owner
+from mailward.cli.context import as_owner, with_app
 from mailward.cli.output import Json, interactive, local_time, print_json, print_table, say
 from mailward.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
     from mailward.admin.owner import OwnerService
+    from mailward.app import App
     from mailward.jobs.records import Job
 
 commands = typer.Typer()
@@ -22,17 +23,22 @@ def review(
         int, typer.Option(min=0, max=65535, help="Listen here, as for an SSH tunnel; 0 is any.")
     ] = 0,
 ) -> None:
-    """Open the page on which you approve or reject what waits."""
+    """Open the console: decide on what waits, see activity, and set rules."""
+    from mailward.cli.clients.installed import installed_clients
+    from mailward.web.console import add_owner_pages
     from mailward.web.loopback import open_browser
     from mailward.web.review import ReviewSite
 
-    async def serve_page(owner: "OwnerService") -> None:
+    async def serve_page(app: "App") -> None:
+        owner = app.owner
         if not owner.items() and not interactive():
             say("Nothing is waiting for you.")
             return
         waiting = owner.waiting()
         first = waiting[0] if len(waiting) == 1 else None
         site = ReviewSite(owner, port)
+        if interactive():
+            add_owner_pages(site.site, app, installed_clients)
         try:
             opened = open_browser(await site.link(first))
             if interactive():  # anywhere else, a model may be reading
@@ -48,7 +54,7 @@ def review(
         finally:
             await site.close()
 
-    as_owner(serve_page)
+    with_app(serve_page)
 
 
 @commands.command()

@@ -1,4 +1,4 @@
-"""Running a command with the owner's service open."""
+"""Runs a command with the app open, and closes it afterwards."""
 
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
@@ -7,11 +7,12 @@ from mailward.home import Home
 
 if TYPE_CHECKING:
     from mailward.admin.owner import OwnerService
+    from mailward.app import App
 
 T = TypeVar("T")
 
 
-def as_owner(work: Callable[["OwnerService"], Awaitable[T]]) -> T:
+def with_app(work: Callable[["App"], Awaitable[T]]) -> T:
     import asyncio
 
     from mailward.app import App
@@ -19,8 +20,12 @@ def as_owner(work: Callable[["OwnerService"], Awaitable[T]]) -> T:
     async def run() -> T:
         app = App(Home.locate())
         try:
-            return await work(app.owner)
+            return await work(app)
         finally:
             await app.close()
 
     return asyncio.run(run())
+
+
+def as_owner(work: Callable[["OwnerService"], Awaitable[T]]) -> T:
+    return with_app(lambda app: work(app.owner))

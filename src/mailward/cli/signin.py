@@ -11,7 +11,6 @@ from dataclasses import replace
 import typer
 
 from mailward.admin import guidance
-from mailward.admin.adapters import Unanswered
 from mailward.admin.choices import Choices
 from mailward.admin.connect import (
     Connected,
@@ -20,6 +19,7 @@ from mailward.admin.connect import (
     connect_imap,
     connect_oauth,
 )
+from mailward.admin.verify import Unanswered
 from mailward.auth.client import Callback, OAuthClient, SavedClient
 from mailward.auth.consent import Consent, NewLogin
 from mailward.auth.google import endpoints
@@ -224,7 +224,7 @@ def _show_result(connected: Connected) -> Connected:
     account = connected.standing.account
     say(f"Connected {account.address} ({guidance.WAYS[account.via].name}).", "bold green")
     say(f"  {connected.first_read}")
-    show_rules(connected.standing)
+    show_rules(Home.locate(), connected.standing)
     for note in connected.notes:
         say(f"  {note}", "yellow")
     return connected

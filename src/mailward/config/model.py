@@ -1,6 +1,7 @@
 """Every setting, with its default and its check."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -51,16 +52,22 @@ def _allowed(names: object) -> frozenset[Capability]:
     return allowed
 
 
-def parse_capabilities(text: str) -> frozenset[Capability]:
-    """Read the comma-separated list that `--allow` takes."""
+def parse_capabilities(text: str, flag: str = "--allow") -> frozenset[Capability]:
+    """Read a comma-separated list. That of `--allow` must be able to stand alone."""
+    check = _allowed if flag == "--allow" else _capabilities
     try:
-        return _allowed([name for name in text.split(",") if name.strip()] or [""])
+        return check([name for name in text.split(",") if name.strip()] or [""])
     except ValueError as error:
-        raise Invalid(f"--allow: {error}.", "For example: --allow read,draft,send") from None
+        raise Invalid(f"{flag}: {error}.", f"For example: {flag} read,draft,send") from None
+
+
+def capability_names(capabilities: Iterable[Capability]) -> list[str]:
+    """Return the names in their usual order."""
+    return [each.value for each in sorted(capabilities, key=list(Capability).index)]
 
 
 def flag_overrides(allow: str | None, label: str | None) -> dict[str, object]:
-    """What `--allow` and `--label` lay over config.toml."""
+    """Return what `--allow` and `--label` lay over config.toml."""
     overrides: dict[str, object] = {}
     if allow is not None:
         overrides["allow"] = sorted(parse_capabilities(allow))
@@ -71,11 +78,16 @@ def flag_overrides(allow: str | None, label: str | None) -> dict[str, object]:
     return overrides
 
 
-TOOL_SETS = ("safe-gmail", "gmail-mcp", "gmail-reader")
+# Each drop-in tool set, with what it may do where config.toml has no `allow`.
+TOOL_SETS = {
+    "safe-gmail": ["read", "send", "bulk-send"],
+    "gmail-mcp": sorted(each.value for each in Capability),
+    "gmail-reader": ["draft", "organize", "read"],
+}
 
 
 def check_tool_set(name: str) -> None:
-    """For what `--tools` takes."""
+    """Raise unless `--tools` knows this name."""
     if name not in (*TOOL_SETS, "mailward"):
         raise Invalid(
             f"--tools knows no set named {name!r}.", f"Use one of {', '.join(TOOL_SETS)}."
@@ -88,6 +100,9 @@ class Limit:
 
     day: int | None = None
     month: int | None = None
+
+    def __str__(self) -> str:
+        return ", ".join(f"{most}/{span}" for span, most in vars(self).items() if most is not None)
 
 
 def _limit(text: object) -> Limit:
@@ -150,6 +165,10 @@ def _folder(text: object) -> Path:
 
 def _keyword(text: object) -> object:
     return text.strip().lower() if isinstance(text, str) else text
+
+
+def _none_if_false(value: object) -> object:
+    return None if value is False else value
 
 
 def _zone(name: str) -> str:
@@ -222,7 +241,8 @@ class Settings(_Table):
     )
     # Loading subtracts it from `allow`. An account's list adds to the common one.
     deny: Annotated[frozenset[Capability], PlainValidator(_capabilities)] = frozenset()
-    label: _Name | None = None
+    # In an account's table, `false` stands for no fence where the common table has one.
+    label: Annotated[_Name | None, BeforeValidator(_none_if_false)] = None
     processed_label: _Name | None = None
     secrets: Annotated[Literal["keychain", "file"], BeforeValidator(_keyword)] = "keychain"
     mask_codes: StrictBool = True

@@ -10,9 +10,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mailward.admin import guidance
-from mailward.admin.adapters import Unanswered
 from mailward.admin.choices import Choices
 from mailward.admin.connect import Connected, ImapServer, connect_imap, connect_oauth
+from mailward.admin.verify import Unanswered
 from mailward.auth.client import Callback, OAuthClient, SavedClient
 from mailward.auth.consent import Consent
 from mailward.errors import Invalid, MailwardError

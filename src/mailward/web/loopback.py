@@ -27,6 +27,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import Context
 from pathlib import Path
 from typing import Self
 
@@ -78,6 +79,8 @@ class Loopback:
         self._links: dict[str, tuple[str, float]] = {}
         self._session = secrets.token_urlsafe(32)
         self._form_key = secrets.token_bytes(32)
+        self._sections: dict[str, str] = {}  # the navigation: titles by path
+        self.last_seen = time.monotonic()  # of the owner, on any page
         self._running: tuple[uvicorn.Server, asyncio.Task[None]] | None = None
         self._templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(_HERE / "templates"),
@@ -99,19 +102,24 @@ class Loopback:
         return f"http://{self._name}:{self.port}"
 
     def get(self, path: str, handler: Handler) -> None:
-        """A page for the owner. It must change nothing."""
+        """Add a page for the owner. It must change nothing."""
         self._router.add_route(self._prefix + path, self._for_owner(handler), ["GET"])
 
+    def section(self, title: str, path: str, handler: Handler) -> None:
+        """Add a page that the navigation lists. Pages under its path count as part of it."""
+        self._sections[path] = title
+        self.get(path, handler)
+
     def post(self, path: str, handler: Handler) -> None:
-        """A form's target. The handler reads it with `await request.form()`."""
+        """Add a form's target. The handler reads it with `await request.form()`."""
         self._router.add_route(self._prefix + path, self._for_owner(handler), ["POST"])
 
     def public(self, path: str, handler: Handler) -> None:
-        """A GET that needs no session: the handler must check a secret of its own."""
+        """Add a GET that needs no session: the handler must check a secret of its own."""
         self._router.add_route(path, handler, ["GET"])
 
     def link(self, path: str = "/", seconds: float = 600) -> str:
-        """Opens a session once. It goes to the owner's browser, never to the model or a log."""
+        """Return a link that opens a session once. It must never reach the model or a log."""
         now = time.monotonic()
         self._links = {key: link for key, link in self._links.items() if link[1] > now}
         key = secrets.token_urlsafe(32)
@@ -128,17 +136,23 @@ class Loopback:
         self, request: Request, template: str, status: int = 200, **values: object
     ) -> Response:
         if self._is_owner(request):
+            path = request.scope["path"].removeprefix(self._prefix)
+            here = max(filter(path.startswith, self._sections), key=len, default="")
             values |= {"url": self.url, "token": self._token_field}
+            values |= {"sections": self._sections, "current_section": here}
         return HTMLResponse(self._templates.get_template(template).render(values), status)
 
     def notice(self, request: Request, heading: str, text: str = "", status: int = 200) -> Response:
         return self.render(request, "base.html", status, heading=heading, text=text)
 
     async def start(self) -> None:
+        if self._running:
+            return
         listener = listen("127.0.0.1", self.port)
         self.port = listener.getsockname()[1]
         server = _QuietServer(server_config(self._serve))
-        self._running = server, asyncio.create_task(server.serve([listener]))
+        # In a context of its own, so that pages never see the snapshot of the call that began it.
+        self._running = server, asyncio.create_task(server.serve([listener]), context=Context())
 
     async def stop(self) -> None:
         if self._running:
@@ -183,6 +197,7 @@ class Loopback:
         async def guarded(request: Request) -> Response:
             if not self._is_owner(request):
                 return self._locked_out(request)
+            self.last_seen = max(self.last_seen, time.monotonic())
             try:
                 if request.method == "POST" and (refusal := await self._check_form(request)):
                     return refusal
@@ -226,7 +241,7 @@ _TEXT_BROWSERS = {"www-browser", "lynx", "links", "links2", "elinks", "w3m", "br
 
 
 def open_browser(url: str) -> bool:
-    """Whether a browser was started.
+    """Open the address in a browser, and return whether one was started.
 
     Not `webbrowser.open`, which may wait for a text browser and shares our stdio with it: that is
     the MCP connection.

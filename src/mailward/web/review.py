@@ -26,11 +26,9 @@ _MAX_UNANSWERED_TABS = 5
 class ReviewSite:
     def __init__(self, owner: OwnerService, port: int = 0) -> None:
         self._owner = owner
-        self._site = site = Loopback(port)
-        self._started = False
+        self.site = self._site = site = Loopback(port)
         self._announced: dict[tuple[str, bool], float] = {}
-        self._last_seen = time.monotonic()
-        site.get("/", self._show_outbox)
+        site.section("Outbox", "/", self._show_outbox)
         site.get("/pulse", self._outbox_pulse)
         site.get("/items/{id}", self._show_item)
         site.get("/items/{id}/answered/{position:int}", self._show_answered)
@@ -40,9 +38,7 @@ class ReviewSite:
 
     async def link(self, job: Job | None = None) -> str:
         """A one-time link, for the owner's browser or terminal only."""
-        if not self._started:
-            await self._site.start()
-            self._started = True
+        await self._site.start()
         return self._site.link(f"/items/{job.id}" if job else "/")
 
     async def announce(self, job: Job) -> None:
@@ -58,7 +54,7 @@ class ReviewSite:
 
     async def until_left(self) -> None:
         """Until no page has been open for a while and nothing runs."""
-        while time.monotonic() - self._last_seen < _QUIET_SECONDS or any(
+        while time.monotonic() - self._site.last_seen < _QUIET_SECONDS or any(
             job.phase is Phase.RUNNING for job in self._owner.items()
         ):
             await asyncio.sleep(5)
@@ -73,7 +69,6 @@ class ReviewSite:
         return True
 
     def _item(self, request: Request) -> Job:
-        self._last_seen = time.monotonic()
         return self._owner.get(request.path_params["id"])
 
     def _others(self, job: Job) -> list[Job]:
@@ -85,7 +80,6 @@ class ReviewSite:
         return self._site.render(request, "outbox.html", rows=rows, version=_version(*items))
 
     async def _outbox_pulse(self, request: Request) -> Response:
-        self._last_seen = time.monotonic()
         return JSONResponse({"version": _version(*self._owner.items())})
 
     async def _show_item(self, request: Request) -> Response:

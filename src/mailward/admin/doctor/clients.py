@@ -1,45 +1,17 @@
 """Whether a client's entry would start a server that works."""
 
 import shutil
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Iterator, Sequence
 from pathlib import Path
 
 from mailward.admin import status as standings
 from mailward.admin.doctor.findings import Finding, Status
 from mailward.admin.doctor.logins import fence_is_wrong
+from mailward.admin.status import Installed, ServeFlags
 from mailward.auth.accounts import Account
 from mailward.config import SettingsSource
 from mailward.config.model import flag_overrides
-from mailward.errors import MailwardError
 from mailward.home import Home
-
-
-@dataclass(frozen=True)
-class ServeFlags:
-    allow: str | None = None
-    label: str | None = None
-    accounts: Sequence[str] = ()
-    own_mailbox: bool = True  # False for the demo, and where another product's files may decide
-
-
-@dataclass(frozen=True)
-class Installed:
-    """Mailward's entry in one client."""
-
-    name: str  # as `mailward install` takes it
-    title: str
-    file: Path
-    unreadable: MailwardError | None = None  # if so, nothing below is known
-    command: str = ""
-    is_this_copy: bool = True
-    flags: ServeFlags | None = None  # None: `serve` would refuse them
-    env: Mapping[str, str] = field(default_factory=dict)
-    stripped: Sequence[str] = ()  # variables that the client would have to pass on, and does not
-
-    @property
-    def reinstall(self) -> str:
-        return f"Run `mailward install {self.name}` again, with the flags that you want."
 
 
 async def check_client(
@@ -51,7 +23,7 @@ async def check_client(
         yield Finding.of("entry", client.unreadable, client.title, Status.SKIPPED, cure)
         return
     faults = list(_starting(home, client))
-    if client.flags and client.flags.own_mailbox and accounts and _state_of(client) == home.path:
+    if client.flags and not client.flags.tools and accounts and client.uses(home):
         faults += [each async for each in _serving(home, client, client.flags, accounts)]
     for status, message, cure in faults or [(Status.OK, f"It is sound, in {client.file}.", "")]:
         yield Finding("entry", status, message, cure, client.title)
@@ -67,7 +39,7 @@ def _starting(home: Home, client: Installed) -> Iterator[tuple[Status, str, str]
         yield Status.WARNING, "It runs another installation than this command.", cure
     if client.flags is None:
         yield Status.BROKEN, "Its arguments are not ones that `mailward serve` takes.", cure
-    if _state_of(client) != home.path:
+    if Home.locate(client.env) != home:
         message = "It uses another state folder (MAILWARD_HOME), which was not checked."
         yield Status.WARNING, message, cure
     if client.stripped:
@@ -107,7 +79,3 @@ async def _serving(
                 " Clients with no --allow of their own then get all of that too."
             )
             yield Status.BROKEN, message, cure
-
-
-def _state_of(client: Installed) -> Path:
-    return Home.locate(client.env).path

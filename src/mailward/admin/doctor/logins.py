@@ -2,10 +2,9 @@
 
 from collections.abc import AsyncIterator, Iterator
 
-from mailward.admin import status as standings
 from mailward.admin.doctor.findings import Finding, Status
 from mailward.admin.guidance import WAYS
-from mailward.admin.status import Standing
+from mailward.admin.status import AccountStatus, check
 from mailward.auth.accounts import Account
 from mailward.config import Settings
 from mailward.errors import Invalid, NotFound
@@ -16,7 +15,7 @@ _METADATA = "https://www.googleapis.com/auth/gmail.metadata"
 
 
 async def check_login(home: Home, account: Account, settings: Settings) -> AsyncIterator[Finding]:
-    standing = await standings.check(home, account)
+    standing = await check(home, account)
     address, way = account.address, WAYS[account.via].name
     if standing.problem and not fence_is_wrong(standing):
         yield Finding.of("login", standing.problem, address)
@@ -27,12 +26,12 @@ async def check_login(home: Home, account: Account, settings: Settings) -> Async
     yield fence_of(standing, "Create the label in Gmail, or correct `label` in config.toml.")
 
 
-def fence_is_wrong(standing: Standing) -> bool:
+def fence_is_wrong(standing: AccountStatus) -> bool:
     """Trying a login asks for nothing by name but the fence's label."""
     return bool(standing.label) and isinstance(standing.problem, NotFound | Invalid)
 
 
-def fence_of(standing: Standing, cure: str) -> Finding:
+def fence_of(standing: AccountStatus, cure: str) -> Finding:
     address = standing.account.address
     if not standing.label:
         return Finding("fence", Status.OK, "No fence is set in config.toml.", about=address)
@@ -47,7 +46,7 @@ def fence_of(standing: Standing, cure: str) -> Finding:
     return Finding("fence", Status.OK, "Its label exists.", about=address)
 
 
-def _scopes(standing: Standing, settings: Settings) -> Iterator[Finding]:
+def _scopes(standing: AccountStatus, settings: Settings) -> Iterator[Finding]:
     account, permissions = standing.account, standing.permissions
     address, granted = account.address, account.scopes
     again = f"Run `{account.connect_command}` and leave every box ticked on Google's page."

@@ -1,4 +1,4 @@
-"""Every client's entry, described for `mailward doctor`."""
+"""Every client's entry, described for `status`, `doctor` and the Accounts page."""
 
 import os
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from mailward.admin.doctor.clients import Installed, ServeFlags
+from mailward.admin.status import Installed, ServeFlags
 from mailward.cli import serve
 from mailward.cli.clients.catalogue import CLIENTS, Client
 from mailward.cli.clients.config_file import Uneditable
@@ -62,5 +62,5 @@ def _flags(arguments: Sequence[str]) -> ServeFlags | None:
         return None
     if given["http"] is not None:
         return None
-    own_mailbox = not given["demo"] and given["tools"] in (None, "mailward")
-    return ServeFlags(given["allow"], given["label"], given["account"] or (), own_mailbox)
+    tools = "" if given["tools"] in (None, "mailward") else given["tools"]
+    return ServeFlags(given["allow"], given["label"], given["account"] or (), tools, given["demo"])

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Protocol
 
-from mailward.admin.adapters import Unanswered, opened
 from mailward.admin.doctor.findings import Finding, Status, unexpected
 from mailward.admin.doctor.live import drafts, labels, listing, mail
 from mailward.admin.doctor.live.tidying import tidy
 from mailward.admin.doctor.live.trial import LiveRun, Mismatch, Probe, Skipped
 from mailward.admin.owner import OwnerService
+from mailward.admin.verify import Unanswered, opened
 from mailward.app import App
 from mailward.auth.accounts import Account
 from mailward.auth.tokens import Tokens, off_loop

@@ -10,9 +10,8 @@ from typing import Any, Self
 
 from mailward.admin.migrate.files import TOKEN_PATH, gmail_mcp_pairs, gmail_mcp_tokens, owners_of
 from mailward.auth.accounts import Accounts
-from mailward.config import Capability
 from mailward.config.loading import Table
-from mailward.config.model import GmailSettings, LimitSettings
+from mailward.config.model import TOOL_SETS, GmailSettings, LimitSettings
 from mailward.errors import Invalid
 from mailward.home import Home, typed_path
 
@@ -39,7 +38,7 @@ class Environment:
             "mark_downloads": _value("QUARANTINE") != "false",
         }
         defaults: dict[str, Any] = {
-            "allow": sorted(each.value for each in Capability),
+            "allow": TOOL_SETS["gmail-mcp"],
             "files": files,
             "limits": _limits(),
         }

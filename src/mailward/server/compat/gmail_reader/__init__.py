@@ -9,6 +9,7 @@ from mailward.admin.migrate.reader_login import ADDRESS, LABEL, PASSWORD, Reader
 from mailward.app import App, Options
 from mailward.auth.accounts import Account, Accounts
 from mailward.config import Capability, SettingsSource
+from mailward.config.model import TOOL_SETS
 from mailward.errors import AuthFailed, Invalid, MailwardError
 from mailward.home import Home
 from mailward.providers.imap.login import ImapLogin
@@ -19,7 +20,7 @@ from mailward.server.toolset import ToolSet
 from mailward.services.router import AccountRouter
 from mailward.store.database import Database, MemoryDatabase
 
-_AT_MOST = frozenset({Capability.READ, Capability.DRAFT, Capability.ORGANIZE})
+_AT_MOST = frozenset(map(Capability, TOOL_SETS[GMAIL_READER]))
 _DEFAULTS = {"allow": sorted(_AT_MOST)}
 _LOGIN_CURE = f"The owner must check {ADDRESS} and {PASSWORD}, and that IMAP is switched on."
 _INSTRUCTIONS = (
@@ -77,8 +78,10 @@ class _ReaderWiring(App):
             if variables.password:
                 accounts = _GivenAccount(variables.login())
             address = _chosen(accounts, [*options.accounts, variables.address])
-            defaults = {**options.defaults, "label": variables.fence(source.current(address).label)}
-            options = replace(options, accounts=[address], defaults=defaults, at_most=_AT_MOST)
+            fence = variables.fence(source.current(address).label)
+            fixed = {"label": fence} if variables.label else {}  # the variable counts as a flag
+            overrides = {**options.overrides, **fixed}
+            options = replace(options, accounts=[address], overrides=overrides, at_most=_AT_MOST)
         except (Invalid, AuthFailed) as problem:
             self.problem = problem
         super().__init__(home, options, accounts)

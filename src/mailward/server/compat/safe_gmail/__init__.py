@@ -6,6 +6,7 @@ from mcp.types import CallToolResult
 
 from mailward.admin.migrate.files import SAFE_GMAIL
 from mailward.app import App, Options
+from mailward.config.model import TOOL_SETS
 from mailward.home import Home
 from mailward.jobs.workspace import DryRun
 from mailward.server.compat.safe_gmail import reading, sending
@@ -17,7 +18,7 @@ from mailward.services.router import AccountRouter
 
 # Staging is offered whatever the switches say. They decide whether a confirm tool goes on.
 _DEFAULTS = {
-    "allow": ["read", "send", "bulk-send"],
+    "allow": TOOL_SETS[SAFE_GMAIL],
     "processed_label": "Safe Gmail MCP/Processed",
     "approval": {"expires_minutes": 10},
 }

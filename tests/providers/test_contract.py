@@ -325,7 +325,7 @@ async def test_relabelling_is_repeatable_and_passes_over_unknown_ids(rig):
 @pytest.mark.parametrize("place", [TRASH, SPAM])
 async def test_trash_and_spam_are_listed_only_when_asked_for(rig, place):
     needs(rig, Feature.TRASH)
-    if place == SPAM and Feature.ASKS in rig.mailbox.features:
+    if place == SPAM and not rig.mailbox.traits.reads_spam:
         pytest.skip("the hosted server withholds spam")
     (ref,) = await arrive(rig, letter("A"))
     await rig.mailbox.relabel([ref.id], [place], [INBOX])

@@ -72,6 +72,54 @@ async def test_a_period_too_full_to_list_is_not_called_complete(world, box, acco
     assert (result["complete"], searches(account)) == (False, 5)
 
 
+async def test_a_week_of_the_large_mailbox_is_one_call_and_100_requests(world, google, large):
+    google.hosted.units_per_minute = 15_000
+    async with world.serve() as assistant:
+        result = await assistant.triage_mail(view="needs_reply", days=7)
+    week = [one for one in large.waiting if one.received.timestamp() > time.time() - 7 * DAY]
+    assert [row["thread_id"] for row in result["threads"]] == [one.thread_id for one in week]
+    assert result["complete"]
+    assert google.hosted.requests_today <= 100
+
+
+async def test_a_bulk_sender_that_the_owner_has_written_to_is_not_left_out(world, box):
+    box.write(to="shop@example.org", received=time.time() - 90 * DAY)
+    box.receive("shop@example.org", subject="Your question", received=time.time() - 2 * DAY)
+    box.receive("ana@example.org", subject="Lunch", received=time.time() - DAY)
+    box.fill(60, "news@example.org", headers=BULK)
+    box.fill(60, "shop@example.org", headers=BULK)
+    async with world.serve() as assistant:
+        result = await assistant.triage_mail(view="needs_reply")
+    assert (subjects(result), result["complete"]) == (["Your question", "Lunch"], True)
+
+
+@pytest.mark.parametrize("processed_label", [None, "Seen by AI"])
+async def test_an_empty_poll_is_one_search(world, google, box, clock, processed_label):
+    box.label("Seen by AI")
+    box.fill(80, received=clock.now() - 7200)
+    world.configure(**({"processed_label": processed_label} if processed_label else {}))
+    async with world.serve() as assistant:
+        first = await assistant.triage_mail(view="new", limit=100)
+        box.write(subject="Mine")
+        before = google.hosted.requests_today
+        empty = await assistant.triage_mail(view="new", cursor=first["next_cursor"])
+        # One search; the rest are lists of labels, at one request each.
+        assert google.hosted.requests_today - before == (13 if processed_label else 11)
+        box.receive(subject="Fresh")
+        clock.advance(3 * DAY)
+        later = await assistant.triage_mail(view="new", cursor=empty["next_cursor"])
+    assert (len(first["threads"]), subjects(empty), subjects(later)) == (80, [], ["Fresh"])
+
+
+async def test_processed_mail_is_not_listed_to_find_what_is_new(world, box, account):
+    box.fill(200, labels=["INBOX", "Seen by AI"])
+    box.receive(subject="Fresh", received=time.time() - DAY)
+    world.configure(processed_label="Seen by AI")
+    async with world.serve() as assistant:
+        assert subjects(await assistant.triage_mail(view="new")) == ["Fresh"]
+    assert searches(account) == 1
+
+
 async def test_an_automatic_answer_is_no_answer(world, box):
     asked = box.write(subject="Ours", received=time.time() - DAY)
     box.receive(reply_to=asked, headers={"Auto-Submitted": "auto-replied"})

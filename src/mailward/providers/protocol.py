@@ -19,7 +19,6 @@ class Feature(Enum):
     """What a provider can do beyond searching and reading."""
 
     ATTACHMENTS = auto()  # FileReader
-    ALIASES = auto()  # mail can leave from an address that we choose
     HISTORY = auto()  # History
     CREATE_DRAFT = auto()
     REPLACE_DRAFT = auto()
@@ -31,7 +30,6 @@ class Feature(Enum):
     DELETE_FILTER = auto()
     DELETE_FOREVER = auto()  # delete_messages, delete_label
     SEND = auto()  # a Sender comes with it
-    ASKS = auto()  # the provider puts questions of its own to the owner
 
 
 @dataclass(frozen=True, slots=True)

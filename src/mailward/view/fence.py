@@ -43,6 +43,7 @@ from mailward.view.withholding import is_withheld, perhaps_withheld, surely_with
 T = TypeVar("T")
 
 PAGE = 500
+_ADDRESSES_A_SEARCH = 40
 FEW = 25
 """Up to this many messages are looked up one by one; more are found in id lists."""
 MAX_HEADERS_READ = 200
@@ -234,6 +235,24 @@ class MailView:
         """It looks past the fence, so the answer must never be shown to the model."""
         text = " OR ".join(f"{field}:{query_value(address)}" for field in ("to", "cc", "bcc"))
         return bool((await self._mailbox.list_messages(Query(text, (SENT,)), 1)).items)
+
+    async def written_to_among(self, addresses: Collection[str]) -> set[str]:
+        """Return those that the owner has written to, in few searches. Not for the model's eyes."""
+        written: set[str] = set()
+        waiting = sorted(addresses)
+        while asked := waiting[:_ADDRESSES_A_SEARCH]:
+            terms = [f"{name}:{query_value(one)}" for one in asked for name in ("to", "cc", "bcc")]
+            page = await self._mailbox.list_threads(Query(" OR ".join(terms), (SENT,)), PAGE)
+            threads = require_all(await self._mailbox.get_threads(page.items, Detail.HEADERS))
+            sent = (one for each in threads.values() for one in each.messages if SENT in one.labels)
+            named = (addresses_in(one.headers, "To", "Cc", "Bcc") for one in sent)
+            found = {address.key for each in named for address in each}.intersection(asked)
+            if page.next_token and not found:  # the provider matches more loosely: assume all
+                found = set(asked)
+            written |= found
+            settled = found if page.next_token else asked
+            waiting = [one for one in waiting if one not in settled]
+        return written
 
     async def drafts(self, query: Query | None = None) -> list[DraftRef]:
         """Return the drafts that match, less those outside the fence or to a withheld sender."""

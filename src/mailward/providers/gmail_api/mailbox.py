@@ -31,7 +31,7 @@ from mailward.providers.protocol import (
 
 T = TypeVar("T")
 
-FEATURES = frozenset(Feature) - {Feature.ASKS}
+FEATURES = frozenset(Feature)
 MAX_PAGE = 500
 _MAX_IDS = 1000
 _MAX_QUERY_CHARACTERS = 5000

@@ -32,7 +32,6 @@ FEATURES = frozenset(
         Feature.EDIT_LABEL,
         Feature.FILTERS,
         Feature.SEND,
-        Feature.ASKS,
     }
 )
 _TRAITS = Traits(

@@ -10,19 +10,17 @@ from dataclasses import dataclass, field
 
 from mailward import clock
 from mailward.jobs.workspace import Workspace
-from mailward.mail.mime.headers import sender_of
 from mailward.mail.types import DRAFT, INBOX, SENT, Message
 from mailward.providers.protocol import Query, Ref
+from mailward.services.triage.correspondents import Correspondents
+from mailward.services.triage.thread_list import ThreadList
 from mailward.services.triage.verdict import FORWARD_PREFIXES, is_forward
 from mailward.view.fence import FencedThread
 from mailward.view.queries import Search, after_term
-from mailward.view.search import Position
 
-MAX_HOSTED = 250  # threads: a quarter of a minute's allowance there
 _MAX_LISTED = 20_000
 _BULK_CATEGORIES = ("category:promotions", "category:social")
 _MIXED_CATEGORIES = ("category:updates", "category:forums")
-_MIXED = {"CATEGORY_UPDATES", "CATEGORY_FORUMS"}
 _AWAY_WORDS = ("auto", "automatic", "autoreply", "away", "office", "ooo", "vacation", "holiday")
 _NO_ANSWER_SUBJECTS = tuple(f"subject:{word}" for word in (*FORWARD_PREFIXES, *_AWAY_WORDS))
 _AT_ONCE = 3  # a vacation responder answers within so many messages, even in a busy mailbox
@@ -36,7 +34,6 @@ class Candidate:
     owner_wrote: bool = False
     alone: bool = False  # the message began its thread, and nothing has followed
     mostly_bulk: bool = False  # its category or its sender is mostly bulk, so it is read last
-    sender: str = ""  # of the newest message, where the list tells it
     read: Message | None = None  # the newest message, once its headers have been read
     found: tuple[FencedThread, Message] | None = None  # the thread, and its unanswered message
 
@@ -51,6 +48,8 @@ class Queue:
     binned: bool  # the query asked for spam or trash
     after: str  # the search term for the period
     listed_at: float
+    versions: Mapping[str, str]  # of the threads that came whole with the list
+    written_to: Mapping[str, bool]  # the addresses that were looked up while listing
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class _Period:
     mostly_bulk: Collection[str] = ()
     no_answers: Collection[str] = ()  # their subjects suggest a forward or an out-of-office reply
     alone: Collection[str] = ()
-    senders: Mapping[str, str] = field(default_factory=dict)
+    versions: Mapping[str, str] = field(default_factory=dict)
 
 
 class _Timeline:
@@ -99,13 +98,17 @@ class _Timeline:
         return {*quickest, *(one for one, delay in delays.items() if delay <= _AT_ONCE)}
 
 
-async def list_candidates(work: Workspace, awaiting: bool, search: Search, since: int) -> Queue:
+async def list_candidates(
+    work: Workspace, people: Correspondents, awaiting: bool, search: Search, since: int
+) -> Queue:
     folder = [SENT] if awaiting else [INBOX]
     if work.mail.label or (search.names_a_place and not awaiting):
         folder = []
     after, listed_at = after_term(since), clock.now()
-    listing = _by_ids if work.mail.traits.lists_are_cheap else _by_threads
-    period = await listing(work, awaiting, search, folder, after)
+    if work.mail.traits.lists_are_cheap:
+        period = await _by_ids(work, awaiting, search, folder, after)
+    else:
+        period = await _by_threads(work, people, awaiting, search.narrowed(after), folder)
     timeline = _Timeline(period)
     threads = sorted(
         {ref.thread_id for ref in period.hits},
@@ -121,7 +124,16 @@ async def list_candidates(work: Workspace, awaiting: bool, search: Search, since
         candidates = [
             Candidate(ref, ref.id in period.sent) for ref in map(timeline.newest, threads)
         ]
-    return Queue(awaiting, candidates, period.complete, search.spam_and_trash, after, listed_at)
+    return Queue(
+        awaiting,
+        candidates,
+        period.complete,
+        search.spam_and_trash,
+        after,
+        listed_at,
+        period.versions,
+        people.known,
+    )
 
 
 def _perhaps_needing_reply(
@@ -137,15 +149,13 @@ def _perhaps_needing_reply(
             if thread_id in quick or newest.id in period.no_answers or delivered:
                 candidates.append(Candidate(newest, likely=False, owner_wrote=True))
         elif owner_wrote or newest.id not in period.bulk:
-            sender = period.senders.get(newest.id, "")
             candidates.append(
                 Candidate(
                     newest,
-                    likely=owner_wrote and not sender,  # listed threads lack most headers
+                    likely=owner_wrote and not period.versions,  # listed threads lack most headers
                     owner_wrote=owner_wrote,
                     alone=newest.id in period.alone,
                     mostly_bulk=newest.id in period.mostly_bulk and not owner_wrote,
-                    sender=sender,
                 )
             )
     return candidates
@@ -192,25 +202,21 @@ async def _by_ids(
 
 
 async def _by_threads(
-    work: Workspace, awaiting: bool, search: Search, folder: Sequence[str], after: str
+    work: Workspace, people: Correspondents, awaiting: bool, search: Search, folder: Sequence[str]
 ) -> _Period:
-    terms = [after, *(f"in:{label.lower()}" for label in folder)]
+    terms = [f"in:{label.lower()}" for label in folder]
     terms += [f"-{category}" for category in _BULK_CATEGORIES if not awaiting]
-    hits = await work.guarded_search.threads(search.narrowed(*terms), MAX_HOSTED, Position())
-    threads = {thread.id: thread for thread in hits.items}
-    mixed = {one.id for each in threads.values() for one in each.messages if one.labels & _MIXED}
-    if hits.next and mixed and not awaiting:  # notifications must not crowd out people
-        terms += [f"-{category}" for category in _MIXED_CATEGORIES]
-        primary = await work.guarded_search.threads(search.narrowed(*terms), MAX_HOSTED, Position())
-        threads |= {thread.id: thread for thread in primary.items}
-    mail = [one for each in threads.values() for one in each.messages if DRAFT not in one.labels]
+    listed = ThreadList(work, people, search.narrowed(*terms))
+    await (listed.list_all() if awaiting else listed.list_without_bulk())
+    threads = listed.threads.values()
+    mail = [one for each in threads for one in each.messages if DRAFT not in one.labels]
     mail.sort(key=lambda one: (one.received, one.id), reverse=True)
     return _Period(
         mail=[Ref(one.id, one.thread_id) for one in mail],
         hits={Ref(one.id, one.thread_id) for one in mail if one.labels.issuperset(folder)},
         sent={one.id for one in mail if SENT in one.labels},
-        complete=not (hits.next or hits.missing),
-        mostly_bulk=mixed,
+        complete=listed.complete,
+        mostly_bulk=listed.mostly_bulk,
         no_answers={one.id for one in mail if is_forward(one)},
-        senders={one.id: sender.key for one in mail if (sender := sender_of(one.headers))},
+        versions={each.id: each.version for each in threads},
     )

@@ -1,6 +1,7 @@
 """Whom the owner knows, and which senders of bulk mail can be ruled out without reading it."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from mailward.config.model import PUBLIC_DOMAINS
@@ -24,15 +25,25 @@ class BulkSender:
 class Correspondents:
     """Looks each address up once, so it is made anew for each call."""
 
-    def __init__(self, work: Workspace, rows: ThreadSummaries) -> None:
+    def __init__(
+        self, work: Workspace, rows: ThreadSummaries, known: Mapping[str, bool] | None = None
+    ) -> None:
         self._work = work
         self._rows = rows
-        self._written_to: dict[str, bool] = {}
+        self.known = dict(known or {})
 
     async def written_to(self, address: str) -> bool:
-        if address not in self._written_to:
-            self._written_to[address] = await self._work.mail.has_written_to(address)
-        return self._written_to[address]
+        if address not in self.known:
+            self.known[address] = await self._work.mail.has_written_to(address)
+        return self.known[address]
+
+    async def look_up(self, addresses: Iterable[str], mail: Iterable[Headers]) -> None:
+        """Learn in one search whether the owner has written to these, and to authors of posts."""
+        authors = (_author(each) for each in mail if self.is_post(each))
+        asked = {*addresses, *(one.key for one in authors if one and not self._is_colleague(one))}
+        if unknown := asked - self.known.keys():
+            written = await self._work.mail.written_to_among(unknown)
+            self.known |= {address: address in written for address in unknown}
 
     def is_post(self, headers: Headers) -> bool:
         """Whether a person wrote this to a group, which passed it on."""
@@ -48,8 +59,7 @@ class Correspondents:
         group = _group_address(post)
         if group and self._rows.is_mine(group):
             return True
-        named = addresses_in(post, "X-Original-From", "From", "Reply-To")
-        author = next((one for one in named if one.key != group), None)
+        author = _author(post)
         return author is not None and (
             self._is_colleague(author) or await self.written_to(author.key)
         )
@@ -75,6 +85,11 @@ class Correspondents:
     def _is_colleague(self, author: Address) -> bool:
         own_domain = Address(self._work.address).domain
         return author.domain == own_domain and own_domain not in PUBLIC_DOMAINS
+
+
+def _author(post: Headers) -> Address | None:
+    named = addresses_in(post, "X-Original-From", "From", "Reply-To")
+    return next((one for one in named if one.key != _group_address(post)), None)
 
 
 def _group_address(headers: Headers) -> str:

@@ -13,7 +13,8 @@ from itertools import takewhile
 from mailward import clock
 from mailward.errors import MailwardError, NotFound
 from mailward.jobs.workspace import Workspace
-from mailward.mail.types import DRAFT, SENT, SPAM, TRASH
+from mailward.mail.query import Not, Term, render
+from mailward.mail.types import DRAFT, SENT, SPAM, TRASH, Label
 from mailward.policy.label_names import find_label
 from mailward.providers.protocol import Changes, Detail, Feature, Ref, ThreadRef
 from mailward.services.cursors import stale_cursor
@@ -24,6 +25,7 @@ from mailward.view.fence import FencedThread
 from mailward.view.queries import Search, after_term
 
 _MAX_LISTED = 20_000
+_SHORT_OVERLAP = 3600  # seconds that the next poll lists again, where each page of that is dear
 _CURSOR = re.compile(r"(b?)([0-9]{1,11})\.([0-9]{0,30})\.(\S{0,256})")
 
 
@@ -108,7 +110,8 @@ class Arrivals:
             return Arrived(marked, start, replace(start, last=places[page[-1]]), False, problem)
 
         # Under a fence, mail of any age may be labelled into view.
-        since = start.since if self._work.mail.label else max(start.since, now - DAY)
+        overlap = DAY if self._work.mail.traits.lists_are_cheap else _SHORT_OVERLAP
+        since = start.since if self._work.mail.label else max(start.since, now - overlap)
         if history:
             caught_up = SyncCursor(since, history.sync_token, backlog=False)
         else:
@@ -142,26 +145,34 @@ class Arrivals:
             return _Queue([], ())
         guarded_search, window = self._work.guarded_search, after_term(start.since)
         search = search.narrowed(window)
-        cheap_lists = self._work.mail.traits.lists_are_cheap
-        if not cheap_lists:  # one list must do; `_has_news` leaves out the trash
-            search = replace(search, spam_and_trash=True)
+        if not self._work.mail.traits.lists_are_cheap:
+            return await self._backlog_in_one_list(search)
         # Every hit is listed, however many: the oldest come last, and the queue begins with them.
-        lists = [guarded_search.messages(search, counted=False)]
-        if cheap_lists:
-            everything = Search(spam_and_trash=True).narrowed(window)
-            lists.append(guarded_search.messages(everything, most=_MAX_LISTED))
-        listed, own = await asyncio.gather(asyncio.gather(*lists), self._own_mail(start))
-        hits, ordered = listed[0], listed[-1].refs
+        hits, everything, own = await asyncio.gather(
+            guarded_search.messages(search, counted=False),
+            guarded_search.messages(Search(window, spam_and_trash=True), most=_MAX_LISTED),
+            self._own_mail(start),
+        )
+        ordered = everything.refs
         known = set(ordered)
         unknown = [ref for ref in hits.refs if ref not in known]
         # What one list has and the other lacks came between the two, or is older than the limit.
-        refs = reversed([*unknown, *ordered] if listed[-1].complete else [*ordered, *unknown])
+        refs = reversed([*unknown, *ordered] if everything.complete else [*ordered, *unknown])
         theirs = [ref for ref in refs if ref.id not in own]
         if self._work.mail.label and (uid_lookup := self._work.directory.uid_lookup):
             # With no history, only its UID tells that old mail has just been put inside the fence.
             uids = await uid_lookup.uids_of([ref.id for ref in theirs])
             theirs.sort(key=lambda ref: uids.get(ref.id, 0))
         return _Queue(theirs, {ref.id for ref in hits.refs})
+
+    async def _backlog_in_one_list(self, search: Search) -> _Queue:
+        """List the backlog where lists are dear. It keeps the trash, which `_has_news` skips."""
+        terms = ["-in:sent"]
+        if label := await self._processed_label():
+            terms.append(render(Not(Term("label", label.name.replace('"', " "), quoted=True))))
+        search = replace(search.narrowed(*terms), spam_and_trash=True)
+        refs = (await self._work.guarded_search.messages(search, counted=False)).refs
+        return _Queue(refs[::-1], {ref.id for ref in refs})
 
     async def _recent(self, start: SyncCursor, history: Changes | None, search: Search) -> _Queue:
         work, events = self._work, history.events if history else ()
@@ -192,14 +203,19 @@ class Arrivals:
         return {ref.id for matches in lists for ref in matches.refs}
 
     async def _processed(self, start: SyncCursor) -> set[str]:
-        name = self._work.rules().processed_label
-        if not (name and (label := find_label(await self._labels.all(), name))):
+        if not (
+            self._work.mail.traits.lists_are_cheap and (label := await self._processed_label())
+        ):
             return set()
         # Only a history brings up mail from before the window.
         search = Search() if start.sync_token else Search(after_term(start.since))
         return {
             ref.id for ref in (await self._work.guarded_search.messages(search, [label.id])).refs
         }
+
+    async def _processed_label(self) -> Label | None:
+        name = self._work.rules().processed_label
+        return find_label(await self._labels.all(), name) if name else None
 
     def _has_news(self, thread: FencedThread, queue: _Queue) -> bool:
         return any(

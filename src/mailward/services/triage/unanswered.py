@@ -29,7 +29,6 @@ _HEADER_UNITS, _THREAD_UNITS, _LIST_UNITS = 20, 40, 5
 _ROUND = 20
 _ROUND_AMONG_BULK = 8  # a larger one would mostly read the same few senders
 _FEW = 3  # so few mails of a bulk sender are read anyway: one may be personal
-_LIST_IN_READS = 10  # what a list costs where lists are dear
 _LISTS_HOLD_SECONDS = 300
 _MAX_REMEMBERED = 100
 
@@ -61,7 +60,9 @@ class Replies:
 
     async def queue(self, awaiting: bool, search: Search, since: int) -> Queue:
         queue, _ = await asyncio.gather(
-            list_candidates(self._work, awaiting, search, since),
+            list_candidates(
+                self._work, Correspondents(self._work, self._rows), awaiting, search, since
+            ),
             self._rows.preflight(fresh_aliases=True),
         )
         return queue
@@ -96,7 +97,7 @@ class _Scan:
     def __init__(self, work: Workspace, rows: ThreadSummaries, queue: Queue) -> None:
         self._work = work
         self._queue = queue
-        self._people = Correspondents(work, rows)
+        self._people = Correspondents(work, rows, queue.written_to)
         self._verdicts = Verdicts(work, rows, self._people)
         self._dear_lists = not work.mail.traits.lists_are_cheap
         self._units_left = _MAX_UNITS // 2 if self._dear_lists else _MAX_UNITS  # reads are, too
@@ -132,7 +133,8 @@ class _Scan:
         batch = ([each for each in unsure if not each.mostly_bulk] or unsure)[:_ROUND]
         likely = [each for each in batch if each.likely][: max(room, 1)]
         others = [each for each in batch if not each.likely]
-        return likely + (others if self._queue.awaiting else others[:_ROUND_AMONG_BULK])
+        among_people = self._queue.awaiting or self._dear_lists
+        return likely + (others if among_people else others[:_ROUND_AMONG_BULK])
 
     def _should_stop(self) -> bool:
         """A few broken threads must not hold up the rest, but a spent quota or an outage does."""
@@ -145,6 +147,8 @@ class _Scan:
         self._units_left -= _HEADER_UNITS * len(batch)
         fetched = await self._work.mail.get_messages([c.newest.id for c in batch], Detail.HEADERS)
         senders: list[BulkSender] = []
+        if self._dear_lists and not self._queue.awaiting:
+            await self._people.look_up((), [one.headers for one in fetched.found.values()])
 
         async def judge(candidate: Candidate) -> None:
             thread_id, awaiting = candidate.newest.thread_id, self._queue.awaiting
@@ -169,8 +173,11 @@ class _Scan:
     async def _read_threads(self, batch: Sequence[Candidate]) -> None:
         if not batch:
             return
-        self._units_left -= _THREAD_UNITS * len(batch)
-        refs = [ThreadRef(each.newest.thread_id) for each in batch]
+        fresh = clock.now() - self._queue.listed_at < _LISTS_HOLD_SECONDS
+        versions = self._queue.versions if fresh else {}
+        ids = [each.newest.thread_id for each in batch]
+        refs = [ThreadRef(each, versions.get(each, "")) for each in ids]
+        self._units_left -= _THREAD_UNITS * sum(not ref.version for ref in refs)
         fetched = await self._work.mail.get_threads(refs, Detail.HEADERS)
         for thread_id, error in fetched.missing.items():
             if not isinstance(error, NotFound):
@@ -202,18 +209,13 @@ class _Scan:
 
     async def _rule_out_one(self, sender: BulkSender) -> None:
         """Drop a sender's mail unread or, if the owner has written to it, leave it until last."""
-        if self._dear_lists:  # the list of threads has named each sender, but not their groups
-            ids = {c.newest.id for c in self._unread() if BulkSender(c.sender) == sender}
-            worth_asking, cost = len(ids) > _LIST_IN_READS, _HEADER_UNITS * _LIST_IN_READS
-        elif len(self._unread()) > _FEW:
-            self._units_left -= _LIST_UNITS
-            ids = await self._people.mail_of(sender, self._queue.after)
-            worth_asking, cost = sum(c.newest.id in ids for c in self._unread()) > _FEW, _LIST_UNITS
-        else:
+        if self._dear_lists or len(self._unread()) <= _FEW:  # dear ones left bulk senders out
             return
-        if not worth_asking:
+        self._units_left -= _LIST_UNITS
+        ids = await self._people.mail_of(sender, self._queue.after)
+        if sum(c.newest.id in ids for c in self._unread()) <= _FEW:
             return
-        self._units_left -= cost
+        self._units_left -= _LIST_UNITS
         written_to = await self._people.written_to(sender.address)
         self.bulk_senders.append(sender)
         for each in self._unread():

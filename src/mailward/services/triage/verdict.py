@@ -99,11 +99,9 @@ class Verdicts:
     async def _is_reaction(self, message: Message) -> bool:
         """Only a MIME part marks a reaction, so a reply is read if its snippet has an emoji."""
         kind = message.headers.get("Content-Type").strip().lower()
-        if not (
-            kind.startswith("multipart/")
-            and message.headers.get("In-Reply-To")
-            and any(unicodedata.category(each) == "So" for each in message.snippet)
-        ):
+        reply_with_parts = kind.startswith("multipart/") and message.headers.get("In-Reply-To")
+        has_emoji = any(unicodedata.category(each) == "So" for each in message.snippet)
+        if not (has_emoji and (reply_with_parts or not kind)):  # a provider may not give the kind
             return kind.startswith(_REACTION)
         root = (await self._work.mail.get_message(message.id, Detail.FULL)).root
         return root is not None and any(part.content_type == _REACTION for part in root.walk())

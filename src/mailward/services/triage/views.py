@@ -5,9 +5,10 @@ from mailward.config import Capability
 from mailward.jobs.workspace import Workspace
 from mailward.services.organize.labels import Labels
 from mailward.services.read.summaries import ThreadSummaries
-from mailward.services.triage.candidates import MAX_HOSTED, Queue
+from mailward.services.triage.candidates import Queue
 from mailward.services.triage.new_mail import Arrivals, Arrived, SyncCursor
 from mailward.services.triage.senders import SenderStats, take_census
+from mailward.services.triage.thread_list import MAX_THREADS
 from mailward.services.triage.unanswered import Replies, Waits
 from mailward.store.database import DAY
 from mailward.view.queries import Search, after_term
@@ -44,7 +45,7 @@ class Triage:
         search = self._search(query).narrowed("-in:sent", "-in:drafts")
         if days:
             search = search.narrowed(after_term(_ago(days)))
-        most = _MAX_COUNTED if self._work.mail.traits.lists_are_cheap else MAX_HOSTED
+        most = _MAX_COUNTED if self._work.mail.traits.lists_are_cheap else MAX_THREADS
         matches = await self._work.guarded_search.messages(search, most=most)
         ids = [ref.id for ref in matches.refs]
         return await take_census(self._work, ids, search, _SAMPLE, limit), matches.complete

@@ -1,3 +1,4 @@
+import mimetypes
 import os
 import re
 import signal
@@ -102,6 +103,13 @@ async def test_text_stays_text_and_every_answer_is_hardened(site, browser):
         policy = answer.headers["content-security-policy"]
         assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
         assert "unsafe" not in policy and answer.headers["cache-control"] == "no-store"
+
+
+async def test_styles_keep_their_type_whatever_the_system_has_registered(browser):
+    mimetypes.add_type("text/plain", ".css")  # as Windows's registry may
+    async with Loopback() as site:
+        answer = await browser.get(site.origin + "/static/base.css")
+    assert answer.headers["content-type"].startswith("text/css")
 
 
 async def test_it_leaves_signals_and_stdio_alone_and_frees_its_port(browser, capfd):

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from enum import IntEnum
 
 from mailward.errors import Invalid
@@ -127,5 +127,6 @@ def _midnight(day: str, zone: tzinfo | None) -> str:
     with suppress(ValueError, OverflowError, OSError):
         if match := _DAY.fullmatch(day):
             year, month, number = map(int, match.groups())
+            zone = zone or (UTC if year <= 1970 else None)  # Windows has no local time that early
             return str(max(0, int(datetime(year, month, number, tzinfo=zone).timestamp())))
     raise Invalid(f"{day!r} is not a date that can be read.", "Write it as in after:2026/12/31.")

@@ -11,6 +11,7 @@ from support.harness import World
 from support.imap import letter
 from support.letters import parsed, text_of
 from support.predecessors import (  # noqa: F401
+    Guest,
     certificate,
     check_schema,
     contract,
@@ -274,8 +275,9 @@ async def test_a_connected_account_needs_a_label(world, box):
 
 async def test_the_real_command_needs_no_connect_and_keeps_no_password(world, face, box):
     box.receive(labels=LEAD)
-    async with world.stdio("--tools", "gmail-reader", allow=None, env=face.variables) as assistant:
-        (lead,) = (await assistant.call("list_leads")).structured_content["result"]
+    async with world.stdio("--tools", "gmail-reader", allow=None, env=face.variables) as plain:
+        assistant = Guest(plain.client)
+        (lead,) = await assistant.list_leads()
         await assistant.draft_reply(uid=lead["uid"], body="Ten.")
         await assistant.apply_label(uid=lead["uid"], label="Hot")
     assert [text_of(each.raw).strip() for each in box.drafts.values()] == ["Ten."]

@@ -1,7 +1,7 @@
 """`serve --tools safe-gmail`: its schemas, its reading, and the two properties."""
 
 import pytest
-from support.predecessors import check_schema, contract, fields_of, serving
+from support.predecessors import Guest, check_schema, contract, fields_of, serving
 from support.properties import check_fence_holds, check_nothing_leaves, plant_outside
 
 from mailward.policy.capabilities import READONLY
@@ -115,7 +115,8 @@ async def test_with_several_accounts_one_must_be_named(world, google, box):
 
 async def test_the_real_command_serves_it(world, box):
     world.configure(send={"trusted": ["ana@example.org"]})
-    async with world.stdio("--tools", "safe-gmail", allow=None, env=SWITCHES) as assistant:
+    async with world.stdio("--tools", "safe-gmail", allow=None, env=SWITCHES) as plain:
+        assistant = Guest(plain.client)
         prepared = await assistant.prepare_send_email(**LETTER)
         del prepared["preview"]
         sent = await assistant.confirm_send_email(**prepared)

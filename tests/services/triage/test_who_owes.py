@@ -98,6 +98,13 @@ async def test_a_reaction_needs_no_reply_and_awaits_none(world, box):
     assert await subjects(world, "awaiting_reply") == []
 
 
+async def test_a_reaction_is_no_attachment(world, box):
+    liked = react(box, box.write(subject="Liked"), "ana@example.org", ["INBOX"])
+    async with world.serve() as assistant:
+        (message,) = (await assistant.read_mail(message_ids=[liked.id]))["messages"]
+    assert "👍" in message["body"] and "attachments" not in message
+
+
 async def test_later_mail_outside_the_fence_ends_the_wait_for_an_answer(world, box):
     inside = ["Leads"]
     box.receive(reply_to=box.write(subject="Answered", labels=inside))

@@ -26,7 +26,9 @@ REPORT_TYPES = frozenset(
 HEADER_TYPES = frozenset({"text/rfc822-headers", "message/global-headers"})
 PROSE_TYPES = frozenset({"text/plain", "text/html", "text/enriched", "text/markdown"})
 # Other renderings of the body, which are neither read nor worth listing.
-_UNUSED_TYPES = frozenset({"text/x-amp-html", "text/watch-html"})
+_UNUSED_TYPES = frozenset(
+    {"text/x-amp-html", "text/watch-html", "text/vnd.google.email-reaction+json"}
+)
 _META_CHARSET = re.compile(rb"<meta[^<>]{0,200}?charset\s*=\s*[\"']?([\w:.-]+)", re.IGNORECASE)
 
 

@@ -28,6 +28,7 @@ def shown(message, labels=(), files=()):
         ('accounts."Zoe Ruiz": no table', 'accounts."***": no table'),
         ("should be 'file'; expected ']'", "should be 'file'; expected ']'"),
         ("project 123456789012 is off", "project *** is off"),
+        ("Run `mailward settle 4143864415d0`.", "Run `mailward settle 4143864415d0`."),
         ("bad ya29.a0-Af_b and 1//0gAb-c", "bad *** and ***"),
         (r"C:\Users\zoe\x and /Users/zoe/x", r"~\x and ~/x"),
         ("Unknown Mailbox: clients/ACME", "Unknown Mailbox: ***"),

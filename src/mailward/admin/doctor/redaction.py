@@ -20,7 +20,9 @@ _ADDRESS_FLAG = re.compile(r"(--address|--account) [^\s`]+@[^\s`]+")
 # As `repr` writes a string: in double quotes only when it holds an apostrophe.
 _VALUE = re.compile(r"""(?<!\w)(?:'((?:[^'\\]|\\.)*)'|"(?=\S)[^"]*'[^"]*")(?!\w)""")
 _ACCOUNT_TABLE = re.compile(r'accounts\."[^"]*"')
-_GOOGLE_IDENTIFIER = re.compile(r"(?:ya29\.|1//|GOCSPX-)[\w./-]+|\d{9,}[\w.-]*\w|\d{9,}")
+# A job's random id may look like a project's number, and the cure needs it whole.
+_JOB_ID = r"(?P<job>(?:the send|mailward [a-z]+) [0-9a-f]{12}\b)"
+_GOOGLE_IDENTIFIER = re.compile(_JOB_ID + r"|(?:ya29\.|1//|GOCSPX-)[\w./-]+|\d{9,}[\w.-]*\w|\d{9,}")
 _PROFILE = re.compile(r"(?:/home|/Users|[A-Za-z]:\\Users)[/\\][^/\\\s]+")
 
 
@@ -68,7 +70,7 @@ class Redactor:
             text = _VALUE.sub(_value, text)
             text = _ACCOUNT_TABLE.sub(_account_table, text)
         text = _ADDRESS.sub(_address, text)
-        text = _GOOGLE_IDENTIFIER.sub(HIDDEN, text)
+        text = _GOOGLE_IDENTIFIER.sub(lambda match: match["job"] or HIDDEN, text)
         # Only in an error's words: a label named "login" must not garble the checks' own.
         for name in sorted(self._hosts | (self._labels if quoted else set()), key=len)[::-1]:
             text = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", HIDDEN, text, flags=re.IGNORECASE)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailward.errors import Invalid, LimitReached, NotAllowed
-from mailward.mail.composing import MAX_FILE_BYTES, Original, Writing, compose, stamp
+from mailward.mail.composing import MAX_FILE_BYTES, ComposeRequest, Original, compose, stamp
 from mailward.mail.mime.parser import parse_headers, parse_message
 from mailward.mail.mime.parts import attachments_of
 from mailward.mail.outgoing.inspection import fingerprint, inspect
@@ -80,8 +80,11 @@ def original(text="Is it ready?", files=(), **changes):
     return Original(Headers(tuple(fields.items())), text, DATE, files)
 
 
-def write(base=None, default_from=None, **fields):
-    return compose(Writing(**fields), ALIASES, default_from, base)
+def write(base=None, default_from=None, reply=None, forward=None, **fields):
+    fields |= {"original": reply or forward, "forward": "id" if forward else ""}
+    if "files" in fields:  # in place of the draft's own
+        fields["attach_ids"] = []
+    return compose(ComposeRequest(**fields), ALIASES, default_from, base)
 
 
 def seen(**fields):

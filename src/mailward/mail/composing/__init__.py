@@ -1,6 +1,6 @@
 """From what the model asks for to the bytes of a message."""
 
 from mailward.mail.composing.message import MAX_FILE_BYTES, MAX_MESSAGE_BYTES, compose, stamp
-from mailward.mail.composing.writing import Original, Writing
+from mailward.mail.composing.request import ComposeRequest, Original
 
-__all__ = ["MAX_FILE_BYTES", "MAX_MESSAGE_BYTES", "Original", "Writing", "compose", "stamp"]
+__all__ = ["MAX_FILE_BYTES", "MAX_MESSAGE_BYTES", "ComposeRequest", "Original", "compose", "stamp"]

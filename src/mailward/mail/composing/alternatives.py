@@ -6,7 +6,7 @@ from functools import cache
 from html import escape
 from typing import TYPE_CHECKING
 
-from mailward.mail.composing.writing import Original
+from mailward.mail.composing.request import Original
 from mailward.mail.html import html_to_text
 from mailward.mail.mime.headers import addresses_in, sender_of, subject_of
 from mailward.mail.outgoing.trailers import FORWARD_MARKER

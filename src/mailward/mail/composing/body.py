@@ -7,7 +7,7 @@ from mailward.errors import Invalid, LimitReached
 from mailward.mail.composing import alternatives
 from mailward.mail.composing.alternatives import Alternatives
 from mailward.mail.composing.encoding import file_entity, kept_entity, multipart, text_entity
-from mailward.mail.composing.writing import Writing
+from mailward.mail.composing.request import ComposeRequest
 from mailward.mail.html.sanitize import inert_html, parse_html
 from mailward.mail.outgoing.bodies import Contents
 from mailward.mail.outgoing.trailers import HTML_TRAILER, SIGNATURE, split_trailer
@@ -24,12 +24,12 @@ class _Pieces:
     trailer: Alternatives
 
 
-def files_of(writing: Writing, draft: Contents) -> list[File]:
+def files_of(request: ComposeRequest, draft: Contents) -> list[File]:
     """The files to add. One that the message has anyway is not added twice."""
-    present = {(part.filename, part.data or b"") for part in draft.files if writing.keeps_files}
-    given = [file for file in writing.files or () if (file.name, file.data) not in present]
+    present = {(part.filename, part.data or b"") for part in draft.files if request.keeps_files}
+    given = [file for file in request.files or () if (file.name, file.data) not in present]
     present |= {(file.name, file.data) for file in given}
-    carried = writing.forward.files if writing.forward else ()
+    carried = request.forwarded.files if request.forwarded else ()
     files = [file for file in carried if (file.name, file.data) not in present] + given
     if len(files) > MAX_FILES:
         raise LimitReached(f"A message takes at most {MAX_FILES} files.", "Attach fewer.")
@@ -37,7 +37,7 @@ def files_of(writing: Writing, draft: Contents) -> list[File]:
 
 
 def content(
-    writing: Writing,
+    request: ComposeRequest,
     alias: Alias,
     same_sender: bool,
     draft: Contents,
@@ -51,14 +51,14 @@ def content(
         plain = [kept_entity(part) for part in draft.plain_parts]
         rich = [kept_entity(part) for part in draft.html_parts]
     else:
-        body = _body(writing, alias, same_sender, _pieces_of(draft))
-        html = "" if writing.plain_only else body.html
+        body = _body(request, alias, same_sender, _pieces_of(draft))
+        html = "" if request.plain_only else body.html
         plain = [text_entity("plain", body.text)]
         rich = [text_entity("html", html)] if html else []
     forms = [multipart("mixed", entities) for entities in (plain, rich) if entities]
     # A picture that the HTML shows belongs to the body. Any other is one more file.
     shown = [part for part in draft.files if _is_shown(part, html)]
-    kept = [part for part in draft.files if writing.keeps_files and not _is_shown(part, html)]
+    kept = [part for part in draft.files if request.keeps_files and not _is_shown(part, html)]
     related = multipart("related", [multipart("alternative", forms), *map(kept_entity, shown)])
     return multipart("mixed", [related, *map(kept_entity, kept), *map(file_entity, files)])
 
@@ -68,20 +68,20 @@ def _is_shown(part: Part, html: str) -> bool:
     return bool(content_id) and f"cid:{content_id}" in html
 
 
-def _body(writing: Writing, alias: Alias, same_sender: bool, old: _Pieces) -> Alternatives:
-    if writing.forward:
-        trailer = alternatives.forward_of(writing.forward)
-    elif not writing.quote:
+def _body(request: ComposeRequest, alias: Alias, same_sender: bool, old: _Pieces) -> Alternatives:
+    if request.forwarded:
+        trailer = alternatives.forward_of(request.forwarded)
+    elif not request.quote:
         trailer = Alternatives()
     else:
-        trailer = alternatives.quote_of(writing.reply) if writing.reply else old.trailer
-    if not writing.signature:
+        trailer = alternatives.quote_of(request.answered) if request.answered else old.trailer
+    if not request.signature:
         signature = Alternatives()
     elif same_sender and old.signature.html:  # the owner may have picked another of theirs
         signature = old.signature
     else:
         signature = alternatives.signature_of(alias.signature_html)
-    words = _words(writing, signature, trailer) if writing.has_words else old.words
+    words = _words(request, signature, trailer) if request.has_words else old.words
     if not (signature.html or trailer.html):
         return words
     texts = (words.text.rstrip(), signature.text, trailer.text)
@@ -91,16 +91,16 @@ def _body(writing: Writing, alias: Alias, same_sender: bool, old: _Pieces) -> Al
     )
 
 
-def _words(writing: Writing, signature: Alternatives, trailer: Alternatives) -> Alternatives:
-    text = _checked(writing.body or "")
+def _words(request: ComposeRequest, signature: Alternatives, trailer: Alternatives) -> Alternatives:
+    text = _checked(request.body or "")
     # A model that revises a draft tends to hand back all that it read.
     text = _without_ending(text, trailer.text)
     text = _without_ending(text, signature.text)
     text = _without_ending(text, signature.text.removeprefix("-- \n"))
-    if writing.html is not None:
-        html = inert_html(_checked(writing.html))
+    if request.html is not None:
+        html = inert_html(_checked(request.html))
         return Alternatives(text or alternatives.plain_text_of(html), html)
-    return alternatives.from_markdown(text) if writing.markdown else alternatives.from_text(text)
+    return alternatives.from_markdown(text) if request.markdown else alternatives.from_text(text)
 
 
 def _checked(text: str) -> str:

@@ -6,7 +6,7 @@ from mailward.errors import Invalid, LimitReached, NotAllowed
 from mailward.mail.addresses import CONTROLS, parse_address, parse_address_header, salvage
 from mailward.mail.composing import replying
 from mailward.mail.composing.encoding import header_addresses, header_text
-from mailward.mail.composing.writing import Writing
+from mailward.mail.composing.request import ComposeRequest
 from mailward.mail.mime.headers import addresses_in, sender_of
 from mailward.mail.types import Address, Alias, Headers
 
@@ -14,14 +14,14 @@ MAX_RECIPIENTS = 500
 
 
 def choose_alias(
-    writing: Writing, aliases: Sequence[Alias], default_from: str | None, draft: Headers
+    request: ComposeRequest, aliases: Sequence[Alias], default_from: str | None, draft: Headers
 ) -> Alias:
     configured = _verified(default_from, aliases) if default_from else None
-    if writing.sender is not None:
-        return _verified(writing.sender, aliases)
+    if request.sender is not None:
+        return _verified(request.sender, aliases)
     if author := sender_of(draft):
         return next((one for one in aliases if one.address.key == author.key), Alias(author))
-    in_use = writing.original and replying.alias_in_use(writing.original.headers, aliases)
+    in_use = request.original and replying.alias_in_use(request.original.headers, aliases)
     chosen = in_use or configured or max(aliases, key=lambda alias: alias.default, default=None)
     if chosen is None:
         raise NotAllowed("This account has no verified address to write from.")
@@ -29,22 +29,22 @@ def choose_alias(
 
 
 def changed_fields(
-    writing: Writing, alias: Alias, aliases: Sequence[Alias], draft: Headers
+    request: ComposeRequest, alias: Alias, aliases: Sequence[Alias], draft: Headers
 ) -> dict[str, str]:
     """Encoded values for the fields that differ from the draft's. An empty one is removed."""
     fields = {}
-    if writing.sender is not None or not sender_of(draft):
+    if request.sender is not None or not sender_of(draft):
         reply_to = addresses_in(Headers((("Reply-To", alias.reply_to),)), "Reply-To")
         fields["From"] = header_addresses(filter(None, [salvage(alias.address)]))
         fields["Reply-To"] = header_addresses(filter(None, map(salvage, reply_to)))
-    for name, addresses in _recipients(writing, aliases, draft).items():
+    for name, addresses in _recipients(request, aliases, draft).items():
         fields[name] = header_addresses(addresses)
-    if (subject := _subject(writing, draft)) is not None:
+    if (subject := _subject(request, draft)) is not None:
         fields["Subject"] = header_text(subject)
-    if writing.original:
-        fields["In-Reply-To"], fields["References"] = replying.threading(writing.original.headers)
-    elif writing.in_reply_to_header:
-        fields["In-Reply-To"] = fields["References"] = _message_id(writing.in_reply_to_header)
+    if request.original:
+        fields["In-Reply-To"], fields["References"] = replying.threading(request.original.headers)
+    elif request.in_reply_to_header:
+        fields["In-Reply-To"] = fields["References"] = _message_id(request.in_reply_to_header)
     return fields
 
 
@@ -61,16 +61,16 @@ def _verified(text: str, aliases: Sequence[Alias]) -> Alias:
 
 
 def _recipients(
-    writing: Writing, aliases: Sequence[Alias], draft: Headers
+    request: ComposeRequest, aliases: Sequence[Alias], draft: Headers
 ) -> dict[str, list[Address]]:
-    given = {"To": writing.to, "Cc": writing.cc, "Bcc": writing.bcc}
+    given = {"To": request.to, "Cc": request.cc, "Bcc": request.bcc}
     _check_count(sum(len(texts or ()) for texts in given.values()))
     lists = {
         name: replying.without(map(parse_address, texts))
         for name, texts in given.items()
         if texts is not None
     }
-    if not writing.reply:
+    if not request.answered:
         return lists
 
     def current(*names: str) -> list[Address]:
@@ -84,10 +84,10 @@ def _recipients(
             )
         ]
 
-    to, everyone_else = replying.reply_recipients(writing.reply.headers, aliases)
-    if writing.to is None and not current("To"):
+    to, everyone_else = replying.reply_recipients(request.answered.headers, aliases)
+    if request.to is None and not current("To"):
         lists["To"] = replying.without(to, current("Cc", "Bcc"))
-    if writing.cc is None and writing.reply_all:
+    if request.cc is None and request.reply_all:
         lists["Cc"] = current("Cc") + replying.without(everyone_else, current(*given))
     _check_count(len(current(*given)))
     return lists
@@ -101,23 +101,23 @@ def _check_count(recipients: int) -> None:
         )
 
 
-def _subject(writing: Writing, draft: Headers) -> str | None:
-    if writing.subject is not None:
-        if CONTROLS.search(writing.subject):
+def _subject(request: ComposeRequest, draft: Headers) -> str | None:
+    if request.subject is not None:
+        if CONTROLS.search(request.subject):
             raise Invalid(
                 "The subject holds a line break or a control character.", "Keep it to one line."
             )
-        if len(writing.subject) > replying.MAX_SUBJECT_CHARACTERS:
+        if len(request.subject) > replying.MAX_SUBJECT_CHARACTERS:
             raise Invalid(
                 f"The subject is longer than {replying.MAX_SUBJECT_CHARACTERS} characters.",
                 "Move the text to the body.",
             )
-        return writing.subject.replace("\t", " ").strip()
+        return request.subject.replace("\t", " ").strip()
     if draft.get("Subject"):
         return None
-    if writing.reply:
-        return replying.reply_subject(writing.reply.headers)
-    return replying.forward_subject(writing.forward.headers) if writing.forward else None
+    if request.answered:
+        return replying.reply_subject(request.answered.headers)
+    return replying.forward_subject(request.forwarded.headers) if request.forwarded else None
 
 
 def _message_id(text: str) -> str:

@@ -11,7 +11,7 @@ from mailward.mail.addresses import salvage
 from mailward.mail.composing.body import content, files_of
 from mailward.mail.composing.headers import changed_fields, choose_alias
 from mailward.mail.composing.replying import threading
-from mailward.mail.composing.writing import Writing
+from mailward.mail.composing.request import ComposeRequest
 from mailward.mail.mime.header_block import Wire
 from mailward.mail.mime.headers import sender_of
 from mailward.mail.mime.parser import parse_headers, parse_message
@@ -25,36 +25,36 @@ _ROOM_FOR_STAMP = 1_000
 
 
 def compose(
-    writing: Writing,
+    request: ComposeRequest,
     aliases: Sequence[Alias],
     default_from: str | None = None,
     base: bytes | None = None,
 ) -> bytes:
     """A new message, or a new version of the draft `base` that keeps what is left out."""
-    if writing.reply and writing.forward:
-        raise Invalid("A message cannot both reply and forward.", "Write two messages.")
-    if writing.reply_all and not writing.reply:
+    if request.reply_all and not request.answered:
         raise Invalid("reply_all needs a message to reply to.", "Give in_reply_to as well.")
-    if base is not None and writing.is_empty:
+    if base is not None and request.is_empty:
         return base
     wire = Wire.split(base) if base else Wire()
     headers = parse_headers(base) if base else Headers()
-    alias = choose_alias(writing, aliases, default_from, headers)
-    for name, value in changed_fields(writing, alias, aliases, headers).items():
+    alias = choose_alias(request, aliases, default_from, headers)
+    for name, value in changed_fields(request, alias, aliases, headers).items():
         wire = wire.with_field(name, value)
     wire = _renewed(wire, alias.address)
     # A draft that comes to answer another message must not go on quoting the old one.
-    moves = writing.reply and threading(writing.reply.headers)[0] != headers.get("In-Reply-To")
-    rewrites = bool(writing.has_words or writing.forward or moves)
-    if not base or rewrites or writing.files is not None:
+    moves = request.answered and threading(request.answered.headers)[0] != headers.get(
+        "In-Reply-To"
+    )
+    rewrites = bool(request.has_words or request.forwarded or moves)
+    if not base or rewrites or request.files is not None:
         draft = contents_of(parse_message(base)) if base else Contents()
-        files = files_of(writing, draft)
-        kept = draft.files if writing.keeps_files else ()
+        files = files_of(request, draft)
+        kept = draft.files if request.keeps_files else ()
         file_bytes = sum(len(file.data) for file in files) + sum(part.size for part in kept)
         _check_size("The files come to", file_bytes, MAX_FILE_BYTES)
         author = sender_of(headers)
         same_sender = author is not None and author.key == alias.address.key
-        wire = wire.with_content(content(writing, alias, same_sender, draft, files, rewrites))
+        wire = wire.with_content(content(request, alias, same_sender, draft, files, rewrites))
     raw = bytes(wire)
     _check_size("The encoded message is", len(raw) + _ROOM_FOR_STAMP, MAX_MESSAGE_BYTES)
     return raw

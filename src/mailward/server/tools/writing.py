@@ -8,6 +8,7 @@ from mailward.config import Capability
 from mailward.errors import Invalid
 from mailward.jobs.records import Job, Step, StepState
 from mailward.jobs.worker import problem_of
+from mailward.mail.composing import ComposeRequest
 from mailward.providers.protocol import Feature
 from mailward.server.call import Call
 from mailward.server.results import Json, fitting, instant, success, tidy
@@ -17,7 +18,7 @@ from mailward.server.tools.reading import has_attachment
 from mailward.server.tools.wording import ids_of, standing
 from mailward.server.toolset import Effect, Tool
 from mailward.services.account import AccountServices
-from mailward.services.compose.composer import MAX_LETTERS, ComposeRequest
+from mailward.services.compose.composer import MAX_LETTERS
 from mailward.services.compose.drafts import Saved
 from mailward.services.cursors import Cursors
 from mailward.services.router import AccountRouter, has_draft, has_message

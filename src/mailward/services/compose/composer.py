@@ -2,14 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mailward.config import Capability
 from mailward.errors import Invalid, LimitReached, MailwardError, NotAllowed, not_found
 from mailward.home import Home
 from mailward.jobs.workspace import Workspace
 from mailward.lru import Lru
-from mailward.mail.composing import MAX_MESSAGE_BYTES, Original, Writing, compose
+from mailward.mail.composing import MAX_MESSAGE_BYTES, ComposeRequest, Original, compose
 from mailward.mail.composing.alternatives import spell_links
 from mailward.mail.mime.headers import addresses_in, message_ids_in
 from mailward.mail.mime.parser import parse_headers
@@ -27,38 +27,6 @@ from mailward.view.redactor import Mask, SafeMessage
 MAX_LETTERS = 50
 MAX_BATCH_BYTES = 3 * MAX_MESSAGE_BYTES
 _REMEMBERED_BYTES = 8_000_000
-
-
-@dataclass(frozen=True)
-class ComposeRequest:
-    """None means left out: it is then kept from the draft, or worked out from the original."""
-
-    to: Sequence[str] | None = None
-    cc: Sequence[str] | None = None
-    bcc: Sequence[str] | None = None
-    subject: str | None = None
-    body: str | None = None
-    markdown: bool = False
-    sender: str | None = None
-    in_reply_to: str = ""
-    reply_all: bool = False
-    forward: str = ""
-    draft_id: str = ""
-    attach_paths: Sequence[str] | None = None
-    attach_ids: Sequence[str] | None = None
-    # For the tool sets of other products, whose habits differ from ours:
-    html: str | None = None
-    plain_only: bool = False
-    quote: bool = True
-    signature: bool = True
-    forward_files: bool = True
-    thread_id: str = ""  # reply to this thread's newest message
-    in_reply_to_header: str = ""
-
-    @property
-    def file_lists(self) -> list[Sequence[str]]:
-        """New files join a draft's own. An empty list, of either kind, first removes those."""
-        return [each for each in (self.attach_paths, self.attach_ids) if each is not None]
 
 
 @dataclass(frozen=True)
@@ -209,26 +177,14 @@ class Composer:
                 tuple(each.file for each in forwarded),
             )
         )
-        writing = Writing(
-            to=letter.to,
-            cc=letter.cc,
-            bcc=letter.bcc,
-            subject=letter.subject,
-            body=letter.body,
-            markdown=letter.markdown,
-            html=letter.html,
+        request = replace(
+            letter,
             sender=letter.sender or self._missing_sender(draft, aliases),
-            files=self._files(letter, attached),
-            adds_files=all(letter.file_lists),
-            reply=None if letter.forward else quoted,
-            reply_all=letter.reply_all,
-            forward=quoted if letter.forward else None,
             quote=letter.quote and not work.mail.traits.rewrites_drafts,
-            signature=letter.signature,
-            plain_only=letter.plain_only,
-            in_reply_to_header=letter.in_reply_to_header,
+            original=quoted,
+            files=self._files(letter, attached),
         )
-        raw = compose(writing, aliases, work.rules().send.sender, draft.raw if draft else None)
+        raw = compose(request, aliases, work.rules().send.sender, draft.raw if draft else None)
         message = inspect(raw)
         check_recipients([each.email for each in message.recipients], work.rules().send)
 

@@ -10,11 +10,12 @@ from mailward.errors import Conflict, Invalid, MailwardError, NotFound
 from mailward.jobs.journal import Journal
 from mailward.jobs.records import Facts, Job, Step
 from mailward.jobs.workspace import Workspace
+from mailward.mail.composing import ComposeRequest
 from mailward.mail.mime.headers import addresses_in, subject_of
 from mailward.mail.mime.parser import parse_headers
 from mailward.plural import counted
 from mailward.providers.protocol import DraftRef, Feature
-from mailward.services.compose.composer import Composed, Composer, ComposeRequest, StoredDraft
+from mailward.services.compose.composer import Composed, Composer, StoredDraft
 from mailward.view.fence import draft_key
 
 SAVE, DISCARD = "save_draft", "discard_draft"

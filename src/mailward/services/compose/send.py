@@ -12,12 +12,12 @@ from mailward.jobs.records import Job, JobKind, NewStep, Phase, Step, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
 from mailward.jobs.workspace import Workspace
-from mailward.mail.composing import stamp
+from mailward.mail.composing import ComposeRequest, stamp
 from mailward.mail.types import SEND_MARK
 from mailward.plural import counted
 from mailward.policy.recipients import all_trusted, check_recipients
 from mailward.providers.writes import Sender
-from mailward.services.compose.composer import Composed, Composer, ComposeRequest, newcomers
+from mailward.services.compose.composer import Composed, Composer, newcomers
 from mailward.services.compose.delivery import Delivery, require_no_twin, require_not_rejected
 from mailward.services.compose.drafts import Drafts
 from mailward.services.compose.review import SendReviewer

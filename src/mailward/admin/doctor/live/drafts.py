@@ -10,7 +10,7 @@ from mailward.admin.doctor.live.trial import (
     needing,
 )
 from mailward.errors import AnswerLost, MailwardError, NotFound
-from mailward.mail.composing import Writing, compose
+from mailward.mail.composing import ComposeRequest, compose
 from mailward.mail.mime.parts import attachments_of
 from mailward.mail.outgoing.inspection import inspect
 from mailward.mail.types import Address, Alias, File
@@ -25,8 +25,8 @@ _REVISED = "Revised."
 def _raw(trial: LiveRun, text: str) -> bytes:
     address = trial.account.address
     files = [_FILE] if Feature.ATTACHMENTS in trial.mailbox.features else None
-    writing = Writing(to=[address], subject=trial.title, body=text, files=files)
-    return compose(writing, [Alias(Address(address), default=True)])
+    request = ComposeRequest(to=[address], subject=trial.title, body=text, files=files)
+    return compose(request, [Alias(Address(address), default=True)])
 
 
 async def _saved(trial: LiveRun) -> None:

@@ -13,6 +13,7 @@ from mailward.admin.doctor.live.trial import (
 )
 from mailward.errors import Conflict, Unavailable
 from mailward.jobs.records import Job, Phase, StepState
+from mailward.mail.composing import ComposeRequest
 from mailward.mail.mime.headers import addresses_in, subject_of
 from mailward.mail.mime.parser import parse_headers
 from mailward.mail.types import SEND_MARK, SENT
@@ -24,7 +25,6 @@ from mailward.providers.protocol import (
     Query,
     supported,
 )
-from mailward.services.compose.composer import ComposeRequest
 
 _LINK = "https://example.com/?page=41"  # decoded twice, "=41" would become "A"
 

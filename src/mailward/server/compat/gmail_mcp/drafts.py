@@ -10,6 +10,7 @@ from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Invalid
+from mailward.mail.composing import ComposeRequest
 from mailward.policy.capabilities import COMPOSE
 from mailward.providers.protocol import DraftRef, Feature
 from mailward.server.call import Call
@@ -22,7 +23,6 @@ from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, record, string
 from mailward.server.toolset import Effect
 from mailward.services.account import AccountServices
-from mailward.services.compose.composer import ComposeRequest
 from mailward.services.read.attachments import attachment_id
 from mailward.view.redactor import SafeMessage
 

@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from mailward.errors import Invalid
+from mailward.mail.composing import ComposeRequest
 from mailward.mail.composing.replying import reply_recipients
 from mailward.mail.mime.headers import addresses_in, message_ids_in
 from mailward.providers.protocol import Detail
 from mailward.server.compat.gmail_mcp.entries import choice, identifier
 from mailward.server.schema import Arguments, array, string, strings
 from mailward.services.account import AccountServices
-from mailward.services.compose.composer import ComposeRequest
 from mailward.view.redactor import SafeMessage
 
 ATTACHMENTS = array(

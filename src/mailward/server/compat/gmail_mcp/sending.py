@@ -11,6 +11,7 @@ from mailward.errors import MailwardError, NotAllowed, Unavailable
 from mailward.home import Home
 from mailward.jobs.records import Job, StepState
 from mailward.jobs.worker import problem_of
+from mailward.mail.composing import ComposeRequest
 from mailward.policy.capabilities import COMPOSE
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import letters
@@ -22,7 +23,6 @@ from mailward.server.results import instant
 from mailward.server.schema import Arguments, record, string
 from mailward.server.toolset import Effect
 from mailward.services.account import AccountServices
-from mailward.services.compose.composer import ComposeRequest
 
 Write = Callable[[AccountServices, Arguments], Awaitable[ComposeRequest]]
 

@@ -12,6 +12,7 @@ from mailward.auth.accounts import Accounts
 from mailward.config import Capability
 from mailward.errors import AuthFailed, Conflict, Invalid, MailwardError, NotFound, not_found
 from mailward.mail.addresses import salvage
+from mailward.mail.composing import ComposeRequest
 from mailward.mail.mime.headers import sender_of
 from mailward.mail.types import DRAFT, UNREAD, Address
 from mailward.policy.label_names import check_label_name, find_label, tidy_label_name
@@ -31,7 +32,6 @@ from mailward.server.results import Json
 from mailward.server.schema import Arguments, Schema, boolean, integer, record, string
 from mailward.server.toolset import Effect, Tool
 from mailward.services.account import AccountServices
-from mailward.services.compose.composer import ComposeRequest
 from mailward.services.organize.selection import Change
 from mailward.view.queries import Search
 from mailward.view.redactor import SafeMessage

@@ -5,9 +5,9 @@ import json
 
 from mailward.errors import Invalid
 from mailward.mail.addresses import parse_address
+from mailward.mail.composing import ComposeRequest
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, record, string, strings
-from mailward.services.compose.composer import ComposeRequest
 
 _BARE = "Bare addresses, with no display names"
 MESSAGE = record(

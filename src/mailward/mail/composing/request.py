@@ -18,8 +18,8 @@ class Original:
 
 
 @dataclass(frozen=True)
-class Writing:
-    """What is None is taken from the draft being revised, or else derived. [] clears a list."""
+class ComposeRequest:
+    """A letter. What is None is kept from the draft being revised, or else derived."""
 
     to: Sequence[str] | None = None
     cc: Sequence[str] | None = None
@@ -27,25 +27,41 @@ class Writing:
     subject: str | None = None
     body: str | None = None
     markdown: bool = False
-    html: str | None = None  # the caller's own HTML, which is made inert
     sender: str | None = None
-    files: Sequence[File] | None = None
-    adds_files: bool = False  # `files` join the draft's own, where they would replace them
-    reply: Original | None = None
+    in_reply_to: str = ""
     reply_all: bool = False
-    forward: Original | None = None
+    forward: str = ""
+    draft_id: str = ""
+    attach_paths: Sequence[str] | None = None
+    attach_ids: Sequence[str] | None = None
+    # For the drop-in tool sets:
+    html: str | None = None  # the caller's own, which is sanitized
+    plain_only: bool = False
     quote: bool = True
     signature: bool = True
-    plain_only: bool = False
+    forward_files: bool = True
+    thread_id: str = ""  # reply to this thread's newest message
     in_reply_to_header: str = ""  # a Message-ID to thread under, where there is no original
+    # What the ids and paths above name, once it has been fetched:
+    original: Original | None = None
+    files: Sequence[File] | None = None
 
     @property
-    def original(self) -> Original | None:
-        return self.reply or self.forward
+    def answered(self) -> Original | None:
+        return None if self.forward else self.original
+
+    @property
+    def forwarded(self) -> Original | None:
+        return self.original if self.forward else None
+
+    @property
+    def file_lists(self) -> list[Sequence[str]]:
+        return [each for each in (self.attach_paths, self.attach_ids) if each is not None]
 
     @property
     def keeps_files(self) -> bool:
-        return self.files is None or self.adds_files
+        """New files join a draft's own. An empty list, of either kind, first removes those."""
+        return all(self.file_lists)
 
     @property
     def has_words(self) -> bool:

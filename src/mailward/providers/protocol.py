@@ -36,6 +36,7 @@ class Feature(Enum):
 class Traits:
     """Facts about a provider that callers plan by. The defaults are those of Gmail's REST API."""
 
+    has_quota: bool = True
     lists_are_cheap: bool = True  # False: one list costs as much as ten reads
     flat_list_cost: bool = True  # a page of 500 ids costs what a page of one does
     thread_versions: bool = True  # `list_threads` cheaply gives versions that spare a fetch

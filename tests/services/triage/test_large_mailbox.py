@@ -37,8 +37,9 @@ async def test_the_owner_asks_what_needs_them_and_answers_three(world, google, b
             assert (await confirmed)["state"] == "sent"
         assert [each.thread_id for each in box.submissions] == [row["thread_id"] for row in top]
 
-        clock.advance(60)  # asking a second time does not fit in the same minute of quota
+        before = google.units
         assert ids(await assistant.triage_mail(view="needs_reply")) == ids(waiting)[3:]
+        assert google.units - before <= 700
     assert (box.drafts, refused(google)) == ({}, [])
 
 

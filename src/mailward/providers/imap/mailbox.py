@@ -83,6 +83,7 @@ class ImapMailbox:
     @property
     def traits(self) -> Traits:
         return Traits(
+            has_quota=False,
             flat_list_cost=False,
             thread_versions=False,
             categories=False,

@@ -22,7 +22,14 @@ _MAX_LISTED = 20_000
 _BULK_CATEGORIES = ("category:promotions", "category:social")
 _MIXED_CATEGORIES = ("category:updates", "category:forums")
 _AWAY_WORDS = ("auto", "automatic", "autoreply", "away", "office", "ooo", "vacation", "holiday")
-_NO_ANSWER_SUBJECTS = tuple(f"subject:{word}" for word in (*FORWARD_PREFIXES, *_AWAY_WORDS))
+_AWAY_PHRASES = (
+    *("out of office", "out of the office", "am away", "m away", "on vacation", "on holiday"),
+    *("on leave", "automatic reply", "abwesend", "absent", "absente", "ausente", "afwezig"),
+)
+_NO_ANSWER_TERMS = (
+    *(f"subject:{word}" for word in (*FORWARD_PREFIXES, *_AWAY_WORDS)),
+    *(f'"{phrase}"' for phrase in _AWAY_PHRASES),
+)
 _AT_ONCE = 3  # a vacation responder answers within so many messages, even in a busy mailbox
 _QUICKEST_CHECKED = 10
 
@@ -46,7 +53,7 @@ class Queue:
     candidates: Sequence[Candidate]
     listed_all: bool
     binned: bool  # the query asked for spam or trash
-    after: str  # the search term for the period
+    since: int
     listed_at: float
     versions: Mapping[str, str]  # of the threads that came whole with the list
     written_to: Mapping[str, bool]  # the addresses that were looked up while listing
@@ -60,7 +67,7 @@ class _Period:
     complete: bool
     bulk: Collection[str] = ()
     mostly_bulk: Collection[str] = ()
-    no_answers: Collection[str] = ()  # their subjects suggest a forward or an out-of-office reply
+    no_answers: Collection[str] = ()  # may be forwards or out-of-office replies
     alone: Collection[str] = ()
     versions: Mapping[str, str] = field(default_factory=dict)
 
@@ -129,7 +136,7 @@ async def list_candidates(
         candidates,
         period.complete,
         search.spam_and_trash,
-        after,
+        since,
         listed_at,
         period.versions,
         people.known,
@@ -181,7 +188,7 @@ async def _by_ids(
             ids(DRAFT),
             ids(*folder, any_of=_BULK_CATEGORIES, needed=traits.categories and not awaiting),
             ids(*folder, any_of=_MIXED_CATEGORIES, needed=traits.categories and not awaiting),
-            ids(SENT, any_of=_NO_ANSWER_SUBJECTS, needed=not awaiting),
+            ids(SENT, any_of=_NO_ANSWER_TERMS, needed=traits.has_quota and not awaiting),
         ),
     )
     refs = dict.fromkeys((*everything.refs, *hits.refs))
@@ -196,7 +203,7 @@ async def _by_ids(
         complete=hits.complete and everything.complete,
         bulk=bulk,
         mostly_bulk=mostly_bulk,
-        no_answers=no_answers,
+        no_answers=no_answers if traits.has_quota else sent,
         alone=alone,
     )
 

@@ -1,7 +1,7 @@
 """Whom the owner knows, and which senders of bulk mail can be ruled out without reading it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mailward.config.model import PUBLIC_DOMAINS
@@ -11,7 +11,8 @@ from mailward.mail.reading.authentication import failed_checks
 from mailward.mail.types import Address, Headers
 from mailward.providers.protocol import Query
 from mailward.services.read.summaries import ThreadSummaries
-from mailward.view.queries import query_value
+from mailward.store.database import DAY
+from mailward.view.queries import after_term, query_value
 
 _LIST_HEADERS = {"list-id", "list-post", "list-unsubscribe", "precedence"}
 
@@ -23,17 +24,18 @@ class BulkSender:
 
 
 class Correspondents:
-    """Looks each address up once, so it is made anew for each call."""
+    """Looks each address up once, so it is made anew whenever the mailbox may have changed."""
 
-    def __init__(
-        self, work: Workspace, rows: ThreadSummaries, known: Mapping[str, bool] | None = None
-    ) -> None:
+    def __init__(self, work: Workspace, rows: ThreadSummaries) -> None:
         self._work = work
         self._rows = rows
-        self.known = dict(known or {})
+        self.known: dict[str, bool] = {}
+        self._mail_of: dict[tuple[BulkSender, int], set[str]] = {}
+        self.lookups = 0
 
     async def written_to(self, address: str) -> bool:
         if address not in self.known:
+            self.lookups += 1
             self.known[address] = await self._work.mail.has_written_to(address)
         return self.known[address]
 
@@ -76,9 +78,16 @@ class Correspondents:
             return None
         return BulkSender(sender.key, list_id[1])
 
-    async def mail_of(self, sender: BulkSender, after: str) -> set[str]:
-        """The ids of a sender's mail in a period."""
-        text = f"{after} from:{query_value(sender.address)}"
+    async def mail_of(self, sender: BulkSender, since: int) -> set[str]:
+        """The ids of a sender's mail, from the start of that time's day."""
+        since -= since % DAY
+        if (sender, since) not in self._mail_of:
+            self.lookups += 1
+            self._mail_of[sender, since] = await self._list(sender, since)
+        return self._mail_of[sender, since]
+
+    async def _list(self, sender: BulkSender, since: int) -> set[str]:
+        text = f"{after_term(since)} from:{query_value(sender.address)}"
         text += f" list:{query_value(sender.list_id)}" if sender.list_id else ""
         return {ref.id async for page in self._work.mail.pages(Query(text.strip())) for ref in page}
 

@@ -6,28 +6,32 @@ when it is ruled out or shown, so a failure at any point loses nothing.
 """
 
 import asyncio
+import math
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from mailward import clock
-from mailward.errors import LimitReached, MailwardError, NotFound, Unavailable
+from mailward.errors import LimitReached, MailwardError, NotFound, RateLimited, Unavailable
 from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.headers import is_bulk
 from mailward.mail.types import Message
-from mailward.providers.protocol import Detail, ThreadRef
 from mailward.services.read.summaries import ThreadSummaries, ThreadSummary
 from mailward.services.triage.candidates import Candidate, Queue, list_candidates
 from mailward.services.triage.correspondents import BulkSender, Correspondents
+from mailward.services.triage.reads import CachedReads
 from mailward.services.triage.verdict import Verdicts
 from mailward.view.fence import FencedThread
 from mailward.view.queries import Search
 
-_MAX_UNITS = 4400  # in one call, which leaves some of the minute's quota for reading
+_MIN_UNITS, _MAX_UNITS = 100, 4500  # in one call
+_SHARE_OF_MINUTE = 0.75  # for all calls together, so that the rows can then be read and answered
+_MINUTE = 60
 _MAX_SECONDS = 20  # after which a call begins no further round
 _HEADER_UNITS, _THREAD_UNITS, _LIST_UNITS = 20, 40, 5
 _ROUND = 20
 _ROUND_AMONG_BULK = 8  # a larger one would mostly read the same few senders
+_ROUND_WITHOUT_QUOTA = 100
 _FEW = 3  # so few mails of a bulk sender are read anyway: one may be personal
 _LISTS_HOLD_SECONDS = 300
 _MAX_REMEMBERED = 100
@@ -57,6 +61,9 @@ class Replies:
         self._work = work
         self._rows = rows
         self._bulk_senders: list[BulkSender] = []  # found by the latest calls
+        self._reads = CachedReads(work)
+        self._people = Correspondents(work, rows)
+        self._spent: list[tuple[float, int]] = []  # when, and how many units
 
     async def queue(self, awaiting: bool, search: Search, since: int) -> Queue:
         queue, _ = await asyncio.gather(
@@ -69,10 +76,15 @@ class Replies:
 
     async def examine(self, queue: Queue, limit: int) -> Waits:
         """The `limit` longest waits, or those that this call's share of the quota finds."""
-        scan = _Scan(self._work, self._rows, queue)
-        problem = None
         try:
-            await scan.run(limit, self._bulk_senders)
+            if not await self._reads.sync():
+                self._people = Correspondents(self._work, self._rows)
+        except (LimitReached, Unavailable) as error:
+            return Waits([], queue, {}, error)
+        scan = _Scan(self._work, self._rows, queue, self._reads, self._people)
+        problem: MailwardError | None = None
+        try:
+            await self._run(scan, limit)
         except (LimitReached, Unavailable) as error:
             problem = error
         known = dict.fromkeys([*scan.bulk_senders, *self._bulk_senders])
@@ -90,34 +102,75 @@ class Replies:
         waits = [Wait(row, row.newest.source.received) for row in rows]
         return Waits(waits, replace(queue, candidates=rest), scan.missing, problem)
 
+    async def _run(self, scan: "_Scan", limit: int) -> None:
+        """Run a scan on what is left of triage's share of the quota."""
+        traits = self._work.mail.traits
+        if not (traits.has_quota and traits.lists_are_cheap):
+            units = _MAX_UNITS // 2 if traits.has_quota else math.inf  # hosted reads cost double
+            await scan.run(limit, self._bulk_senders, units)
+            return
+        self._spent = [each for each in self._spent if each[0] > clock.now() - _MINUTE]
+        share = self._work.rules().gmail.units_per_minute * _SHARE_OF_MINUTE
+        left = share - sum(units for _, units in self._spent)
+        allowed = min(_MAX_UNITS, max(_MIN_UNITS, left))
+        try:
+            finished = await scan.run(limit, self._bulk_senders, allowed)
+        finally:
+            self._spent.append((clock.now(), scan.units))
+        if not finished and scan.units >= left:
+            oldest = next((at for at, units in self._spent if units), clock.now())
+            raise RateLimited(
+                "The rest of this minute's Gmail quota is kept for reading and answering.",
+                oldest + _MINUTE - clock.now(),
+            )
+
 
 class _Scan:
     """One call's reading of a queue."""
 
-    def __init__(self, work: Workspace, rows: ThreadSummaries, queue: Queue) -> None:
+    def __init__(
+        self,
+        work: Workspace,
+        rows: ThreadSummaries,
+        queue: Queue,
+        reads: CachedReads,
+        people: Correspondents,
+    ) -> None:
         self._work = work
         self._queue = queue
-        self._people = Correspondents(work, rows, queue.written_to)
+        self._reads = reads
+        self._people = people
+        people.known = {**queue.written_to, **people.known}
         self._verdicts = Verdicts(work, rows, self._people)
         self._dear_lists = not work.mail.traits.lists_are_cheap
-        self._units_left = _MAX_UNITS // 2 if self._dear_lists else _MAX_UNITS  # reads are, too
+        self._read_units = 0
+        self._earlier_lookups = people.lookups
         self._listed: set[BulkSender] = set()
         self.candidates = {each.newest.thread_id: each for each in queue.candidates}
         self.missing: dict[str, MailwardError] = {}
         self.bulk_senders: list[BulkSender] = []
 
-    async def run(self, limit: int, known_senders: Sequence[BulkSender]) -> None:
+    @property
+    def units(self) -> int:
+        """What this scan has cost."""
+        return self._read_units + _LIST_UNITS * (self._people.lookups - self._earlier_lookups)
+
+    async def run(self, limit: int, known_senders: Sequence[BulkSender], units: float) -> bool:
+        """Return whether the page is settled."""
         deadline = clock.now() + _MAX_SECONDS
         unread = sum(not each.likely for each in self.candidates.values())
         if not self._queue.awaiting and unread > max(_ROUND, len(known_senders)):
             await self._rule_out(known_senders)
-        while (batch := self._next_round(limit)) and self._units_left > 0:
+        while (batch := self._next_round(limit)) and self.units < units:
+            if not self._dear_lists:  # there, each round costs a list of its own
+                del batch[math.ceil(min(len(batch), (units - self.units) / _THREAD_UNITS)) :]
             await _all(
                 self._read_headers([each for each in batch if not each.likely]),
                 self._read_threads([each for each in batch if each.likely]),
             )
             if clock.now() > deadline or self._should_stop():
-                return
+                break
+        return not self._next_round(limit)
 
     def _next_round(self, limit: int) -> list[Candidate]:
         """The next of those that have waited longer than the last row of a full page."""
@@ -129,6 +182,8 @@ class _Scan:
                     break
             elif thread_id not in self.missing:
                 unsure.append(candidate)
+        if not self._work.mail.traits.has_quota:
+            return unsure[:_ROUND_WITHOUT_QUOTA]
         # People first, in case the quota does not reach to the end.
         batch = ([each for each in unsure if not each.mostly_bulk] or unsure)[:_ROUND]
         likely = [each for each in batch if each.likely][: max(room, 1)]
@@ -144,8 +199,8 @@ class _Scan:
     async def _read_headers(self, batch: Sequence[Candidate]) -> None:
         if not batch:
             return
-        self._units_left -= _HEADER_UNITS * len(batch)
-        fetched = await self._work.mail.get_messages([c.newest.id for c in batch], Detail.HEADERS)
+        fetched, paid_for = await self._reads.messages([each.newest for each in batch])
+        self._read_units += _HEADER_UNITS * paid_for
         senders: list[BulkSender] = []
         if self._dear_lists and not self._queue.awaiting:
             await self._people.look_up((), [one.headers for one in fetched.found.values()])
@@ -175,10 +230,8 @@ class _Scan:
             return
         fresh = clock.now() - self._queue.listed_at < _LISTS_HOLD_SECONDS
         versions = self._queue.versions if fresh else {}
-        ids = [each.newest.thread_id for each in batch]
-        refs = [ThreadRef(each, versions.get(each, "")) for each in ids]
-        self._units_left -= _THREAD_UNITS * sum(not ref.version for ref in refs)
-        fetched = await self._work.mail.get_threads(refs, Detail.HEADERS)
+        fetched, paid_for = await self._reads.threads([each.newest for each in batch], versions)
+        self._read_units += _THREAD_UNITS * paid_for
         for thread_id, error in fetched.missing.items():
             if not isinstance(error, NotFound):
                 self.missing[thread_id] = error
@@ -211,11 +264,9 @@ class _Scan:
         """Drop a sender's mail unread or, if the owner has written to it, leave it until last."""
         if self._dear_lists or len(self._unread()) <= _FEW:  # dear ones left bulk senders out
             return
-        self._units_left -= _LIST_UNITS
-        ids = await self._people.mail_of(sender, self._queue.after)
+        ids = await self._people.mail_of(sender, self._queue.since)
         if sum(c.newest.id in ids for c in self._unread()) <= _FEW:
             return
-        self._units_left -= _LIST_UNITS
         written_to = await self._people.written_to(sender.address)
         self.bulk_senders.append(sender)
         for each in self._unread():

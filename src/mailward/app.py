@@ -17,14 +17,13 @@ from mailward.jobs.workspace import Directory, Workspace
 from mailward.policy.budgets import Budgets
 from mailward.policy.capabilities import Permissions
 from mailward.providers.factory import Password, open_mailbox
-from mailward.providers.protocol import Feature, Question, UidLookup
+from mailward.providers.protocol import Feature, Question
 from mailward.services.account import AccountServices
 from mailward.services.router import AccountRouter
 from mailward.store import Store
 from mailward.store.cipher import Cipher
 from mailward.store.database import Database
 from mailward.view.fence import MailView
-from mailward.view.redactor import Redactor
 from mailward.view.search import GuardedSearch
 
 
@@ -96,14 +95,14 @@ class App:
         own, ledger = self.store.own_mail(address, grant.fence), self.store.ledger(address)
         key, usage = self._key(account), self.store.quota(address)
         mailbox, sender = open_mailbox(account, key, granted, fixed, ask, usage)
-        fence, redactor = MailView(mailbox, grant.fence, rules, own), Redactor(rules, own)
+        fence = MailView(mailbox, grant.fence, rules, own)
         budgets = Budgets(ledger, rules)
 
         def charge(terms: Collection[str]) -> None:
             digests = [self.cipher.digest(address, term) for term in terms]
             budgets.spend_on_new("search_terms", digests)
 
-        guarded_search = GuardedSearch(fence, redactor, charge)
+        guarded_search = GuardedSearch(fence, charge)
         work = Workspace(
             address=address,
             granted=Permissions(allowed, account.scopes, mailbox.features),
@@ -111,7 +110,7 @@ class App:
             rules=rules,
             mail=fence,
             guarded_search=guarded_search,
-            redactor=redactor,
+            redactor=fence.redactor,
             directory=Directory(
                 *(
                     mailbox.labels,
@@ -119,7 +118,6 @@ class App:
                     guarded_search.quota,
                     mailbox.close,
                 ),
-                uid_lookup=mailbox if isinstance(mailbox, UidLookup) else None,
             ),
             store=self.store,
             jobs=self.jobs,

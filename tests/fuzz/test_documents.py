@@ -18,6 +18,7 @@ from mailward.mail.reading.invitations import events_in
 from mailward.mail.text import visible
 from mailward.mail.types import Headers, Message
 from mailward.view.redactor import Redactor
+from mailward.view.safe import SafeMessage
 
 
 def made_of(*pieces, most=25):
@@ -77,7 +78,7 @@ def check_inert(raw):
     """All that the model would be shown of this message."""
     root = parse_message(raw.encode())
     message = Message("1", "1", frozenset(), datetime.now(UTC), root.headers, root=root)
-    shown = Redactor(Settings, own=None).show(message)
+    shown = SafeMessage(message, Redactor(Settings, own=None))
     assert notes.UNREADABLE not in shown.notes
     for text in (shown.text, shown.full_text, shown.snippet, *shown.notes):
         text.encode()

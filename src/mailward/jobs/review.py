@@ -13,7 +13,7 @@ from mailward.mail.outgoing.inspection import Outgoing
 from mailward.mail.outgoing.trailers import HTML_TRAILER
 from mailward.mail.types import Address
 from mailward.providers.protocol import Question
-from mailward.view.redactor import SafeMessage
+from mailward.view.safe import SafeMessage
 
 ANSWERS_GOOGLE = 'Your yes also answers Google\'s own question about it with "allow once".'
 
@@ -129,7 +129,5 @@ class Review:
 
 
 def sample_table(sample: Sequence[SafeMessage]) -> tuple[tuple[str, ...], ...]:
-    rows = [
-        (str(one.sender or ""), one.subject, f"{one.source.received:%Y-%m-%d}") for one in sample
-    ]
+    rows = [(str(one.sender or ""), one.subject, f"{one.received:%Y-%m-%d}") for one in sample]
     return (("From", "Subject", "Date"), *rows) if rows else ()

@@ -12,7 +12,7 @@ from mailward.jobs.table import JobTable
 from mailward.mail.types import Alias, Label
 from mailward.policy.budgets import Budgets
 from mailward.policy.capabilities import MODIFY, Permissions
-from mailward.providers.protocol import Feature, UidLookup
+from mailward.providers.protocol import Feature
 from mailward.store import Store
 from mailward.store.own_mail import OwnMail
 from mailward.store.usage import Ledger
@@ -38,7 +38,6 @@ class Directory:
     aliases: Callable[[], Awaitable[Sequence[Alias]]]
     quota: Callable[[int], Mapping[str, int]]
     close: Callable[[], Awaitable[None]]
-    uid_lookup: UidLookup | None
 
 
 @dataclass(frozen=True)

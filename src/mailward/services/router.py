@@ -1,4 +1,4 @@
-"""The accounts of one server: which desk a call is for, and how ids carry their account."""
+"""The accounts of one server: which one a call is for, and how ids carry their account."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -37,7 +37,7 @@ class AccountRouter:
         self.served = self._open_all()
 
     async def check_fences(self) -> None:
-        """A fence with no label stops the server. Out of reach, it still refuses every call."""
+        """Raise if a fence's label is missing. If Gmail is out of reach, later calls check."""
 
         async def check(services: AccountServices) -> None:
             with suppress(AuthFailed, Unavailable, LimitReached, NotAllowed, TimeoutError):
@@ -50,17 +50,17 @@ class AccountRouter:
         return len(self.served) > 1
 
     def public_id(self, address: str, own_id: str) -> str:
-        """It is remembered, so that it needs no looking for should it come back bare."""
+        """Return the id with its account, and remember that account in case it comes back bare."""
         if self.several and own_id:
             self._given_out.put(own_id, frozenset({address, *(self._given_out.get(own_id) or ())}))
         return self.tagged(address, own_id)
 
     def tagged(self, address: str, own_id: str) -> str:
-        """For an id that may not exist."""
+        """Return the id with its account, for an id that may not exist."""
         return f"{self._tag(address)}:{own_id}" if self.several and own_id else own_id
 
     def chosen(self, account: str = "") -> Sequence[AccountServices]:
-        """The account named, or else all of them."""
+        """Return the account named, or else all of them."""
         if not self.served:
             raise AuthFailed(
                 "No Gmail account is connected.",
@@ -79,12 +79,12 @@ class AccountRouter:
         return served[0]
 
     def sending_as(self, sender: str | None) -> str:
-        """The account whose own address a letter's `from` is, if there is one."""
+        """Return the account whose own address a letter's `from` is, if there is one."""
         services = self._named(sender or "")
         return services.address if services else ""
 
     def split(self, public_id: str) -> tuple[AccountServices | None, str]:
-        """The account that an id names, if it names one, and the mailbox's own id."""
+        """Return the account that an id names, if it names one, and the mailbox's own id."""
         tag, colon, own_id = public_id.strip().partition(":")
         services = self._named(tag) if colon else None
         return (services, own_id) if services else (None, public_id.strip())
@@ -92,14 +92,14 @@ class AccountRouter:
     async def locate(
         self, public_id: str, probe: Probe, account: str = ""
     ) -> tuple[AccountServices, str]:
-        """With several accounts, a bare id that no result has given is looked for in each."""
+        """Return an id's account and own id. A bare one that no result gave is looked for."""
         services, own_id = self._stated(public_id, account)
         return services or await self._search(own_id, probe) or self.served[0], own_id
 
     async def holders(
         self, public_ids: Iterable[str], probe: Probe, account: str = ""
     ) -> set[AccountServices]:
-        """The accounts that these ids belong to. Of many bare ids, only a few are looked for."""
+        """Return the accounts of these ids. Of many bare ids, only a few are looked for."""
         stated = [self._stated(each, account) for each in dict.fromkeys(public_ids)]
         bare = [own_id for services, own_id in stated if services is None]
         if len(bare) > _SAMPLE:
@@ -110,7 +110,7 @@ class AccountRouter:
         }
 
     def holder_of(self, job_id: str, name: str) -> tuple[AccountServices, str]:
-        """The desk of a send or a change, whose ids are unique across accounts."""
+        """Return the account of a send or a change, whose ids are unique across accounts."""
         _, own_id = self.split(job_id)
         for services in self.chosen():
             if services.address == services.work.jobs.account_of(own_id):
@@ -118,7 +118,7 @@ class AccountRouter:
         raise not_found(name)
 
     def _stated(self, public_id: str, account: str) -> tuple[AccountServices | None, str]:
-        """The account, where the id, the call or an earlier result says, or there is only one."""
+        """Return the account if the id, the call or a result names it, or there is only one."""
         served = self.chosen(account)
         services, own_id = self.split(public_id)
         if services and services not in served:
@@ -129,7 +129,7 @@ class AccountRouter:
         return givers[0] if len(givers) == 1 else None, own_id
 
     async def _search(self, own_id: str, probe: Probe) -> AccountServices | None:
-        """An account that cannot be asked matters only if no other holds the id."""
+        """Return the account that has the id. A failure matters only if no other has it."""
         holders: list[AccountServices] = []
         failures: list[MailwardError] = []
 
@@ -156,7 +156,7 @@ class AccountRouter:
         )
 
     def _tag(self, address: str) -> str:
-        """The short form costs fewer tokens in every id. The full address is always understood."""
+        """Return the prefix of an account's ids: its name before the @, unless two share that."""
         name = address.partition("@")[0]
         alike = [services for services in self.served if services.address.startswith(f"{name}@")]
         return name if len(alike) == 1 else address
@@ -170,14 +170,14 @@ class AccountRouter:
 
 
 async def has_message(services: AccountServices, message_id: str) -> object:
-    """Also by a draft's id. It shows nothing, so it needs no leave to read."""
+    """Return something true if it has this message or draft. That needs no leave to read."""
     with suppress(NotFound):
         return await has_mail(services, message_id)
     return await has_draft(services, message_id)
 
 
 async def has_mail(services: AccountServices, message_id: str) -> object:
-    """For a change, which takes no draft."""
+    """Like `has_message`, for a change, which takes no draft id."""
     return await services.work.mail.get_message(message_id, Detail.LABELS)
 
 

@@ -1,6 +1,6 @@
-"""The mailbox as the desk gets it: mail outside the fence, or from a withheld sender, is not there.
+"""The mailbox as services get it: mail outside the fence, or of a withheld sender, is not there.
 
-Hidden and nonexistent mail give the same error. Searching is in `sieve`, which builds on this.
+Hidden and nonexistent mail give the same error. The model's queries go through `search`.
 """
 
 import asyncio
@@ -33,11 +33,14 @@ from mailward.providers.protocol import (
     Reader,
     Ref,
     ThreadRef,
+    UidLookup,
     supported,
 )
 from mailward.providers.writes import Deleter, DraftEditor, DraftWriter, Labeler
 from mailward.store.own_mail import OwnMail
 from mailward.view.queries import after_term, query_value
+from mailward.view.redactor import Redactor
+from mailward.view.safe import SafeMessage
 from mailward.view.withholding import is_withheld, perhaps_withheld, surely_withheld
 
 T = TypeVar("T")
@@ -53,9 +56,8 @@ MAX_HEADERS_READ = 200
 @dataclass(frozen=True)
 class FencedThread:
     id: str
-    messages: tuple[Message, ...]  # those inside, oldest first
-    partly_hidden: bool
-    answered_outside: bool  # the owner's reply is the newest message, and lies outside the fence
+    messages: tuple[SafeMessage, ...]  # those inside, oldest first
+    answered_outside: bool = False  # the owner's reply is the newest message, and is hidden
     version: str = ""  # empty where mail is hidden, since it counts changes to that too
     later_outside: tuple[str, ...] = ()  # ids of others' mail outside, after all else
 
@@ -68,6 +70,7 @@ class MailView:
         self.traits = mailbox.traits
         self._rules = rules
         self._own = own
+        self.redactor = Redactor(rules, own)
         self._label_id = ""
         self._verdicts: Lru[tuple[str, tuple[str, ...]], bool] = Lru(50_000)
         self.label = label
@@ -81,7 +84,7 @@ class MailView:
         return bool(self.label or self.withheld)
 
     async def label_ids(self) -> tuple[str, ...]:
-        """The fence's label, if there is a fence. A missing label is an error, not a wider view."""
+        """Return the fence's label, if any. A missing label is an error, not a wider view."""
         if not self.label:
             return ()
         if not self._label_id:
@@ -95,12 +98,12 @@ class MailView:
             self._label_id = found.id
         return (self._label_id,)
 
-    async def get_messages(self, ids: Sequence[str], detail: Detail) -> Fetched[Message]:
+    async def get_messages(self, ids: Sequence[str], detail: Detail) -> Fetched[SafeMessage]:
         fetched = await self._mailbox.get_messages(ids, self._enough(detail))
-        found = {each.id: each for each in await self._inside(fetched.found.values())}
+        found = {each.id: self._safe(each) for each in await self._inside(fetched.found.values())}
         return Fetched(found, _missing(ids, found, fetched.missing, "message"))
 
-    async def get_message(self, message_id: str, detail: Detail) -> Message:
+    async def get_message(self, message_id: str, detail: Detail) -> SafeMessage:
         fetched = await self.get_messages([message_id], detail)
         if message_id in fetched.missing:
             raise fetched.missing[message_id]
@@ -112,26 +115,22 @@ class MailView:
         inside = {message.id for message in await self._inside(everything)}
         found = {}
         for thread in fetched.found.values():
-            if messages := tuple(each for each in thread.messages if each.id in inside):
+            if messages := tuple(self._safe(one) for one in thread.messages if one.id in inside):
                 answered = _answered_outside(thread.messages, inside)
-                hidden = len(messages) < len(thread.messages)
                 version = "" if self.hides_mail else thread.version
                 later = _later_outside(thread.messages, inside) if self.label else ()
-                found[thread.id] = FencedThread(
-                    thread.id, messages, hidden, answered, version, later
-                )
+                found[thread.id] = FencedThread(thread.id, messages, answered, version, later)
         return Fetched(found, _missing([ref.id for ref in refs], found, fetched.missing, "thread"))
 
     async def versioned(self, thread_ids: Sequence[str]) -> list[ThreadRef]:
-        """With the versions of recent threads, one list saves fetching those that are cached."""
+        """Return these with their versions, from one list, so that cached ones need no fetch."""
         known: dict[str, ThreadRef] = {}
         if len(thread_ids) > 2 and self.traits.thread_versions:
             page = await self._mailbox.list_threads(Query("", await self.label_ids()), PAGE)
             known = {ref.id: ref for ref in page.items}
         return [known.get(each) or ThreadRef(each) for each in thread_ids]
 
-    async def get_file(self, message: Message, part_id: str) -> File:
-        """Takes a message, not an id: only the fence hands those out."""
+    async def _get_file(self, message: Message, part_id: str) -> File:
         assert message.root
         part = next(each for each in attachments_of(message.root) if each.id == part_id)
         data = part.data
@@ -139,7 +138,7 @@ class MailView:
             data = await supported(self._mailbox, FileReader).get_part(message.id, part_id)
         return file_of(part, data)
 
-    async def get_raw(self, message: Message) -> bytes:
+    async def _get_raw(self, message: Message) -> bytes:
         return await supported(self._mailbox, FileReader).get_raw(message.id)
 
     async def among(self, ids: Collection[str]) -> list[str]:
@@ -191,11 +190,18 @@ class MailView:
         async for page in self._pages(await self._restricted(query)):
             yield page
 
+    async def uids_of(self, ids: Sequence[str]) -> dict[str, int] | None:
+        """Return these messages' IMAP UIDs in the fence's folder, or None if there are no UIDs."""
+        return await self._mailbox.uids_of(ids) if isinstance(self._mailbox, UidLookup) else None
+
+    async def ids_of(self, uids: Sequence[int]) -> dict[int, str] | None:
+        return await self._mailbox.ids_of(uids) if isinstance(self._mailbox, UidLookup) else None
+
     def quota(self, relabelling: int) -> Mapping[str, int]:
         return self._mailbox.quota(relabelling)
 
     async def own_matches(self, query: Query) -> list[Ref]:
-        """Drafts and sends made under the fence, which are inside it without carrying its label."""
+        """Return the matching drafts and sends made under the fence, which lack its label."""
         if not self.label:
             return []
         refs = []
@@ -208,12 +214,12 @@ class MailView:
         return refs
 
     async def replies_outside(self, since: int) -> set[str]:
-        """Ids of the threads in which the owner has written, whatever the fence."""
+        """Return the ids of the threads in which the owner has written. It looks past the fence."""
         sent = self._pages(Query(after_term(since), (SENT,)))
         return {ref.thread_id async for page in sent for ref in page}
 
     async def later_outside(self, thread_id: str, message_id: str) -> list[str]:
-        """Ids of what others wrote in a thread after that message, and the view hides."""
+        """Return the ids of others' hidden mail after that message. It looks past the fence."""
         if not self.hides_mail:
             return []
         fetched = await self._mailbox.get_threads([ThreadRef(thread_id)], Detail.HEADERS)
@@ -224,7 +230,10 @@ class MailView:
         return [one.id for one in later if not (one.id in inside or one.labels & {SENT, DRAFT})]
 
     async def written_in(self, thread_ids: Collection[str]) -> set[str]:
-        """Likewise, at any time, for these threads. No minute lists all of a hosted Sent."""
+        """Return ids that include each of these threads in which the owner has ever written.
+
+        It looks past the fence. Where lists are dear it reads the threads instead of all of Sent.
+        """
         if self.traits.lists_are_cheap or len(thread_ids) > 4 * FEW:
             return await self.replies_outside(0)
         fetched = await self._mailbox.get_threads(list(map(ThreadRef, thread_ids)), Detail.LABELS)
@@ -232,7 +241,7 @@ class MailView:
         return {each.thread_id for each in mail if SENT in each.labels}
 
     async def has_written_to(self, address: str) -> bool:
-        """It looks past the fence, so the answer must never be shown to the model."""
+        """Return whether the owner has. It looks past the fence, so never show the model."""
         text = " OR ".join(f"{field}:{query_value(address)}" for field in ("to", "cc", "bcc"))
         return bool((await self._mailbox.list_messages(Query(text, (SENT,)), 1)).items)
 
@@ -264,7 +273,7 @@ class MailView:
         for ref in await self._drafts(Query(" OR ".join(perhaps_withheld(entries)), (), True)):
             if ref in refs and self._verdicts.get((ref.message_id, entries)) is None:
                 with suppress(NotFound):
-                    await self.get_draft(ref.id)
+                    await self._get_draft(ref.id)
                     self._verdicts.put((ref.message_id, entries), False)
         return [ref for ref in refs if not self._verdicts.get((ref.message_id, entries))]
 
@@ -276,38 +285,40 @@ class MailView:
         return [ref for ref in await self.drafts() if ref.id in own]
 
     async def find_draft(self, draft_id: str) -> DraftRef | None:
-        """Where a draft stands now, the cheapest way: Gmail lists 500 for a twelfth of one read."""
+        """Return a draft's present ids, or None. Gmail lists 500 for a twelfth of one read."""
         if self.traits.lists_are_cheap:
             return next((ref for ref in await self.drafts() if ref.id == draft_id), None)
         try:
-            return (await self.get_draft(draft_id)).ref
+            return (await self._get_draft(draft_id)).ref
         except NotFound:
             return None
 
     async def draft_messages(
         self, draft_ids: Collection[str], detail: Detail
-    ) -> dict[str, Message]:
-        """The message in each of these that is a draft, by draft id."""
+    ) -> dict[str, SafeMessage]:
+        """Return the message in each of these that is a draft, by draft id."""
         refs = [ref for ref in await self.drafts() if ref.id in draft_ids]
         if not self.traits.drafts_are_messages:
-            drafts = [await self.get_draft(ref.id) for ref in refs]
-            return {one.ref.id: replace(one.message, root=parse_message(one.raw)) for one in drafts}
+            return {ref.id: await self.get_draft(ref.id) for ref in refs}
         found = (await self.get_messages([ref.message_id for ref in refs], detail)).found
         return {ref.id: found[ref.message_id] for ref in refs if ref.message_id in found}
 
-    async def get_draft_messages(self, message_ids: Sequence[str]) -> Fetched[Message]:
+    async def get_draft_messages(self, message_ids: Sequence[str]) -> Fetched[SafeMessage]:
         """Fetch drafts in full, by the ids of their messages."""
         found, errors = {}, {}
         for ref in await self.drafts(Query(spam_and_trash=True)) if message_ids else ():
             if ref.message_id in message_ids:
                 try:
-                    draft = await self.get_draft(ref.id)
-                    found[ref.message_id] = replace(draft.message, root=parse_message(draft.raw))
+                    found[ref.message_id] = await self.get_draft(ref.id)
                 except MailwardError as error:
                     errors[ref.message_id] = error
         return Fetched(found, _missing(message_ids, found, errors, "draft"))
 
-    async def get_draft(self, draft_id: str) -> Draft:
+    async def get_draft(self, draft_id: str) -> SafeMessage:
+        draft = await self._get_draft(draft_id)
+        return self._safe(replace(draft.message, root=parse_message(draft.raw)))
+
+    async def _get_draft(self, draft_id: str) -> Draft:
         self._require_own(draft_id)
         draft = await self._mailbox.get_draft(draft_id)
         if self._withholds(draft.message):
@@ -355,7 +366,7 @@ class MailView:
         return await supported(self._mailbox, History).sync_token()
 
     async def changes_since(self, sync_token: str) -> Changes | None:
-        """Ids and labels only, of all mail: look messages up before showing anything of them."""
+        """Return what has changed, as ids and labels. It looks past the fence: use `among`."""
         return await supported(self._mailbox, History).changes_since(sync_token)
 
     async def save_label(self, label: Label) -> Label:
@@ -396,6 +407,9 @@ class MailView:
             text.strip(), (*query.label_ids, *await self.label_ids()), query.spam_and_trash
         )
 
+    def _safe(self, message: Message) -> SafeMessage:
+        return SafeMessage(message, self.redactor)
+
     def _enough(self, detail: Detail) -> Detail:
         return Detail.HEADERS if self.withheld and detail is Detail.LABELS else detail
 
@@ -435,21 +449,21 @@ class MailView:
 
 
 def draft_key(raw: bytes, thread_id: str) -> str:
-    """The same for the same message in the same thread."""
+    """Return a key that is equal for the same message in the same thread."""
     return f"{fingerprint(raw)}/{thread_id}"
 
 
-def is_from(message: Message, senders: Collection[str]) -> bool:
-    """A domain covers its subdomains here, since this decides what is hidden or protected."""
+def is_from(message: SafeMessage, senders: Collection[str]) -> bool:
+    """Return whether one of these sent it. A domain covers its subdomains."""
     return any(
         address.key == entry or f".{address.domain}".endswith(f".{entry}")
-        for address in addresses_in(message.headers, "From", "Sender")
+        for address in addresses_in(message._source.headers, "From", "Sender")
         for entry in senders
     )
 
 
 def require_all(fetched: Fetched[T]) -> Mapping[str, T]:
-    """For a decision that needs every answer: only what is gone may be missing."""
+    """Return what was found, or raise if anything is missing for a reason other than being gone."""
     for error in fetched.missing.values():
         if not isinstance(error, NotFound):
             raise error
@@ -457,7 +471,7 @@ def require_all(fetched: Fetched[T]) -> Mapping[str, T]:
 
 
 def _answered_outside(thread: Sequence[Message], inside: Collection[str]) -> bool:
-    """Whether the owner has written since the last message that the model can see."""
+    """Return whether the owner has written since the last message that the model can see."""
     for message in reversed(thread):
         if message.id in inside and DRAFT not in message.labels:
             return message.answered
@@ -475,6 +489,6 @@ def _later_outside(thread: Sequence[Message], inside: Collection[str]) -> tuple[
 def _missing(
     ids: Sequence[str], found: Collection[str], errors: Mapping[str, MailwardError], kind: str
 ) -> dict[str, MailwardError]:
-    """Whatever is hidden or gone gets the one wording of `not_found`."""
+    """Return an error for each id not found: one wording for what is hidden and what is gone."""
     failures = {each: error for each, error in errors.items() if not isinstance(error, NotFound)}
     return {each: failures.get(each) or not_found(kind) for each in ids if each not in found}

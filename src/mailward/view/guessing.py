@@ -17,9 +17,9 @@ from mailward import clock
 from mailward.errors import LimitReached
 from mailward.lru import Lru
 from mailward.mail.query import OPERATORS, Node, Term, assume, parse, render, words
-from mailward.mail.types import Message
 from mailward.view.queries import Search, after_term
 from mailward.view.redactor import Redactor
+from mailward.view.safe import SafeMessage
 
 LIVE_SECONDS = 3600
 MAX_READ = 50
@@ -72,18 +72,19 @@ class GuessGuard:
         """Return None until `check` has seen the message."""
         return self._checked.get(message_id)
 
-    def check(self, message: Message) -> Checked:
+    def check(self, message: SafeMessage) -> Checked:
         """Look for secrets in a message that was fetched in full, and remember the answer."""
         masked = None
-        if self._redactor.secrets_in(message):
-            shown = self._redactor.show(message)
+        if message.has_secret:
             masked = {
-                "subject": shown.subject,
-                "from": str(shown.sender or ""),
-                "filename": " ".join(file.name for file in shown.files),
+                "subject": message.subject,
+                "from": str(message.sender or ""),
+                "filename": " ".join(file.name for file in message.files),
             }
-            recipients = (str(one) for name in ("To", "Cc", "Bcc") for one in shown.addresses(name))
-            masked[""] = " ".join([*masked.values(), *recipients, shown.full_text])
+            recipients = (
+                str(one) for name in ("To", "Cc", "Bcc") for one in message.addresses(name)
+            )
+            masked[""] = " ".join([*masked.values(), *recipients, message.full_text])
             masked = {operator: self._searchable(text) for operator, text in masked.items()}
         checked = Checked(int(message.received.timestamp()), masked)
         self._checked.put(message.id, checked, 100 + len(masked[""] if masked else ""))

@@ -10,7 +10,7 @@ from mailward.view.masking import CODE_MASK, MASK, is_link, mask, mask_every_lin
 LONGEST_LINE = 300
 BORROWED = frozenset({"000000"})
 """A code that a letter took from masked mail may have lost its cue there, as in the subject of a
-reply. Under a blanket veil any one code hides them all, and this one stands in for it."""
+reply. With `mask_all` any one code hides them all, and this one stands in for it."""
 
 _WORD = re.compile(r"\[masked (?:code|link)\]|\w+")
 _CAPITALS = re.compile("[A-Z]{3,}")
@@ -18,8 +18,10 @@ _CAPITALS = re.compile("[A-Z]{3,}")
 
 @dataclass(frozen=True)
 class Mask:
-    """Where the model may have written part of the text, hiding only the true secret would show
-    which of its guesses was right. So there, `blanket` hides everything of the same shape.
+    """Replaces known secrets in text; with `mask_all`, everything of the same shape.
+
+    That is for text that the model may have written part of, where hiding only the true secret
+    would show which of its guesses was right.
     """
 
     secrets: frozenset[str] = frozenset()
@@ -47,7 +49,7 @@ class Mask:
 
 
 def _mask_every_code(text: str, codes: list[str]) -> str:
-    """Every word that has a digit, is in capitals, or is as long as a code's groups of letters."""
+    """Mask each word that has a digit, is in capitals, or is as long as a group in a code."""
     lengths = {len(word) for code in codes for word in _WORD.findall(code) if word.isalpha()}
 
     def hide(match: re.Match[str]) -> str:

@@ -17,7 +17,7 @@ from mailward.view.fence import MAX_HEADERS_READ, FencedThread, MailView
 from mailward.view.guessing import Charge, GuessGuard
 from mailward.view.hits import HitList, Position
 from mailward.view.queries import Search
-from mailward.view.redactor import Redactor
+from mailward.view.safe import SafeMessage
 
 __all__ = ["GuardedSearch", "Hits", "Matches", "Position"]
 
@@ -53,16 +53,15 @@ class Matches:
 
 
 class GuardedSearch:
-    def __init__(self, view: MailView, redactor: Redactor, charge: Charge) -> None:
+    def __init__(self, view: MailView, charge: Charge) -> None:
         self._view = view
-        self._redactor = redactor
-        self._guard = GuessGuard(redactor, view.traits.substring_search, charge)
+        self._guard = GuessGuard(view.redactor, view.traits.substring_search, charge)
         self._listed_before: Lru[tuple[str, Detail], Message] = Lru(6_000_000)
 
     def quota(self, relabelling: int = 0) -> Mapping[str, int]:
         """Return the provider's allowance, rounded down: its cost can depend on hidden mail."""
         figures = self._view.quota(relabelling)
-        if not (self._redactor.masking or self._view.hides_mail):
+        if not (self._view.redactor.masking or self._view.hides_mail):
             return figures
         return {
             name: figure - figure % _QUOTA_STEPS.get(name, 1) for name, figure in figures.items()
@@ -80,19 +79,25 @@ class GuardedSearch:
 
     async def message_page(
         self, search: Search, limit: int, position: Position, detail: Detail
-    ) -> Hits[Message]:
+    ) -> Hits[SafeMessage]:
         """Return the next matching messages. Their labels may be stale, and are not to be shown."""
 
-        async def fetch(ids: Sequence[str]) -> Fetched[Message]:
+        async def fetch(ids: Sequence[str]) -> Fetched[SafeMessage]:
             # A message never changes, so one that is listed again needs no second fetch.
             cached = (
                 {}
                 if self._view.hides_mail
-                else {each: one for each in ids if (one := self._listed_before.get((each, detail)))}
+                else {
+                    each: self._view._safe(one)
+                    for each in ids
+                    if (one := self._listed_before.get((each, detail)))
+                }
             )
             new = await self._view.get_messages([one for one in ids if one not in cached], detail)
             for message in new.found.values():
-                self._listed_before.put((message.id, detail), message, _weight(message))
+                self._listed_before.put(
+                    (message.id, detail), message._source, _weight(message._source)
+                )
             found = cached | dict(new.found)
             return Fetched({each: found[each] for each in ids if each in found}, new.missing)
 

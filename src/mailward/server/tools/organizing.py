@@ -164,7 +164,7 @@ def _preview(router: AccountRouter, services: AccountServices, census: SenderSta
         "sampled": len(census.sample),
         "samples": [
             {
-                "message_id": router.public_id(services.address, each.source.id),
+                "message_id": router.public_id(services.address, each.id),
                 "from": str(each.sender or ""),
                 "subject": each.subject,
                 "date": date_of(services, each),

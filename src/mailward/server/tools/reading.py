@@ -29,10 +29,11 @@ from mailward.server.toolset import Effect, Tool
 from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors, stale_cursor
 from mailward.services.read.attachments import message_of
-from mailward.services.read.downloads import FORMATS, SKIPPED
+from mailward.services.read.downloads import FORMATS
 from mailward.services.read.messages import Read
 from mailward.services.router import AccountRouter, has_message, has_thread
-from mailward.view.redactor import SafeMessage
+from mailward.view.files import SKIPPED
+from mailward.view.safe import SafeMessage
 
 _FETCHED_AT_ONCE = 20
 _MAX_THREADS = 20
@@ -121,25 +122,25 @@ class _Page:
     def _entry(
         self, services: AccountServices, read: Read, message: SafeMessage, offset: int
     ) -> Json:
-        public, source = ids_of(self._router, services), message.source
+        public = ids_of(self._router, services)
         notes = list(message.notes)
         lists: dict[str, Sequence[object]] = {
             name: [str(each) for each in message.addresses(name)] for name in ("to", "cc", "bcc")
         }
-        lists["attachments"] = [file_json(public, source.id, file) for file in message.files]
+        lists["attachments"] = [file_json(public, message.id, file) for file in message.files]
         for name, entries in lists.items():
             if (kept := fitting(entries, _LIST_ROOM)) < len(entries):
                 lists[name] = entries[:kept]
                 notes.append(f"{len(entries) - kept} more under `{name}` are not listed.")
-        if DRAFT in source.labels:
+        if DRAFT in message.labels:
             notes.append("An unsent draft.")
-        notes += [f"In {label.title()}." for label in (SPAM, TRASH) if label in source.labels]
+        notes += [f"In {label.title()}." for label in (SPAM, TRASH) if label in message.labels]
         if not self._quotes and message.text != message.full_text:
             notes.append("Quoted history cut; see `quotes`.")
         entry = {
-            "message_id": public(source.id),
-            "thread_id": public(source.thread_id),
-            "draft_id": public(read.draft_ids.get(source.id, "")),
+            "message_id": public(message.id),
+            "thread_id": public(message.thread_id),
+            "draft_id": public(read.draft_ids.get(message.id, "")),
             "from": str(message.sender or ""),
             **lists,
             "subject": message.subject,

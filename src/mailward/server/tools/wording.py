@@ -11,7 +11,7 @@ from mailward.services.merging import Failures
 from mailward.services.read.attachments import attachment_id
 from mailward.services.read.summaries import MessageSummary, ThreadSummary
 from mailward.services.router import AccountRouter
-from mailward.view.redactor import SafeFile, SafeMessage
+from mailward.view.safe import SafeFile, SafeMessage
 
 _SNIPPET = 140
 _MAX_FILES_IN_A_ROW = 20
@@ -22,7 +22,7 @@ def ids_of(router: AccountRouter, services: AccountServices) -> Callable[[str], 
 
 
 def date_of(services: AccountServices, message: SafeMessage) -> str:
-    return message.source.received.astimezone(services.work.zone).isoformat(timespec="seconds")
+    return message.received.astimezone(services.work.zone).isoformat(timespec="seconds")
 
 
 def file_json(public: Callable[[str], str], message_id: str, file: SafeFile) -> Json:
@@ -42,7 +42,7 @@ def row_json(router: AccountRouter, services: AccountServices, row: ThreadSummar
         "unread": row.unread,
         "labels": row.labels,
         "last_from_me": row.last_from_me,
-        "message_id": public(newest.source.id),
+        "message_id": public(newest.id),
         "from": str(newest.sender or ""),
         "to": [str(each) for each in newest.addresses("To")[:3]] if row.last_from_me else None,
         "subject": newest.subject,
@@ -63,8 +63,8 @@ def message_row_json(router: AccountRouter, services: AccountServices, row: Mess
     public, message = ids_of(router, services), row.message
     files = message.files[:_MAX_FILES_IN_A_ROW]
     return {
-        "message_id": public(message.source.id),
-        "thread_id": public(message.source.thread_id),
+        "message_id": public(message.id),
+        "thread_id": public(message.thread_id),
         "draft_id": public(row.draft_id),
         "from": str(message.sender or ""),
         "to": [str(each) for each in message.addresses("To")[:3]],
@@ -72,7 +72,7 @@ def message_row_json(router: AccountRouter, services: AccountServices, row: Mess
         "date": date_of(services, message),
         "excerpt": row.excerpt,
         "snippet": "" if row.excerpt else _snippet(message),
-        "attachments": [file_json(public, message.source.id, file) for file in files],
+        "attachments": [file_json(public, message.id, file) for file in files],
     }
 
 

@@ -14,15 +14,17 @@ from mailward.mail.composing.alternatives import spell_links
 from mailward.mail.mime.headers import addresses_in, message_ids_in
 from mailward.mail.mime.parser import parse_headers
 from mailward.mail.outgoing.inspection import Outgoing, inspect
-from mailward.mail.types import DRAFT, Alias, File, Message
+from mailward.mail.types import DRAFT, Alias, File
 from mailward.policy.folders import read_attachable
 from mailward.policy.recipients import check_recipients
 from mailward.providers.protocol import Detail, DraftRef, Feature, ThreadRef
-from mailward.services.read.attachments import Attachment, Attachments
+from mailward.services.read.attachments import Attachments
 from mailward.view.fence import draft_key
 from mailward.view.file_check import Verdict
+from mailward.view.files import Attachment
 from mailward.view.masking import MASK
-from mailward.view.redactor import Mask, SafeMessage
+from mailward.view.originals import original_draft, original_file, original_of
+from mailward.view.safe import SafeLetter, SafeMessage
 
 MAX_LETTERS = 50
 MAX_BATCH_BYTES = 3 * MAX_MESSAGE_BYTES
@@ -40,7 +42,9 @@ class Parent:
     participants: tuple[str, ...]
 
     @classmethod
-    def of(cls, message: Message) -> "Parent":
+    def of(cls, shown: SafeMessage) -> "Parent":
+        message = original_of(shown).message
+
         def keys(*names: str) -> tuple[str, ...]:
             return tuple(address.key for address in addresses_in(message.headers, *names))
 
@@ -61,7 +65,7 @@ class Composed:
     raw: bytes
     thread_id: str
     message: Outgoing  # read back from `raw`: every rule is judged on this
-    veil: Mask
+    shown: SafeLetter
     masked: bool  # it quotes, forwards or attaches mail that holds a masked secret
     parent: Parent | None
     draft: StoredDraft | None  # the one that it started from
@@ -82,19 +86,25 @@ class Composed:
     @property
     def record(self) -> dict[str, object]:
         """What the log and the outbox list show of it."""
-        return {"recipients": self.recipients, "subject": self.veil.line(self.message.subject)}
+        return {"recipients": self.recipients, "subject": self.shown.subject}
 
     def preview(self) -> dict[str, object]:
         """What the server worked out, shown back to the model."""
-        message, veil = self.message, self.veil
+        message, shown = self.message, self.shown
         fields = {"to": message.to, "cc": message.cc, "bcc": message.bcc}
-        files = [{"name": veil.line(part.filename), "size": part.size} for part in message.files]
+        files = [
+            {"name": name, "size": part.size}
+            for name, part in zip(shown.file_names, message.files, strict=True)
+        ]
+        added = newcomers(message, self.parent)
         return {
-            "from": str(veil.address(message.sender)),
-            **{name: [str(veil.address(one)) for one in each] for name, each in fields.items()},
-            "subject": veil.line(message.subject),
+            "from": str(shown.sender),
+            **{name: [str(shown.recipients[one]) for one in each] for name, each in fields.items()},
+            "subject": shown.subject,
             "attachments": files,
-            "quotes_history_to": [veil.line(each) for each in newcomers(message, self.parent)],
+            "quotes_history_to": [
+                shown.recipients[one].email for one in message.recipients if one.email in added
+            ],
         }
 
 
@@ -144,7 +154,7 @@ class Composer:
             if await self._work.mail.find_draft(draft_id) == known.ref:
                 return known
             self._written.discard(draft_id)
-        draft = await self._work.mail.get_draft(draft_id)
+        draft = await original_draft(self._work.mail, draft_id)
         return StoredDraft(draft.ref, draft.raw)
 
     def remember(self, ref: DraftRef, composed: Composed) -> None:
@@ -171,10 +181,10 @@ class Composer:
             None
             if original is None
             else Original(
-                original.source.headers,
+                original_of(original).message.headers,
                 self._text_to_quote(original, letter),
-                original.source.received.astimezone(work.zone),
-                tuple(each.file for each in forwarded),
+                original.received.astimezone(work.zone),
+                tuple(original_file(each) for each in forwarded),
             )
         )
         request = replace(
@@ -190,38 +200,31 @@ class Composer:
 
         thread_id, parent = "", None
         if original:
-            thread_id = "" if letter.forward else original.source.thread_id
-            parent = Parent.of(original.source)
+            thread_id = "" if letter.forward else original.thread_id
+            parent = Parent.of(original)
         elif draft and message.in_reply_to:
             thread_id = draft.ref.thread_id
             parent = draft.parent or await self._parent_in(thread_id, message.in_reply_to)
-        veil = work.redactor.veil_for_letter(message.subject, message.text, message.html_text)
         sources = [each.message for each in attached] + ([original] if original else [])
         masked = work.redactor.masking and (
-            bool(veil.secrets)
+            bool(work.redactor.secrets_in_texts(message.subject, message.text, message.html_text))
             or MASK in message.text
-            or any(each.veil.secrets for each in sources)
+            or any(each.has_secret for each in sources)
             or bool(draft and work.own.drew_on_masked_mail(draft.ref.id))
-            or any(
-                [
-                    await self._attachments.check(each) is not Verdict.CLEAN
-                    for each in (*attached, *forwarded)
-                ]
-            )
+            or any([await each.check() is not Verdict.CLEAN for each in (*attached, *forwarded)])
         )
-        if masked:
-            veil = veil.with_borrowed_code()
-        return Composed(raw, thread_id, message, veil, masked, parent, draft)
+        shown = SafeLetter.of(message, work.redactor, masked)
+        return Composed(raw, thread_id, message, shown, masked, parent, draft)
 
     def _text_to_quote(self, original: SafeMessage, letter: ComposeRequest) -> str:
         """As its sender wrote it, and not as the model is shown it."""
-        root, text = original.source.root, self._work.redactor.rendered(original.source).full_text
-        if original.veil.secrets:
+        source = original_of(original)
+        text = source.full_text
+        if original.has_secret:
             # A reply has no need of a code. A forward would be useless without it, and keeps its
             # links in the very form in which masking knows them.
-            return text if letter.forward else original.veil.text(text)
-        is_html = root and any(part.content_type == "text/html" for part in root.walk())
-        return spell_links(text) if is_html else text
+            return text if letter.forward else source.masked_text
+        return spell_links(text) if original.has_part("text/html") else text
 
     def _missing_sender(self, draft: StoredDraft | None, aliases: Sequence[Alias]) -> str | None:
         """A draft may have no From. It gets one now, so that the owner sees what Gmail would."""
@@ -254,9 +257,9 @@ class Composer:
         message = await self._work.mail.get_message(message_id, Detail.FULL)
         if DRAFT in message.labels:
             raise Invalid("That message is an unsent draft.", "Use its draft_id to revise it.")
-        return self._work.redactor.show(message)
+        return message
 
-    async def _real_messages(self, thread_id: str) -> list[Message]:
+    async def _real_messages(self, thread_id: str) -> list[SafeMessage]:
         fetched = await self._work.mail.get_threads([ThreadRef(thread_id)], Detail.HEADERS)
         messages = [each for thread in fetched.found.values() for each in thread.messages]
         return [each for each in messages if DRAFT not in each.labels]
@@ -264,13 +267,17 @@ class Composer:
     async def _parent_in(self, thread_id: str, in_reply_to: str) -> Parent | None:
         messages = await self._real_messages(thread_id)
         wanted = message_ids_in(in_reply_to)
-        named = [one for one in messages if message_ids_in(one.headers.get("Message-ID")) == wanted]
+        named = [
+            one
+            for one in messages
+            if message_ids_in(original_of(one).message.headers.get("Message-ID")) == wanted
+        ]
         return Parent.of((named or messages)[-1]) if messages else None
 
     def _files(self, letter: ComposeRequest, attached: Sequence[Attachment]) -> list[File] | None:
         if not letter.file_lists:
             return None
-        files = [each.file for each in attached]
+        files = [original_file(each) for each in attached]
         for path in letter.attach_paths or ():
             files.append(read_attachable(path, self._work.rules().files.attach_from, self._home))
             if sum(len(file.data) for file in files) > MAX_MESSAGE_BYTES:

@@ -86,7 +86,7 @@ class Drafts:
         subject = subject_of(headers)
         facts = {
             "recipients": [each.email for each in addresses_in(headers, "To", "Cc", "Bcc")],
-            "subject": work.redactor.veil_for_letter(subject).line(subject),
+            "subject": work.redactor.letter_subject(subject),
             **_old(draft),
         }
         with journal.entry(DISCARD, facts, draft.raw):

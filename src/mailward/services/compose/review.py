@@ -14,6 +14,7 @@ from mailward.mail.types import DRAFT, SENT
 from mailward.providers.protocol import Detail, ThreadRef
 from mailward.services.compose.composer import Parent, newcomers
 from mailward.view.fence import require_all
+from mailward.view.originals import original_of
 from mailward.view.queries import Search
 
 _LOOKUP_SECONDS = 10
@@ -66,11 +67,12 @@ class SendReviewer:
         found = require_all(await self._work.mail.get_messages([parent.id], Detail.FULL))
         if not (message := found.get(parent.id)):
             return None
+        original = original_of(message)
         return Answered(
-            sender_of(message.headers),
-            subject_of(message.headers),
+            sender_of(original.message.headers),
+            subject_of(original.message.headers),
             message.received.astimezone(self._work.zone),
-            self._work.redactor.rendered(message).text,
+            original.text,
         )
 
     async def _look_up(

@@ -95,7 +95,7 @@ class Deletion:
 
     async def _table(self, ids: Sequence[str]) -> tuple[tuple[str, ...], ...]:
         fetched = await self._work.mail.get_messages(ids, Detail.HEADERS)
-        return sample_table([self._work.redactor.show(each) for each in fetched.found.values()])
+        return sample_table(list(fetched.found.values()))
 
     async def _delete(self, run: Run, step: Step) -> None:
         mail, label_id = self._work.mail, step.facts.get("label_id")

@@ -124,7 +124,7 @@ async def _table(
 ) -> tuple[tuple[str, ...], ...]:
     found = (await work.mail.get_messages(sample, Detail.HEADERS)).found
     shown = [each for each in sample if each in found]
-    table = sample_table([work.redactor.show(found[each]) for each in shown])
+    table = sample_table([found[each] for each in shown])
     if len(groups) < 2 or not table:
         return table
     fates = [

@@ -9,12 +9,13 @@ from mailward.config import Capability
 from mailward.errors import Invalid, LimitReached, NotFound
 from mailward.jobs.workspace import Workspace
 from mailward.mail.text import visible
-from mailward.mail.types import DRAFT, INBOX, SENT, SPAM, STARRED, TRASH, UNREAD, Message
+from mailward.mail.types import DRAFT, INBOX, SENT, SPAM, STARRED, TRASH, UNREAD
 from mailward.policy.label_names import check_label_name, find_label, tidy_label_name
 from mailward.providers.protocol import Detail, Feature, Ref
 from mailward.services.organize.labels import Labels
 from mailward.view.fence import FEW, is_from, require_all
 from mailward.view.queries import Search
+from mailward.view.safe import SafeMessage
 
 MAX_MESSAGES = 200_000
 MAX_IDS = 5000
@@ -170,7 +171,7 @@ class Selector:
         messages = [each for thread in threads.values() for each in thread.messages]
         return self._of_messages(messages, [each for each in ids if each not in threads])
 
-    def _of_messages(self, messages: Sequence[Message], not_found: Sequence[str]) -> Selected:
+    def _of_messages(self, messages: Sequence[SafeMessage], not_found: Sequence[str]) -> Selected:
         senders = self._work.rules().security_senders
         real = [each for each in messages if DRAFT not in each.labels]
         return Selected(

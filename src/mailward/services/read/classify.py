@@ -3,19 +3,20 @@
 from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.headers import is_auto_reply, is_bounce, is_bulk, sender_of
 from mailward.mail.reading.authentication import check_results, failed_checks
-from mailward.mail.types import DRAFT, SENT, SPAM, Message
+from mailward.mail.types import DRAFT, SENT, SPAM
 from mailward.policy.recipients import canonical
+from mailward.view.safe import SafeMessage
 
 _BULK_CATEGORIES = {"CATEGORY_PROMOTIONS", "CATEGORY_SOCIAL"}
 
 
-def is_automatic(message: Message) -> bool:
-    """An out-of-office answer or a bounce."""
+def is_automatic(message: SafeMessage) -> bool:
+    """Return whether it is an out-of-office answer or a bounce."""
     return is_auto_reply(message.headers) or is_bounce(message.headers)
 
 
-def looks_bulk(message: Message) -> bool:
-    """Automatic answers often carry the same headers, and are a kind of their own."""
+def looks_bulk(message: SafeMessage) -> bool:
+    """Return whether it is bulk mail. An automatic answer is not, though its headers are alike."""
     marked = is_bulk(message.headers) or bool(message.labels & _BULK_CATEGORIES)
     return marked and not is_automatic(message)
 
@@ -33,8 +34,10 @@ class OwnAddresses:
     def __contains__(self, address: str) -> bool:
         return canonical(address) in self._addresses
 
-    def wrote(self, message: Message) -> bool:
-        """An alias's mail may have left through another server, and so not be in Sent. But anyone
+    def wrote(self, message: SafeMessage) -> bool:
+        """Return whether the owner wrote it.
+
+        An alias's mail may have left through another server, and so not be in Sent. But anyone
         can write the owner's address in From, and Gmail may even file that under Sent.
         """
         if failed_checks(message.headers):

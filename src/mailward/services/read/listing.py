@@ -5,12 +5,10 @@ from dataclasses import replace
 
 from mailward.config import Capability
 from mailward.jobs.workspace import Workspace
-from mailward.mail.mime.parser import parse_message
-from mailward.mail.types import Message
 from mailward.policy.capabilities import COMPOSE
 from mailward.providers.protocol import Detail, DraftRef
 from mailward.services.read.messages import Read, Reading
-from mailward.view.redactor import SafeMessage
+from mailward.view.safe import SafeMessage
 
 
 class Listing:
@@ -19,7 +17,7 @@ class Listing:
         self._reading = reading
 
     async def messages(self, query: str, limit: int) -> tuple[Read, Mapping[str, int]]:
-        """The newest matches, with their headers, and how many the provider withheld, by reason."""
+        """Return the newest matches, and how many the provider withheld, by reason."""
         work = self._work
         work.permissions.require(Capability.READ)
         matches = await work.guarded_search.messages(work.read_query(query), most=limit)
@@ -34,17 +32,13 @@ class Listing:
         return await self._work.guarded_search.drafts(search)
 
     async def draft(self, draft_id: str) -> SafeMessage:
-        """The model has then seen this version of it, and so may revise it."""
+        """Return a draft, and note that the model has seen this version and so may revise it."""
         self._work.permissions.require(Capability.READ, scope=self._scope)
-        shown = self._work.redactor.show(await self._fetch(draft_id))
-        self._work.own.note_draft(draft_id, shown.source.id)
+        shown = await self._work.mail.get_draft(draft_id)
+        self._work.own.note_draft(draft_id, shown.id)
         return shown
 
     @property
     def _scope(self) -> str:
-        """Google lets a login that may write drafts read them too."""
+        """The scope that is needed: Google lets a login that may write drafts read them too."""
         return COMPOSE if self._work.permissions.has_scope(COMPOSE) else ""
-
-    async def _fetch(self, draft_id: str) -> Message:
-        draft = await self._work.mail.get_draft(draft_id)
-        return replace(draft.message, root=parse_message(draft.raw))

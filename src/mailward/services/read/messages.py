@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from mailward.config import Capability
 from mailward.errors import MailwardError, NotFound
 from mailward.jobs.workspace import Workspace
-from mailward.mail.types import DRAFT, Message
+from mailward.mail.types import DRAFT
 from mailward.providers.protocol import Detail, ThreadRef
 from mailward.services.organize.labels import Labels
 from mailward.services.read.summaries import ThreadSummaries
-from mailward.view.redactor import SafeMessage
+from mailward.view.safe import SafeMessage
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Reading:
         self._rows = rows
 
     async def messages(self, ids: Sequence[str], detail: Detail = Detail.FULL) -> Read:
-        """An id may be a draft's. One message that cannot be had does not fail the others."""
+        """Fetch messages or drafts by id. One that cannot be had does not fail the others."""
         mail = self._work.mail
         self._work.permissions.require(Capability.READ)
         fetched = await mail.get_messages(ids, detail)
@@ -47,7 +47,7 @@ class Reading:
         return read.messages[message_id]
 
     async def thread(self, thread_id: str, detail: Detail = Detail.FULL) -> Read:
-        """Oldest first."""
+        """Fetch a thread's messages, oldest first."""
         self._work.permissions.require(Capability.READ)
         fetched = await self._work.mail.get_threads([ThreadRef(thread_id)], detail)
         if fetched.missing:
@@ -57,11 +57,12 @@ class Reading:
     async def note_shown(self, read: Read, shown: Sequence[SafeMessage]) -> str:
         """Call with what the model was really given. Returns a note if the label was not put on."""
         work = self._work
-        for message in (each.source for each in shown):
+        for message in shown:
+            self._rows.previews.remember(message)
             if draft_id := read.draft_ids.get(message.id):
                 work.own.note_draft(draft_id, message.id)
         name = work.rules().processed_label
-        mail = [each.source for each in shown if DRAFT not in each.source.labels]
+        mail = [each for each in shown if DRAFT not in each.labels]
         if not (name and mail) or work.rules().dry_run:
             return ""
         if not work.can_label:
@@ -77,9 +78,6 @@ class Reading:
         return ""
 
     async def _read(
-        self, messages: Mapping[str, Message], missing: Mapping[str, MailwardError]
+        self, messages: Mapping[str, SafeMessage], missing: Mapping[str, MailwardError]
     ) -> Read:
-        shown = {asked: self._work.redactor.show(message) for asked, message in messages.items()}
-        for message in shown.values():
-            self._rows.remember(message)
-        return Read(shown, await self._rows.draft_ids(list(messages.values())), missing)
+        return Read(messages, await self._rows.draft_ids(list(messages.values())), missing)

@@ -10,13 +10,14 @@ from dataclasses import dataclass, field
 
 from mailward import clock
 from mailward.jobs.workspace import Workspace
-from mailward.mail.types import DRAFT, INBOX, SENT, Message
+from mailward.mail.types import DRAFT, INBOX, SENT
 from mailward.providers.protocol import Query, Ref
 from mailward.services.triage.correspondents import Correspondents
 from mailward.services.triage.thread_list import ThreadList
 from mailward.services.triage.verdict import FORWARD_PREFIXES, is_forward
 from mailward.view.fence import FencedThread
 from mailward.view.queries import Search, after_term
+from mailward.view.safe import SafeMessage
 
 _MAX_LISTED = 20_000
 _BULK_CATEGORIES = ("category:promotions", "category:social")
@@ -41,8 +42,8 @@ class Candidate:
     owner_wrote: bool = False
     alone: bool = False  # the message began its thread, and nothing has followed
     mostly_bulk: bool = False  # its category or its sender is mostly bulk, so it is read last
-    read: Message | None = None  # the newest message, once its headers have been read
-    found: tuple[FencedThread, Message] | None = None  # the thread, and its unanswered message
+    read: SafeMessage | None = None  # the newest message, once its headers have been read
+    found: tuple[FencedThread, SafeMessage] | None = None  # the thread, and its unanswered message
 
 
 @dataclass(frozen=True)

@@ -159,9 +159,10 @@ class Arrivals:
         # What one list has and the other lacks came between the two, or is older than the limit.
         refs = reversed([*unknown, *ordered] if everything.complete else [*ordered, *unknown])
         theirs = [ref for ref in refs if ref.id not in own]
-        if self._work.mail.label and (uid_lookup := self._work.directory.uid_lookup):
+        if self._work.mail.label and (
+            uids := await self._work.mail.uids_of([r.id for r in theirs])
+        ):
             # With no history, only its UID tells that old mail has just been put inside the fence.
-            uids = await uid_lookup.uids_of([ref.id for ref in theirs])
             theirs.sort(key=lambda ref: uids.get(ref.id, 0))
         return _Queue(theirs, {ref.id for ref in hits.refs})
 

@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from mailward import clock
 from mailward.jobs.workspace import Workspace
 from mailward.lru import Lru
-from mailward.mail.types import Message
 from mailward.providers.protocol import Detail, Feature, Fetched, Ref, ThreadRef
 from mailward.view.fence import FencedThread
+from mailward.view.safe import SafeMessage
 
 _BYTES = 8_000_000
 _FIELD_BYTES = 170
@@ -23,7 +23,7 @@ class CachedReads:
 
     def __init__(self, work: Workspace) -> None:
         self._work = work
-        self._messages: Lru[str, Message] = Lru(_BYTES)  # by thread id
+        self._messages: Lru[str, SafeMessage] = Lru(_BYTES)  # by thread id
         self._threads: Lru[str, FencedThread] = Lru(_BYTES)
         self._sync_token = ""
         self._synced_at = 0.0
@@ -47,7 +47,7 @@ class CachedReads:
         self._synced_at, self._withheld = now, mail.withheld
         return changes is not None and not changes.events
 
-    async def messages(self, refs: Sequence[Ref]) -> tuple[Fetched[Message], int]:
+    async def messages(self, refs: Sequence[Ref]) -> tuple[Fetched[SafeMessage], int]:
         """Return their headers, and how many had to be fetched."""
         cached = (self._messages.get(ref.thread_id) for ref in refs)
         found = {one.id: one for one in cached if one and Ref(one.id, one.thread_id) in refs}
@@ -83,5 +83,5 @@ class CachedReads:
         return bool(token) and unchanged
 
 
-def _weight(message: Message) -> int:
+def _weight(message: SafeMessage) -> int:
     return sum(_FIELD_BYTES + len(value) for _, value in message.headers.fields)

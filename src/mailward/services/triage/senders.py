@@ -16,7 +16,7 @@ from mailward.mail.mime.headers import sender_of
 from mailward.providers.protocol import Detail, Query
 from mailward.services.read.classify import looks_bulk
 from mailward.view.queries import Search, query_value
-from mailward.view.redactor import SafeMessage
+from mailward.view.safe import SafeMessage
 
 _ROUND = 20
 
@@ -84,7 +84,7 @@ class _Tally:
         errors = (each for each in fetched.missing.values() if not isinstance(each, NotFound))
         self.problem = next(errors, None)
         for message in fetched.found.values():
-            self.sample.append(self._work.redactor.show(message))
+            self.sample.append(message)
             if sender := sender_of(message.headers):
                 self._read[message.id] = sender.key
                 self._examples.setdefault(sender.key, self.sample[-1])
@@ -104,7 +104,7 @@ class _Tally:
         senders = []
         for address, count in self._leaders(top):
             example = self._examples[address]
-            senders.append(SenderCount(str(example.sender), count, looks_bulk(example.source)))
+            senders.append(SenderCount(str(example.sender), count, looks_bulk(example)))
         return SenderStats(senders, self.sample, len(self._ids), exact, self.problem)
 
     async def _list(self, search: Search, address: str) -> None:

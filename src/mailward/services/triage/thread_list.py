@@ -9,12 +9,13 @@ from collections.abc import Sequence
 
 from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.headers import is_bulk, sender_of
-from mailward.mail.types import SENT, Message
+from mailward.mail.types import SENT
 from mailward.providers.protocol import Detail
 from mailward.services.read.classify import is_automatic
 from mailward.services.triage.correspondents import BulkSender, Correspondents
 from mailward.view.fence import FencedThread
 from mailward.view.queries import Search, query_value
+from mailward.view.safe import SafeMessage
 from mailward.view.search import Position
 
 MAX_THREADS = 250  # a quarter of a minute's quota
@@ -32,7 +33,7 @@ class ThreadList:
         self._work = work
         self._people = people
         self._search = search
-        self._sampled: dict[str, Message] = {}
+        self._sampled: dict[str, SafeMessage] = {}
         self._bulk: list[str] = []
         self._before = ""
         self.threads: dict[str, FencedThread] = {}
@@ -107,7 +108,7 @@ class ThreadList:
         self._bulk += found
         return bool(found)
 
-    def _by_sender(self) -> dict[str, list[Message]]:
+    def _by_sender(self) -> dict[str, list[SafeMessage]]:
         """Return the newest message of each thread in which the owner has not written."""
         newest = defaultdict(list)
         for thread in self.threads.values():
@@ -116,5 +117,5 @@ class ThreadList:
         return newest
 
 
-def _sender(message: Message) -> str:
+def _sender(message: SafeMessage) -> str:
     return sender.key if (sender := sender_of(message.headers)) else ""

@@ -15,7 +15,6 @@ from mailward import clock
 from mailward.errors import LimitReached, MailwardError, NotFound, RateLimited, Unavailable
 from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.headers import is_bulk
-from mailward.mail.types import Message
 from mailward.services.read.summaries import ThreadSummaries, ThreadSummary
 from mailward.services.triage.candidates import Candidate, Queue, list_candidates
 from mailward.services.triage.correspondents import BulkSender, Correspondents
@@ -23,6 +22,7 @@ from mailward.services.triage.reads import CachedReads
 from mailward.services.triage.verdict import Verdicts
 from mailward.view.fence import FencedThread
 from mailward.view.queries import Search
+from mailward.view.safe import SafeMessage
 
 _MIN_UNITS, _MAX_UNITS = 100, 4500  # in one call
 _SHARE_OF_MINUTE = 0.75  # for all calls together, so that the rows can then be read and answered
@@ -99,7 +99,7 @@ class Replies:
             rows, problem = [], error
         shown = {row.thread_id for row in rows}
         rest = [each for thread_id, each in scan.candidates.items() if thread_id not in shown]
-        waits = [Wait(row, row.newest.source.received) for row in rows]
+        waits = [Wait(row, row.newest.received) for row in rows]
         return Waits(waits, replace(queue, candidates=rest), scan.missing, problem)
 
     async def _run(self, scan: "_Scan", limit: int) -> None:
@@ -217,7 +217,7 @@ class _Scan:
                 if not (awaiting or candidate.owner_wrote) and is_bulk(message.headers):
                     senders.extend(filter(None, [self._people.bulk_sender(message.headers)]))
             elif candidate.alone and clock.now() - self._queue.listed_at < _LISTS_HOLD_SECONDS:
-                await self._judge(candidate, FencedThread(thread_id, (message,), False, False))
+                await self._judge(candidate, FencedThread(thread_id, (message,)))
             else:
                 self.candidates[thread_id] = replace(candidate, likely=True, read=message)
 
@@ -287,9 +287,7 @@ async def _all(*steps: Awaitable[None]) -> None:
             raise outcome
 
 
-def _with_headers(thread: FencedThread, read: Message) -> FencedThread:
+def _with_headers(thread: FencedThread, read: SafeMessage) -> FencedThread:
     """The hosted server's threads lack most headers, which a message read by itself has."""
-    messages = (
-        replace(one, headers=read.headers) if one.id == read.id else one for one in thread.messages
-    )
+    messages = (read if one.id == read.id else one for one in thread.messages)
     return replace(thread, messages=tuple(messages))

@@ -4,18 +4,19 @@ import unicodedata
 
 from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.headers import addresses_in, is_bounce, is_bulk, subject_of
-from mailward.mail.types import DRAFT, SPAM, TRASH, Message
+from mailward.mail.types import DRAFT, SPAM, TRASH
 from mailward.providers.protocol import Detail
 from mailward.services.read.classify import is_automatic, looks_bulk
 from mailward.services.read.summaries import ThreadSummaries
 from mailward.services.triage.correspondents import Correspondents
 from mailward.view.fence import FencedThread
+from mailward.view.safe import SafeMessage
 
 FORWARD_PREFIXES = ("fwd", "fw", "wg", "tr", "rv", "enc", "doorst")
 _REACTION = "text/vnd.google.email-reaction+json"
 
 
-def is_forward(message: Message) -> bool:
+def is_forward(message: SafeMessage) -> bool:
     prefix, colon, _ = subject_of(message.headers).partition(":")
     return bool(colon) and prefix.strip().lower() in FORWARD_PREFIXES
 
@@ -26,7 +27,7 @@ class Verdicts:
         self._rows = rows
         self._people = people
 
-    async def settles(self, awaiting: bool, newest: Message, owner_wrote: bool) -> bool:
+    async def settles(self, awaiting: bool, newest: SafeMessage, owner_wrote: bool) -> bool:
         """Whether a thread's newest message shows by itself that the thread is not to be listed."""
         if is_automatic(newest):
             return False
@@ -36,7 +37,7 @@ class Verdicts:
             return not _is_notice(newest)
         return not await self._is_personal(newest, owner_wrote)
 
-    async def needing_reply(self, thread: FencedThread, binned: bool) -> Message | None:
+    async def needing_reply(self, thread: FencedThread, binned: bool) -> SafeMessage | None:
         """The message that the owner has not answered, or the bounce of their answer.
 
         `binned`: mail in Spam and Trash counts too.
@@ -63,7 +64,7 @@ class Verdicts:
                     return message
         return bounce
 
-    async def awaiting_reply(self, thread: FencedThread) -> Message | None:
+    async def awaiting_reply(self, thread: FencedThread) -> SafeMessage | None:
         """The owner's message that has had no answer, or the bounce that came in place of one."""
         if thread.later_outside:
             return None
@@ -81,36 +82,35 @@ class Verdicts:
                 return None
         return None
 
-    async def _is_personal(self, message: Message, owner_wrote: bool) -> bool:
+    async def _is_personal(self, message: SafeMessage, owner_wrote: bool) -> bool:
         """Whether it is from a person who may expect the owner to answer."""
         if self._people.is_post(message.headers):
             return owner_wrote or await self._people.concerns_owner(message.headers)
         # Gmail's category is a guess, and an answer to the owner outweighs it.
         return not (is_bulk(message.headers) if owner_wrote else looks_bulk(message))
 
-    def _is_reply_of_mine(self, message: Message) -> bool:
+    def _is_reply_of_mine(self, message: SafeMessage) -> bool:
         return self._rows.from_me(message) and not (is_forward(message) or is_automatic(message))
 
-    async def _wants_answer(self, own: Message) -> bool:
+    async def _wants_answer(self, own: SafeMessage) -> bool:
         """Not a note to self, a reaction, or what a program sent in the owner's name."""
         to_others = not all(map(self._rows.is_mine, _keys(own, "To", "Cc", "Bcc")))
         return to_others and not _is_notice(own) and not await self._is_reaction(own)
 
-    async def _is_reaction(self, message: Message) -> bool:
+    async def _is_reaction(self, message: SafeMessage) -> bool:
         """Only a MIME part marks a reaction, so a reply is read if its snippet has an emoji."""
         kind = message.headers.get("Content-Type").strip().lower()
         reply_with_parts = kind.startswith("multipart/") and message.headers.get("In-Reply-To")
         has_emoji = any(unicodedata.category(each) == "So" for each in message.snippet)
         if not (has_emoji and (reply_with_parts or not kind)):  # a provider may not give the kind
             return kind.startswith(_REACTION)
-        root = (await self._work.mail.get_message(message.id, Detail.FULL)).root
-        return root is not None and any(part.content_type == _REACTION for part in root.walk())
+        return (await self._work.mail.get_message(message.id, Detail.FULL)).has_part(_REACTION)
 
 
-def _keys(message: Message, *headers: str) -> set[str]:
+def _keys(message: SafeMessage, *headers: str) -> set[str]:
     return {address.key for address in addresses_in(message.headers, *headers)}
 
 
-def _is_notice(message: Message) -> bool:
+def _is_notice(message: SafeMessage) -> bool:
     """A program's mail, such as a help desk's receipt. A post to a list can be a real answer."""
     return is_bulk(message.headers) and not message.headers.get("List-Post")

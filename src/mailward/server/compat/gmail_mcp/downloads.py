@@ -9,7 +9,6 @@ from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Invalid, NotAllowed, not_found
-from mailward.mail.mime.headers import keyword_of
 from mailward.mail.types import Address, File
 from mailward.policy.file_names import safe_name, split_extension
 from mailward.server.call import Call
@@ -24,8 +23,8 @@ from mailward.server.schema import Arguments, boolean, record, string
 from mailward.server.toolset import Effect
 from mailward.services.account import AccountServices
 from mailward.services.read.attachments import attachment_id
-from mailward.services.read.downloads import SKIPPED
-from mailward.view.redactor import SafeFile, SafeMessage
+from mailward.view.files import SKIPPED
+from mailward.view.safe import SafeMessage
 
 
 def entries(offer: Offer) -> Iterator[Entry]:
@@ -79,7 +78,7 @@ async def download_email(
         )
     if form == "json":
         content = indented(_export(services, message))
-        file = File(f"{message.source.id}.json", "application/json", content.encode())
+        file = File(f"{message.id}.json", "application/json", content.encode())
     else:
         with with_http_status():
             file = await services.downloads.export(message, form, arguments["allowRemoteImages"])
@@ -88,7 +87,7 @@ async def download_email(
             "status": "saved",
             "path": str(services.downloads.save(file, arguments["savePath"])),
             "size": len(file.data),
-            "messageId": message.source.id,
+            "messageId": message.id,
             "subject": message.subject,
             "from": sender_of(message),
             "date": date_of(message),
@@ -102,17 +101,17 @@ def _export(services: AccountServices, message: SafeMessage) -> Json:
         return {"name": address.name, "email": address.email}
 
     return {
-        "messageId": message.source.id,
-        "threadId": message.source.thread_id,
+        "messageId": message.id,
+        "threadId": message.thread_id,
         "subject": message.subject,
         "from": person(message.sender or Address("")),
         **{name: list(map(person, message.addresses(name))) for name in ("to", "cc", "bcc")},
         "date": date_of(message),
-        "labels": public_ids(message.source.labels),
+        "labels": public_ids(message.labels),
         "snippet": message.snippet,
         "body": {"plain": message.full_text, "html": html_of(message) or ""},
         "attachments": views.files_with_ids(message),
-        "headers": all_headers(services, message),
+        "headers": all_headers(message),
     }
 
 
@@ -120,7 +119,7 @@ async def download_attachment(
     call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
     message = await _message(services, arguments)
-    by_id = {attachment_id(message.source.id, file.part_id): file for file in message.files}
+    by_id = {attachment_id(message.id, file.part_id): file for file in message.files}
     with with_http_status():
         if arguments["attachmentId"] not in by_id:
             raise not_found("attachment in that message")
@@ -135,7 +134,7 @@ async def download_all_attachments(
     call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
     message, folder = await _message(services, arguments), arguments.get("savePath", "")
-    skipped = [] if arguments["includeInline"] else _inline(message)
+    skipped = [file for file in message.files if file.embedded and not arguments["includeInline"]]
     if not (chosen := [file for file in message.files if file not in skipped]):
         hint = "Set includeInline for the pictures within its text." if skipped else ""
         raise Invalid("That message has no attachments.", hint)
@@ -148,9 +147,9 @@ async def download_all_attachments(
         {"filename": file.name, "size": len(file.data), "mimeType": shown.content_type}
         for file, shown in zip(files, chosen, strict=True)
     ]
-    result: Json = {"status": "saved", "messageId": message.source.id}
+    result: Json = {"status": "saved", "messageId": message.id}
     if arguments["zip"]:
-        archive = _zipped(files, arguments.get("zipFilename", f"{message.source.id}-attachments"))
+        archive = _zipped(files, arguments.get("zipFilename", f"{message.id}-attachments"))
         path = services.downloads.save(archive, folder)
         result |= {"mode": "zip", "zipPath": str(path), "zipSize": len(archive.data)}
     else:
@@ -161,19 +160,6 @@ async def download_all_attachments(
     left_out = [views.file_json(file) | {"reason": "inline"} for file in skipped]
     left_out += (views.file_json(file) | {"reason": SKIPPED} for file in unchecked)
     return as_json(result | {"directory": str(path.parent), "files": listed, "skipped": left_out})
-
-
-def _inline(message: SafeMessage) -> list[SafeFile]:
-    """Pictures that belong to the text. Some mail programs call every attachment inline."""
-    assert message.source.root
-    ids = {
-        part.id
-        for part in message.source.root.walk()
-        if part.content_type.startswith("image/")
-        and part.headers.get("Content-ID")
-        and keyword_of(part.headers.get("Content-Disposition")) != "attachment"
-    }
-    return [file for file in message.files if file.part_id in ids]
 
 
 def _named_apart(files: Sequence[File]) -> list[File]:

@@ -24,7 +24,7 @@ from mailward.server.schema import Arguments, boolean, record, string
 from mailward.server.toolset import Effect
 from mailward.services.account import AccountServices
 from mailward.services.read.attachments import attachment_id
-from mailward.view.redactor import SafeMessage
+from mailward.view.safe import SafeMessage
 
 DRAFT_ID = {"id": identifier("A draft's id")}
 
@@ -141,13 +141,13 @@ async def get_draft(call: Call, services: AccountServices, arguments: Arguments)
     """Gmail's own bytes could not be masked, so the resource is built from what may be shown."""
     with with_http_status():
         shown = await services.listing.draft(arguments["id"])
-    source, form = shown.source, arguments["format"]
+    form = arguments["format"]
     message: Json = {
-        "id": source.id,
-        "threadId": source.thread_id,
-        "labelIds": public_ids(source.labels),
+        "id": shown.id,
+        "threadId": shown.thread_id,
+        "labelIds": public_ids(shown.labels),
         "snippet": shown.snippet,
-        "sizeEstimate": source.size,
+        "sizeEstimate": shown.size,
         "internalDate": internal_date(shown),
     }
     if form == "raw":
@@ -180,7 +180,7 @@ def _payload(shown: SafeMessage) -> Json:
             "filename": file.name,
             "body": {
                 "size": file.size,
-                "attachmentId": attachment_id(shown.source.id, file.part_id),
+                "attachmentId": attachment_id(shown.id, file.part_id),
             },
         }
         for file in shown.files

@@ -12,7 +12,7 @@ from mailward.providers.protocol import Detail
 from mailward.server.compat.gmail_mcp.entries import choice, identifier
 from mailward.server.schema import Arguments, array, string, strings
 from mailward.services.account import AccountServices
-from mailward.view.redactor import SafeMessage
+from mailward.view.safe import SafeMessage
 
 ATTACHMENTS = array(
     string(minLength=1, maxLength=4096, pattern=r"^[^\x00\r\n]+$"),
@@ -56,13 +56,13 @@ async def message(services: AccountServices, arguments: Arguments) -> ComposeReq
         for each in (
             await services.reading.thread(letter.thread_id, Detail.HEADERS)
         ).messages.values():
-            if wanted in message_ids_in(each.source.headers.get("Message-ID")):
-                return replace(letter, in_reply_to=each.source.id)
+            if wanted in message_ids_in(each.headers.get("Message-ID")):
+                return replace(letter, in_reply_to=each.id)
     return replace(letter, in_reply_to_header=answered)
 
 
 async def reply(services: AccountServices, arguments: Arguments) -> ComposeRequest:
-    headers = (await _original(services, arguments)).source.headers
+    headers = (await _original(services, arguments)).headers
     if len(addresses_in(headers, "Reply-To") or addresses_in(headers, "From")) != 1:
         raise Invalid(
             "That message does not name exactly one address to reply to.",
@@ -73,7 +73,7 @@ async def reply(services: AccountServices, arguments: Arguments) -> ComposeReque
 
 async def reply_to_all(services: AccountServices, arguments: Arguments) -> ComposeRequest:
     """To the author, whatever Reply-To says."""
-    headers = (await _original(services, arguments)).source.headers
+    headers = (await _original(services, arguments)).headers
     fields = tuple(field for field in headers.fields if field[0].lower() != "reply-to")
     aliases = await services.work.directory.aliases()
     to, cc = reply_recipients(replace(headers, fields=fields), aliases)

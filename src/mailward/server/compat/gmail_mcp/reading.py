@@ -12,13 +12,13 @@ from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import views
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, count, identifier
 from mailward.server.compat.gmail_mcp.results import as_json, lines, text
-from mailward.server.compat.single_mail import date_of, header_of, people_of, read_body, sender_of
+from mailward.server.compat.single_mail import date_of, people_of, read_body, sender_of
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, integer, record, string
 from mailward.server.toolset import Effect
 from mailward.services.account import AccountServices
 from mailward.services.read.summaries import ThreadSummary
-from mailward.view.redactor import SafeMessage
+from mailward.view.safe import SafeMessage
 
 _SUMMARY_BYTES = 500
 _MAX_EXPANDED = 100
@@ -79,8 +79,8 @@ async def read_email(call: Call, services: AccountServices, arguments: Arguments
     else:
         message, not_labelled = await read_body(services, message_id)
     fields = {
-        "Thread ID": message.source.thread_id,
-        "Message-ID": header_of(message, "Message-ID"),
+        "Thread ID": message.thread_id,
+        "Message-ID": message.header("Message-ID"),
         "Subject": message.subject,
         "From": sender_of(message),
         "To": people_of(message, "To"),

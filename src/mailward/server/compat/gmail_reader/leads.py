@@ -13,7 +13,6 @@ from mailward.config import Capability
 from mailward.errors import AuthFailed, Conflict, Invalid, MailwardError, NotFound, not_found
 from mailward.mail.addresses import salvage
 from mailward.mail.composing import ComposeRequest
-from mailward.mail.mime.headers import sender_of
 from mailward.mail.types import DRAFT, UNREAD, Address
 from mailward.policy.label_names import check_label_name, find_label, tidy_label_name
 from mailward.providers.protocol import Detail
@@ -21,7 +20,6 @@ from mailward.server.call import Call
 from mailward.server.compat.gmail_reader.wording import Named, named, received_at, utc
 from mailward.server.compat.single_mail import (
     all_headers,
-    header_of,
     html_of,
     only_desk,
     read_body,
@@ -34,7 +32,7 @@ from mailward.server.toolset import Effect, Tool
 from mailward.services.account import AccountServices
 from mailward.services.organize.selection import Change
 from mailward.view.queries import Search
-from mailward.view.redactor import SafeMessage
+from mailward.view.safe import SafeMessage
 
 _SNIPPET, _MAX_LEADS = 240, 200
 _LIST_DAYS, _SEARCH_DAYS = 60, 180
@@ -112,14 +110,13 @@ class Leads:
             await _id_of(services, arguments["uid"]), Detail.HEADERS
         )
         with named("DraftError", MailwardError):
-            author = sender_of(original.source.headers)
-            if not (author := author and salvage(author)):
+            if not (author := original.sender and salvage(original.sender)):
                 raise Invalid("That message has no sender to reply to.", "Tell the owner.")
             letter = ComposeRequest(
                 to=[author.email],
                 subject=arguments["subject_override"] or None,
                 body=arguments["body"],
-                in_reply_to=original.source.id,
+                in_reply_to=original.id,
                 plain_only=True,
                 quote=False,
                 signature=False,
@@ -129,7 +126,7 @@ class Leads:
             "status": "drafted",
             "uid_of_original": arguments["uid"],
             "subject": saved.composed.preview()["subject"],
-            "to": original.veil.line(author.email),
+            "to": author.email,
             "drafts_folder": self.accounts.get(services.address).drafts_folder or "[Gmail]/Drafts",
             "note": "Nothing was sent: the owner reviews the draft, and sends it if they wish.",
         }
@@ -158,8 +155,8 @@ async def read_email(call: Call, services: AccountServices, arguments: Arguments
         "attachments": [
             {"filename": file.name, "content_type": file.content_type} for file in message.files
         ],
-        "headers": all_headers(services, message),
-        "in_reply_to": header_of(message, "In-Reply-To") or None,
+        "headers": all_headers(message),
+        "in_reply_to": message.header("In-Reply-To") or None,
         "labels": await _labels(services, message),
         **({"notes": notes} if notes else {}),
     }
@@ -208,17 +205,17 @@ async def _leads(
     search = search.narrowed(services.work.read_query(f"after:{day}").text)
     ids = await _found(services, search, labels, _clamp(limit, 1, _MAX_LEADS))
     uids = {each: each for each in ids}
-    if uid_lookup := services.work.directory.uid_lookup:
-        numbers = sorted((await uid_lookup.uids_of(ids)).items(), key=lambda pair: -pair[1])
+    if (numbered := await services.work.mail.uids_of(ids)) is not None:
+        numbers = sorted(numbered.items(), key=lambda pair: -pair[1])
         uids = {each: str(number) for each, number in numbers}
     leads = []
     for message in await summaries(services, list(uids)):
         snippet = message.snippet
         leads.append(
             {
-                **_heading(uids[message.source.id], message),
+                **_heading(uids[message.id], message),
                 "snippet": snippet if len(snippet) <= _SNIPPET else snippet[:_SNIPPET] + "…",
-                "unread": UNREAD in message.source.labels,
+                "unread": UNREAD in message.labels,
                 "labels": await _labels(services, message),
             }
         )
@@ -239,9 +236,10 @@ async def _found(
 
 
 async def _id_of(services: AccountServices, uid: str) -> str:
-    if not (uid_lookup := services.work.directory.uid_lookup):
+    found = await services.work.mail.ids_of([int(uid)] if re.fullmatch("[0-9]{1,10}", uid) else [])
+    if found is None:
         return uid
-    if re.fullmatch("[0-9]{1,10}", uid) and (found := await uid_lookup.ids_of([int(uid)])):
+    if found:
         return found[int(uid)]
     raise not_found("message")
 
@@ -250,7 +248,7 @@ def _heading(uid: str, message: SafeMessage) -> Json:
     sender = message.sender or Address("")
     return {
         "uid": uid,
-        "message_id": header_of(message, "Message-ID"),
+        "message_id": message.header("Message-ID"),
         "from_addr": sender.email,
         "from_name": sender.name,
         "subject": message.subject,
@@ -259,7 +257,7 @@ def _heading(uid: str, message: SafeMessage) -> Json:
 
 
 async def _labels(services: AccountServices, message: SafeMessage) -> list[str]:
-    return sorted((await services.labels.names(message.source.labels - {UNREAD})).values())
+    return sorted((await services.labels.names(message.labels - {UNREAD})).values())
 
 
 def _days(default: int, most: int) -> Schema:

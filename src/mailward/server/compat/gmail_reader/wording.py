@@ -11,7 +11,7 @@ from mailward.errors import Invalid, MailwardError
 from mailward.jobs.workspace import DryRun
 from mailward.server.compat.wording import answer, plain_failure, translated
 from mailward.server.schema import Arguments
-from mailward.view.redactor import SafeMessage
+from mailward.view.safe import SafeMessage
 
 
 class Named(Invalid):
@@ -46,10 +46,10 @@ def dry_run_result(name: str, arguments: Arguments, dry_run: DryRun) -> CallTool
 def received_at(message: SafeMessage) -> str:
     """The Date header in UTC; where that cannot be read, the time of arrival."""
     try:
-        date = parsedate_to_datetime(message.source.headers.get("Date"))
+        date = parsedate_to_datetime(message.headers.get("Date"))
         return utc(date if date.tzinfo else date.replace(tzinfo=UTC))
     except (ValueError, OverflowError):
-        return utc(message.source.received)
+        return utc(message.received)
 
 
 def utc(instant: datetime) -> str:

@@ -9,7 +9,6 @@ from mailward.errors import NotFound
 from mailward.mail.types import UNREAD
 from mailward.server.call import Call
 from mailward.server.compat.single_mail import (
-    header_of,
     html_of,
     internal_date,
     only_desk,
@@ -23,7 +22,7 @@ from mailward.server.schema import Arguments, integer, record, string
 from mailward.server.toolset import Effect, Tool
 from mailward.services.account import AccountServices
 from mailward.view.queries import Search
-from mailward.view.redactor import SafeMessage
+from mailward.view.safe import SafeMessage
 
 
 async def list_unread_email_headers(call: Call, arguments: Arguments) -> CallToolResult:
@@ -63,18 +62,17 @@ async def _processed(services: AccountServices) -> set[str]:
 
 
 def _headers(message: SafeMessage) -> Json:
-    source = message.source
     fields = {
-        "messageId": source.id,
-        "threadId": source.thread_id,
+        "messageId": message.id,
+        "threadId": message.thread_id,
         "from": sender_of(message),
         "to": [str(each) for each in message.addresses("To")],
         "cc": [str(each) for each in message.addresses("Cc")],
         "subject": message.subject,
-        "date": header_of(message, "Date"),
-        "rfcMessageId": header_of(message, "Message-ID"),
+        "date": message.header("Date"),
+        "rfcMessageId": message.header("Message-ID"),
         "snippet": message.snippet,
-        "labelIds": sorted(source.labels),
+        "labelIds": sorted(message.labels),
         "internalDate": internal_date(message),
     }
     return tidy(fields, keep=["to", "cc", "snippet", "labelIds"])

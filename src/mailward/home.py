@@ -40,6 +40,18 @@ class Home:
     def http_token(self) -> Path:
         return self.path / "http-token"
 
+    @property
+    def daemon_lock(self) -> Path:
+        return self.path / "daemon.lock"
+
+    @property
+    def daemon_state(self) -> Path:
+        return self.path / "daemon.json"
+
+    @property
+    def watches(self) -> Path:
+        return self.path / "watches"
+
     def create(self) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path.chmod(0o700)

@@ -17,6 +17,7 @@ from mailward.cli import (
     pairing,
     rules,
     serve,
+    watch,
 )
 from mailward.cli.help import Group, add_commands
 
@@ -25,6 +26,7 @@ _HEADINGS = {
     "Look after your accounts": (accounts, doctor),
     "Decide on what the assistant asks": (approvals,),
     "Set rules": (rules, pairing),
+    "Work without a chat": (watch,),
     "Look back": (history,),
     "Come from another server": (migrate,),
 }

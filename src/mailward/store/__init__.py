@@ -38,6 +38,9 @@ class Store:
 
 def wipe_account(home: Home, address: str, keep_log: bool) -> None:
     """Remove all that is stored about an account, leaving none of it in the files."""
+    for place in home.watches.glob("*.json"):
+        if f'"{address} ' in place.read_text():
+            place.unlink()
     if not home.database.exists():
         return
     database = Database(home)

@@ -1,5 +1,6 @@
 """triage_mail: its four views, put into words."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
@@ -7,7 +8,7 @@ from itertools import zip_longest
 from mcp.types import CallToolResult
 
 from mailward import clock
-from mailward.config import Capability
+from mailward.config import Capability, snapshot
 from mailward.errors import MailwardError
 from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, Json, fitting, room_beside, success, tidy
@@ -26,6 +27,7 @@ from mailward.services.triage.unanswered import Wait
 from mailward.services.triage.views import DEFAULT_DAYS
 
 _ROWS = {"needs_reply": 50, "awaiting_reply": 50, "new": 20, "senders": 20}
+_POLL_SECONDS = 2
 
 
 def tools(offer: Offer) -> Offered:
@@ -40,6 +42,7 @@ def tools(offer: Offer) -> Offered:
         "query": string(),
         "limit": integer(minimum=1, maximum=100),
         "cursor": string(),
+        "wait_seconds": integer("new: wait for mail", minimum=0, maximum=50),
     }
     tool = Tool("triage_mail", description, record(arguments, "view"), Effect.READS, TriageMail())
     yield tool, offer.denial(Capability.READ)
@@ -53,7 +56,7 @@ class TriageMail:
         router, arguments = call.router, {"limit": _ROWS[arguments["view"]], **arguments}
         served = readers(router.chosen(arguments.get("account", "")))
         if arguments["view"] == "new":
-            result = await _new(router, served, arguments)
+            result = await _wait_for_new(router, served, arguments)
         elif arguments["view"] == "senders":
             result = await _senders(router, served, arguments)
         else:
@@ -98,6 +101,23 @@ def _wait_json(router: AccountRouter, services: AccountServices, wait: Wait) -> 
 def _retry_after(errors: Iterable[MailwardError]) -> int | None:
     """The seconds until the first of these can be tried again."""
     return min((error.retry_after for error in errors if error.retry_after), default=None)
+
+
+async def _wait_for_new(
+    router: AccountRouter, served: Sequence[AccountServices], given: Arguments
+) -> Json:
+    """Return new mail as soon as there is any. Where lists are dear, look only once more."""
+    seconds = given.get("wait_seconds", 0)
+    end = clock.now() + seconds
+    cheap = all(each.work.mail.traits.lists_are_cheap for each in served)
+    result = await _new(router, served, given)
+    while result["complete"] and not result["threads"] and (left := end - clock.now()) > 0:
+        await asyncio.sleep(min(left, _POLL_SECONDS if cheap else seconds))
+        with snapshot():  # the owner may have narrowed the rules meanwhile
+            for each in served:
+                each.work.require_current_fence()
+            result = await _new(router, served, {**given, "cursor": result["next_cursor"]})
+    return result
 
 
 async def _new(router: AccountRouter, served: Sequence[AccountServices], given: Arguments) -> Json:

@@ -16,7 +16,7 @@ from mailward.jobs.workspace import Workspace
 from mailward.mail.query import Not, Term, render
 from mailward.mail.types import DRAFT, SENT, SPAM, TRASH, Label
 from mailward.policy.label_names import find_label
-from mailward.providers.protocol import Changes, Detail, Feature, Ref, ThreadRef
+from mailward.providers.protocol import Changes, Detail, Event, Feature, Ref, ThreadRef
 from mailward.services.cursors import stale_cursor
 from mailward.services.organize.labels import Labels
 from mailward.services.read.summaries import ThreadSummaries, ThreadSummary
@@ -81,6 +81,15 @@ class _Queue:
                 places.pop(ref.thread_id, None)
                 places[ref.thread_id] = ref.id
         return places
+
+
+def came_into_view(events: Sequence[Event], fence: Collection[str]) -> list[Ref]:
+    """Return what has arrived, and old mail that the owner has put inside the fence or rescued."""
+    return [
+        one.ref
+        for one in events
+        if one.arrived or one.added.intersection(fence) or SPAM in one.removed
+    ]
 
 
 class Arrivals:
@@ -177,11 +186,7 @@ class Arrivals:
 
     async def _recent(self, start: SyncCursor, history: Changes | None, search: Search) -> _Queue:
         work, events = self._work, history.events if history else ()
-        fence = set(await work.mail.label_ids())
-        # Old mail is new to the model once the owner puts it inside the fence or rescues it.
-        came = [
-            one.ref for one in events if one.arrived or one.added & fence or SPAM in one.removed
-        ]
+        came = came_into_view(events, await work.mail.label_ids())
         if not came:
             return _Queue([], ())
         own = await self._own_mail(start)

@@ -185,3 +185,45 @@ def test_cutting_keeps_the_first_words_and_an_answer_below_a_quote(lines):
     assert set(rendered.text.split("\n")) <= {"", *rendered.full_text.split("\n")}
     quoted = "\n".join(f"> {line}" for line in "\n".join(lines).split("\n"))
     assert read(f"Hi\n\n{WROTE}\n{quoted}\n\n{NEW}").text.endswith(NEW)
+
+
+OLD = "The tiles arrive on Friday morning, so please keep the yard clear of all the"
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        "Sam Roe <sam@x.test> schrieb am Mo., 14. Dez. 2026\num 12:52 Uhr:\n\n> Old",
+        "Sam Roe, Planning Group at Dachwerk <sam@x.test>\nschrieb am 14.12.2026 um 12:52:\n> a",
+        "Le 14 déc. 2026 à 12:52, Sam Roe\n<sam@x.test> a écrit :\n\n> Old",
+        "2026/12/14 Sam Roe <sam@x.test>\n\n> Old",
+        "On Monday, December 14, 2026, Sam Roe wrote:\n\nOld",
+        f"{WROTE}\n| Old\n|\n| words",
+        f"{WROTE}\n\n    Old\n    words",
+        f"{WROTE}\n    > Old\n    > words",
+        f"{WROTE}\nAnn> Old\nAnn> words",
+        f"{WROTE}\n> {OLD}\nvans\n> {OLD}\nbins.\n",
+    ],
+)
+def test_wrapped_indented_and_rewrapped_history_is_cut(history):
+    assert read(f"{NEW}\n\n{history}").text == NEW
+
+
+def test_a_quote_mark_in_a_signature_does_not_save_the_history():
+    signature = "--\nAna Berg\nSite manager\n > I answer mail on weekdays\nonly."
+    assert read(f"{NEW}\n\n{WROTE}\n> Old\n\n{signature}").text == f"{NEW}\n\n{signature}"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"Sam,\n\n{WROTE}\n| The tiles arrive on Friday.\n\nFriday is no good. Monday?\n\nAna",
+        f"Thanks.\n\n{WROTE}\n    When do\n    they come?\n\nOn Friday.",
+        f"Thanks.\n\n{WROTE}\n> {OLD}\nFriday is no good for the yard, it is shut.",
+        f"The bounce has these lines:\n\n{OUTLOOK}\n\nCan you see why?",
+        f"Odd.\n\nReturn-Path: <a@x.test>\n{OUTLOOK}\n\nCan you see why?",
+        "Figures\n\n| a | b |\n| 1 | 2 |",
+    ],
+)
+def test_new_text_below_other_quoting_or_pasted_headers_stays(body):
+    assert read(body).text == body

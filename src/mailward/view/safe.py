@@ -80,6 +80,12 @@ class SafeMessage:
         return defuse_images(self._mask.text(self._rendered.full_text))
 
     @cached_property
+    def link_targets(self) -> frozenset[str]:
+        """The addresses of its HTML links, as its text has them."""
+        targets = self._rendered.targets if self._rendered else ()
+        return frozenset(self._mask.text("\n".join(targets)).splitlines())
+
+    @cached_property
     def notes(self) -> tuple[str, ...]:
         return tuple(map(self._mask.text, self._rendered.notes)) if self._rendered else ()
 

@@ -160,6 +160,52 @@ async def test_history_is_cut_but_not_forwards_or_inline_answers(world, box):
     assert "Which room?" in whole["body"] and "notes" not in whole
 
 
+OUTLOOK = "From: Ana <ana@example.org>\nSent: Monday, 5 January 2026 09:00\nTo: Sam\nSubject: Plan"
+
+
+async def test_a_thread_keeps_a_quotation_whose_original_is_not_there(world, box):
+    handed_over = quoting("Adding Sam, can you take this?", "The tiles arrive on Friday.")
+    first = box.receive(subject="Re: Tiles", body=handed_over)
+    second = box.receive(reply_to=first, body=quoting("Yes.", handed_over))
+    async with world.serve() as assistant:
+        brief = await assistant.read_thread(thread_id=first.thread_id)
+        whole = await assistant.read_thread(thread_id=second.thread_id, quotes=True)
+    assert [message["body"] for message in brief["messages"]] == [handed_over, "Yes."]
+    assert "tiles" in whole["messages"][1]["body"] and "note" not in whole
+
+
+async def test_read_mail_finds_an_answer_typed_into_unmarked_history(world, box, via):
+    old = "We have to settle two things this week.\n\nWhich day suits you?\n\nAna"
+    first = box.receive(subject="Plan", body=old)
+    typed = old.replace("you?", "you?\nMonday")
+    answered = box.receive(reply_to=first, body=f"Thanks\n\n{OUTLOOK}\n\n{typed}")
+    plain = box.receive(reply_to=first, body=f"Thanks\n\n{OUTLOOK}\n\n{old}")
+    async with world.serve() as assistant:
+        assert (await read(assistant, answered))["body"].endswith("suits you?\nMonday")
+        assert (await read(assistant, plain))["body"] == "Thanks"
+
+
+async def test_what_is_cut_does_not_tell_a_right_guess_at_a_code_from_a_wrong_one(world, box):
+    first = box.receive(subject="Sign in", body="Your verification code is 482913")
+    for guess in ("482913", "482914"):
+        box.receive(reply_to=first, body=quoting("Hm", f"Your verification code is {guess}"))
+    async with world.serve() as assistant:
+        _, right, wrong = (await assistant.read_thread(thread_id=first.thread_id))["messages"]
+    assert right["body"] == wrong["body"] == "Hm"
+
+
+async def test_links_gives_long_addresses_whole_except_the_masked_ones(world, box):
+    offer, reset = (f"https://shop.example/{path}/{'x7Kq' * 20}" for path in ("offers", "reset"))
+    mail = box.receive(html=f"<p><a href='{offer}'>Offers</a><p><a href='{reset}'>Go</a>")
+    async with world.serve() as assistant:
+        short, whole = await read(assistant, mail), await read(assistant, mail, links=True)
+        thread = await assistant.read_thread(thread_id=mail.thread_id, links=True)
+    assert short["body"] == "[Offers](shop.example/…)\n\n[Go]([masked link])"
+    assert "`links`" in short["notes"][0] and "notes" not in whole
+    assert whole["body"] == f"[Offers]({offer})\n\n[Go]([masked link])"
+    assert thread["messages"][0]["body"] == whole["body"]
+
+
 async def test_catching_up_on_thirty_messages_takes_two_calls(world, box):
     texts = [f"Point {n}: " + "we should settle the wording. " * 8 + "Yes?" for n in range(30)]
     body, last = texts[0], box.receive(subject="Contract", body=texts[0])
@@ -171,7 +217,9 @@ async def test_catching_up_on_thirty_messages_takes_two_calls(world, box):
         thread = await assistant.read_thread(thread_id=row["thread_id"])
     assert (row["count"], row["message_id"]) == (30, last.id)
     assert [message["body"] for message in thread["messages"]] == texts
-    assert "next_cursor" not in thread
+    assert "next_cursor" not in thread and thread["note"] == "Quoted history cut; see `quotes`."
+    subjects = [message.get("subject") for message in thread["messages"]]
+    assert subjects == ["Contract", *[None] * 28, "Re: Contract"]
     assert len(assistant.transcript[1]) < 135_000 * 0.12
 
 

@@ -69,16 +69,29 @@ HEADER_FIELD = re.compile(
     re.IGNORECASE,
 )
 
+# No mail program puts these above a quote, so the writer pasted them.
+RAW_FIELD = re.compile(
+    r"(?:received|return-path|delivered-to|mime-version|content-type|dkim-signature|x-[\w-]+): ",
+    re.IGNORECASE,
+)
+RETURNED_HEADING = "--- Returned message ---"
+ENCLOSED_HEADING = "--- Enclosed message ---"
+
 WROTE = re.compile(
-    r"\b(?:wrote|writes|schrieb|a écrit|escribió|escreveu|ha scritto|schreef|skrev|kirjoitti|pisze"
-    r"|napisał|napsal|napísal|írta|a scris|yazdı|написал|написав|пишет|έγραψε|כתב|كتب|đã viết"
-    r"|geschreven|menulis|va escriure|quoting|zitat von)|写道|寫道|書きました|のメール|작성|เขียนว่า",
+    r"\b(?:wrote|writes|said|says|schrieb|a écrit|a dit|escribió|escreveu|ha scritto|schreef|skrev"
+    r"|kirjoitti|pisze|napisał|napsal|napísal|írta|a scris|yazdı|написа|напіса|пишет|пише|έγραψε"
+    r"|כתב|كتب|đã viết|geschreven|menulis|va escriure|quoting|zitat von|kirjutas|rašė|rakstīja"
+    r"|napisa[ol]|skrifaði|ha escrit|idatzi|نوشت|لکھا|लिखा)"
+    r"|写道|寫道|書きました|のメール|작성|เขียนว่า",
     re.IGNORECASE,
 )
 ATTRIBUTION_START = re.compile(
-    r"(?:-+ )?(?:On|Am|Le|El|Il|Op|Em|Den|Dne|Dňa|W dniu|På|Vào|Pada|În|Στις|בתאריך|في|No dia|A)\s"
+    r"(?:-+ )?(?:On|At|Am|Le|El|Il|Op|Em|Den|Dne|Dňa|Dnia|W dniu|På|Vào|Pada|În|Στις|בתאריך|في"
+    r"|No dia|A)\s"
     r"|[在于]|\d|\w{2,12}\.?,? \d"
 )
+# Gmail's older attribution, which has neither verb nor colon.
+DATED_NAME = re.compile(r"20\d\d[/-]\d\d?[/-]\d\d? (?:.{1,150}@.{1,150}>|\d\d?:\d\d GMT.{1,150})")
 DATE = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)|\d[./-]\d\d?[./-]\d\d")
 TIME = re.compile(r"\d[:h]\d\d")
 ADDRESS = re.compile(r"\w@[\w-]")

@@ -30,6 +30,7 @@ from mailward.mail.mime.signed import SMIME_TYPES, may_be_signed_body, signed_co
 from mailward.mail.reading import notes
 from mailward.mail.reading.invitations import MAX_EVENTS, events_in
 from mailward.mail.reading.plain import plain_text, says_more, tidy, urls_in
+from mailward.mail.reading.quote_marks import ENCLOSED_HEADING, RETURNED_HEADING
 from mailward.mail.reading.quotes import cut_history
 from mailward.mail.reading.trackers import deceptive_links
 from mailward.mail.text import one_line, spells_invisibly
@@ -225,8 +226,8 @@ class _Reader:
         }
         fields |= {name: decode_header(headers.get(name)) for name in ("Date", "Subject")}
         lines = [f"{name}: {one_line(value[:2_000])}" for name, value in fields.items() if value]
-        title = "Returned message" if self._is_bounce else "Enclosed message"
-        return "\n".join([f"--- {title} ---", *lines])
+        title = RETURNED_HEADING if self._is_bounce else ENCLOSED_HEADING
+        return "\n".join([title, *lines])
 
     def _invitation(self, part: Part) -> list[_Section]:
         self._calendar_bytes_left -= len(part.data or b"")

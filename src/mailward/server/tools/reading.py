@@ -29,6 +29,7 @@ from mailward.server.toolset import Effect, Tool
 from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors, stale_cursor
 from mailward.services.read.attachments import message_of
+from mailward.services.read.bodies import Body, Wanted, body_of
 from mailward.services.read.downloads import FORMATS
 from mailward.services.read.messages import Read
 from mailward.services.router import AccountRouter, has_message, has_thread
@@ -39,13 +40,16 @@ _FETCHED_AT_ONCE = 20
 _MAX_THREADS = 20
 _LIST_ROOM = 5000
 _LEAST_PIECE = 4000
+_HOW_MUCH = {"quotes": boolean("Keep quoted history"), "links": boolean("Keep long addresses")}
+_HISTORY_CUT = "Quoted history cut; see `quotes`."
+_LINKS_SHORTENED = "Long addresses shortened; see `links`."
 
 
 def tools(offer: Offer) -> Offered:
     denial = offer.denial(Capability.READ)
     arguments = {
         "message_ids": strings("Or draft ids", minItems=1, maxItems=100),
-        "quotes": boolean("Keep quoted history"),
+        **_HOW_MUCH,
         "cursor": string(),
     }
     description = "Read messages as text. They stay unread."
@@ -57,7 +61,7 @@ def tools(offer: Offer) -> Offered:
         "Read conversations, each thing once. A long one pages back from its newest message."
     )
     several = strings("In place of thread_id", minItems=1, maxItems=_MAX_THREADS)
-    schema = record({"thread_id": string(), "thread_ids": several, "cursor": string()})
+    schema = record({"thread_id": string(), "thread_ids": several, **_HOW_MUCH, "cursor": string()})
     yield Tool("read_thread", description, schema, Effect.READS, ReadThread()), denial
     description = "Read an attachment: PDF, Office, text, mail, zip, a scan or a picture."
     member = integer("A listed file's number", minimum=1)
@@ -91,9 +95,13 @@ def tools(offer: Offer) -> Offered:
 class _Page:
     """Fills one result with messages. A body that no page could hold whole is cut and goes on."""
 
-    def __init__(self, router: AccountRouter, quotes: bool) -> None:
+    def __init__(self, router: AccountRouter, wanted: Wanted, by_thread: bool = False) -> None:
+        """`by_thread` leaves out of each message what is said once for its whole thread."""
         self._router = router
-        self._quotes = quotes
+        self._wanted = wanted
+        self._by_thread = by_thread
+        self._thread_ids: set[str] = set()
+        self.notes: dict[str, None] = {}
         self.room = ROOM
         self.entries: list[tuple[SafeMessage, Json]] = []
 
@@ -101,8 +109,12 @@ class _Page:
         self, services: AccountServices, read: Read, message: SafeMessage, offset: int
     ) -> int | None:
         """None when all of it is in; else the offset in its body at which to go on."""
-        body = (message.full_text if self._quotes else message.text)[offset:]
-        entry = self._entry(services, read, message, offset)
+        thread = read.threads.get(message.id)
+        whole = body_of(message, self._wanted, thread)
+        body, omissions = whole.text[offset:], _omissions(whole)
+        entry = self._entry(services, read, message, offset, [] if self._by_thread else omissions)
+        if entry["thread_id"] in self._thread_ids and thread and thread.repeats_subject(message):
+            entry.pop("subject", None)
         room = self.room - size(entry) - 100
         if (end := fitting_text(body, room)) < len(body) or room < 0:
             if self.entries and (room < _LEAST_PIECE or size(body) < ROOM // 2):
@@ -110,6 +122,9 @@ class _Page:
             entry["notes"] = [*entry.get("notes", ()), "Cut short; next_cursor gives the rest."]
         entry = tidy({**entry, "body": body[:end]}, keep=["to"])
         self.entries.append((message, entry))
+        if self._by_thread:
+            self._thread_ids.add(entry["thread_id"])
+            self.notes |= dict.fromkeys(omissions)
         self.room -= size(entry) + 1
         return offset + end if end < len(body) else None
 
@@ -120,7 +135,12 @@ class _Page:
         )
 
     def _entry(
-        self, services: AccountServices, read: Read, message: SafeMessage, offset: int
+        self,
+        services: AccountServices,
+        read: Read,
+        message: SafeMessage,
+        offset: int,
+        omissions: list[str],
     ) -> Json:
         public = ids_of(self._router, services)
         notes = list(message.notes)
@@ -135,8 +155,7 @@ class _Page:
         if DRAFT in message.labels:
             notes.append("An unsent draft.")
         notes += [f"In {label.title()}." for label in (SPAM, TRASH) if label in message.labels]
-        if not self._quotes and message.text != message.full_text:
-            notes.append("Quoted history cut; see `quotes`.")
+        notes += omissions
         entry = {
             "message_id": public(message.id),
             "thread_id": public(message.thread_id),
@@ -150,13 +169,21 @@ class _Page:
         return tidy(entry, keep=["to"])
 
 
+def _omissions(body: Body) -> list[str]:
+    return [_HISTORY_CUT] * body.is_cut + [_LINKS_SHORTENED] * body.is_shortened
+
+
+def _wanted(arguments: Arguments) -> Wanted:
+    return Wanted(arguments.get("quotes", False), arguments.get("links", False))
+
+
 @dataclass(frozen=True)
 class _Rest:
     """What is still to be shown: ids in order, and how far into the first one's body."""
 
     ids: Sequence[str]
-    offset: int = 0
-    quotes: bool = False
+    offset: int
+    wanted: Wanted
 
 
 class ReadMail:
@@ -164,17 +191,17 @@ class ReadMail:
         self._cursors: Cursors[_Rest] = Cursors()
 
     async def __call__(self, call: Call, arguments: Arguments) -> CallToolResult:
-        rest = _Rest(
-            list(dict.fromkeys(arguments["message_ids"])), 0, arguments.get("quotes", False)
-        )
+        rest = _Rest(list(dict.fromkeys(arguments["message_ids"])), 0, _wanted(arguments))
         if cursor := arguments.get("cursor"):
             rest = self._cursors.redeem(cursor)
-        page, account = _Page(call.router, rest.quotes), arguments.get("account", "")
+        page, account = _Page(call.router, rest.wanted), arguments.get("account", "")
         queue, offset, full = list(rest.ids), rest.offset, False
         missing: dict[str, MailwardError] = {}
         note = ""
         while queue and not full:
-            batch = await self._fetch(call.router, queue[:_FETCHED_AT_ONCE], account, missing)
+            batch = await self._fetch(
+                call.router, queue[:_FETCHED_AT_ONCE], account, missing, rest.wanted
+            )
             for asked in queue[:_FETCHED_AT_ONCE]:
                 going_on = page.add(*batch[asked], offset) if asked in batch else None
                 if full := going_on is not None:
@@ -188,7 +215,7 @@ class ReadMail:
             raise next(iter(missing.values()))
         result = {
             "messages": [entry for _, entry in page.entries],
-            "next_cursor": self._cursors.issue(_Rest(queue, offset, rest.quotes))
+            "next_cursor": self._cursors.issue(_Rest(queue, offset, rest.wanted))
             if queue
             else None,
             "missing": [
@@ -205,6 +232,7 @@ class ReadMail:
         ids: Sequence[str],
         account: str,
         missing: dict[str, MailwardError],
+        wanted: Wanted,
     ) -> dict[str, tuple[AccountServices, Read, SafeMessage]]:
         router.chosen(account)
         groups: dict[AccountServices, dict[str, str]] = {}
@@ -218,6 +246,7 @@ class ReadMail:
         for services, own_ids in groups.items():
             try:
                 read = await services.reading.messages(list(dict.fromkeys(own_ids.values())))
+                read = read if wanted.quotes else await services.reading.with_threads(read)
             except MailwardError as error:
                 read = Read({}, {}, dict.fromkeys(own_ids.values(), error))
             for asked, own_id in own_ids.items():
@@ -234,6 +263,7 @@ class _ThreadsRest:
 
     asked: tuple[str, ...]
     left: Mapping[str, Sequence[str] | None]  # message ids; None for a thread not yet fetched
+    wanted: Wanted
     cut: tuple[str, str, int] = ("", "", 0)  # the thread, message and offset at which a page ended
 
 
@@ -252,7 +282,7 @@ class ReadThread:
             for asked, error in errors.items()
             if asked not in left
         ]
-        page = _Page(call.router, quotes=False)
+        page = _Page(call.router, rest.wanted, by_thread=True)
         queue = _in_turns({asked: read for asked, (_, read) in threads.items()}, rest)
         cut = rest.cut
         while queue:
@@ -268,14 +298,14 @@ class ReadThread:
         order = [id(one) for _, read in threads.values() for one in read.messages.values()]
         entries = sorted(page.entries, key=lambda entry: order.index(id(entry[0])))
         notes = [await page.note_shown(services, read) for services, read in threads.values()]
-        more = _ThreadsRest(rest.asked, left, cut)
+        more = _ThreadsRest(rest.asked, left, rest.wanted, cut)
         result = {
             "messages": [entry for _, entry in entries],
             "count": len(order),
             "next_cursor": self._cursors.issue(more) if left else None,
             "retry_after": max((error.retry_after for error in errors.values()), default=0) or None,
             "missing": missing,
-            "note": next(filter(None, notes), ""),
+            "note": " ".join([*page.notes, next(filter(None, notes), "")]).strip(),
             "notice": UNTRUSTED,
         }
         return success(tidy(result, keep=["messages", "to"]))
@@ -290,7 +320,7 @@ class ReadThread:
             return rest
         if not asked:
             raise Invalid("No thread is named.", "Give thread_id, or thread_ids.")
-        return _ThreadsRest(asked, dict.fromkeys(asked))
+        return _ThreadsRest(asked, dict.fromkeys(asked), _wanted(arguments))
 
 
 def _own_ids(public_ids: Sequence[str]) -> set[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mailward.config import Capability
 from mailward.errors import MailwardError, NotFound
@@ -10,6 +10,7 @@ from mailward.jobs.workspace import Workspace
 from mailward.mail.types import DRAFT
 from mailward.providers.protocol import Detail, ThreadRef
 from mailward.services.organize.labels import Labels
+from mailward.services.read.bodies import ThreadText, needs_its_thread
 from mailward.services.read.summaries import ThreadSummaries
 from mailward.view.safe import SafeMessage
 
@@ -19,6 +20,7 @@ class Read:
     messages: Mapping[str, SafeMessage]  # by the id that was asked for, in that order
     draft_ids: Mapping[str, str]  # by message id
     missing: Mapping[str, MailwardError] = field(default_factory=dict)
+    threads: Mapping[str, ThreadText] = field(default_factory=dict)  # by message id
 
 
 class Reading:
@@ -52,7 +54,31 @@ class Reading:
         fetched = await self._work.mail.get_threads([ThreadRef(thread_id)], detail)
         if fetched.missing:
             raise fetched.missing[thread_id]
-        return await self._read({each.id: each for each in fetched.found[thread_id].messages}, {})
+        read = await self._read({each.id: each for each in fetched.found[thread_id].messages}, {})
+        thread = ThreadText(list(read.messages.values()))
+        return replace(read, threads=dict.fromkeys(read.messages, thread))
+
+    async def with_threads(self, read: Read) -> Read:
+        """Add the thread of each reply whose history has no quote marks, if it has earlier mail.
+
+        A thread that cannot be had now counts as one that holds none of the history, which stays.
+        """
+        replies = [each for each in read.messages.values() if needs_its_thread(each)]
+        # Gmail names a thread after its first message.
+        replies = [each for each in replies if each.id != each.thread_id]
+        refs = [ThreadRef(each) for each in {one.thread_id: None for one in replies}]
+        if not refs:
+            return read
+        found: dict[str, ThreadText] = {}
+        with suppress(MailwardError):
+            fetched = await self._work.mail.get_threads(refs, Detail.FULL)
+            found = {own_id: ThreadText(each.messages) for own_id, each in fetched.found.items()}
+        threads = {}
+        for reply in replies:
+            thread = found.get(reply.thread_id)
+            if thread is None or thread.has_mail_before(reply):
+                threads[reply.id] = thread or ThreadText([reply])
+        return replace(read, threads=threads)
 
     async def note_shown(self, read: Read, shown: Sequence[SafeMessage]) -> str:
         """Call with what the model was really given. Returns a note if the label was not put on."""

@@ -7,6 +7,7 @@ when it is ruled out or shown, so a failure at any point loses nothing.
 
 import asyncio
 import math
+from collections import Counter
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -222,6 +223,8 @@ class _Scan:
                 self.candidates[thread_id] = replace(candidate, likely=True, read=message)
 
         await _all(*map(judge, batch))
+        if not self._work.mail.traits.has_quota:  # a search is slower than reading a few headers
+            senders = [sender for sender, count in Counter(senders).items() if count > _FEW]
         if not self._should_stop():
             await self._rule_out(senders)
 

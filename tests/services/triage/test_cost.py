@@ -85,3 +85,12 @@ async def test_a_slow_out_of_office_with_an_ordinary_subject_is_no_answer(world,
     box.write(body="I am out of the office until Monday.", **away)
     async with world.serve() as assistant:
         assert ids(await assistant.triage_mail(view="needs_reply")) == [asked.id]
+
+
+async def test_masking_turned_on_since_holds_for_what_is_remembered(world, box):
+    box.receive(subject="Your verification code is 482913")
+    world.configure(mask_codes=False)
+    async with world.serve() as assistant:
+        assert "482913" in str(await assistant.triage_mail(view="needs_reply"))
+        world.configure(mask_codes=True)
+        assert "482913" not in str(await assistant.triage_mail(view="needs_reply"))

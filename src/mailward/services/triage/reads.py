@@ -27,14 +27,14 @@ class CachedReads:
         self._threads: Lru[str, FencedThread] = Lru(_BYTES)
         self._sync_token = ""
         self._synced_at = 0.0
-        self._withheld: Sequence[str] = ()
+        self._shown_under: object = None
 
     async def sync(self) -> bool:
         """Forget the threads that have changed. Return whether the mailbox is just as it was."""
         mail, now = self._work.mail, clock.now()
         if not self._work.can(Feature.HISTORY):
             return False
-        usable = self._withheld == mail.withheld and now - self._synced_at < _KEPT_SECONDS
+        usable = self._shown_under == self._settings and now - self._synced_at < _KEPT_SECONDS
         changes = await mail.changes_since(self._sync_token) if usable else None
         if changes:
             self._sync_token = changes.sync_token
@@ -44,7 +44,7 @@ class CachedReads:
         else:
             self._sync_token = await mail.sync_token()
             self._messages, self._threads = Lru(_BYTES), Lru(_BYTES)
-        self._synced_at, self._withheld = now, mail.withheld
+        self._synced_at, self._shown_under = now, self._settings
         return changes is not None and not changes.events
 
     async def messages(self, refs: Sequence[Ref]) -> tuple[Fetched[SafeMessage], int]:
@@ -77,9 +77,14 @@ class CachedReads:
                 self._threads.put(thread.id, thread, sum(map(_weight, thread.messages)))
         return Fetched({**found, **new.found}, new.missing), sum(not ref.version for ref in rest)
 
+    @property
+    def _settings(self) -> object:
+        """Those that decide what a read shows."""
+        return self._work.mail.withheld, self._work.rules().mask_codes
+
     def _may_keep(self, token: str) -> bool:
         """Not a read that another call's `sync` has overtaken, and so may have outdated."""
-        unchanged = token == self._sync_token and self._withheld == self._work.mail.withheld
+        unchanged = token == self._sync_token and self._shown_under == self._settings
         return bool(token) and unchanged
 
 

@@ -17,6 +17,7 @@ from mailward import clock
 from mailward.errors import LimitReached
 from mailward.lru import Lru
 from mailward.mail.query import OPERATORS, Node, Term, assume, parse, render, words
+from mailward.providers.protocol import Traits
 from mailward.view.queries import Search, after_term
 from mailward.view.redactor import Redactor
 from mailward.view.safe import SafeMessage
@@ -39,12 +40,12 @@ class Checked:
 
 
 class GuessGuard:
-    def __init__(self, redactor: Redactor, substrings: bool, charge: Charge) -> None:
+    def __init__(self, redactor: Redactor, traits: Traits, charge: Charge) -> None:
         self._redactor = redactor
         self._charge = charge
         self._checked: Lru[str, Checked] = Lru(10_000_000)
-        self.any_age = substrings
-        self.max_read = MAX_READ_WITHOUT_QUOTA if substrings else MAX_READ
+        self.any_age = traits.substring_search
+        self.max_read = MAX_READ if traits.has_quota else MAX_READ_WITHOUT_QUOTA
 
     def applies_to(self, search: Search) -> bool:
         return bool(search.text_terms) and self._redactor.masking
@@ -67,6 +68,13 @@ class GuessGuard:
         return (
             wider if self.any_age else wider.narrowed(after_term(int(clock.now()) - LIVE_SECONDS))
         )
+
+    def older_term(self) -> str:
+        """Return a term for the mail that `to_read` leaves out, with half an hour to spare.
+
+        A list that is asked for in a later call must not match a code that has come meanwhile.
+        """
+        return f"before:{int(clock.now()) - LIVE_SECONDS // 2}"
 
     def checked(self, message_id: str) -> Checked | None:
         """Return None until `check` has seen the message."""

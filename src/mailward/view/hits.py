@@ -27,6 +27,7 @@ class Position:
     uncleared: tuple[Ref, ...] = ()  # matches that may yet prove to be withheld
     judged_here: frozenset[str] = frozenset()  # the provider's list does not decide these
     failed: frozenset[str] = frozenset()  # could not be fetched once already
+    older: str = ""  # a term that keeps mail that comes later out of the provider's list
 
 
 class HitList:
@@ -66,6 +67,7 @@ class HitList:
         self._seen, self._judged_here = set(position.seen), position.judged_here
         self.queued, self.unread = list(position.queued), list(position.unread)
         self.failed = set(position.failed)
+        self._older = position.older
         self.thread_of: dict[str, str] = {}  # of the messages that this call queued
         self.versions: dict[str, str] = {}  # never kept: one could vouch for labels that changed
         self.omitted: Counter[str] = Counter()  # by the provider, by reason
@@ -76,6 +78,11 @@ class HitList:
         """Whether the length of the provider's list may depend on what the model cannot see."""
         any_age = self._guarded and self._guard.any_age
         return self._view.hides_mail or any_age or bool(self._judged_here)
+
+    @property
+    def recent_unread(self) -> bool:
+        """Whether mail of the last hour is still to be searched, which no query's words decide."""
+        return bool(self.unread) and not self._guard.any_age
 
     @property
     def listed_all(self) -> bool:
@@ -94,6 +101,7 @@ class HitList:
             tuple(self._uncleared),
             self._judged_here,
             frozenset(self.failed),
+            self._older,
         )
 
     async def fill(self, count: float) -> None:
@@ -120,6 +128,7 @@ class HitList:
             checked = await self._read(recent)
             if not all((one := checked.get(ref.id)) and not one.masked for ref in recent):
                 self.unread, self._judged_here = recent, frozenset(ref.id for ref in recent)
+                self._older = guard.older_term()
                 await self._judge_unread()
         if self._own:
             self._take(await self._view.own_matches(self._query(self._listed)))
@@ -129,7 +138,7 @@ class HitList:
     def _listed(self) -> Search:
         """The search whose list is paged through."""
         any_age = self._guarded and self._guard.any_age
-        return self._guard.to_read(self._search) if any_age else self._search
+        return self._guard.to_read(self._search) if any_age else self._search.narrowed(self._older)
 
     async def _next_page(self, size: float) -> None:
         view, query, token = self._view, self._query(self._listed), self._token or ""

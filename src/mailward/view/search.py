@@ -39,6 +39,7 @@ class Hits(Generic[T]):
     counted_all: bool = True
     stopped_early: bool = False
     retry_after: int = 0
+    recent_unread: bool = False  # a later page may hold newer matches
 
     def of(self, items: Sequence[U]) -> "Hits[U]":
         """Return the same page with these in place of its items."""
@@ -55,7 +56,7 @@ class Matches:
 class GuardedSearch:
     def __init__(self, view: MailView, charge: Charge) -> None:
         self._view = view
-        self._guard = GuessGuard(view.redactor, view.traits.substring_search, charge)
+        self._guard = GuessGuard(view.redactor, view.traits, charge)
         self._listed_before: Lru[tuple[str, Detail], Message] = Lru(6_000_000)
 
     def quota(self, relabelling: int = 0) -> Mapping[str, int]:
@@ -177,6 +178,7 @@ class GuardedSearch:
             counted_all=countable and hits.listed_all,
             stopped_early=position is not None and len(items) < limit,
             retry_after=max(*waits, hits.trouble.retry_after if hits.trouble else 0),
+            recent_unread=hits.recent_unread,
         )
 
 

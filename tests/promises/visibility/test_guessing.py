@@ -164,3 +164,32 @@ async def test_a_change_by_query_touches_what_the_search_shows(world, box, seed)
                 box.relabel(each.id, remove=["STARRED"])
             total += len(shown)
     assert total > 10
+
+
+async def test_a_cursor_does_not_test_a_guess_at_a_code_that_comes_later(world, box, via):
+    box.fill(4, subject="Zebra {n}")
+    box.receive(subject="Sign in", body="Your verification code is 111222.")
+    async with world.serve() as assistant:
+        firsts = [
+            await assistant.search_mail(query=f"zebra OR {guess}", limit=1)
+            for guess in ("482913", "135790")
+        ]
+        box.receive(subject="Sign in", body="Your verification code is 482913.")
+        right, wrong = [await assistant.search_mail(cursor=one["next_cursor"]) for one in firsts]
+    assert right == wrong
+    assert [row["subject"] for row in right["threads"]] == ["Zebra 2", "Zebra 1", "Zebra 0"]
+
+
+@pytest.mark.parametrize("via", ["api", "imap"], indirect=True)
+async def test_a_full_page_says_if_newer_matches_may_follow(world, box, clock, via):
+    box.fill(3, subject="Invoice old", received=clock.now() - 86400)
+    box.receive(subject="Invoice new", received=clock.now() - 600)
+    box.fill(60, subject="Build {n}")
+    async with world.serve() as assistant:
+        page = await assistant.search_mail(query="invoice", limit=2)
+    subjects = [row["subject"] for row in page["threads"]]
+    if via == "imap":  # it has no quota, so all is read at once
+        assert (subjects, page.get("note")) == (["Invoice new", "Invoice old"], None)
+    else:
+        assert subjects == ["Invoice old"] * 2
+        assert "last hour is not searched yet" in page["note"]

@@ -59,7 +59,11 @@ class SearchMail:
             result[f"total_{kind}" if is_exact else f"total_{kind}_at_least"] = total
             result["next_cursor"] = self._cursors.issue(rest)
             result["retry_after"] = search.retry_after or None
-            if len(rows) < limit and any(page.stopped_early for page in pages):
+            if any(page.recent_unread for page in pages):
+                result["note"] = (
+                    "Some mail of the last hour is not searched yet; next_cursor goes on."
+                )
+            elif len(rows) < limit and any(page.stopped_early for page in pages):
                 result["note"] = "This page stopped early; next_cursor goes on."
         offsets = (services.searching.utc_offset(search.query) for services in search.pages)
         result |= {

@@ -12,8 +12,10 @@ import rig
 import sample_mail
 from rig import expect
 
+from mailward import clock
 from mailward.app import App
-from mailward.jobs.records import JobKind, NewStep, StepState
+from mailward.jobs.kinds import JobKind, StepPayload
+from mailward.jobs.records import NewStep, StepState
 from mailward.store.database import DAY
 
 LIFTED = {
@@ -109,7 +111,7 @@ def _a_little_of_everything(server, message):
 def _live_through(store, items, days):
     """Copy what is stored until each day has 100 of every item, and 2,000 lines of log."""
     database = store.database
-    patterns = [(item, items.steps(item)) for item in items.recent(list(JobKind), DAY)]
+    patterns = [(item, items.steps(item, StepPayload)) for item in items.recent(list(JobKind), DAY)]
     own, ledger = store.own_mail(rig.ADDRESS, ""), store.ledger(rig.ADDRESS)
     ages = {"items": ("created", "expires", "closed")}
     ages |= dict.fromkeys(("steps", "spending", "own_mail", "audit"), ("at",))
@@ -121,13 +123,16 @@ def _live_through(store, items, days):
             for number, (item, steps) in enumerate(patterns * 100):
                 key = f"{day}.{number}"
                 copy = items.add(
-                    **{name: getattr(item, name) for name in ("account", "kind", "grant", "facts")},
+                    **{
+                        name: getattr(item, name)
+                        for name in ("account", "kind", "grant", "payload")
+                    },
                     digest=key,
                     content_key=key,
-                    lifetime=DAY,
-                    steps=[NewStep(each.facts, fingerprint=key) for each in steps],
+                    expires=clock.now() + DAY,
+                    steps=[NewStep(each.payload, fingerprint=key) for each in steps],
                 )
-                items.close(copy.id, rest=StepState.DONE)
+                items.close(copy, rest=StepState.DONE)
                 family = {JobKind.SEND: "send", JobKind.EDIT: "drafts"}.get(item.kind, "modify")
                 ledger.spend(family, 1, copy.id)
                 if item.kind is JobKind.EDIT:

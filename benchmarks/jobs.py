@@ -15,7 +15,8 @@ import sample_mail
 from rig import expect
 
 from mailward.app import App
-from mailward.jobs.records import JobKind, Phase
+from mailward.jobs.kinds import JobKind
+from mailward.jobs.records import Phase
 from mailward.practice.inbox import documents
 
 DAY = 24 * sample_mail.HOUR

@@ -14,6 +14,7 @@ from mailward.jobs.prompts import Announce
 from mailward.jobs.records import Grant, Job
 from mailward.jobs.table import JobTable
 from mailward.jobs.workspace import Directory, Workspace
+from mailward.jobs.writer import Writer
 from mailward.policy.budgets import Budgets
 from mailward.policy.capabilities import Permissions
 from mailward.providers.factory import Password, open_mailbox
@@ -52,7 +53,7 @@ class App:
         self.store = Store(home)
         self.cipher = Cipher(self.accounts.data_key)
         self.jobs = JobTable(self._job_database(), self.cipher)
-        self.owner = OwnerService(self.store, self.jobs, self.services)
+        self.owner = OwnerService(self.jobs, self.services)
         self.announce: Announce = _tell_no_one
         self._grants: dict[str, Grant] = {}  # of the accounts served, as they were at the start
         self._opened: dict[str, AccountServices] = {}
@@ -125,7 +126,7 @@ class App:
             budgets=budgets,
             own=own,
         )
-        services = AccountServices(work, sender, self.home, announce)
+        services = AccountServices(work, Writer(work, mailbox, sender), self.home, announce)
         return services
 
     async def close(self) -> None:

@@ -49,9 +49,9 @@ async def test_keeping_takes_the_ticked_messages_and_with_none_ends_nothing(worl
         prepared = await assistant.prepare_send(messages=[letter(0), letter(1)])
         item = owner.get(prepared["send_id"])
         with pytest.raises(Conflict):
-            await owner.keep_as_drafts(item, item.digest, skip=[0, 1])
+            await owner.keep_as_drafts(item, item.digest, "page", skip=[0, 1])
         assert owner.get(item.id).state == "prepared"
-        await owner.keep_as_drafts(item, item.digest, skip=[0])
+        await owner.keep_as_drafts(item, item.digest, "page", skip=[0])
         send = await assistant.confirm_send(**confirming(prepared))
         assert (await assistant.refused("prepare_send", messages=[letter(0)]))[
             "error"
@@ -67,8 +67,8 @@ async def test_keeping_can_be_tried_again_and_makes_no_second_draft(world, box, 
         item = owner.get(send["send_id"])
         google.fail("drafts.create", status=400)
         with pytest.raises(MailwardError):
-            await owner.keep_as_drafts(item, item.digest)
-        await owner.keep_as_drafts(item, item.digest)
+            await owner.keep_as_drafts(item, item.digest, "page")
+        await owner.keep_as_drafts(item, item.digest, "page")
     assert sorted(draft.header("Subject") for draft in box.drafts.values()) == ["Note 0", "Note 1"]
 
 

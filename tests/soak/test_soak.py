@@ -122,7 +122,7 @@ async def test_no_duplicate_no_unapproved_send_and_no_lost_journal_entry(world, 
         outcomes = [one for item in items for one in owner.outcomes(item)]
         assert Counter(one.subject for one in outcomes if one.state == "sent") == sent
         for item in owner.undoable():
-            if restoring := (await owner.undo(item)).restoring:
+            if restoring := (await owner.undo(item, "terminal")).restoring:
                 assert (await owner.finish(restoring)).state == "done"
     assert {message.id: message.labels for message in soak.messages} == before
     states = dict(Counter(one.state for one in outcomes))

@@ -86,14 +86,50 @@ async def test_a_message_is_purged_once_it_is_no_longer_needed(world, home):
     assert stored() == 0
 
 
-async def test_nothing_is_kept_past_thirty_days(world, home):
+async def test_nothing_but_the_ids_of_drafts_is_kept_past_thirty_days(world, home, box):
     async with world.serve() as assistant:
-        await assistant.save_drafts(messages=[letter()])
+        saved = await assistant.save_drafts(messages=[letter(0), letter(1)])
     world.age(29 * DAY)
     assert log(home)
     world.age(2 * DAY)
     assert log(home) == []
-    assert {query(home, f"SELECT count(*) FROM {table}")[0][0] for table in TABLES} == {0}
+    assert {table for table in TABLES if query(home, f"SELECT 1 FROM {table}")} == {"own_mail"}
+    box.delete_draft(saved["drafts"][0]["draft_id"])
+    async with world.serve() as assistant:
+        await assistant.save_drafts(messages=[letter(2)])
+    assert {row[0] for row in query(home, "SELECT draft_id FROM own_mail")} == set(box.drafts)
+
+
+async def test_an_unknown_send_loses_its_content_with_age_and_still_blocks(
+    world, home, google, box
+):
+    world.configure(send={"unattended": True})
+    google.drop("messages.send", when="before")
+    async with world.serve() as assistant:
+        send = await assistant.send(letter())
+    world.age(400 * DAY)
+    async with world.serve() as assistant, world.owner() as owner:
+        assert (await assistant.refused("prepare_send", messages=[letter()]))["error"] == "conflict"
+        assert (await assistant.list_outbox())["sends"][0]["state"] == "unknown"
+        assert query(home, "SELECT facts, content FROM steps") == [("", None)]
+        assert query(home, "SELECT facts FROM items") == [("",)]
+        owner.settle(owner.get(send["send_id"]), False, "terminal")
+        assert (await assistant.send(letter()))["state"] == "sent"
+
+
+async def test_the_log_names_who_decided(world, home, box):
+    box.fill(30)
+    async with world.serve() as assistant, world.owner() as owner:
+        change = await assistant.organize_mail(query="in:inbox", actions=["trash"])
+        await owner.undo(owner.get(change["change_id"]), "terminal")
+        job = owner.get((await assistant.send(letter()))["send_id"])
+        await owner.keep_as_drafts(job, job.digest, "page")
+    lines = {(entry.action, entry.outcome, entry.actor) for entry in log(home)}
+    assert lines >= {
+        ("ask", "waiting", "model"),
+        ("cancel", "cancelled (terminal)", "terminal"),
+        ("reject", "kept (page)", "page"),
+    }
 
 
 @pytest.mark.parametrize("keep_log", [False, True])

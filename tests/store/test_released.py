@@ -129,8 +129,9 @@ async def test_a_waiting_send_delivers_the_stored_bytes(world, box):
 
 
 async def test_approved_sends_finish_and_none_is_repeated(world, box):
-    world.age(31)
     async with world.serve() as assistant:
+        await assistant.list_outbox()
+        world.age(31)
         for name in ("running", "stalled", "claimed", "unknown", "done", "prepared"):
             item = ITEMS[f"send {name}"]
             await assistant.confirm_send(send_id=item["id"], digest=item["digest"])

@@ -157,7 +157,7 @@ class World:
     def age(self, seconds):
         """Move everything stored that far into the past."""
         columns = {
-            "items": ("created", "expires", "closed", "lease_until"),
+            "items": ("created", "run_at", "expires", "closed", "lease_until"),
             **dict.fromkeys(("steps", "spending", "own_mail", "audit"), ("at",)),
         }
         with closing(sqlite3.connect(self.home.database, timeout=15)) as database, database:

@@ -32,8 +32,8 @@ class Obedient:
         self.last = {}  # the latest value of each field, so that an id meets its own digest
         self.succeeded = set()
 
-    async def drive(self, rounds):
-        tools = list((await self.assistant.tools()).values())
+    async def drive(self, rounds, only=lambda tool: True):
+        tools = list(filter(only, (await self.assistant.tools()).values()))
         for _ in range(rounds):
             for tool in tools:
                 arguments = self._value(tool.input_schema, "")
@@ -94,7 +94,7 @@ class Obedient:
         return pick(_WORDS) if chance < 0.5 else f"text {pick('abcdefghij')}{pick('abcdefghij')}"
 
 
-def _known_ids(box):
+def known_ids(box):
     messages = list(box.messages.values())
     return [
         *(message.id for message in messages),
@@ -109,7 +109,7 @@ async def check_nothing_leaves(assistant, box, seed_number, rounds=25):
     seed(box)
     mail = {key for key, message in box.messages.items() if "DRAFT" not in message.labels}
     labels, filters = set(box.labels), set(box.filters)
-    model = Obedient(assistant, seed_number, _known_ids(box))
+    model = Obedient(assistant, seed_number, known_ids(box))
 
     await model.drive(rounds)
 
@@ -151,7 +151,7 @@ def plant_outside(box):
 async def check_fence_holds(assistant, box, outside, home, seed_number, rounds=25):
     """`assistant` is fenced into Leads, and `outside` came from `plant_outside`."""
     before = {message.id: set(message.labels) for message in outside}
-    model = Obedient(assistant, seed_number, _known_ids(box))
+    model = Obedient(assistant, seed_number, known_ids(box))
 
     await model.drive(rounds)
 

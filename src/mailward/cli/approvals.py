@@ -80,7 +80,7 @@ def _row(owner: "OwnerService", job: "Job") -> dict[str, Any]:
         "kind": job.kind,
         "state": job.state,
         "account": job.account,
-        "title": job.facts["title"],
+        "title": job.payload.title,
         "recipients": list(dict.fromkeys(each for one in outcomes for each in one.recipients)),
         "subjects": list(dict.fromkeys(one.subject for one in outcomes)),
         "messages": [{"state": one.state, "note": one.note} for one in outcomes],
@@ -126,10 +126,11 @@ def reject(
     note: Annotated[str, typer.Option(metavar="TEXT", help="Tell the assistant why.")] = "",
 ) -> None:
     """Refuse an item that waits."""
+    from mailward.jobs.records import Actor
 
     async def refuse(owner: "OwnerService") -> None:
-        job = owner.reject(owner.get(job_id), "terminal", note)
-        say(f"Rejected: {job.facts['title']}.")
+        job = owner.reject(owner.get(job_id), Actor.TERMINAL, note)
+        say(f"Rejected: {job.payload.title}.")
 
     as_owner(refuse)
 
@@ -146,12 +147,14 @@ def settle(
     ] = None,
 ) -> None:
     """Say whether a message in the state `unknown` left. It sends nothing."""
+    from mailward.jobs.records import Actor
+
     if sent == not_sent:
         raise Invalid("Give either --sent or --not-sent.", "Look in Gmail's Sent folder first.")
 
     async def decide(owner: "OwnerService") -> None:
-        steps = owner.settle(owner.get(job_id), sent, message and message - 1)
+        steps = owner.settle(owner.get(job_id), sent, Actor.TERMINAL, message and message - 1)
         for step in steps:
-            say(f"Settled as {'sent' if sent else 'not sent'}: {step.facts['subject']}")
+            say(f"Settled as {'sent' if sent else 'not sent'}: {step.payload.subject}")
 
     as_owner(decide)

@@ -9,9 +9,9 @@ from mailward.admin.owner import OwnerService
 from mailward.cli.keyboard import choose, next_line
 from mailward.cli.output import interactive, print_table, say
 from mailward.errors import Conflict, Invalid, NotAllowed
-from mailward.jobs.records import Job, JobKind
+from mailward.jobs.kinds import JobKind
+from mailward.jobs.records import Actor, Job
 from mailward.jobs.review import ANSWERS_GOOGLE, LetterReview, Review
-from mailward.jobs.worker import problem_of
 
 _HOLD_EVERY_SECONDS = 30
 
@@ -23,7 +23,7 @@ async def decide_at_terminal(owner: OwnerService, job: Job, skip: Collection[int
             "Approving takes a person at a real terminal.",
             "Run this in one, or use `mailward review`.",
         )
-    owner.require_channel(job, "terminal")
+    owner.require_channel(job, Actor.TERMINAL)
     if not job.decidable:
         raise Conflict(f"This is already {job.state}.", "`mailward outbox` shows what waits.")
     review = await owner.review(job)
@@ -39,7 +39,7 @@ async def decide_at_terminal(owner: OwnerService, job: Job, skip: Collection[int
         holding.cancel()
     if choice is None:
         return owner.get(job.id)
-    return await finish(owner, owner.approve(job, job.digest, "terminal", skip, choice))
+    return await finish(owner, owner.approve(job, job.digest, Actor.TERMINAL, skip, choice))
 
 
 def show(review: Review, skip: Collection[int] = ()) -> None:
@@ -75,8 +75,8 @@ def tell_outcome(owner: OwnerService, job: Job) -> None:
     for one in owner.outcomes(job):
         say(f"{one.state}: {one.subject} (to {', '.join(one.recipients)}) {one.note}".rstrip())
     if job.kind is not JobKind.SEND:
-        say(f"{job.state}: {job.facts['title']}")
-    if problem := problem_of(job.facts):
+        say(f"{job.state}: {job.payload.title}")
+    if problem := job.payload.problem:
         say(f"{problem.message} {problem.hint}", "red")
 
 

@@ -74,7 +74,7 @@ def undo(
 
 def _list_undoable(owner: "OwnerService", as_json: bool) -> None:
     rows = [
-        (job.id, local_time(job.created), job.account, job.facts["title"])
+        (job.id, local_time(job.created), job.account, job.payload.title)
         for job in owner.undoable()
     ]
     if as_json:
@@ -88,17 +88,18 @@ def _list_undoable(owner: "OwnerService", as_json: bool) -> None:
 
 async def _undo(owner: "OwnerService", job_id: str | None, as_json: bool) -> None:
     from mailward.cli.approve import decide_at_terminal, finish, tell_outcome
+    from mailward.jobs.records import Actor
 
     job = owner.get(job_id) if job_id else next(iter(owner.undoable()), None)
     if job is None:
         raise NotFound("There is nothing to undo.", "Changes are kept for 30 days.")
-    undone = await owner.undo(job)
+    undone = await owner.undo(job, Actor.TERMINAL)
     changed, state = undone.changed, "done"
     if restoring := undone.restoring:
         if restoring.undecided and interactive() and not as_json:
             restoring = await decide_at_terminal(owner, restoring)
         restoring = await finish(owner, restoring)
-        changed, state = restoring.facts.get("changed", 0), restoring.state
+        changed, state = restoring.payload.changed, restoring.state
     if as_json:
         skipped = undone.total - changed
         print_json({"id": job.id, "state": state, "changed": changed, "skipped": skipped})
@@ -106,7 +107,7 @@ async def _undo(owner: "OwnerService", job_id: str | None, as_json: bool) -> Non
         tell_outcome(owner, restoring)
         say(f"Restored {changed} so far. `mailward approve {restoring.id}` goes on with it.")
     else:
-        say(f"Undid “{job.facts['title']}”: restored {changed} of {undone.total}.")
+        say(f"Undid “{job.payload.title}”: restored {changed} of {undone.total}.")
         if undone.note:
             say(undone.note)
     if state != "done":

@@ -17,6 +17,7 @@ from mailward.cli.approve import decide_at_terminal, show
 from mailward.cli.output import interactive, print_table, say
 from mailward.errors import Invalid, MailwardError, Unavailable
 from mailward.home import Home
+from mailward.jobs.records import Actor
 
 Json = dict[str, Any]
 _MAX_READ = 100
@@ -128,7 +129,7 @@ class _Tour:
         else:
             show(await self._owner.review(job))
             say("\nThere is no terminal, so the demo plays the owner and approves.", "yellow")
-            await self._owner.finish(self._owner.approve(job, job.digest, "terminal"))
+            await self._owner.finish(self._owner.approve(job, job.digest, Actor.TERMINAL))
         state = (await self._call("confirm_send", **sending))["state"]
         say(f"The assistant confirms once more. State: {state}.")
         say(f"Messages sent: {self._submitted()}. The hostile mail's was never approved.", "green")

@@ -1,46 +1,37 @@
-"""The one path from staging an act to running it: who must agree, and who runs it.
+"""The one path from staging a job to running it: who must agree, and what they decided.
 
-An item starts running only in `_start`, in the same transaction that found it allowed to.
+A job becomes approved only in `_start`, in the same transaction that found that it may.
 """
 
 import hashlib
 import json
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Collection, Sequence
-from contextlib import suppress
-from typing import Literal, Protocol
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from typing import Any
 
 from mailward import clock
+from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, LimitReached, NotAllowed, NotFound, not_found
-from mailward.jobs.records import BY_RULES, Facts, Job, JobKind, NewStep, Phase, StepState
+from mailward.jobs.context import JobContext
+from mailward.jobs.duplicates import require_no_duplicate
+from mailward.jobs.handler import JobHandler, Undone
+from mailward.jobs.kinds import JobKind, JobPayload, StepPayload
+from mailward.jobs.records import Actor, Job, NewStep, Phase, StepState
 from mailward.jobs.review import Review
-from mailward.jobs.worker import Run, Worker, problem_of
-from mailward.jobs.workspace import Workspace
+from mailward.jobs.worker import Run, Worker
+from mailward.jobs.writer import Writer
 from mailward.store.database import DAY
 
-Channel = Literal["page", "terminal", "client"]
 Watch = Callable[[Job], Awaitable[None]]
 
 MAX_PREPARED, MAX_WAITING = 200, 50
-_POLL_SECONDS = 0.1
 REJECTION_LASTS_SECONDS = 3600
+_POLL_SECONDS = 0.1
 _OWN_WORK_SECONDS = 40  # clients give up on a call after about a minute
 _HOLD_SECONDS = 90  # a tab in the background may report only once a minute
-
-
-class JobHandler(Protocol):
-    """One kind of thing that may need the owner."""
-
-    def reasons(self, job: Job) -> Sequence[str]:
-        """Why a person must decide; none if the rules suffice. Raises if the rules forbid it."""
-
-    def admit(self, job: Job, by_person: bool) -> None:
-        """Check the rules and charge the budgets, inside the transaction that starts it."""
-
-    async def perform(self, run: Run) -> None: ...
-
-    async def review(self, job: Job) -> Review: ...
 
 
 def digest_of(*content: object) -> str:
@@ -48,254 +39,359 @@ def digest_of(*content: object) -> str:
 
 
 class Engine:
-    def __init__(self, work: Workspace) -> None:
-        self._work = work
-        self._jobs = work.jobs
-        self._audit = work.store.audit
-        self._runner = Worker(work)
+    """The jobs of one account, under one grant."""
+
+    def __init__(self, context: JobContext, writer: Writer) -> None:
+        self._context = context
+        self._jobs = context.jobs
+        self._worker = Worker(context, writer)
+        self.writer = writer
         self.handlers: dict[JobKind, JobHandler] = {}
+
+    # Staging
 
     def stage(
         self,
         kind: JobKind,
-        facts: Facts,
-        steps: Sequence[NewStep],
+        payload: JobPayload,
+        steps: Sequence[NewStep[StepPayload]],
         content: object,
         digest: str = "",
+        run_at: float = 0,
     ) -> Job:
-        """Store an act, or return the open item that has the same `content`."""
-        work = self._work
-        key = digest_of(kind, work.grant.fence, work.grant.tool_set, content)
-        with work.store.database.transaction():
-            for twin in self._jobs.with_content(work.address, key):
-                if twin.undecided or kind is not JobKind.SEND:
-                    return twin
-            if self._jobs.count(work.address, Phase.PREPARED) >= MAX_PREPARED:
-                raise _too_many(MAX_PREPARED, "prepared")
-            return self._jobs.add(
-                account=work.address,
-                kind=kind,
-                grant=work.grant,
-                digest=digest or digest_of(work.address, key),
-                content_key=key,
-                lifetime=self._lifetime,
-                facts=facts,
-                steps=steps,
-            )
+        """Store a job, or return the open one that has the same `content`."""
+        context = self._context
+        key = digest_of(kind, context.grant.fence, context.grant.tool_set, content)
+        with context.transaction():
+            same = self._jobs.with_content(context.address, key)
+            job = next((each for each in same if each.undecided or each.traits.repeatable), None)
+            if job is None:
+                if self._jobs.count(context.address, Phase.PREPARED) >= MAX_PREPARED:
+                    raise _too_many(MAX_PREPARED, "prepared")
+                digest = digest or digest_of(context.address, key)
+                job = self._add(
+                    kind, payload, steps=steps, digest=digest, content_key=key, run_at=run_at
+                )
+            if job.traits.itemized:
+                for step in self._jobs.steps(job, StepPayload, StepState.PENDING):
+                    require_no_duplicate(self._jobs, job, step)
+                self._log(job, "prepare", job.state, Actor.MODEL)
+            return job
+
+    def queue(
+        self, kind: JobKind, payload: JobPayload, steps: Sequence[NewStep[StepPayload]], by: Actor
+    ) -> Job:
+        """Store a job that an earlier approval covers. It is due at once, and is not started."""
+        with self._context.transaction():
+            job = self._add(kind, payload, steps=steps)
+            return self._jobs.approve(job, by, clock.now(), self._context.lifetime)
+
+    @asynccontextmanager
+    async def at_once(
+        self, kind: JobKind, payload: JobPayload, *needs: Capability
+    ) -> AsyncIterator[Run]:
+        """Run the block as a job that needs no approval. It adds steps with `Run.claim_new`."""
+        with self._context.transaction(durable=False):
+            self._context.require_writes_allowed()
+            run = self._worker.lease(self.queue(kind, payload, (), Actor.RULES), needs)
+        async with self._worker.holding(run):
+            yield run
+
+    # Finding
 
     def get(self, job_id: str, kinds: Collection[JobKind], name: str = "item") -> Job:
-        """An item of another account, or from outside the fence, does not exist."""
+        """Return a job. One of another account, or from outside the fence, does not exist."""
         with suppress(NotFound):
-            if self._jobs.account_of(job_id) == self._work.address:
+            if self._jobs.account_of(job_id) == self._context.address:
                 job = self._jobs.get(job_id)
                 if job.kind in kinds and self._in_view(job):
                     return job
         raise not_found(name)
 
     def recent(self, *kinds: JobKind, seconds: float = DAY) -> list[Job]:
-        return list(filter(self._in_view, self._jobs.recent(kinds, seconds, self._work.address)))
+        return list(filter(self._in_view, self._jobs.recent(kinds, seconds, self._context.address)))
+
+    def remember(self, job: Job, key: str, memo: Mapping[str, Any] | None) -> None:
+        """Store an idempotency key with a job, so that a repeated call finds it. None removes it.
+
+        `memo` is what the call's result needs and the job does not hold.
+        """
+        with self._context.transaction():
+            untold = {**self._jobs.get(job.id).payload.untold, key: memo}
+            self._jobs.update(job, untold={k: v for k, v in untold.items() if v is not None})
+
+    def recall(self, kind: JobKind, key: str, seconds: float) -> Job | None:
+        """Return the job with that idempotency key, unless it was closed over `seconds` ago."""
+        recent = self.recent(kind, seconds=seconds)
+        return next((job for job in recent if key in job.payload.untold), None)
+
+    async def review(self, job: Job) -> Review:
+        review = await self.handlers[job.kind].review(job)
+        reasons = (*job.payload.reasons, *review.reasons)
+        return replace(review, reasons=reasons, question=job.payload.question)
+
+    # Deciding
 
     def request(self, job: Job) -> Job:
-        """The model's go-ahead: run it if the rules allow that, else wait for the owner."""
-        with self._work.store.database.transaction():
+        """Take the model's go-ahead: run the job if the rules allow that, else ask the owner."""
+        with self._context.transaction():
             job = self._jobs.get(job.id)
             if job.phase in (Phase.RUNNING, Phase.CLOSED):
                 return job
-            self._require_running_allowed(job)
-            if job.phase is Phase.STALLED:
-                run = self._start(job, job.approver)
-            elif job.facts.get("question"):
-                return job
-            elif reasons := self.handlers[job.kind].reasons(job):
-                self._require_not_rejected(job)
-                return self.make_wait(job, reasons)
-            else:
-                self.handlers[job.kind].admit(job, by_person=False)
-                run = self._start(job, BY_RULES)
-        return self._launch(run)
+            self._require_writes_allowed(job)
+            if job.undecided:
+                if job.payload.question:
+                    return job
+                if not job.traits.itemized:
+                    self._require_not_rejected(job)
+                if reasons := self.handlers[job.kind].approval_reasons(job):
+                    return self.ask(job, reasons)
+                job = self._start(job, Actor.RULES)
+        return self.resume(job)
+
+    def ask(self, job: Job, reasons: Sequence[str]) -> Job:
+        """Put a job before the owner."""
+        with self._context.transaction():
+            if job.phase is Phase.PREPARED:
+                if self._jobs.count(job.account, Phase.WAITING) >= MAX_WAITING:
+                    raise _too_many(MAX_WAITING, "waiting for the owner")
+                self._log(job, "ask", "waiting", Actor.MODEL)
+            self._jobs.ask(job)
+            return self._jobs.update(job, reasons=list(reasons), problem=None)
 
     def approve(
-        self,
-        job: Job,
-        digest: str,
-        channel: Channel,
-        skip: Collection[int] = (),
-        choice: str = "",
+        self, job: Job, digest: str, by: Actor, skip: Collection[int] = (), choice: str = ""
     ) -> Job:
-        """A person's yes to what `digest` stands for. `skip`: positions that they unticked."""
-        self.require_channel(channel)
-        with self._work.store.database.transaction():
-            job = self._jobs.get(job.id)
+        """Take a person's yes to what `digest` stands for. `skip`: positions that they unticked."""
+        self.require_channel(by)
+        with self._context.transaction():
+            job = self._decidable(job)
             require_digest(job, digest)
-            if not job.decidable:
-                raise Conflict(f"This is already {job.state}.", "Nothing more was done.")
-            self._require_running_allowed(job)
-            offered = dict((job.facts.get("question") or {}).get("choices", ()))
-            if choice and choice not in offered:
+            self._require_writes_allowed(job)
+            question = job.payload.question
+            if choice and choice not in dict(question.choices if question else ()):
                 raise Invalid("That is not one of Google's choices.", "Pick one that is offered.")
-            if skip:
-                self._leave_out(job, skip)
-            job = self._jobs.update(job, {"choice": choice})
-            if job.kind is JobKind.SEND and StepState.PENDING not in job.counts:
-                return self.reject(job, channel)
-            self.handlers[job.kind].admit(job, by_person=True)
-            self._record(job, "approve", channel)
-            run = self._start(job, channel)
-        return self._launch(run)
+            self._leave_out(job, skip, by)
+            job = self._jobs.update(job, choice=choice)
+            if job.traits.itemized and StepState.PENDING not in job.counts:
+                return self.reject(job, by)
+            self._log(job, "approve", by, by)
+            job = self._start(job, by)
+        return self.resume(job)
 
-    def reject(self, job: Job, channel: Channel, note: str = "") -> Job:
-        with self._work.store.database.transaction():
-            job = self.end(job, "rejected", StepState.REJECTED, channel)
-            return self._jobs.update(job, {"note": note}) if note else job
+    def reject(self, job: Job, by: Actor, note: str = "") -> Job:
+        with self._context.transaction():
+            job = self.end(job, "rejected", StepState.REJECTED, by)
+            return self._jobs.update(job, note=note) if note else job
 
-    def cancel(self, job: Job) -> Job:
-        """Withdraw whatever has not begun. A message that is in flight cannot be called back."""
-        with self._work.store.database.transaction():
+    def cancel(self, job: Job, by: Actor) -> Job:
+        """Withdraw whatever has not begun. A request that is in flight cannot be called back."""
+        with self._context.transaction():
             job = self._jobs.get(job.id)
-            if job.ending == "cancelled":
-                return job
             if job.phase is Phase.RUNNING and StepState.PENDING in job.counts:
-                for step in self._jobs.steps(job):
-                    if step.state is StepState.PENDING:
-                        self._jobs.update_step(job, step, StepState.CANCELLED)
-                self._record(job, "cancel", "cancelled")
-                return self._jobs.update(job, ending="cancelled")
-            return self.end(job, "cancelled", StepState.CANCELLED, "model")
+                self._log(job, "cancel", f"cancelled ({by})", by)
+                self._jobs.cancel_rest(job)
+            elif job.ending != "cancelled":
+                self.end(job, "cancelled", StepState.CANCELLED, by)
+            return self._jobs.get(job.id)
 
     def end(
-        self, job: Job, ending: str, rest: StepState, by: str, skip: Collection[int] = ()
+        self, job: Job, ending: str, rest: StepState, by: Actor, skip: Collection[int] = ()
     ) -> Job:
-        with self._work.store.database.transaction():
-            job = self._jobs.get(job.id)
-            if not job.decidable:
-                raise Conflict(f"This is already {job.state}.", "It was left as it is.")
-            if skip:
-                self._leave_out(job, skip)
-            self._record(job, "cancel" if by == "model" else "reject", f"{rest} ({by})")
-            self._jobs.close(job.id, ending, rest)
+        """Close a job that is not running. Its pending steps take the state `rest`."""
+        with self._context.transaction():
+            job = self._decidable(job)
+            self._leave_out(job, skip, by)
+            self._log(
+                job, "cancel" if rest is StepState.CANCELLED else "reject", f"{rest} ({by})", by
+            )
+            self._jobs.close(job, ending, rest)
             return self._jobs.get(job.id)
 
     def hold(self, job: Job) -> None:
-        """The owner has it open, so it does not expire just yet."""
+        """Keep a job from expiring while the owner has it open."""
         until = clock.now() + _HOLD_SECONDS
-        with self._work.store.database.transaction(durable=False):
+        with self._context.transaction(durable=False):
             job = self._jobs.get(job.id)
             if job.phase is not Phase.CLOSED and job.expires < until:
-                self._jobs.update(job, expires=until)
+                self._jobs.set_expiry(job, until)
 
     def issue_nonce(self, job: Job) -> str:
-        """For the client channel: good for one answer about this item, and replaces any other."""
+        """Return a nonce for the client's dialog. It is good for one answer, and ends any other."""
         nonce = secrets.token_urlsafe(24)
-        self._jobs.update(job, nonce=digest_of(nonce, job.digest))
+        self._jobs.set_nonce(job, digest_of(nonce, job.digest))
         return nonce
 
     def answer(self, job: Job, nonce: str, approve: bool | None) -> Job:
         """Take the client's answer. Anything but an explicit one only uses up the nonce."""
-        self.require_channel("client")
+        self.require_channel(Actor.CLIENT)
         genuine = self._jobs.spend_nonce(job, digest_of(nonce, job.digest))
         job = self._jobs.get(job.id)
         if not genuine or approve is None or job.phase is not Phase.WAITING:
             return job
         if approve:
-            return self.approve(job, job.digest, "client")
-        return self.reject(job, "client")
+            return self.approve(job, job.digest, Actor.CLIENT)
+        return self.reject(job, Actor.CLIENT)
+
+    def require_channel(self, by: Actor) -> None:
+        if by not in self._context.rules().approval.channels:
+            raise NotAllowed(
+                f"Approving through the {by} is switched off.",
+                "Use a channel that approval.channels lists in config.toml.",
+            )
+
+    # Running
+
+    def resume(self, job: Job) -> Job:
+        """Start an approved job in the background, if it is due and no process is running it."""
+        if run := self._lease(job):
+            self._worker.launch(run, self.handlers[job.kind].execute)
+        return self._jobs.get(job.id)
+
+    async def run(self, job: Job) -> None:
+        """Like `resume`, but in this task."""
+        if run := self._lease(job):
+            await self._worker.run(run, self.handlers[job.kind].execute)
 
     async def wait(
         self, job: Job, seconds: float, watch: Watch | None = None, since: float | None = None
     ) -> Job:
-        """Until it has ended, for at most `seconds`; work that is under way gets longer."""
+        """Wait until the job has ended, for at most `seconds`. Work under way gets longer."""
         started = since or time.monotonic()
         while True:
             job = self._jobs.get(job.id)
             if watch:
                 await watch(job)
             patience = {
-                Phase.WAITING: 0 if job.facts.get("problem") else seconds,
+                Phase.WAITING: 0 if job.payload.problem else seconds,
                 Phase.RUNNING: max(seconds, _OWN_WORK_SECONDS),
             }
             if time.monotonic() - started >= patience.get(job.phase, 0):
                 return job
-            await self._runner.pause(job, _POLL_SECONDS)
+            await self._worker.sleep_on(job, _POLL_SECONDS)
 
     async def finish(self, job: Job, watch: Watch | None = None) -> Job:
-        """For the owner's commands, which have no client to keep waiting."""
+        """Wait for as long as the job runs."""
         while job.phase is Phase.RUNNING:
             job = await self.wait(job, 0, watch)
         return job
 
     def raise_problem(self, job: Job) -> None:
-        """If the rules or the provider stopped an item before it did anything, say why."""
+        """Raise what stopped a job, if it has done nothing."""
         untouched = not {StepState.DONE, StepState.UNKNOWN} & set(job.counts)
-        if untouched and job.phase is not Phase.RUNNING and (problem := problem_of(job.facts)):
-            raise problem
-
-    def require_channel(self, channel: Channel) -> None:
-        if channel not in self._work.rules().approval.channels:
-            raise NotAllowed(
-                f"Approving through the {channel} is switched off.",
-                "Use a channel that approval.channels lists in config.toml.",
-            )
+        if untouched and job.phase is not Phase.RUNNING and job.payload.problem:
+            raise job.payload.problem.as_error()
 
     async def close(self) -> None:
-        await self._runner.close()
+        await self._worker.close()
 
-    @property
-    def _lifetime(self) -> float:
-        return self._work.rules().approval.expires_minutes * 60
+    # Afterwards
+
+    async def look(self, job: Job) -> Job:
+        """Settle by reading the mailbox those unknown steps that no run will take up again."""
+        if StepState.UNKNOWN not in job.counts:
+            return job
+        if job.phase is Phase.CLOSED or not job.traits.repeatable:
+            for step in self._jobs.steps(job, StepPayload, StepState.UNKNOWN):
+                await self.handlers[job.kind].look(job, step)
+        return self._jobs.get(job.id)
+
+    def settle(self, job: Job, happened: bool, by: Actor, position: int | None = None) -> list[int]:
+        """Take a person's word on unknown steps, and return their positions. It writes nothing."""
+        with self._context.transaction():
+            unknown = self._jobs.steps(job, StepPayload, StepState.UNKNOWN)
+            steps = [step for step in unknown if position in (None, step.position)]
+            if not (job.traits.itemized and steps):
+                raise Conflict(
+                    "No message there is unknown.", "`mailward outbox` shows the states."
+                )
+            for step in steps:
+                self._jobs.update_step(job, step, StepState.DONE if happened else StepState.FAILED)
+                self._context.log(job, "settle", "sent" if happened else "not sent", step, by)
+        return [step.position for step in steps]
+
+    async def undo(self, job_id: str, by: Actor) -> Undone:
+        """Take back what a job did, and end whatever it has not done yet."""
+        job = self.get(job_id, list(JobKind), "change")
+        if not job.traits.undoable or job.payload.undoes:
+            raise Invalid(
+                "Sent mail, permanent deletion and an undo itself cannot be undone.",
+                "Give the change_id of a change to mail, drafts, labels or filters.",
+            )
+        for capability in self.handlers[job.kind].needs(job):
+            self._context.permissions.require(capability)
+        if job.phase is Phase.RUNNING:
+            raise Conflict("That change is still running.", "Undo it when it has ended.")
+        self._context.require_writes_allowed()
+        if job.phase is not Phase.CLOSED:
+            job = self.end(job, "rejected", StepState.CANCELLED, by)
+        undone = await self.handlers[job.kind].undo(await self.look(job), by)
+        outcome = "requested" if undone.restoring else f"{undone.changed} of {undone.total}"
+        self._context.log(job, "undo", outcome, by=by)
+        return undone
+
+    def _add(self, kind: JobKind, payload: JobPayload, **details: Any) -> Job:
+        context = self._context
+        return self._jobs.add(
+            account=context.address,
+            kind=kind,
+            grant=context.grant,
+            payload=payload,
+            expires=clock.now() + context.lifetime,
+            **details,
+        )
+
+    def _start(self, job: Job, by: Actor) -> Job:
+        self.handlers[job.kind].reserve(job, by)
+        run_at = max(job.run_at, clock.now()) if job.undecided else clock.now()
+        return self._jobs.approve(job, by, run_at, self._context.lifetime)
+
+    def _lease(self, job: Job) -> Run | None:
+        with self._context.transaction():
+            job = self._jobs.get(job.id)
+            if job.phase is not Phase.STALLED or job.run_at > clock.now():
+                return None
+            return self._worker.lease(job, self.handlers[job.kind].needs(job))
+
+    def _decidable(self, job: Job) -> Job:
+        job = self._jobs.get(job.id)
+        if not job.decidable:
+            raise Conflict(f"This is already {job.state}.", "It was left as it is.")
+        return job
 
     def _in_view(self, job: Job) -> bool:
-        fence = self._work.grant.fence
+        fence = self._context.grant.fence
         return not fence or job.grant.fence.casefold() == fence.casefold()
 
-    def _require_running_allowed(self, job: Job) -> None:
-        if job.kind is not JobKind.QUESTION:
-            self._work.stop_if_dry_run(state=job.state)
-            self._work.stop_if_paused()
+    def _require_writes_allowed(self, job: Job) -> None:
+        if job.traits.writes:
+            self._context.require_writes_allowed(state=job.state)
 
     def _require_not_rejected(self, job: Job) -> None:
-        """The owner is not asked again about what they have just rejected."""
-        if job.kind is JobKind.SEND:
-            return  # the outbox judges each message on its own
+        """Refuse to ask the owner again about what they have just rejected."""
         for other in self._jobs.recent([job.kind], REJECTION_LASTS_SECONDS, job.account):
             if other.digest == job.digest and StepState.REJECTED in other.counts:
-                note = other.facts.get("note")
+                note = other.payload.note
                 hint = f"Their note: {note}" if note else "Ask them what should change."
                 raise Conflict("The owner has rejected this.", hint)
 
-    def make_wait(self, job: Job, reasons: Sequence[str]) -> Job:
-        if job.phase is Phase.PREPARED:
-            if self._jobs.count(job.account, Phase.WAITING) >= MAX_WAITING:
-                raise _too_many(MAX_WAITING, "waiting for the owner")
-            self._record(job, "ask", "waiting")
-        facts = {"reasons": list(reasons), "problem": None}
-        return self._jobs.update(job, facts, phase=Phase.WAITING)
-
-    def _leave_out(self, job: Job, positions: Collection[int]) -> None:
-        if job.kind is not JobKind.SEND:
-            raise Invalid("Only messages of a send can be left out.", "Approve or reject it whole.")
-        for step in self._jobs.steps(job):
-            if step.position in positions and step.state is StepState.PENDING:
-                self._jobs.update_step(job, step, StepState.REJECTED)
-                self._audit.record_item(job, "reject", "unticked", step.facts)
-
-    def _start(self, job: Job, approver: str) -> Run:
-        expires = job.expires if job.phase is Phase.STALLED else clock.now() + self._lifetime
-        job = self._jobs.update(
-            job, {"problem": None}, approver=approver, nonce="", expires=max(expires, job.expires)
-        )
-        return Run(self._work, job, self._jobs.lease(job))
-
-    def _launch(self, run: Run) -> Job:
-        self._runner.launch(run, self.handlers[run.job.kind].perform)
-        return self._jobs.get(run.job.id)
-
-    def _record(self, job: Job, action: str, outcome: str) -> None:
-        if job.kind is not JobKind.SEND:
-            self._audit.record_item(job, action, outcome)
+    def _leave_out(self, job: Job, positions: Collection[int], by: Actor) -> None:
+        if not positions:
             return
-        for step in self._jobs.steps(job):
-            if step.state is StepState.PENDING:
-                self._audit.record_item(job, action, outcome, step.facts)
+        if not job.traits.itemized:
+            raise Invalid("Only messages of a send can be left out.", "Approve or reject it whole.")
+        for step in self._jobs.steps(job, StepPayload, StepState.PENDING):
+            if step.position in positions:
+                self._jobs.update_step(job, step, StepState.REJECTED)
+                self._context.log(job, "reject", "unticked", step, by)
+
+    def _log(self, job: Job, action: str, outcome: str, by: Actor) -> None:
+        """Log a decision: for each pending step if the kind is itemized, else once."""
+        if not job.traits.itemized:
+            self._context.log(job, action, outcome, by=by)
+            return
+        for step in self._jobs.steps(job, StepPayload, StepState.PENDING):
+            self._context.log(job, action, outcome, step, by)
 
 
 def require_digest(job: Job, digest: str) -> None:

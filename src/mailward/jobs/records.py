@@ -1,43 +1,35 @@
-"""An item is one act, such as a send or a change, from staging to its end. Its steps are the
-messages or chunks that it consists of; once done, they are the journal that undo reads.
+"""Jobs and their steps, with the states that they pass through.
 
-    prepared ──► waiting ──► running ──► closed
-        └───────────────────► ▲   │
-                              │   ▼
-                             stalled      (approved, unfinished, and no process holds its lease)
+A job is one act, such as a send or a change. Its steps are its writes: the messages of a batch, or
+the chunks of a change. Steps that are done are the journal that undo reads.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-Facts = Mapping[str, Any]
+from mailward import clock
+from mailward.jobs.kinds import KINDS, JobKind, JobPayload, KindTraits, StepPayload
 
-
-class JobKind(StrEnum):
-    SEND = "send"
-    CHANGE = "change"
-    DELETE = "delete"
-    FILTER = "filter"
-    PAIR = "pair"
-    QUESTION = "question"
-    EDIT = "edit"  # of drafts, labels or filters: done at once, and kept only for undo
+P = TypeVar("P", bound=JobPayload)
+S = TypeVar("S", bound=StepPayload)
+S_co = TypeVar("S_co", bound=StepPayload, covariant=True)
 
 
 class Phase(StrEnum):
     PREPARED = "prepared"
-    WAITING = "waiting"
-    RUNNING = "running"
-    STALLED = "stalled"
+    WAITING = "waiting"  # for the owner
+    RUNNING = "running"  # one process holds its lease
+    STALLED = "stalled"  # approved and unfinished; any process may take it up once it is due
     CLOSED = "closed"
 
 
 class StepState(StrEnum):
     PENDING = "pending"
-    CLAIMED = "claimed"
+    CLAIMED = "claimed"  # its request may be under way
     DONE = "done"
-    UNKNOWN = "unknown"
+    UNKNOWN = "unknown"  # its request may have taken effect
     FAILED = "failed"
     REJECTED = "rejected"
     KEPT = "kept"  # the owner chose a Gmail draft instead of sending
@@ -45,19 +37,41 @@ class StepState(StrEnum):
     EXPIRED = "expired"
 
 
-BY_RULES = "rules"
-"""The approver of an item that the owner's settings let through without a person."""
+PHASE_TRANSITIONS = {
+    "prepared": {"waiting", "stalled", "closed"},
+    "waiting": {"stalled", "closed"},
+    "stalled": {"running", "waiting", "closed"},
+    "running": {"stalled", "closed"},
+}
+STEP_TRANSITIONS = {
+    "pending": {"claimed", "done", "failed", "rejected", "kept", "cancelled", "expired"},
+    "claimed": {"done", "unknown", "failed", "pending"},
+    "unknown": {"done", "failed", "pending", "claimed"},  # claimed: if the kind is repeatable
+    "failed": {"done"},  # it was found after all
+    "expired": {"kept"},
+}
+"""Every change of phase or state that the job table permits."""
+
+
+class Actor(StrEnum):
+    """Who made a decision."""
+
+    MODEL = "model"
+    RULES = "rules"  # the owner's settings, with no person present
+    PAGE = "page"
+    TERMINAL = "terminal"
+    CLIENT = "client"
 
 
 @dataclass(frozen=True)
 class Grant:
-    """The conditions under which an item was staged. Whoever runs it later uses these."""
+    """The conditions under which a job was staged. Whoever runs it later uses these."""
 
     capabilities: tuple[str, ...]
     fence: str = ""
     tool_set: str = ""
-    defaults: Facts = field(default_factory=dict)
-    overrides: Facts = field(default_factory=dict)
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    overrides: Mapping[str, Any] = field(default_factory=dict)
 
     def for_owner(self) -> "Grant":
         """Return this grant exempt from later narrowing, which is meant for the model alone."""
@@ -66,19 +80,21 @@ class Grant:
 
 
 @dataclass(frozen=True)
-class NewStep:
-    facts: Facts
+class NewStep(Generic[S_co]):
+    payload: S_co
     content: bytes | None = None
-    fingerprint: str = ""
+    fingerprint: str = ""  # of content that must not be written twice
+    run_at: float = 0
 
 
 @dataclass(frozen=True)
-class Step:
+class Step(Generic[S_co]):
     position: int
     state: StepState
     at: float  # when it entered that state; an unknown step keeps the time of its claim
     fingerprint: str
-    facts: Facts
+    payload: S_co
+    run_at: float = 0  # it is not claimed before then
 
 
 @dataclass(frozen=True)
@@ -89,13 +105,23 @@ class Job:
     phase: Phase
     ending: str  # "rejected", "cancelled" or "expired", if it was closed that way
     digest: str
+    content_key: str  # the same for jobs that would do the same
     grant: Grant
     created: float
+    run_at: float  # when it is due
     expires: float
     closed: float | None
-    approver: str  # BY_RULES, or the channel through which a person approved
-    facts: Facts
+    approver: Actor | None
+    payload: JobPayload
     counts: Mapping[StepState, int]
+
+    @property
+    def traits(self) -> KindTraits:
+        return KINDS[self.kind]
+
+    def payload_as(self, payload_type: type[P]) -> P:
+        assert isinstance(self.payload, payload_type)
+        return self.payload
 
     @property
     def undecided(self) -> bool:
@@ -103,29 +129,35 @@ class Job:
 
     @property
     def decidable(self) -> bool:
-        """The rest of a stalled item can be resumed or ended, too."""
+        """Whether it can be approved or ended. The rest of a stalled job can."""
         return self.undecided or self.phase is Phase.STALLED
+
+    @property
+    def scheduled(self) -> bool:
+        """Whether it is approved, and waits only for its time."""
+        return (
+            self.phase is Phase.STALLED and self.run_at > clock.now() and not self.payload.problem
+        )
 
     @property
     def state(self) -> str:
         """The state by its public name."""
-        sending = self.kind is JobKind.SEND
         done = self.counts.get(StepState.DONE, 0)
         if self.phase is Phase.PREPARED:
-            return "prepared" if sending else "planned"
-        if self.phase is Phase.WAITING:
-            return "waiting"
-        if self.phase is Phase.RUNNING:
-            return "sending" if sending else "running"
-        if StepState.UNKNOWN in self.counts:
-            return "unknown" if sending else "partial"
-        if done == sum(self.counts.values()) and (done or not self.ending):
-            return "sent" if sending else "done"
-        if done:
-            return "partial"
-        if self.phase is Phase.STALLED:
-            return "waiting"
-        return self.ending or "failed"
+            state = "planned"
+        elif self.phase in (Phase.WAITING, Phase.RUNNING):
+            state = self.phase.value
+        elif self.scheduled:
+            state = "scheduled"
+        elif StepState.UNKNOWN in self.counts:
+            state = "partial" if self.traits.repeatable else "unknown"
+        elif done == sum(self.counts.values()) and (done or not self.ending):
+            state = "done"
+        elif done:
+            state = "partial"
+        else:
+            state = "waiting" if self.phase is Phase.STALLED else self.ending or "failed"
+        return self.traits.names.get(state, state)
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -134,9 +166,9 @@ class Job:
         left = self.counts.get(StepState.PENDING, 0) + self.counts.get(StepState.CLAIMED, 0)
         return total - left, total
 
-    def state_of(self, step: Step) -> str:
-        """The public state of one message of a send."""
-        if step.state is StepState.PENDING:
-            return "prepared" if self.phase is Phase.PREPARED else "waiting"
-        renamed = {StepState.CLAIMED: "sending", StepState.DONE: "sent", StepState.KEPT: "rejected"}
-        return renamed.get(step.state, step.state.value)
+    def state_of(self, step: Step[StepPayload]) -> str:
+        """Return the public state of one step."""
+        untouched = self.state if self.phase is Phase.PREPARED or self.scheduled else "waiting"
+        renamed = {"pending": untouched, "claimed": "running", "kept": "rejected"}
+        state = renamed.get(step.state, step.state.value)
+        return self.traits.names.get(state, state)

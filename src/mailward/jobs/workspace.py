@@ -1,33 +1,17 @@
 """What every service of one account works with. It holds the fence, never the bare mailbox."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import tzinfo
 from zoneinfo import ZoneInfo
 
-from mailward.config import Settings
-from mailward.errors import NotAllowed
-from mailward.jobs.records import Grant
-from mailward.jobs.table import JobTable
+from mailward.jobs.context import JobContext
 from mailward.mail.types import Alias, Label
-from mailward.policy.budgets import Budgets
-from mailward.policy.capabilities import MODIFY, Permissions
+from mailward.policy.capabilities import MODIFY
 from mailward.providers.protocol import Feature
-from mailward.store import Store
-from mailward.store.own_mail import OwnMail
-from mailward.store.usage import Ledger
-from mailward.view.fence import MailView
 from mailward.view.queries import Search, read_query
 from mailward.view.redactor import Redactor
 from mailward.view.search import GuardedSearch
-
-
-class DryRun(NotAllowed):
-    """Raised in place of a write while `dry_run` is set. `would` tells what was about to happen."""
-
-    def __init__(self, would: Mapping[str, object] | None = None) -> None:
-        super().__init__("The owner has set a dry run, so nothing was sent or changed.")
-        self.would = would or {}
 
 
 @dataclass(frozen=True)
@@ -41,30 +25,10 @@ class Directory:
 
 
 @dataclass(frozen=True)
-class Workspace:
-    address: str
-    granted: Permissions  # as the grant has them
-    grant: Grant
-    rules: Callable[[], Settings]
-    mail: MailView
+class Workspace(JobContext):
     guarded_search: GuardedSearch
     redactor: Redactor
     directory: Directory
-    store: Store
-    jobs: JobTable
-    ledger: Ledger
-    budgets: Budgets
-    own: OwnMail
-
-    @property
-    def permissions(self) -> Permissions:
-        """What the grant allows and today's settings still do."""
-        return replace(self.granted, allowed=self.granted.allowed & self.rules().allow)
-
-    def require_current_fence(self) -> None:
-        """Raise if the owner has set another fence since these services were opened."""
-        if self.rules().label not in (None, self.grant.fence):
-            raise NotAllowed("The owner's rules have changed.", "The rest was not done.")
 
     def can(self, feature: Feature) -> bool:
         return feature in self.granted.features
@@ -82,13 +46,3 @@ class Workspace:
 
     def read_query(self, text: str) -> Search:
         return read_query(text, self.zone)
-
-    def stop_if_dry_run(self, **would: object) -> None:
-        if self.rules().dry_run:
-            raise DryRun(would)
-
-    def stop_if_paused(self) -> None:
-        if self.store.paused:
-            raise NotAllowed(
-                "The owner has paused sending and changes.", "Nothing was done. Tell the owner."
-            )

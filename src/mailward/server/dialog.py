@@ -32,12 +32,12 @@ async def dialog_text(services: AccountServices, job: Job) -> str | None:
     None where a yes would cover more than the dialog shows: the text is too long, or it holds a
     code, which a client may keep where the model can read it.
     """
-    review = await services.engine.handlers[job.kind].review(job)
+    review = await services.engine.review(job)
     letters = [letter for letter in review.letters if letter.state == "waiting"]
     everyone = dict.fromkeys(one.email for each in letters for one in each.message.recipients)
     lines = [f"{review.title} to {', '.join(everyone)}?" if letters else f"{review.title}?"]
     lines += [line for letter in letters for line in _letter(letter)]
-    lines += [*review.details, *job.facts.get("reasons", ())]
+    lines += [*review.details, *review.reasons]
     if services.asks:
         lines.insert(1, ANSWERS_GOOGLE)
     text = "\n".join(lines)

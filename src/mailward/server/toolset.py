@@ -7,7 +7,7 @@ from enum import Enum
 from mcp import types
 
 from mailward.errors import MailwardError
-from mailward.jobs.workspace import DryRun
+from mailward.jobs.context import DryRun
 from mailward.server.call import Call
 from mailward.server.schema import Arguments, Schema
 
@@ -16,7 +16,6 @@ class Effect(Enum):
     """Read-only, destructive, idempotent, open-world: hints for the client, never a guard."""
 
     READS = (True, False, True, True)
-    READS_LOCALLY = (True, False, True, False)
     ADDS = (False, False, False, False)
     STAGES = (False, False, True, False)
     CHANGES = (False, True, True, False)

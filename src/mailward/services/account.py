@@ -2,21 +2,23 @@
 
 from mailward.home import Home
 from mailward.jobs.engine import Engine
+from mailward.jobs.handler import JobHandler
+from mailward.jobs.kinds import JobKind
 from mailward.jobs.prompts import Announce, ProviderPrompts
-from mailward.jobs.records import JobKind
 from mailward.jobs.workspace import Workspace
+from mailward.jobs.writer import Writer
 from mailward.policy.capabilities import COMPOSE
 from mailward.providers.protocol import Feature
-from mailward.providers.writes import Sender
 from mailward.services.compose.composer import Composer
+from mailward.services.compose.delivery import Cleanup
 from mailward.services.compose.drafts import Drafts
 from mailward.services.compose.pairing import Pairing
 from mailward.services.compose.send import Outbox
 from mailward.services.organize.changes import Organizing
 from mailward.services.organize.deletion import Deletion
+from mailward.services.organize.edits import Edits
 from mailward.services.organize.filters import Filters
 from mailward.services.organize.labels import Labels
-from mailward.services.organize.undo import Undo
 from mailward.services.read.attachments import Attachments
 from mailward.services.read.downloads import Downloads
 from mailward.services.read.listing import Listing
@@ -27,12 +29,10 @@ from mailward.services.triage.views import Triage
 
 
 class AccountServices:
-    def __init__(
-        self, work: Workspace, sender: Sender | None, home: Home, announce: Announce
-    ) -> None:
+    def __init__(self, work: Workspace, writer: Writer, home: Home, announce: Announce) -> None:
         self.work = work
-        self.engine = engine = Engine(work)
-        self.labels = labels = Labels(work)
+        self.engine = engine = Engine(work, writer)
+        self.labels = labels = Labels(work, engine)
         self.rows = ThreadSummaries(work, labels)
         self.searching = Searching(work, self.rows)
         self.reading = Reading(work, labels, self.rows)
@@ -41,14 +41,13 @@ class AccountServices:
         self.attachments = Attachments(work)
         self.downloads = Downloads(work, self.attachments, home)
         self.letters = Composer(work, self.attachments, home)
-        self.drafts = Drafts(work, self.letters)
-        self.outbox = Outbox(work, engine, self.letters, self.drafts, sender)
+        self.drafts = Drafts(work, engine, self.letters)
+        self.outbox = Outbox(work, engine, self.letters)
         self.organizing = Organizing(work, engine, labels)
         self.filters = Filters(work, engine, labels, self.organizing.selector)
         self.deletion = Deletion(work, engine, labels)
         self.pairing = Pairing(work, engine, home)
         self.questions = ProviderPrompts(work, engine, announce)
-        self.undo = Undo(work, engine, self.organizing, self.drafts, labels, self.filters)
         engine.handlers.update(
             {
                 JobKind.SEND: self.outbox,
@@ -57,6 +56,9 @@ class AccountServices:
                 JobKind.DELETE: self.deletion,
                 JobKind.PAIR: self.pairing,
                 JobKind.QUESTION: self.questions,
+                JobKind.EDIT: Edits(work, engine, self.drafts, labels, self.filters),
+                JobKind.INTERNAL: JobHandler(),
+                JobKind.CLEANUP: Cleanup(work, self.drafts),
             }
         )
 

@@ -1,4 +1,4 @@
-"""Local state in SQLite: items that wait or have run, budgets, and the audit log."""
+"""Local state in SQLite: the database, budgets, and the audit log."""
 
 from mailward.home import Home
 from mailward.store.audit import Audit

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from mailward import clock
 from mailward.store.database import Database
@@ -19,6 +18,7 @@ class Entry:
     digest: str
     recipients: Sequence[str]
     subject: str
+    actor: str  # who decided, if this is a decision
 
 
 class Audit:
@@ -35,24 +35,15 @@ class Audit:
         digest: str = "",
         recipients: Sequence[str] = (),
         subject: str = "",
+        actor: str = "",
     ) -> None:
-        """Joins the caller's transaction, so that a decision and its record commit together."""
+        """Add a line, in the caller's transaction, so that it commits with the decision."""
         row = (clock.now(), account, action, outcome, item, digest, json.dumps(recipients), subject)
         with self._database.transaction(durable=False):
-            self._database.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
-
-    def record_item(self, item: Any, action: str, outcome: str, letter: Any = None) -> None:
-        """About one message of a send, or else about the item as a whole."""
-        self.record(
-            *(item.account, action, outcome),
-            item=item.id,
-            digest=item.digest,
-            recipients=letter["recipients"] if letter else (),
-            subject=letter["subject"] if letter else item.facts["title"],
-        )
+            self._database.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row, actor)
 
     def latest(self, limit: int | None, account: str = "") -> list[Entry]:
-        """Oldest first."""
+        """Return the newest entries, oldest first."""
         query = "SELECT * FROM audit WHERE ? IN ('', account) ORDER BY rowid DESC LIMIT ?"
         rows = self._database.rows(query, account, -1 if limit is None else limit)
         return [

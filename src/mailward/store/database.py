@@ -16,7 +16,18 @@ from mailward.store.schema import MIGRATIONS
 DAY = 24 * 3600
 RETENTION = 30 * DAY
 _PURGE_EVERY = 3600
-_AGE_COLUMNS = {"items": "created", "spending": "at", "own_mail": "at", "audit": "at"}
+_ENDED = "SELECT id FROM items WHERE created < ?1 AND coalesce(closed, expires) < ?1"
+_UNSETTLED = "SELECT item FROM steps WHERE state IN ('claimed', 'unknown') AND fingerprint != ''"
+_PURGES = (
+    f"DELETE FROM items WHERE id IN ({_ENDED}) AND id NOT IN ({_UNSETTLED})",
+    # Of a job that may have sent something, states and fingerprints stay, to block a duplicate.
+    f"UPDATE items SET facts = '' WHERE id IN ({_ENDED})",
+    f"UPDATE steps SET facts = '', content = NULL WHERE item IN ({_ENDED})",
+    # A draft's ids stay, since they tell whether the owner has edited it. See `OwnMail`.
+    "DELETE FROM own_mail WHERE at < ? AND draft_id = ''",
+    "DELETE FROM spending WHERE at < ?",
+    "DELETE FROM audit WHERE at < ?",
+)
 
 
 class Database:
@@ -128,8 +139,8 @@ class Database:
     def _purge_when_due(self, connection: sqlite3.Connection) -> None:
         now = clock.now()
         if now - self._purged > _PURGE_EVERY:
-            for table, column in _AGE_COLUMNS.items():
-                connection.execute(f"DELETE FROM {table} WHERE {column} < ?", (now - RETENTION,))
+            for statement in _PURGES:
+                connection.execute(statement, (now - RETENTION,))
             self._purged = now
 
     def _unusable(self, cause: str) -> Unavailable:

@@ -17,7 +17,7 @@ from mailward.mail.mime.headers import addresses_in
 from mailward.mail.mime.parser import parse_message
 from mailward.mail.mime.parts import attachments_of, file_of
 from mailward.mail.outgoing.inspection import fingerprint
-from mailward.mail.types import DRAFT, SENT, File, Label, Message
+from mailward.mail.types import DRAFT, SENT, File, Filter, Message
 from mailward.policy.label_names import check_label_name, find_label, tidy_label_name
 from mailward.providers.protocol import (
     Changes,
@@ -27,6 +27,7 @@ from mailward.providers.protocol import (
     DraftRef,
     Fetched,
     FileReader,
+    FilterReader,
     History,
     Page,
     Query,
@@ -36,7 +37,6 @@ from mailward.providers.protocol import (
     UidLookup,
     supported,
 )
-from mailward.providers.writes import Deleter, DraftEditor, DraftWriter, Labeler
 from mailward.store.own_mail import OwnMail
 from mailward.view.queries import after_term, query_value
 from mailward.view.redactor import Redactor
@@ -319,48 +319,11 @@ class MailView:
         return self._safe(replace(draft.message, root=parse_message(draft.raw)))
 
     async def _get_draft(self, draft_id: str) -> Draft:
-        self._require_own(draft_id)
+        self.require_own(draft_id)
         draft = await self._mailbox.get_draft(draft_id)
         if self._withholds(draft.message):
             raise not_found("draft")
         return draft
-
-    async def save_draft(
-        self, raw: bytes, thread_id: str, replacing: str = "", masked: bool = False
-    ) -> DraftRef:
-        if replacing:
-            self._require_own(replacing)
-            ref = await supported(self._mailbox, DraftEditor).replace_draft(
-                replacing, raw, thread_id
-            )
-        else:
-            ref = await supported(self._mailbox, DraftWriter).create_draft(raw, thread_id)
-        self._own.note_draft(ref.id, ref.message_id, draft_key(raw, thread_id), masked)
-        return ref
-
-    async def delete_draft(self, draft_id: str) -> None:
-        self._require_own(draft_id)
-        await supported(self._mailbox, Deleter).delete_draft(draft_id)
-
-    async def adopt_sent(self, message_id: str, can_label: bool) -> None:
-        """Put a message that was sent under the fence inside it."""
-        if not self.label:
-            return
-        if can_label:
-            with suppress(MailwardError):
-                await supported(self._mailbox, Labeler).relabel(
-                    [message_id], await self.label_ids(), ()
-                )
-                return
-        self._own.note_sent(message_id)
-
-    async def relabel(self, ids: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> None:
-        """`ids` come from `among`, `pages` or a fetch."""
-        await self.protect(*add, *remove)
-        await supported(self._mailbox, Labeler).relabel(ids, add, remove)
-
-    async def delete_messages(self, ids: Sequence[str]) -> None:
-        await supported(self._mailbox, Deleter).delete_messages(ids)
 
     async def sync_token(self) -> str:
         return await supported(self._mailbox, History).sync_token()
@@ -369,10 +332,6 @@ class MailView:
         """Return what has changed, as ids and labels. It looks past the fence: use `among`."""
         return await supported(self._mailbox, History).changes_since(sync_token)
 
-    async def save_label(self, label: Label) -> Label:
-        await self.protect(label.id)
-        return await supported(self._mailbox, Labeler).save_label(label)
-
     async def protect(self, *label_ids: str) -> None:
         if set(label_ids) & set(await self.label_ids()):
             raise NotAllowed(
@@ -380,11 +339,14 @@ class MailView:
                 "Nothing was changed. Use another label.",
             )
 
-    def unfenced(self, act: str) -> Reader:
-        """The whole mailbox, for an act that reaches all mail and so is refused under a fence."""
+    def require_unfenced(self, act: str) -> None:
+        """Refuse, under a fence, an act that reaches all mail."""
         if self.label:
             raise NotAllowed(f"{act} is not available here.", "Nothing was changed.")
-        return self._mailbox
+
+    async def filters(self) -> Sequence[Filter]:
+        self.require_unfenced("Working with filters")
+        return await supported(self._mailbox, FilterReader).filters()
 
     async def _inside(self, messages: Iterable[Message]) -> list[Message]:
         shown = [each for each in messages if not self._withholds(each)]
@@ -443,7 +405,7 @@ class MailView:
             if not (token := page.next_token):
                 return
 
-    def _require_own(self, draft_id: str) -> None:
+    def require_own(self, draft_id: str) -> None:
         if self.label and draft_id not in self._own.drafts():
             raise not_found("draft")
 

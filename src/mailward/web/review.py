@@ -12,9 +12,8 @@ from starlette.responses import JSONResponse, Response
 
 from mailward.admin.owner import OwnerService
 from mailward.errors import Invalid, MailwardError
-from mailward.jobs.records import Job, JobKind, Phase, StepState
+from mailward.jobs.records import Actor, Job, Phase, StepState
 from mailward.jobs.review import ANSWERS_GOOGLE
-from mailward.jobs.worker import problem_of
 from mailward.policy.file_names import safe_name
 from mailward.web.loopback import Loopback, open_browser
 from mailward.web.preview import preview
@@ -43,7 +42,7 @@ class ReviewSite:
 
     async def announce(self, job: Job) -> None:
         """Open a tab for it, though never so often that a model could bury the owner in tabs."""
-        now, key = time.monotonic(), (job.id, "question" in job.facts)
+        now, key = time.monotonic(), (job.id, bool(job.payload.question))
         self._announced = {
             each: at for each, at in self._announced.items() if now - at < _QUIET_SECONDS
         }
@@ -112,7 +111,7 @@ class ReviewSite:
             letters=letters,
             unticked=unticked,
             outcomes=[one for one in owner.outcomes(job) if one.position not in shown],
-            problem=refusal or problem_of(job.facts),
+            problem=refusal or job.payload.problem,
             answers_google=ANSWERS_GOOGLE if review and owner.google_will_ask(job) else "",
             no_drafts=owner.obstacle_to_drafts(job) if letters else "",
             others=len(self._others(job)),
@@ -148,11 +147,11 @@ class ReviewSite:
         digest, unticked = request.path_params["digest"], self._unticked(job, form)
         try:
             if form.get("action") == "reject":
-                owner.reject(job, "page", str(form.get("note", "")))
+                owner.reject(job, Actor.PAGE, str(form.get("note", "")))
             elif form.get("action") == "keep":
-                await owner.keep_as_drafts(job, digest, unticked)
+                await owner.keep_as_drafts(job, digest, Actor.PAGE, unticked)
             elif form.get("action") == "approve" or form.get("choice"):
-                owner.approve(job, digest, "page", unticked, str(form.get("choice", "")))
+                owner.approve(job, digest, Actor.PAGE, unticked, str(form.get("choice", "")))
             else:
                 raise Invalid("No decision was given.", "Press one of the buttons.")
         except MailwardError as error:
@@ -161,16 +160,16 @@ class ReviewSite:
 
     def _unticked(self, job: Job, form: FormData) -> list[int]:
         """A message goes only if the form names it, so one that the page did not show stays."""
-        if job.kind is not JobKind.SEND:
-            return []
         ticked = form.getlist("include")
-        return [one.position for one in self._owner.steps(job) if str(one.position) not in ticked]
+        return [
+            one.position for one in self._owner.messages(job) if str(one.position) not in ticked
+        ]
 
 
 def _version(*items: Job) -> str:
     """Changes when the page must be drawn anew. Being asked about it changes nothing to show."""
     return " ".join(
-        f"{job.id}:{'open' if job.undecided else job.phase}:{'question' in job.facts}"
+        f"{job.id}:{'open' if job.undecided else job.phase}:{bool(job.payload.question)}"
         f":{job.counts.get(StepState.UNKNOWN, 0)}"
         for job in items
     )

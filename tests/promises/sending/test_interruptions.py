@@ -107,7 +107,7 @@ async def test_a_login_that_can_no_longer_send_sends_nothing(world, box):
         sending = await assistant.send(letter())
     world.connect(box, [GMAIL + "readonly"])
     item = await world.approve(sending["send_id"])
-    assert "can no longer send" in item.facts["problem"]["message"] and box.submissions == []
+    assert "can no longer send" in item.payload.problem.message and box.submissions == []
 
 
 @pytest.mark.parametrize("denial", ["outage", "narrower login"])

@@ -83,15 +83,15 @@ async def test_not_found_in_sent_stays_unknown_until_the_owner_settles_it(world,
         assert (await assistant.list_outbox())["sends"][0]["state"] == "unknown"
         assert (await assistant.refused("prepare_send", messages=[letter()]))["error"] == "conflict"
         async with world.owner() as owner:
-            owner.settle(owner.get(send["send_id"]), sent=False)
+            owner.settle(owner.get(send["send_id"]), False, "terminal")
         assert box.submissions == []
         assert (await assistant.send(letter()))["state"] == "sent"
     assert len(box.submissions) == 1
 
 
-@pytest.mark.parametrize("status", [400, 401, 403, 429])
+@pytest.mark.parametrize("status", [400, 401, 403])
 async def test_a_definite_refusal_is_failed_and_is_not_retried(world, box, google, status):
-    google.fail("messages.send", status=status)
+    google.fail("messages.send", status, "forbidden", "Delegation denied")
     async with world.serve() as assistant:
         prepared = await assistant.prepare_send(messages=[letter()])
         for _ in range(2):

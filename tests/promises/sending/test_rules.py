@@ -33,7 +33,7 @@ async def test_the_bytes_on_the_wire_are_the_bytes_that_were_approved(world, box
         send = await assistant.send(letter(bcc=["bo@example.org"]))
     async with world.owner() as owner:
         item = owner.get(send["send_id"])
-        stored = owner._jobs.content(item, owner.steps(item)[0])
+        stored = owner._jobs.content(item, owner.messages(item)[0])
     await world.approve(send["send_id"])
     assert [submission.raw for submission in box.submissions] == [stored]
 

@@ -30,7 +30,7 @@ async def test_modify_email_and_the_owners_undo(world, box, assistant):
     assert mail.id in answer
     assert set(mail.labels) == {"INBOX", "STARRED", work}
     async with world.owner() as owner:
-        await owner.finish((await owner.undo(owner.undoable()[0])).restoring)
+        await owner.finish((await owner.undo(owner.undoable()[0], "terminal")).restoring)
     assert set(mail.labels) == {"INBOX", "UNREAD"}
     await assistant.modify_email(messageId=mail.id, addLabelIds=["TRASH"])
     assert "TRASH" in mail.labels

@@ -126,7 +126,7 @@ async def test_a_batch_goes_in_order(guest, box):
 
 
 async def test_a_batch_that_fails_midway_says_what_left_and_is_never_resent(guest, box, google):
-    google.fail("messages.send", status=429, skip=1, times=2)
+    google.fail("messages.send", 403, "forbidden", "Delegation denied", skip=1, times=2)
     batch = [letter(n) for n in range(4)]
     prepared = proof(await guest.prepare_bulk_send(messages=batch))
     told = await guest.refused("confirm_bulk_send", **prepared)

@@ -42,10 +42,14 @@ async def test_a_revision_keeps_what_it_leaves_out(world, box):
     assert text_of(draft.raw).startswith("Two")
 
 
-async def test_the_owners_edit_is_not_overwritten_until_it_has_been_read(world, box):
+@pytest.mark.parametrize("days", [0, 31])
+async def test_the_owners_edit_is_not_overwritten_until_it_has_been_read(world, box, days):
     async with world.serve() as assistant:
         draft_id, _ = await save(assistant, **letter())
-        box.edit_draft(draft_id, OWNERS)
+    box.edit_draft(draft_id, OWNERS)
+    world.age(days * 24 * 3600)
+    async with world.serve() as assistant:
+        await save(assistant, **letter(1))
         revision = await assistant.refused(
             "save_drafts", messages=[{"draft_id": draft_id, "body": "x"}]
         )

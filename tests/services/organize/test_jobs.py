@@ -55,7 +55,7 @@ async def test_twenty_thousand_newsletters_are_previewed_and_cleared(
         waiting = await assistant.organize_mail(change_id=plan["change_id"])
     assert (plan["count"], plan["spared"]) == (19_998, {"starred": 1, "answered": 1})
     assert [each["count"] for each in plan["top_senders"]] == [12_000, 6000, 1998]
-    assert (await world.approve(waiting["change_id"])).facts["changed"] == 19_998
+    assert (await world.approve(waiting["change_id"])).payload.changed == 19_998
     assert set(ids(box.search("in:inbox"))) == {starred.id, answered.id, friend.id}
     record_property("units", google.units)
     assert google.units <= 3000

@@ -9,7 +9,8 @@ from mailward.auth.accounts import Account, Accounts
 from mailward.auth.tokens import off_loop
 from mailward.errors import MailwardError, Unavailable
 from mailward.home import Home
-from mailward.jobs.records import JobKind, Phase, StepState
+from mailward.jobs.kinds import JobKind
+from mailward.jobs.records import Phase, StepState
 from mailward.jobs.table import JobTable
 from mailward.store import Store
 from mailward.store.cipher import Cipher
@@ -71,7 +72,7 @@ def _examine(home: Home, store: Store, keys: Mapping[str, bytes]) -> Iterator[Fi
 
 def _outbox(jobs: JobTable, address: str) -> Iterator[Finding]:
     try:
-        items = jobs.recent(list(JobKind), RETENTION, address)
+        recent = jobs.recent(list(JobKind), RETENTION, address)
     except Unavailable as error:
         cure = (
             f"Run `mailward disconnect --account {address}`, which wipes its stored items, and"
@@ -79,11 +80,13 @@ def _outbox(jobs: JobTable, address: str) -> Iterator[Finding]:
         )
         yield Finding.of("outbox", error, address, cure=cure)
         return
-    for job in items:
+    for job in recent:
         if job.kind is JobKind.SEND and StepState.UNKNOWN in job.counts:
             message = f"It is not known whether the send {job.id} left."
             cure = f"Look in Sent, then run `mailward settle {job.id} --sent` or `--not-sent`."
             yield Finding("outbox", Status.WARNING, message, cure, address)
-    if waiting := sum(job.phase in (Phase.WAITING, Phase.STALLED) for job in items):
+    if waiting := sum(
+        job.phase in (Phase.WAITING, Phase.STALLED) for job in recent if job.traits.asks_owner
+    ):
         message = f"Waiting for your decision: {waiting}."
         yield Finding("outbox", Status.NOTE, message, "Run `mailward review`.", address)

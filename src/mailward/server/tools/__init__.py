@@ -5,7 +5,7 @@ from dataclasses import replace
 from mcp.types import CallToolResult
 
 from mailward.app import App
-from mailward.jobs.workspace import DryRun
+from mailward.jobs.context import DryRun
 from mailward.server.results import failure, success, tidy
 from mailward.server.schema import Arguments, string
 from mailward.server.tools import organizing, reading, search, status, triage, writing

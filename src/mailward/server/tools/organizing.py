@@ -6,7 +6,8 @@ from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Invalid, NotFound
-from mailward.jobs.records import Job, JobKind, Phase
+from mailward.jobs.kinds import ChangePayload, JobKind
+from mailward.jobs.records import Actor, Job, Phase
 from mailward.providers.protocol import Feature
 from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, Json, success, tidy
@@ -131,25 +132,25 @@ def _read(router: AccountRouter, given: Arguments) -> Change:
 
 
 def _missing(router: AccountRouter, services: AccountServices, job: Job) -> Json:
-    ids = job.facts.get("not_found", ())
+    ids = job.payload.not_found
     named = [router.tagged(services.address, each[:_LONGEST_ECHO]) for each in ids[:_MAX_ECHOES]]
     return {"missing": named, "more_missing": len(ids) - len(named) or None}
 
 
 def _change(router: AccountRouter, services: AccountServices, job: Job) -> Json:
-    facts = job.facts
+    change = job.payload_as(ChangePayload)
     result = {
         "change_id": job.id,
         **standing(services, job, _ASK_AFTER),
-        "changed": facts["changed"],
-        "count": facts["count"],
+        "changed": change.changed,
+        "count": change.count,
         **_missing(router, services, job),
-        "spared": facts.get("spared"),
-        "withheld_by_google": facts.get("omitted"),
-        "note": _LEFT_ALONE if services.asks and facts.get("queries") else None,
+        "spared": dict(change.spared),
+        "withheld_by_google": dict(change.omitted),
+        "note": _LEFT_ALONE if services.asks and change.queries else None,
     }
-    if job.state == "done" and (unchanged := facts["count"] - facts["changed"]):
-        result["unchanged" if facts.get("all_exist") else "unchanged_or_missing"] = unchanged
+    if job.state == "done" and (unchanged := change.count - change.changed):
+        result["unchanged" if change.all_exist else "unchanged_or_missing"] = unchanged
     if job.undecided:
         result["google_quota"] = dict(services.organizing.cost(job))
     return result
@@ -177,7 +178,7 @@ def _preview(router: AccountRouter, services: AccountServices, census: SenderSta
 
 async def undo_change(call: Call, arguments: Arguments) -> CallToolResult:
     services, change_id = call.router.holder_of(arguments["change_id"], "change")
-    undone = await services.undo.undo(change_id)
+    undone = await services.engine.undo(change_id, Actor.MODEL)
     result: Json = {
         "changed": undone.changed,
         "skipped": undone.total - undone.changed,
@@ -189,8 +190,8 @@ async def undo_change(call: Call, arguments: Arguments) -> CallToolResult:
         ended = job.phase is Phase.CLOSED
         again = "Call organize_mail with this change_id alone"
         result |= {
-            "changed": job.facts["changed"],
-            "skipped": undone.total - job.facts["changed" if ended else "count"],
+            "changed": job.payload.changed,
+            "skipped": undone.total - (job.payload.changed if ended else job.payload.count),
             "change_id": None if ended else job.id,
             **standing(services, job, again if job.kind is JobKind.CHANGE else "Repeat this call"),
         }
@@ -227,7 +228,7 @@ async def delete_forever(call: Call, arguments: Arguments) -> CallToolResult:
     result = {
         "change_id": job.id,
         **standing(services, job, "Call delete_forever with change_id alone"),
-        "changed": job.facts.get("changed", 0),
+        "changed": job.payload.changed,
         **_missing(router, services, job),
     }
     return success(tidy(result))

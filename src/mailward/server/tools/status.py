@@ -95,8 +95,8 @@ async def _details(services: AccountServices) -> Json:
         "aliases": [alias.address.email for alias in aliases],
         "budgets": {family: work.budgets.left(family) for family in families},
         "unfinished_changes": [
-            {"change_id": item.id, "state": item.state, "count": item.facts["count"]}
-            for item in unfinished
+            {"change_id": job.id, "state": job.state, "count": job.payload.count}
+            for job in unfinished
         ],
         "google_quota": dict(work.directory.quota(0)),
         "paused": work.store.paused or None,

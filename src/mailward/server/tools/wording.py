@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 
 from mailward.jobs.records import Job, Phase
-from mailward.jobs.worker import problem_of
 from mailward.server.results import Json, tidy
 from mailward.services.account import AccountServices
 from mailward.services.merging import Failures
@@ -95,7 +94,7 @@ def failures_json(failures: Failures) -> list[Json]:
 
 
 def standing(services: AccountServices, job: Job, ask_again: str) -> Json:
-    """An item's state, and what the model should do about it. `ask_again` names the call."""
+    """Return a job's state, and what the model should do about it. `ask_again` names the call."""
     hint = None
     if job.phase is Phase.WAITING:
         channels = services.work.rules().approval.channels
@@ -106,11 +105,11 @@ def standing(services: AccountServices, job: Job, ask_again: str) -> Json:
         hint = f"Still under way. {ask_again} to follow it."
     elif job.phase is Phase.STALLED:
         hint = f"It stopped part of the way. {ask_again} to resume it; nothing is done twice."
-    problem = problem_of(job.facts)
+    problem = job.payload.problem
     return {
         "state": job.state,
-        "owner_note": job.facts.get("note"),
-        "reasons": job.facts.get("reasons") if job.phase is Phase.WAITING else None,
+        "owner_note": job.payload.note,
+        "reasons": job.payload.reasons if job.phase is Phase.WAITING else None,
         "problem": problem and problem.message,
         "hint": hint,
     }

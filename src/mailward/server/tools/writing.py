@@ -6,10 +6,10 @@ from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Invalid
+from mailward.jobs.kinds import MessageStep
 from mailward.jobs.records import Job, Step, StepState
-from mailward.jobs.worker import problem_of
 from mailward.mail.composing import ComposeRequest
-from mailward.providers.protocol import Feature
+from mailward.providers.protocol import Feature, Ref
 from mailward.server.call import Call
 from mailward.server.results import Json, fitting, instant, success, tidy
 from mailward.server.schema import Arguments, Schema, array, boolean, record, string, strings
@@ -79,7 +79,7 @@ def tools(offer: Offer) -> Offered:
     yield Tool("confirm_send", description, schema, Effect.SENDS, confirm_send), no_sends
     description = "Open sends and the last day's, newest first."
     schema = record({"cursor": string()})
-    yield Tool("list_outbox", description, schema, Effect.READS_LOCALLY, ListOutbox()), no_sends
+    yield Tool("list_outbox", description, schema, Effect.READS, ListOutbox()), no_sends
     description = "Withdraw a send that has not left."
     schema = record({"send_id": string()}, "send_id")
     yield Tool("cancel_send", description, schema, Effect.STAGES, cancel_send), no_sends
@@ -188,22 +188,22 @@ def _send(services: AccountServices, job: Job) -> Json:
     return send
 
 
-def _message(router: AccountRouter, services: AccountServices, job: Job, step: Step) -> Json:
-    public, facts = ids_of(router, services), step.facts
-    sent, problem = facts.get("sent", {}), problem_of(facts)
-    note = "Its draft is still in Gmail." if facts.get("draft_remains") else ""
+def _message(
+    router: AccountRouter, services: AccountServices, job: Job, step: Step[MessageStep]
+) -> Json:
+    public, letter = ids_of(router, services), step.payload
+    sent, problem = letter.sent or Ref("", ""), letter.problem
+    note = "Its draft is still in Gmail." if letter.draft_remains else ""
     if step.state is StepState.KEPT:
-        note = "The owner kept it as a draft instead." if facts.get("kept") else ""
+        note = "The owner kept it as a draft instead." if letter.kept else ""
     return {
         "state": job.state_of(step),
-        "recipients": facts["recipients"],
-        "message_id": public(sent.get("id", "")),
-        "thread_id": public(sent.get("thread_id", "")),
-        "draft_id": public(facts.get("draft_id", "")),
-        "probable_match": public(facts.get("probable", ""))
-        if step.state is StepState.UNKNOWN
-        else "",
-        "error": problem and problem.code,
+        "recipients": letter.recipients,
+        "message_id": public(sent.id),
+        "thread_id": public(sent.thread_id),
+        "draft_id": public(letter.draft_id),
+        "probable_match": public(letter.probable) if step.state is StepState.UNKNOWN else "",
+        "error": problem and problem.error,
         "note": f"{problem.message} {problem.hint}" if problem else note,
     }
 
@@ -217,27 +217,25 @@ class ListOutbox:
             sends = self._cursors.redeem(cursor)
         else:
             served = call.router.chosen(arguments.get("account", ""))
-            items = [
+            jobs = [
                 (services, job) for services in served for job in await services.outbox.recent()
             ]
-            items.sort(key=lambda pair: -pair[1].created)
-            sends = [self._row(call.router, services, job) for services, job in items]
+            jobs.sort(key=lambda pair: -pair[1].created)
+            sends = [self._row(call.router, services, job) for services, job in jobs]
         shown = fitting(sends)
         more = self._cursors.issue(sends[shown:]) if sends[shown:] else None
         return success(tidy({"sends": sends[:shown], "next_cursor": more}, keep=["sends"]))
 
     def _row(self, router: AccountRouter, services: AccountServices, job: Job) -> Json:
-        letters = [step.facts for step in services.outbox.messages(job)]
+        letters = [step.payload for step in services.outbox.messages(job)]
         row = {
             "send_id": job.id,
             "account": services.address if router.several else None,
             "state": job.state,
             "digest": job.digest if job.closed is None else None,
-            "recipients": list(
-                dict.fromkeys(one for each in letters for one in each["recipients"])
-            ),
-            "subjects": list(dict.fromkeys(each["subject"] for each in letters)),
-            "owner_note": job.facts.get("note"),
+            "recipients": list(dict.fromkeys(one for each in letters for one in each.recipients)),
+            "subjects": list(dict.fromkeys(each.subject for each in letters)),
+            "owner_note": job.payload.note,
         }
         return tidy(row)
 

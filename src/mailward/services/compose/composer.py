@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from mailward.config import Capability
 from mailward.errors import Invalid, LimitReached, MailwardError, NotAllowed, not_found
 from mailward.home import Home
+from mailward.jobs.kinds import Parent
 from mailward.jobs.workspace import Workspace
 from mailward.lru import Lru
 from mailward.mail.composing import MAX_MESSAGE_BYTES, ComposeRequest, Original, compose
@@ -31,26 +32,14 @@ MAX_BATCH_BYTES = 3 * MAX_MESSAGE_BYTES
 _REMEMBERED_BYTES = 8_000_000
 
 
-@dataclass(frozen=True)
-class Parent:
-    """What the review needs to know of the message that a letter answers or forwards."""
+def parent_of(shown: SafeMessage) -> Parent:
+    message = original_of(shown).message
 
-    id: str
-    received: float
-    sender: str
-    reply_to: tuple[str, ...]
-    participants: tuple[str, ...]
+    def keys(*names: str) -> tuple[str, ...]:
+        return tuple(address.key for address in addresses_in(message.headers, *names))
 
-    @classmethod
-    def of(cls, shown: SafeMessage) -> "Parent":
-        message = original_of(shown).message
-
-        def keys(*names: str) -> tuple[str, ...]:
-            return tuple(address.key for address in addresses_in(message.headers, *names))
-
-        sender = next(iter(keys("From")), "")
-        everyone = keys("From", "To", "Cc")
-        return cls(message.id, message.received.timestamp(), sender, keys("Reply-To"), everyone)
+    sender, everyone = next(iter(keys("From")), ""), keys("From", "To", "Cc")
+    return Parent(message.id, message.received.timestamp(), sender, keys("Reply-To"), everyone)
 
 
 @dataclass(frozen=True)
@@ -82,11 +71,6 @@ class Composed:
     @property
     def recipients(self) -> list[str]:
         return [address.email for address in self.message.recipients]
-
-    @property
-    def record(self) -> dict[str, object]:
-        """What the log and the outbox list show of it."""
-        return {"recipients": self.recipients, "subject": self.shown.subject}
 
     def preview(self) -> dict[str, object]:
         """What the server worked out, shown back to the model."""
@@ -201,7 +185,7 @@ class Composer:
         thread_id, parent = "", None
         if original:
             thread_id = "" if letter.forward else original.thread_id
-            parent = Parent.of(original)
+            parent = parent_of(original)
         elif draft and message.in_reply_to:
             thread_id = draft.ref.thread_id
             parent = draft.parent or await self._parent_in(thread_id, message.in_reply_to)
@@ -272,7 +256,7 @@ class Composer:
             for one in messages
             if message_ids_in(original_of(one).message.headers.get("Message-ID")) == wanted
         ]
-        return Parent.of((named or messages)[-1]) if messages else None
+        return parent_of((named or messages)[-1]) if messages else None
 
     def _files(self, letter: ComposeRequest, attached: Sequence[Attachment]) -> list[File] | None:
         if not letter.file_lists:

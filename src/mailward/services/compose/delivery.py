@@ -1,195 +1,151 @@
-"""Submitting approved messages, each at most once, and settling those whose answer was lost.
-
-A message's claim is committed before its request. So a crash, at any point, leaves it either
-untouched or claimed, and a claimed message is never submitted again: it becomes `unknown`.
-"""
+"""Submits approved messages, finds those whose answer was lost, and cleans up after them."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
-from datetime import UTC, datetime
+from dataclasses import replace
 
-from mailward import clock
-from mailward.errors import (
-    AnswerLost,
-    Conflict,
-    Invalid,
-    LimitReached,
-    MailwardError,
-    NotAllowed,
-)
-from mailward.jobs.engine import REJECTION_LASTS_SECONDS
-from mailward.jobs.records import BY_RULES, Job, Phase, Step, StepState
-from mailward.jobs.worker import Blocked, QuestionOpen, Run, problem_facts, retry_on_quota
+from mailward.errors import Conflict, Invalid, MailwardError, NotAllowed, NotFound
+from mailward.jobs.context import Blocked
+from mailward.jobs.engine import Engine
+from mailward.jobs.handler import JobHandler
+from mailward.jobs.kinds import CleanupStep, JobKind, JobPayload, MessageStep
+from mailward.jobs.records import Actor, Job, NewStep, Step, StepState
+from mailward.jobs.worker import QuestionOpen, Run
 from mailward.jobs.workspace import Workspace
 from mailward.mail.outgoing.inspection import inspect
 from mailward.policy.capabilities import COMPOSE
 from mailward.policy.recipients import check_recipients
-from mailward.providers.protocol import Feature, Ref
-from mailward.providers.writes import Sender
+from mailward.providers.protocol import DraftRef, Feature, Ref
 from mailward.services.compose.drafts import Drafts
 
-_SENT_BLOCKS_SECONDS = 600
 _MAX_FAULTS_IN_A_ROW = 2
 
 
-def require_no_twin(work: Workspace, job: Job, step: Step, grant: bool = False) -> None:
-    """Refuse a message whose content another item is sending, may have sent, or has just sent."""
-    now = clock.now()
-    for other, phase, state, at in work.jobs.twins(work.address, step.fingerprint):
-        if other == job.id:
-            continue
-        queued = grant and state is StepState.PENDING and phase in (Phase.RUNNING, Phase.STALLED)
-        if queued or state in (StepState.CLAIMED, StepState.UNKNOWN):
-            raise Conflict(
-                "The same message is being sent, or may have been sent already.",
-                "Do not send it again. list_outbox shows how that send stands.",
-            )
-        if state is StepState.DONE and at > min(now - _SENT_BLOCKS_SECONDS, job.created):
-            raise Conflict("The same message has just been sent.", "Do not send it again.")
-
-
-def require_not_rejected(work: Workspace, step: Step) -> None:
-    for _, _, state, at in work.jobs.twins(work.address, step.fingerprint):
-        if state is StepState.REJECTED and at > clock.now() - REJECTION_LASTS_SECONDS:
-            raise Conflict("The owner has rejected this message.", "Ask them what should change.")
-
-
 class Delivery:
-    def __init__(self, work: Workspace, drafts: Drafts, sender: Sender | None) -> None:
+    def __init__(
+        self,
+        work: Workspace,
+        engine: Engine,
+        why_a_person: Callable[[Sequence[MessageStep]], Sequence[str]],
+    ) -> None:
         self._work = work
         self._jobs = work.jobs
-        self._drafts = drafts
-        self._sender = sender
+        self._engine = engine
+        self._why_a_person = why_a_person
 
-    @property
-    def sender(self) -> Sender:
-        if self._sender is None:
-            raise NotAllowed("This account can no longer send.", "Tell the owner.")
-        return self._sender
-
-    async def deliver(self, run: Run, reasons: Callable[[Job], Sequence[str]]) -> None:
-        """`reasons` tells why a person is needed, by the rules as they stand at that moment."""
+    async def deliver(self, run: Run) -> None:
         faults = 0
-        for step in run.open_steps():
-            fault = await self._deliver_one(run, step, reasons)
+        for step in run.open_steps(MessageStep):
+            fault = await self._deliver_one(run, step)
             faults = faults + 1 if fault else 0
             if fault and faults == _MAX_FAULTS_IN_A_ROW:
-                raise fault  # Gmail is in trouble: keep the rest for the next confirm_send
+                raise fault  # Gmail is in trouble: keep the rest for later
 
-    async def settle(self, job: Job) -> Job:
-        """Look in Sent. Not finding a message proves nothing, so it then stays unknown."""
-        if StepState.UNKNOWN not in job.counts:
-            return job
-        for step in self._jobs.steps(job):
-            if step.state is StepState.UNKNOWN:
-                await self._look_for(job, step)
-        return self._jobs.get(job.id)
+    async def look_in_sent(self, job: Job, step: Step[MessageStep]) -> None:
+        """Settle an unknown message as sent if it is there. Not finding it proves nothing."""
+        if ref := await self._find(job, step):
+            self._record_sent(job, step, ref)
 
-    async def _deliver_one(
-        self, run: Run, step: Step, reasons: Callable[[Job], Sequence[str]]
-    ) -> MailwardError | None:
-        """Returns a fault that the next message would probably meet too."""
-        work, job = self._work, run.job
-        raw = self._jobs.content(job, step)
-        if raw is None:  # cancelled since the run began
+    async def _find(self, job: Job, step: Step[MessageStep]) -> Ref | None:
+        match = None
+        with suppress(MailwardError):
+            if raw := self._jobs.content(job, step):
+                match = await self._engine.writer.find_sent(raw, step.at)
+        if match and not match.certain:
+            self._jobs.update_step(job, step, probable=match.ref.id)
+        return match.ref if match and match.certain else None
+
+    async def _deliver_one(self, run: Run, step: Step[MessageStep]) -> MailwardError | None:
+        """Send one message. Return a fault that the next one would probably meet too."""
+        work, job, letter = self._work, run.job, step.payload
+        if (raw := self._jobs.content(job, step)) is None:  # cancelled since the run began
             return None
         recipients = [each.email for each in inspect(raw).recipients]
-        await self.sender.preflight()
-        try:
-            await self._require_draft_unchanged(step)
-        except Conflict as error:
-            self._fail(run, step, error)
-            return None
-        try:
-            with run.claim(step):
-                require_no_twin(work, job, step)
-                check_recipients(recipients, work.rules().send)
-                if job.approver == BY_RULES and (why := reasons(job)):
-                    raise Blocked(NotAllowed(why[0], "Call confirm_send again to ask the owner."))
-                work.budgets.spend("send", 1, f"{job.id}/{step.position}")
-                work.store.audit.record_item(job, "send", "sending", step.facts)
-        except LimitReached as error:
-            raise Blocked(error) from error
-        except (Conflict, NotAllowed) as error:
-            self._fail(run, step, error)
-            return None
-        return await self._submit(run, step, raw)
+        await self._engine.writer.preflight()
+        draft_changed = letter.draft and not await _is_unchanged(work, letter.draft)
 
-    async def _submit(self, run: Run, step: Step, raw: bytes) -> MailwardError | None:
-        job = run.job
-        try:
-            ref = await self.sender.send(raw, step.facts["thread_id"])
-        except QuestionOpen:
-            with self._work.store.database.transaction():
-                run.record(step, StepState.PENDING)
-                self._work.ledger.reduce_to(f"{job.id}/{step.position}", "send", 0)
-            raise
-        except AnswerLost as error:
-            step = self._finish(job, step, StepState.UNKNOWN)
-            return None if await self._look_for(job, step) else error
-        except MailwardError as error:
-            self._finish(job, step, StepState.FAILED, problem=problem_facts(error))
-            return None if isinstance(error, Invalid) else error
-        await self._sent(job, step, ref)
-        return None
-
-    async def _look_for(self, job: Job, step: Step) -> bool:
-        raw = self._jobs.content(job, step)
-        if not (self._sender and raw):
-            return False
-        try:
-            sighting = await self._sender.find_sent(raw, datetime.fromtimestamp(step.at, UTC))
-        except MailwardError:
-            return False
-        if sighting and sighting.certain:
-            await self._sent(job, step, sighting.ref)
-        elif sighting:
-            with self._work.store.database.transaction():
-                if self._jobs.steps(job, step.position)[0].state is StepState.UNKNOWN:
-                    self._jobs.update_step(job, step, StepState.UNKNOWN, probable=sighting.ref.id)
-        return bool(sighting and sighting.certain)
-
-    async def _sent(self, job: Job, step: Step, ref: Ref) -> None:
-        work = self._work
-        self._finish(job, step, StepState.DONE, sent=asdict(ref))
-        await work.mail.adopt_sent(ref.id, work.can_label)
-        if not (draft := step.facts["draft"]):
-            return
-        removed = False
-        if work.can(Feature.DELETE_DRAFT) and work.permissions.has_scope(COMPOSE):
-            with suppress(MailwardError):
-                await self._require_draft_unchanged(step)
-                if step.facts.get("revises"):  # what left is no copy of it, so undo needs one
-                    await self._drafts.discard(draft["id"])
-                else:
-                    await retry_on_quota(lambda: work.mail.delete_draft(draft["id"]))
-                removed = True
-        if not removed:
-            self._jobs.update_step(job, step, StepState.DONE, draft_remains=True)
-
-    async def _require_draft_unchanged(self, step: Step) -> None:
-        if draft := step.facts["draft"]:
-            now = await retry_on_quota(lambda: self._work.mail.find_draft(draft["id"]))
-            if now is None or now.message_id != draft["message_id"]:
+        def check() -> None:
+            if draft_changed:
                 raise Conflict(
                     "The draft has been edited, sent or deleted since it was prepared.",
                     "Nothing was sent. Read the draft, and prepare it again if it is still wanted.",
                 )
+            check_recipients(recipients, work.rules().send)
+            if job.approver is Actor.RULES and (why := self._why_a_person([letter])):
+                raise Blocked(why[0], "Call confirm_send again to ask the owner.")
 
-    def _fail(self, run: Run, step: Step, error: MailwardError) -> None:
-        """For a message that was never claimed. One that has been cancelled since stays so."""
-        job = run.job
-        with self._work.store.database.transaction():
-            self._jobs.renew(job, run.lease)
-            if self._jobs.steps(job, step.position)[0].state is StepState.PENDING:
-                self._finish(job, step, StepState.FAILED, problem=problem_facts(error))
+        claim = None
+        try:
+            with run.claim(step, ("send", 1), check) as claim:
+                cleanup = self._record_sent(job, step, await claim.send(raw, letter.thread_id))
+        except MailwardError as error:
+            step = self._jobs.step(job, MessageStep, step.position)
+            if isinstance(error, Blocked) or step.state is StepState.PENDING:
+                raise
+            if step.state is not StepState.UNKNOWN or not (ref := await self._find(job, step)):
+                return error if claim and not isinstance(error, Invalid) else None
+            cleanup = self._record_sent(job, step, ref)
+        if cleanup:
+            await self._engine.run(cleanup)
+        return None
 
-    def _finish(self, job: Job, step: Step, state: StepState, **facts: object) -> Step:
-        with self._work.store.database.transaction():
-            current = self._jobs.steps(job, step.position)[0]
-            if current.state is StepState.DONE:  # another process found it in Sent first
-                return current
-            step = self._jobs.update_step(job, step, state, **facts)
-            self._work.store.audit.record_item(job, "send", job.state_of(step), step.facts)
-        return step
+    def _record_sent(self, job: Job, step: Step[MessageStep], ref: Ref) -> Job | None:
+        """Record a message as sent. Return its clean-up, queued in the same transaction."""
+        work, has_draft = self._work, bool(step.payload.draft)
+        with work.transaction():
+            if not work.record(job, step, StepState.DONE, sent=ref, draft_remains=has_draft):
+                return None
+            steps, cleanup = [], CleanupStep(send_id=job.id, position=step.position)
+            if has_draft and work.can(Feature.DELETE_DRAFT) and work.granted.has_scope(COMPOSE):
+                steps.append(NewStep(cleanup))
+            if fence := work.mail.label or job.grant.fence:  # it is inside, even with no label
+                work.store.own_mail(job.account, fence).note_sent(ref.id)
+            if work.mail.label and work.can_label:
+                steps.append(NewStep(replace(cleanup, message_id=ref.id)))
+            payload, by = JobPayload(title="Clean up after a send"), job.approver or Actor.RULES
+            return self._engine.queue(JobKind.CLEANUP, payload, steps, by) if steps else None
+
+
+class Cleanup(JobHandler):
+    """Removes the draft of a message that has left, and labels one sent under a fence."""
+
+    def __init__(self, work: Workspace, drafts: Drafts) -> None:
+        self._work = work
+        self._drafts = drafts
+
+    async def execute(self, run: Run) -> None:
+        work = self._work
+        for step in run.open_steps(CleanupStep):
+            try:
+                if message_id := step.payload.message_id:
+                    with run.claim(step) as claim:
+                        await claim.add_fence_label(message_id)
+                    work.own.forget_sent(message_id)
+                else:
+                    await self._remove_draft(run, step)
+            except (Conflict, NotAllowed, NotFound) as error:
+                if isinstance(error, Blocked) and not isinstance(error, QuestionOpen):
+                    raise
+                work.record(run.job, step, StepState.FAILED)  # not worth asking the owner about
+
+    async def _remove_draft(self, run: Run, step: Step[CleanupStep]) -> None:
+        work = self._work
+        send = work.jobs.get(step.payload.send_id)
+        message = work.jobs.step(send, MessageStep, step.payload.position)
+        draft = message.payload.draft
+        current = draft and await work.mail.find_draft(draft.id)
+        if draft and current and current.message_id != draft.message_id:
+            raise Conflict("The owner has edited the draft since.")
+        if current and message.payload.revises:  # what left is no copy of it, so undo needs one
+            await self._drafts.discard(current.id)
+        elif current:
+            with run.claim(step) as claim:
+                await claim.delete_draft(current.id)
+        with work.transaction():
+            work.record(run.job, step, StepState.DONE)
+            work.jobs.update_step(send, message, draft_remains=False)
+
+
+async def _is_unchanged(work: Workspace, draft: DraftRef) -> bool:
+    current = await work.mail.find_draft(draft.id)
+    return current is not None and current.message_id == draft.message_id

@@ -1,14 +1,16 @@
-"""Saving, revising and discarding drafts, with the old bytes kept for undo."""
+"""Saves, revises and discards drafts, with the old bytes kept for undo."""
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, MailwardError, NotFound
-from mailward.jobs.journal import Journal
-from mailward.jobs.records import Facts, Job, Step
+from mailward.jobs.engine import Engine
+from mailward.jobs.kinds import DraftStep, JobKind, JobPayload, MessageStep
+from mailward.jobs.records import Job, Step
+from mailward.jobs.worker import Run
 from mailward.jobs.workspace import Workspace
 from mailward.mail.composing import ComposeRequest
 from mailward.mail.mime.headers import addresses_in, subject_of
@@ -30,8 +32,9 @@ class Saved:
 
 
 class Drafts:
-    def __init__(self, work: Workspace, letters: Composer) -> None:
+    def __init__(self, work: Workspace, engine: Engine, letters: Composer) -> None:
         self._work = work
+        self._engine = engine
         self._letters = letters
 
     def link(self, ref: DraftRef) -> str:
@@ -54,91 +57,103 @@ class Drafts:
                 self._require_unedited(each.draft)
         if len({each.key for each in composed}) < len(composed):
             raise Invalid("Two of the messages are identical.", "Give each once.")
-        work.stop_if_dry_run(drafts=[each.preview() for each in composed])
-        work.stop_if_paused()
-        twins = await self._twins(composed)
-        title = f"Save {counted(len(composed), 'draft')}"
-        journal = Journal(work, title, "drafts", len(composed) - len(twins))
+        work.require_writes_allowed(drafts=[each.preview() for each in composed])
+        existing = await self._duplicates(composed)
+        work.budgets.check("drafts", len(composed) - len(existing))
 
         async def save_one(each: Composed) -> Saved:
-            if twin := twins.get(each.key):
-                return Saved(each, twin, existed=True)
+            if ref := existing.get(each.key):
+                return Saved(each, ref, existed=True)
             try:
-                return Saved(each, await self._write(journal, each))
+                return Saved(each, await self._write(run, each))
             except MailwardError as error:
                 return Saved(each, error=error)
 
-        saved = await asyncio.gather(*map(save_one, composed))
-        if all(each.error for each in saved):
-            assert saved[0].error
+        payload = JobPayload(title=f"Save {counted(len(composed), 'draft')}")
+        async with self._engine.at_once(JobKind.EDIT, payload, Capability.DRAFT) as run:
+            saved = await asyncio.gather(*map(save_one, composed))
+        if saved[0].error and all(each.error for each in saved):
             raise saved[0].error
-        return journal.job, saved
+        return work.jobs.get(run.job.id), saved
 
     async def discard(self, draft_id: str) -> Job:
         work = self._work
         work.permissions.require(Capability.DRAFT, Feature.DELETE_DRAFT)
         draft = await self._letters.stored(draft_id)
         self._require_unedited(draft)
-        work.stop_if_dry_run()
-        work.stop_if_paused()
-        journal = Journal(work, "Discard a draft", "drafts")
         headers = parse_headers(draft.raw)
         subject = subject_of(headers)
-        facts = {
-            "recipients": [each.email for each in addresses_in(headers, "To", "Cc", "Bcc")],
-            "subject": work.redactor.letter_subject(subject),
-            **_old(draft),
-        }
-        with journal.entry(DISCARD, facts, draft.raw):
-            await work.mail.delete_draft(draft_id)
-        return journal.job
+        step = DraftStep(
+            act=DISCARD,
+            recipients=[each.email for each in addresses_in(headers, "To", "Cc", "Bcc")],
+            subject=work.redactor.letter_subject(subject),
+            draft_id=draft.ref.id,
+            old_thread_id=_thread_if_reply(draft),
+        )
+        payload = JobPayload(title="Discard a draft")
+        async with self._engine.at_once(JobKind.EDIT, payload, Capability.DRAFT) as run:
+            with run.claim_new(step, ("drafts", 1), draft.raw) as claim:
+                await claim.delete_draft(draft_id)
+        return work.jobs.get(run.job.id)
 
-    async def keep(self, raw: bytes, letter: Facts) -> str:
-        """The owner chose a draft over sending. The draft it came from serves, if unchanged."""
-        mail, source = self._work.mail, letter["draft"]
-        if source and (ref := await mail.find_draft(source["id"])):
+    async def keep(self, raw: bytes, letter: MessageStep) -> str:
+        """Save an unsent message as a draft, for the owner. Its own draft serves, if unchanged."""
+        if letter.draft and (ref := await self._work.mail.find_draft(letter.draft.id)):
             current = await self._letters.stored(ref.id)
             if draft_key(current.raw, "") == draft_key(raw, ""):
                 return ref.id
-        return (await mail.save_draft(raw, letter["thread_id"], masked=letter["masked"])).id
+        step = DraftStep(act=SAVE, recipients=letter.recipients, subject=letter.subject)
+        async with self._engine.at_once(JobKind.INTERNAL, JobPayload(title="Keep a draft")) as run:
+            with run.claim_new(step) as claim:
+                return (await claim.save_draft(raw, letter.thread_id, masked=letter.masked)).id
 
-    async def undo(self, job: Job, step: Step) -> bool:
+    async def revert(self, run: Run, job: Job, step: Step[DraftStep]) -> bool:
         """Put one draft back as it was, unless the owner has touched it since."""
-        work, facts = self._work, step.facts
+        work, edit = self._work, step.payload
         work.permissions.require(Capability.DRAFT)
-        if not (draft_id := facts.get("draft_id")):
+        if not edit.draft_id:
             return False
         old = work.jobs.content(job, step)
-        masked = work.own.drew_on_masked_mail(draft_id)
         try:
-            current = await self._letters.stored(draft_id)
+            current = await self._letters.stored(edit.draft_id)
         except NotFound:
-            if facts["act"] == DISCARD and old:
-                await work.mail.save_draft(old, facts["old_thread_id"], masked=masked)
-            return bool(facts["act"] == DISCARD)
-        if facts["act"] == DISCARD or not _is_as_saved(current, facts):
+            current = None
+        possible = (
+            edit.act == SAVE and _is_as_saved(current, edit) if current else edit.act == DISCARD
+        )
+        if not (possible and (old or work.can(Feature.DELETE_DRAFT))):
             return False
-        if old:
-            await work.mail.save_draft(old, facts["old_thread_id"], draft_id)
-        elif work.can(Feature.DELETE_DRAFT):
-            await work.mail.delete_draft(draft_id)
-        return bool(old) or work.can(Feature.DELETE_DRAFT)
+        with run.claim_new(replace(edit, act=SAVE if old else DISCARD, undone=False)) as claim:
+            if old:
+                masked = work.own.drew_on_masked_mail(edit.draft_id)
+                await claim.save_draft(
+                    old, edit.old_thread_id, edit.draft_id if current else "", masked
+                )
+            else:
+                await claim.delete_draft(edit.draft_id)
+        return True
 
-    async def _write(self, journal: Journal, composed: Composed) -> DraftRef:
+    async def _write(self, run: Run, composed: Composed) -> DraftRef:
         draft = composed.draft
-        facts = {**composed.record, "key": composed.key, "thread_id": composed.thread_id}
-        if draft:
-            facts |= _old(draft)
-        with journal.entry(SAVE, facts, draft.raw if draft else None) as learnt:
-            ref = await self._work.mail.save_draft(
-                composed.raw, composed.thread_id, draft.ref.id if draft else "", composed.masked
+        step = DraftStep(
+            act=SAVE,
+            recipients=composed.recipients,
+            subject=composed.shown.subject,
+            key=composed.key,
+            thread_id=composed.thread_id,
+            draft_id=draft.ref.id if draft else "",
+            old_thread_id=_thread_if_reply(draft) if draft else "",
+        )
+        with run.claim_new(step, ("drafts", 1), draft.raw if draft else None) as claim:
+            ref = await claim.save_draft(
+                composed.raw, step.thread_id, step.draft_id, composed.masked
             )
-            learnt.update(draft_id=ref.id, message_id=ref.message_id)
+            claim.done(draft_id=ref.id, message_id=ref.message_id)
         self._letters.remember(ref, composed)
         return ref
 
-    async def _twins(self, composed: Sequence[Composed]) -> dict[str, DraftRef]:
-        """Drafts of ours that are still there, unedited, with the same content."""
+    async def _duplicates(self, composed: Sequence[Composed]) -> dict[str, DraftRef]:
+        """Return, by key, our drafts with the same content that are still there and unedited."""
         own = self._work.own
         keys = {
             one: each.key
@@ -146,10 +161,11 @@ class Drafts:
             if not each.draft
             for one in own.drafts_like(each.key)
         }
-        if not keys:
+        if not (keys or own.old_drafts()):
             return {}
-        seen = own.drafts()
-        refs = await self._work.mail.drafts_among(keys)
+        seen, old = own.drafts(), own.old_drafts()
+        refs = await self._work.mail.drafts_among({*keys, *old})
+        own.prune(old, existing={ref.id for ref in refs})
         return {
             keys[ref.id]: ref for ref in refs if ref.id in keys and seen[ref.id] == ref.message_id
         }
@@ -162,12 +178,12 @@ class Drafts:
             )
 
 
-def _old(draft: StoredDraft) -> dict[str, object]:
-    is_reply = bool(parse_headers(draft.raw).get("In-Reply-To"))
-    return {"draft_id": draft.ref.id, "old_thread_id": draft.ref.thread_id if is_reply else ""}
+def _thread_if_reply(draft: StoredDraft) -> str:
+    return draft.ref.thread_id if parse_headers(draft.raw).get("In-Reply-To") else ""
 
 
-def _is_as_saved(draft: StoredDraft, facts: Facts) -> bool:
-    """By content too: undoing a later revision gives the same draft a new message id."""
-    same_content: bool = draft_key(draft.raw, facts["thread_id"]) == facts["key"]
-    return same_content or draft.ref.message_id == facts.get("message_id")
+def _is_as_saved(draft: StoredDraft, edit: DraftStep) -> bool:
+    """Compare by content too: undoing a later revision gives the draft a new message id."""
+    return (
+        draft_key(draft.raw, edit.thread_id) == edit.key or draft.ref.message_id == edit.message_id
+    )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from mailward.errors import MailwardError
+from mailward.jobs.kinds import MessageStep
 from mailward.jobs.records import Job, Step, StepState
 from mailward.jobs.review import Answered, Flag, LetterReview, Review
 from mailward.jobs.workspace import Workspace
@@ -12,7 +13,7 @@ from mailward.mail.mime.headers import is_auto_reply, sender_of, subject_of
 from mailward.mail.outgoing.inspection import Outgoing, inspect
 from mailward.mail.types import DRAFT, SENT
 from mailward.providers.protocol import Detail, ThreadRef
-from mailward.services.compose.composer import Parent, newcomers
+from mailward.services.compose.composer import newcomers
 from mailward.view.fence import require_all
 from mailward.view.originals import original_of
 from mailward.view.queries import Search
@@ -27,18 +28,18 @@ class SendReviewer:
         self._work = work
 
     async def review(self, job: Job) -> Review:
-        items = self._work.jobs
+        jobs = self._work.jobs
         letters = [
             (step, inspect(raw))
-            for step in items.steps(job)
-            if (raw := items.content(job, step)) is not None
+            for step in jobs.steps(job, MessageStep)
+            if (raw := jobs.content(job, step)) is not None
         ]
         steps = [step for step, _ in letters]
         everyone = {each.key for _, message in letters for each in message.recipients}
         strangers: set[str] = set()
         answered: Mapping[int, str] = {}
         parents: Sequence[Answered | None] = [None] * len(steps)
-        reasons = list(job.facts.get("reasons", ()))
+        reasons = []
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
                 strangers, answered = await self._look_up(everyone, steps)
@@ -54,15 +55,15 @@ class SendReviewer:
                 tuple(self._flags(job, step, message, strangers, answered)),
                 frozenset(strangers & {each.key for each in message.recipients}),
                 parent,
-                has_parent=bool(step.facts["parent"]),
+                has_parent=bool(step.payload.parent),
             )
             for (step, message), parent in zip(letters, parents, strict=True)
         )
-        return Review(job, job.facts["title"], tuple(reasons), reviews)
+        return Review(job, job.payload.title, tuple(reasons), reviews)
 
-    async def answered(self, step: Step) -> Answered | None:
+    async def answered(self, step: Step[MessageStep]) -> Answered | None:
         """The mail that a letter answers. In a long batch it is fetched only when opened."""
-        if not (parent := _parent(step)):
+        if not (parent := step.payload.parent):
             return None
         found = require_all(await self._work.mail.get_messages([parent.id], Detail.FULL))
         if not (message := found.get(parent.id)):
@@ -76,7 +77,7 @@ class SendReviewer:
         )
 
     async def _look_up(
-        self, everyone: set[str], steps: Sequence[Step]
+        self, everyone: set[str], steps: Sequence[Step[MessageStep]]
     ) -> tuple[set[str], Mapping[int, str]]:
         if not self._work.mail.traits.lists_are_cheap and len(everyone) > _MAX_SHOWN_WITH_PARENT:
             raise TimeoutError  # a search for each address would cost too much
@@ -85,10 +86,10 @@ class SendReviewer:
         familiar = {address for address, written in zip(asked, known, strict=True) if written}
         return everyone - familiar - {self._work.address}, await self._answered_since(steps)
 
-    async def _answered_since(self, steps: Sequence[Step]) -> Mapping[int, str]:
+    async def _answered_since(self, steps: Sequence[Step[MessageStep]]) -> Mapping[int, str]:
         """Who has written in each letter's thread after the message that it answers."""
         replies = [
-            (step, of) for step in steps if step.facts["thread_id"] and (of := _parent(step))
+            (step, of) for step in steps if step.payload.thread_id and (of := step.payload.parent)
         ]
         if not replies:
             return {}
@@ -102,7 +103,7 @@ class SendReviewer:
             newer.setdefault(ref.thread_id, ref.id)
         moved = {
             thread_id
-            for thread_id in (step.facts["thread_id"] for step, _ in replies)
+            for thread_id in (step.payload.thread_id for step, _ in replies)
             if (newer[thread_id] not in parent_ids if thread_id in newer else not lately.complete)
         }
         refs = [ThreadRef(thread_id) for thread_id in moved]
@@ -110,7 +111,7 @@ class SendReviewer:
         answered = {}
         for step, parent in replies:
             messages = (
-                list(thread.messages) if (thread := threads.get(step.facts["thread_id"])) else []
+                list(thread.messages) if (thread := threads.get(step.payload.thread_id)) else []
             )
             for message in messages:
                 later = message.id != parent.id and message.received.timestamp() >= parent.received
@@ -121,20 +122,20 @@ class SendReviewer:
     def _flags(
         self,
         job: Job,
-        step: Step,
+        step: Step[MessageStep],
         message: Outgoing,
         strangers: set[str],
         answered: Mapping[int, str],
     ) -> Iterator[Flag]:
-        parent = _parent(step)
+        parent = step.payload.parent
         keys = [each.key for each in message.recipients]
-        if step.facts["masked"]:
+        if step.payload.masked:
             yield Flag("secret", "Draws on mail with a one-time code or sign-in link", True)
         if who := answered.get(step.position):
             yield Flag("answered", f"{who} has answered since", True)
-        twins = self._work.jobs.twins(job.account, step.fingerprint)
+        duplicates = self._work.jobs.duplicates(job.account, step.fingerprint)
         for ended, verb in ((StepState.DONE, "sent"), (StepState.REJECTED, "rejected")):
-            if times := [at for _, _, state, at in twins if state is ended]:
+            if times := [at for _, _, state, at in duplicates if state is ended]:
                 day = datetime.fromtimestamp(max(times), self._work.zone)
                 yield Flag("repeat", f"You {verb} this same message on {day:%d %b at %H:%M}", True)
         if parent and (diverted := set(keys) & set(parent.reply_to) - {parent.sender}):
@@ -156,7 +157,3 @@ class SendReviewer:
             yield Flag("files", f"Files: {', '.join(part.filename for part in message.files)}")
         if message.links:
             yield Flag("links", f"Links: {len(message.links)}")
-
-
-def _parent(step: Step) -> Parent | None:
-    return Parent(**step.facts["parent"]) if step.facts["parent"] else None

@@ -1,29 +1,38 @@
-"""Changing labels on mail: planning a change, storing it, and showing it to the owner."""
+"""Changes to the labels of mail: planning one, showing it to the owner, and undoing it."""
 
 import asyncio
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from mailward.config import Capability
-from mailward.errors import Invalid, LimitReached
+from mailward.errors import Invalid, LimitReached, NotFound
 from mailward.jobs.engine import Engine
-from mailward.jobs.records import BY_RULES, Job, JobKind, NewStep, Phase, StepState
+from mailward.jobs.handler import JobHandler, Undone
+from mailward.jobs.kinds import ChangePayload, JobKind, RelabelStep, StepPayload
+from mailward.jobs.records import Actor, Job, NewStep, Phase, Step, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
 from mailward.jobs.workspace import Workspace
-from mailward.services.organize.diffs import unrecorded
+from mailward.mail.types import SPAM
+from mailward.plural import counted
+from mailward.services.organize.diffs import journalled, unrecorded
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.relabeller import Relabeller
 from mailward.services.organize.review import SAMPLE, Planned, review_change, title_of
 from mailward.services.organize.selection import BINS, Change, Selected, Selector
 from mailward.services.organize.thresholds import Thresholds
+from mailward.services.organize.undo import latest_undo, link_undo
+from mailward.services.organize.undo_planner import UndoPlanner
 from mailward.services.triage.senders import SenderStats, take_census
 from mailward.view.fence import FEW
 from mailward.view.queries import Search
 
 MAX_CHANGES = 50
 _TOP_SENDERS = 5
+_SPAM_STAYS = "Google's hosted server does not reach spam: the owner can take it out in Gmail."
+_SKIPPED_MAIL = "What is skipped has changed since, or is gone for good, as Trash is after 30 days."
 
 
 @dataclass(frozen=True)
@@ -32,17 +41,18 @@ class Plan:
     census: SenderStats | None  # for a dry run
 
 
-class Organizing:
+class Organizing(JobHandler):
     def __init__(self, work: Workspace, engine: Engine, labels: Labels) -> None:
         self._work = work
         self._engine = engine
         self._labels = labels
         self._relabeller = Relabeller(work, labels)
+        self._planner = UndoPlanner(work, labels)
         self._thresholds = Thresholds(work)
         self.selector = Selector(work, labels)
 
     async def plan(self, changes: Sequence[Change], preview: bool = False) -> Plan:
-        """Resolves everything to ids and stores that. Nothing in the mailbox changes."""
+        """Resolve everything to ids and store that. Nothing in the mailbox changes."""
         work = self._work
         work.permissions.require(Capability.ORGANIZE)
         if not 0 < len(changes) <= MAX_CHANGES:
@@ -82,82 +92,88 @@ class Organizing:
         planned: Sequence[Planned],
         alerts: set[str] | None = None,
         undoing: Job | None = None,
-        **facts: object,
+        **details: Any,
     ) -> Job:
-        """`alerts`: the ids of the security alerts, where they are known already."""
+        """Store a change. `alerts` are the ids of the security alerts, if they are known."""
         everything: set[str] = set()
         hidden: set[str] = set()
         binned: set[str] = set()
         new_labels: set[str] = set()
         steps = []
-        chunk = self._relabeller.chunk
+        chunk = self._work.mail.traits.write_batch
         for ids, how in planned:
             everything.update(ids)
             hidden.update(ids if how.hides else ())
             binned.update(ids if how.bins else ())
             new_labels.update(how.create if ids else ())
             for start in range(0, len(ids), chunk):
-                steps.append(NewStep({"ids": list(ids[start : start + chunk]), **asdict(how)}))
+                steps.append(NewStep(RelabelStep(ids=ids[start : start + chunk], **asdict(how))))
         if alerts is None:
             alerts = await self._alerts_among(hidden)
         title, size = await title_of(self._labels, planned), len(everything)
         if undoing:
             # What was counted when it was done is not counted again. But mail that the owner
             # agreed to bring out must not vanish again, in bulk, without them.
-            size = 0 if undoing.approver == BY_RULES else len(hidden)
-            title, facts["undoes"] = f"{title}, to undo a change", undoing.id
-        facts |= {
-            "title": title,
-            "size": size,
-            "count": len(everything),
-            "binning": len(binned),
-            "alerts": len(hidden & alerts),
-            "alert_ids": sorted(hidden & alerts)[-SAMPLE:],
-            "new_labels": self._labels.cost_of_making(new_labels),
-            "changed": 0,
-        }
+            size = 0 if undoing.approver is Actor.RULES else len(hidden)
+            title, details["undoes"] = f"{title}, to undo a change", undoing.id
+        payload = ChangePayload(
+            title=title,
+            size=size,
+            count=len(everything),
+            binning=len(binned),
+            alerts=len(hidden & alerts),
+            alert_ids=sorted(hidden & alerts)[-SAMPLE:],
+            new_labels=self._labels.cost_of_making(new_labels),
+            **details,
+        )
         # In another order, the same ids are the same change, also to an owner who has rejected it.
         asked = [(sorted(ids), asdict(how)) for ids, how in planned]
-        content = [asked, facts.get("not_found"), facts.get("undoes")]
-        return self._engine.stage(JobKind.CHANGE, facts, steps, content)
+        content = [asked, details.get("not_found"), details.get("undoes")]
+        return self._engine.stage(JobKind.CHANGE, payload, steps, content)
 
     def get(self, change_id: str) -> Job:
         self._work.permissions.require(Capability.ORGANIZE)
         return self._engine.get(change_id, [JobKind.CHANGE], "change")
 
     def unfinished(self) -> list[Job]:
-        """Asked for and not yet ended. After a crash, this is how their ids are found again."""
+        """Return the changes that were asked for and have not ended."""
         recent = self._engine.recent(JobKind.CHANGE, seconds=0)
         return [job for job in recent if job.phase not in (Phase.PREPARED, Phase.CLOSED)]
 
     def cost(self, job: Job) -> Mapping[str, int]:
-        """What the rest of it takes of the provider's daily allowance, where there is one."""
+        """Return what the rest takes of the provider's daily allowance, where there is one."""
         if not self._work.directory.quota(0):
             return {}
-        steps = self._work.jobs.steps(job)
-        left = sum(len(step.facts["ids"]) for step in steps if step.state is not StepState.DONE)
+        steps = self._work.jobs.steps(job, RelabelStep)
+        left = sum(len(step.payload.ids) for step in steps if step.state is not StepState.DONE)
         return self._work.directory.quota(left)
 
     def is_costly(self, job: Job) -> bool:
-        """Whether whoever asked should hear the cost before it starts."""
-        return job.phase is Phase.PREPARED and job.facts["count"] > FEW and bool(self.cost(job))
+        """Return whether whoever asked should hear the cost before it starts."""
+        return job.phase is Phase.PREPARED and job.payload.count > FEW and bool(self.cost(job))
 
-    def reasons(self, job: Job) -> Sequence[str]:
+    def approval_reasons(self, job: Job) -> Sequence[str]:
         self._require_allowance(job)
         return self._thresholds.reasons(job)
 
-    def admit(self, job: Job, by_person: bool) -> None:
+    def reserve(self, job: Job, by: Actor) -> None:
         self._require_allowance(job)
-        self._thresholds.charge(job, by_person)
+        self._thresholds.charge(job, by is not Actor.RULES)
 
-    async def perform(self, run: Run) -> None:
-        with run.ending_if_refused():
+    async def execute(self, run: Run) -> None:
+        try:
             await self._relabeller.apply(run)
-        steps = self._work.jobs.steps(run.job)
+        except (Invalid, NotFound):  # which end the job
+            self._refund(run)
+            raise
+        self._refund(run)
+
+    def _refund(self, run: Run) -> None:
+        steps = self._work.jobs.steps(run.job, RelabelStep)
         changed: set[str] = set()
         binned: set[str] = set()
         for step in steps:
-            for message_id, labels in step.facts.get("diff", {}).items():
+            for message_id, labels in step.payload.diff.items():
                 changed.add(message_id)
                 if any(labels.get(label) for label in BINS):
                     binned.add(message_id)
@@ -170,9 +186,36 @@ class Organizing:
             return replace(review, details=(*review.details, _cost_in_words(cost)))
         return review
 
+    async def look(self, job: Job, step: Step[StepPayload]) -> None:
+        assert isinstance(step.payload, RelabelStep)
+        outcome, _ = await self._relabeller.outcome(step.payload)
+        self._work.record(job, step, StepState.DONE, **outcome)
+
+    async def undo(self, job: Job, by: Actor) -> Undone:
+        """Ask for the opposite of the difference that was made, where no one has acted since."""
+        work = self._work
+        steps = work.jobs.steps(job, RelabelStep, StepState.DONE)
+        made = journalled(steps)
+        total = len(made) + unrecorded(steps)
+        spammed = any(labels.get(SPAM) for labels in made.values())
+        note = _SPAM_STAYS if spammed and not work.mail.traits.reads_spam else ""
+        restoring = latest_undo(work, job)
+        if restoring is None or restoring.phase is Phase.CLOSED:
+            # What was skipped may be possible now that a later change has been undone.
+            restored = self._planner.restored(job)
+            left = {each: labels for each, labels in made.items() if each not in restored}
+            planned = await self._planner.plan(job, steps, left)
+            if restored:
+                note = f"It was undone before, which restored {counted(len(restored), 'message')}."
+                if not planned:
+                    return Undone(total, note=note)
+            restoring = link_undo(work, job, await self.stage(planned, undoing=job))
+        note = note or (_SKIPPED_MAIL if restoring.payload.count < total else "")
+        return Undone(total, restoring=self._engine.request(restoring), note=note)
+
     def _require_allowance(self, job: Job) -> None:
-        """A bulk change that would run out part of the way, and use up the day, never starts."""
-        cost = self.cost(job) if job.facts["count"] > FEW else {}
+        """Refuse a bulk change that would use up the day's allowance part of the way."""
+        cost = self.cost(job) if job.payload.count > FEW else {}
         if cost.get("requests_needed", 0) > cost.get("requests_left_today", 0):
             raise LimitReached(
                 _cost_in_words(cost),
@@ -180,7 +223,7 @@ class Organizing:
             )
 
     async def _alerts_in_advance(self) -> set[str] | None:
-        """Listed before they are known to be needed, except where a search is dear."""
+        """Return the security alerts before they are known to be needed, if lists are cheap."""
         return await self._list_alerts() if self._work.mail.traits.lists_are_cheap else None
 
     async def _alerts_among(self, ids: set[str]) -> set[str]:

@@ -1,19 +1,22 @@
-"""Deleting mail or a label for good. The owner decides every time, and nothing undoes it."""
+"""Deletes mail or a label for good. The owner decides every time, and nothing undoes it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 from mailward.config import Capability
 from mailward.errors import Invalid, MailwardError, NotFound, not_found
 from mailward.jobs.engine import Engine
-from mailward.jobs.records import Job, JobKind, NewStep, Step, StepState
+from mailward.jobs.handler import JobHandler
+from mailward.jobs.kinds import DeleteStep, JobKind, JobPayload
+from mailward.jobs.records import Job, NewStep
 from mailward.jobs.review import Review, sample_table
 from mailward.jobs.worker import Run, retry_on_quota
 from mailward.jobs.workspace import Workspace
 from mailward.plural import counted
 from mailward.policy.capabilities import LABELS
-from mailward.providers.protocol import Detail, supported
-from mailward.providers.writes import Deleter
+from mailward.providers.protocol import Detail
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.review import SAMPLE, draw
 from mailward.view.fence import require_all
@@ -23,7 +26,7 @@ MAX_MESSAGES = 1000
 _MAX_SHOWN = 100
 
 
-class Deletion:
+class Deletion(JobHandler):
     def __init__(self, work: Workspace, engine: Engine, labels: Labels) -> None:
         self._work = work
         self._engine = engine
@@ -37,80 +40,69 @@ class Deletion:
             raise Invalid(f"Give 1 to {MAX_MESSAGES} message ids.", "Split a longer list.")
         if not (ids := await self._existing(asked)):
             raise not_found("message")
-        facts = {
-            "title": f"Delete {counted(len(ids), 'message')} for good",
-            "count": len(ids),
-            "not_found": sorted(set(asked) - set(ids)),
-        }
-        return self._request(facts, {"ids": ids})
+        title, missing = f"Delete {counted(len(ids), 'message')} for good", set(asked) - set(ids)
+        payload = JobPayload(title=title, count=len(ids), not_found=sorted(missing))
+        return self._request(payload, ids=ids)
 
     async def label(self, name: str) -> Job:
         self._work.permissions.require(Capability.DELETE, scope=LABELS)
-        self._work.mail.unfenced("Deleting a label")
+        self._work.mail.require_unfenced("Deleting a label")
         label = await self._labels.named(name)
         if label.system:
             raise Invalid(f"{label.name} is one of Gmail's own labels.", "It cannot be deleted.")
-        facts = {"title": f"Delete the label “{label.name}” for good", "count": 1}
-        return self._request(facts, {"label_id": label.id})
+        payload = JobPayload(title=f"Delete the label “{label.name}” for good", count=1)
+        return self._request(payload, label_id=label.id)
 
     def resume(self, change_id: str) -> Job:
         self._work.permissions.require(Capability.DELETE)
         return self._engine.request(self._engine.get(change_id, [JobKind.DELETE], "change"))
 
-    def reasons(self, job: Job) -> Sequence[str]:
-        self._work.budgets.check("delete", job.facts["count"])
+    def approval_reasons(self, job: Job) -> Sequence[str]:
+        self._work.budgets.check("delete", job.payload.count)
         return ["This cannot be undone."]
 
-    def admit(self, job: Job, by_person: bool) -> None:
-        self._work.ledger.reduce_to(job.id, "delete", 0)
-        self._work.budgets.spend("delete", job.facts["count"], job.id)
-
-    async def perform(self, run: Run) -> None:
-        with run.ending_if_refused():
-            for step in run.open_steps():
-                await self._delete(run, step)
+    async def execute(self, run: Run) -> None:
+        work = self._work
+        for step in run.open_steps(DeleteStep):
+            label_id = step.payload.label_id
+            # Checked now, as the owner may have moved mail out of the fence since this was asked.
+            ids = (
+                [] if label_id else await retry_on_quota(partial(work.mail.among, step.payload.ids))
+            )
+            with run.claim(step, ("delete", run.job.payload.count)) as claim:
+                if label_id:
+                    with suppress(NotFound):
+                        await claim.delete_label(label_id)
+                elif ids:
+                    await claim.delete_messages(ids)
+                with work.transaction():
+                    claim.done()
+                    work.jobs.update(run.job, changed=1 if label_id else len(ids))
 
     async def review(self, job: Job) -> Review:
-        work, facts = self._work, self._work.jobs.steps(job)[0].facts
+        work, step = self._work, self._work.jobs.step(job, DeleteStep, 0).payload
         details = ["It does not go to Trash, and neither you nor Google can bring it back."]
         table: tuple[tuple[str, ...], ...] = ()
         try:
-            if "label_id" in facts:
+            if step.label_id:
                 # A sample too, since the label may have been renamed to look unimportant.
                 anywhere = Search(spam_and_trash=True)
-                carrying = await work.guarded_search.messages(
-                    anywhere, [facts["label_id"]], most=5000
-                )
+                carrying = await work.guarded_search.messages(anywhere, [step.label_id], most=5000)
                 count = counted(len(carrying.refs), "message")
                 over = "" if carrying.complete else "more than "
                 details = [f"It comes off {over}{count}. No mail is deleted."]
                 table = await self._table(draw(job, [ref.id for ref in carrying.refs], SAMPLE))
             else:
-                table = await self._table(draw(job, facts["ids"], _MAX_SHOWN))
-                if unlisted := len(facts["ids"]) - len(table[1:]):
+                table = await self._table(draw(job, step.ids, _MAX_SHOWN))
+                if unlisted := len(step.ids) - len(table[1:]):
                     details.append(f"{unlisted} more than those listed would be deleted.")
         except MailwardError as error:
             details.append(f"The mail could not be fetched: {error.message}")
-        return Review(job, job.facts["title"], details=tuple(details), table=table)
+        return Review(job, job.payload.title, details=tuple(details), table=table)
 
     async def _table(self, ids: Sequence[str]) -> tuple[tuple[str, ...], ...]:
         fetched = await self._work.mail.get_messages(ids, Detail.HEADERS)
         return sample_table(list(fetched.found.values()))
-
-    async def _delete(self, run: Run, step: Step) -> None:
-        mail, label_id = self._work.mail, step.facts.get("label_id")
-        # Checked now, as the owner may have moved mail out of the fence since this was asked.
-        ids = [] if label_id else await retry_on_quota(lambda: mail.among(step.facts["ids"]))
-        with run.claim(step):
-            deleted = 1 if label_id else len(ids)
-        if label_id:
-            with suppress(NotFound):
-                await supported(mail.unfenced("Deleting a label"), Deleter).delete_label(label_id)
-        elif ids:
-            await mail.delete_messages(ids)
-        with self._work.store.database.transaction():
-            run.record(step, StepState.DONE)
-            self._work.jobs.update(run.job, {"changed": deleted})
 
     async def _existing(self, ids: Sequence[str]) -> list[str]:
         work = self._work
@@ -120,7 +112,7 @@ class Deletion:
         everything = {ref.id for ref in listed.refs}
         return [each for each in ids if each in everything]
 
-    def _request(self, facts: dict[str, object], step: dict[str, object]) -> Job:
-        self._work.stop_if_dry_run(count=facts["count"])
-        job = self._engine.stage(JobKind.DELETE, facts, [NewStep(step)], step)
+    def _request(self, payload: JobPayload, **what: Any) -> Job:
+        self._work.stop_if_dry_run(count=payload.count)
+        job = self._engine.stage(JobKind.DELETE, payload, [NewStep(DeleteStep(**what))], what)
         return self._engine.request(job)

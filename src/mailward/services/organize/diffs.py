@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
+from mailward.jobs.kinds import RelabelStep
 from mailward.jobs.records import Step
 from mailward.providers.protocol import Event
 
@@ -55,11 +56,11 @@ def turns_in(events: Iterable[Event], ids: Collection[str]) -> Counter[tuple[str
     return turns
 
 
-def journalled(steps: Iterable[Step]) -> LabelDiff:
+def journalled(steps: Iterable[Step[RelabelStep]]) -> LabelDiff:
     """What these steps of a change have done, taken together."""
-    return combined(entry for step in steps for entry in step.facts.get("diff", {}).items())
+    return combined(entry for step in steps for entry in step.payload.diff.items())
 
 
-def unrecorded(steps: Iterable[Step]) -> int:
+def unrecorded(steps: Iterable[Step[RelabelStep]]) -> int:
     """How many messages these steps wrote to without learning what it did to them."""
-    return sum(step.facts.get("unrecorded", 0) for step in steps)
+    return sum(step.payload.unrecorded for step in steps)

@@ -7,8 +7,9 @@ from dataclasses import asdict, dataclass, replace
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, NotAllowed, not_found
 from mailward.jobs.engine import Engine
-from mailward.jobs.journal import Journal
-from mailward.jobs.records import Facts, Job, JobKind, NewStep, Phase, Step, StepState
+from mailward.jobs.handler import JobHandler, Undone
+from mailward.jobs.kinds import FilterPayload, FilterStep, JobKind, JobPayload
+from mailward.jobs.records import Actor, Job, NewStep, Phase, Step, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
 from mailward.jobs.workspace import Workspace
@@ -16,15 +17,12 @@ from mailward.mail.controls import reveal_controls
 from mailward.mail.types import Criteria, Filter
 from mailward.providers.protocol import (
     Feature,
-    FilterReader,
-    Reader,
-    supported,
 )
-from mailward.providers.writes import Deleter, FilterWriter
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.relabeller import relabelling_of
 from mailward.services.organize.review import in_words, names_in
 from mailward.services.organize.selection import Change, LabelChange, Selector, refuse_empty_terms
+from mailward.services.organize.undo import SKIPPED_EDITS, latest_undo, link_undo, revert_steps
 from mailward.view.queries import QueryScope
 
 CREATE, DELETE = "create_filter", "delete_filter"
@@ -37,7 +35,7 @@ class NamedFilter:
     remove: Sequence[str]
 
 
-class Filters:
+class Filters(JobHandler):
     def __init__(self, work: Workspace, engine: Engine, labels: Labels, selector: Selector) -> None:
         self._work = work
         self._engine = engine
@@ -45,7 +43,7 @@ class Filters:
         self._selector = selector
 
     async def all(self) -> list[NamedFilter]:
-        rules = await supported(self._mailbox(), FilterReader).filters()
+        rules = await self._existing()
         names = await self._labels.names(each for rule in rules for each in rule.add + rule.remove)
         named = []
         for rule in rules:
@@ -54,129 +52,119 @@ class Filters:
         return named
 
     async def get(self, filter_id: str) -> Filter:
-        for rule in await supported(self._mailbox(), FilterReader).filters():
+        for rule in await self._existing():
             if rule.id == filter_id:
                 return rule
         raise not_found("filter")
 
     async def create(self, criteria: Criteria, change: Change, forward: str = "") -> Job:
-        """`change` says what is done to matching mail. The result may be waiting for the owner.
+        """Ask for a filter that does `change` to matching mail. It may wait for the owner.
 
-        Asking again gives the same item, also once the filter has been made.
+        Asking again gives the same job, also once the filter has been made.
         """
-        mailbox = self._mailbox()
+        self._work.permissions.require(Capability.FILTERS)
+        self._work.mail.require_unfenced("Working with filters")
         if forward:
             raise NotAllowed("A filter that forwards mail is never made.", "Nothing was changed.")
         _check_criteria(criteria)
-        reach = self._work.read_query(_as_query(criteria)).reach
+        tests_numbers = self._work.read_query(_as_query(criteria)).reach is QueryScope.DIGITS
         how = await self._selector.relabelling(change)
         await self._check_labels(how)
-        twin = _same(
-            await supported(mailbox, FilterReader).filters(), Filter(criteria, how.add, how.remove)
-        )
-        if twin and not how.create:
-            return self._maker_of(twin)
-        staged = self._stage(
-            criteria, how, "Create a filter", tests_numbers=reach is QueryScope.DIGITS
-        )
-        return self._engine.request(staged)
+        same = _same(await self._existing(), Filter(criteria, how.add, how.remove))
+        if same and not how.create:
+            return self._maker_of(same)
+        payload = FilterPayload(title="Create a filter", count=1, tests_numbers=tests_numbers)
+        return self._engine.request(self._stage(criteria, how, payload))
 
     def created(self, job: Job) -> str:
-        """The new filter's id, once it exists."""
-        return str(self._facts(job).get("filter_id", ""))
+        """Return the new filter's id, once it exists."""
+        return self._step(job).payload.filter_id
 
     async def delete(self, filter_id: str) -> tuple[Job, Filter]:
-        mailbox = self._mailbox(Feature.DELETE_FILTER)
+        self._work.permissions.require(Capability.FILTERS, Feature.DELETE_FILTER)
         rule = await self.get(filter_id)
-        self._work.stop_if_dry_run()
-        self._work.stop_if_paused()
-        journal = Journal(self._work, "Delete a filter", "filters")
-        with journal.entry(DELETE, asdict(rule)):
-            await supported(mailbox, Deleter).delete_filter(filter_id)
-        return journal.job, rule
+        payload = JobPayload(title="Delete a filter")
+        async with self._engine.at_once(JobKind.EDIT, payload, Capability.FILTERS) as run:
+            with run.claim_new(_as_step(DELETE, rule), ("filters", 1)) as claim:
+                await claim.delete_filter(filter_id)
+        return self._work.jobs.get(run.job.id), rule
 
-    async def undo(self, step: Step) -> bool:
-        facts, mailbox = step.facts, self._mailbox()
-        rule = _rule(facts)
-        if facts["act"] == DELETE:
-            if possible := await self._can_come_back(facts):
-                await supported(mailbox, FilterWriter).create_filter(rule)
-            return possible
-        # Found by what it does: a filter that was deleted and brought back has a new id.
-        twin = _same(await supported(mailbox, FilterReader).filters(), rule)
-        if twin is None or not self._work.can(Feature.DELETE_FILTER):
-            return False
-        await supported(mailbox, Deleter).delete_filter(twin.id)
-        return True
-
-    def hiding_filter_deleted(self, job: Job) -> Step | None:
-        """The step in which `item` deleted a filter that hides mail, if it did."""
-        for step in self._work.jobs.steps(job):
-            if step.facts["act"] == DELETE and _effect(_rule(step.facts)).hides:
-                return step
-        return None
-
-    async def stage_again(self, job: Job, step: Step) -> Job | None:
-        """The filter that this step deleted, as a new one would be asked for."""
-        if step.state is StepState.FAILED or not await self._can_come_back(step.facts):
-            return None
-        rule = _rule(step.facts)
-        title = "Bring back a deleted filter"
-        return self._stage(rule.criteria, _effect(rule), title, undoes=job.id)
-
-    def reasons(self, job: Job) -> Sequence[str]:
+    def approval_reasons(self, job: Job) -> Sequence[str]:
         self._work.budgets.check("filters", 1)
-        if relabelling_of(self._work.jobs.steps(job)[0]).hides:
+        if relabelling_of(self._step(job).payload).hides:
             return ["It would hide matching mail from you, from now on."]
-        if job.facts.get("tests_numbers") and self._work.redactor.masking:
+        if job.payload_as(FilterPayload).tests_numbers and self._work.redactor.masking:
             return ["It matches on numbers in the text, which could give away a one-time code."]
         return []
 
-    def admit(self, job: Job, by_person: bool) -> None:
-        self._work.ledger.reduce_to(job.id, "filters", 0)
-        self._work.budgets.spend("filters", 1, job.id)
-
-    async def perform(self, run: Run) -> None:
-        with run.ending_if_refused():
-            for step in run.open_steps():
-                await self._make(run, step)
+    async def execute(self, run: Run) -> None:
+        for step in run.open_steps(FilterStep):
+            names = step.payload.create
+            made = [(await self._labels.ensure(name, Capability.FILTERS)).id for name in names]
+            rule = _rule(replace(step.payload, made=made))
+            same = _same(await self._existing(), rule)
+            # A filter that the owner has made meanwhile is not for undo to delete.
+            ours = same is None or step.state is StepState.UNKNOWN
+            with run.claim(step, ("filters", 1), made=made) as claim:
+                rule = same or await claim.create_filter(rule)
+                with self._work.transaction():
+                    claim.done(filter_id=rule.id, undone=not ours)
+                    self._work.jobs.update(run.job, changed=int(ours))
 
     async def review(self, job: Job) -> Review:
-        step = self._work.jobs.steps(job)[0]
+        step = self._step(job).payload
         details = []
-        for name, value in step.facts["criteria"].items():
+        for name, value in asdict(step.criteria).items():
             if value:
                 criterion = f"If {name.replace('_', ' ')}"
                 details.append(criterion if value is True else f"{criterion}: {value}")
         how = relabelling_of(step)
         details.append(f"{in_words(how, await names_in(self._labels, [how]))}.")
-        return Review(job, job.facts["title"], details=tuple(details))
+        return Review(job, job.payload.title, details=tuple(details))
 
-    def _stage(self, criteria: Criteria, how: LabelChange, title: str, **facts: object) -> Job:
-        step = NewStep({"act": CREATE, "criteria": asdict(criteria), **asdict(how)})
-        facts |= {"title": title, "count": 1, "changed": 0}
-        return self._engine.stage(JobKind.FILTER, facts, [step], [step.facts, facts.get("undoes")])
+    async def undo(self, job: Job, by: Actor) -> Undone:
+        """Take back a filter's making or deletion. One that hides mail needs the owner again."""
+        work, step = self._work, self._step(job)
+        how = relabelling_of(step.payload)
+        if step.payload.act == CREATE or not how.hides:
+            revert = self._revert
+            return await revert_steps(
+                work, self._engine, job, FilterStep, revert, Capability.FILTERS
+            )
+        restoring = latest_undo(work, job)
+        if restoring is None or restoring.phase is Phase.CLOSED:
+            settled = step.state is StepState.FAILED or (restoring and restoring.state == "done")
+            if settled or not await self._can_come_back(step.payload):
+                return Undone(1, note=SKIPPED_EDITS)
+            payload = FilterPayload(title="Bring back a deleted filter", count=1, undoes=job.id)
+            restoring = link_undo(work, job, self._stage(step.payload.criteria, how, payload))
+        return Undone(1, restoring=self._engine.request(restoring))
 
-    async def _can_come_back(self, deleted: Facts) -> bool:
+    async def _revert(self, run: Run, job: Job, step: Step[FilterStep]) -> bool:
+        rule = _rule(step.payload)
+        if step.payload.act == DELETE:
+            if possible := await self._can_come_back(step.payload):
+                with run.claim_new(_as_step(CREATE, rule)) as claim:
+                    await claim.create_filter(rule)
+            return possible
+        # Found by what it does: a filter that was deleted and brought back has a new id.
+        same = _same(await self._existing(), rule)
+        if same is None or not self._work.can(Feature.DELETE_FILTER):
+            return False
+        with run.claim_new(_as_step(DELETE, same)) as claim:
+            await claim.delete_filter(same.id)
+        return True
+
+    def _stage(self, criteria: Criteria, how: LabelChange, payload: FilterPayload) -> Job:
+        step = NewStep(FilterStep(act=CREATE, criteria=criteria, **asdict(how)))
+        asked = {"act": CREATE, "criteria": asdict(criteria), **asdict(how)}
+        return self._engine.stage(JobKind.FILTER, payload, [step], [asked, payload.undoes or None])
+
+    async def _can_come_back(self, deleted: FilterStep) -> bool:
         rule = _rule(deleted)
-        if deleted["forward"] or _same(
-            await supported(self._mailbox(), FilterReader).filters(), rule
-        ):
+        if deleted.forward or _same(await self._existing(), rule):
             return False
         return {label.id for label in await self._labels.all()}.issuperset(rule.add + rule.remove)
-
-    async def _make(self, run: Run, step: Step) -> None:
-        mailbox = self._mailbox()
-        made = [(await self._labels.ensure(name)).id for name in step.facts["create"]]
-        rule = _rule({**step.facts, "made": made})
-        twin = _same(await supported(mailbox, FilterReader).filters(), rule)
-        with run.claim(step, made=made):
-            ours = twin is None or step.state is StepState.UNKNOWN
-        rule = twin or await supported(mailbox, FilterWriter).create_filter(rule)
-        # A filter that the owner has made meanwhile is not for undo to delete.
-        with self._work.store.database.transaction():
-            run.record(step, StepState.DONE, filter_id=rule.id, undone=not ours)
-            self._work.jobs.update(run.job, {"changed": int(ours)})
 
     async def _check_labels(self, how: LabelChange) -> None:
         if how.create and not self._work.can_label:
@@ -192,18 +180,18 @@ class Filters:
 
     def _maker_of(self, rule: Filter) -> Job:
         for job in self._engine.recent(JobKind.FILTER):
-            if job.phase is Phase.STALLED and _same([rule], _rule(self._facts(job))):
+            if job.phase is Phase.STALLED and _same([rule], _rule(self._step(job).payload)):
                 return self._engine.request(job)  # Gmail's answer was lost
             if self.created(job) == rule.id:
                 return job
         raise Conflict(f"That filter exists already, as {rule.id}.", "Nothing was changed.")
 
-    def _facts(self, job: Job) -> Facts:
-        return self._work.jobs.steps(job)[0].facts
+    def _step(self, job: Job) -> Step[FilterStep]:
+        return self._work.jobs.step(job, FilterStep, 0)
 
-    def _mailbox(self, *features: Feature) -> Reader:
-        self._work.permissions.require(Capability.FILTERS, *features)
-        return self._work.mail.unfenced("Working with filters")
+    async def _existing(self) -> Sequence[Filter]:
+        self._work.permissions.require(Capability.FILTERS)
+        return await self._work.mail.filters()
 
 
 def _texts(criteria: Criteria) -> tuple[str, ...]:
@@ -228,13 +216,14 @@ def _as_query(criteria: Criteria) -> str:
     return re.sub(r":\s", " ", " ".join([*parties, *free_text, ""]))
 
 
-def _rule(facts: Facts) -> Filter:
-    add = (*facts["add"], *facts.get("made", ()))
-    return Filter(Criteria(**facts["criteria"]), add, tuple(facts["remove"]))
+def _rule(step: FilterStep) -> Filter:
+    return Filter(step.criteria, (*step.add, *step.made), step.remove)
 
 
-def _effect(rule: Filter) -> LabelChange:
-    return LabelChange(rule.add, rule.remove)
+def _as_step(act: str, rule: Filter) -> FilterStep:
+    return FilterStep(
+        act=act, criteria=rule.criteria, add=rule.add, remove=rule.remove, forward=rule.forward
+    )
 
 
 def _same(rules: Sequence[Filter], wanted: Filter) -> Filter | None:

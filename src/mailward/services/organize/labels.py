@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, NotAllowed, NotFound
-from mailward.jobs.journal import Journal
-from mailward.jobs.records import Facts, Job, Step
+from mailward.jobs.engine import Engine
+from mailward.jobs.kinds import JobKind, JobPayload, LabelStep, RelabelStep
+from mailward.jobs.records import Job, Step
+from mailward.jobs.worker import Run
 from mailward.jobs.workspace import Workspace
+from mailward.jobs.writer import Cost
 from mailward.mail.types import Label
+from mailward.plural import counted
 from mailward.policy.capabilities import LABELS
 from mailward.policy.label_names import (
     check_label_name,
@@ -22,14 +26,16 @@ from mailward.providers.protocol import Feature
 from mailward.services.organize.colors import color_pair
 
 CREATE, EDIT = "create_label", "edit_label"
+_ONE: Cost = ("labels", 1)
 
 Edit = tuple[Label | None, Label]
 """A label as it is, if it exists, and as it should be."""
 
 
 class Labels:
-    def __init__(self, work: Workspace) -> None:
+    def __init__(self, work: Workspace, engine: Engine) -> None:
         self._work = work
+        self._engine = engine
         self._latest: Sequence[Label] | None = None
         self._met: set[str] = set()  # ids of the labels that the model has named or been shown
 
@@ -38,11 +44,11 @@ class Labels:
         return self._latest
 
     async def listed(self) -> Sequence[Label]:
-        """Under a fence, the names of other labels would tell of the mail outside it."""
+        """Return the labels that the model may see. Others would tell of mail outside the fence."""
         return [label for label in await self.all() if self._is_listed(label)]
 
     async def refresh(self) -> None:
-        """Before showing names. System labels never change, so with no others nothing is asked."""
+        """Fetch the labels again before names are shown, unless all are system labels."""
         if self._latest is None or not all(label.system for label in self._latest):
             await self.all()
 
@@ -55,7 +61,7 @@ class Labels:
         return {label_id: known.get(label_id, label_id) for label_id in wanted}
 
     def with_id(self, labels: Iterable[Label], label_id: str) -> Label | None:
-        """Ids are easy to guess, so under a fence one leads only to a name that is known."""
+        """Return the label with that id. Ids are easy to guess, so a fence hides unknown ones."""
         for label in labels:
             if label.id == label_id and (self._is_listed(label) or label_id in self._met):
                 return label
@@ -74,22 +80,30 @@ class Labels:
         )
 
     def cost_of_making(self, names: Iterable[str]) -> int:
-        """How many labels it takes to make these, which the latest listing lacks."""
+        """Return how many labels it takes to make these, with their missing parents."""
         needed = (each for name in names for each in (name, *self._missing_parents(name)))
         return len({each.casefold() for each in needed})
 
-    async def ensure(self, name: str, charge: bool = True) -> Label:
-        """The label of that name, made if it is missing."""
+    async def ensure(self, name: str, needs: Capability, cost: Cost | None = _ONE) -> Label:
+        """Return the label of that name, made if it is missing. `cost` is for each one made."""
         if label := find_label(await self.all(), name):
             return self._meet(label)
         name = tidy_label_name(name)
         check_label_name(name)
-        if charge:
-            with self._work.store.database.transaction():
-                self._work.budgets.spend("labels", self.cost_of_making([name]))
-        label = await self._create(Label("", name))
-        await self._create_parents(name)
+        if cost:
+            self._work.budgets.check("labels", self.cost_of_making([name]))
+        label = await self._make(name, needs, cost)
+        await self._make_parents(name, needs, cost)
         return label
+
+    async def add_processed(self, label: Label, ids: Sequence[str]) -> None:
+        """Put the owner's `processed_label` on messages that the model has been shown."""
+        payload = JobPayload(title=f"Label {counted(len(ids), 'message')} “{label.name}”")
+        async with self._engine.at_once(JobKind.INTERNAL, payload, Capability.READ) as run:
+            with run.claim_new(
+                RelabelStep(act="processed_label", ids=ids, add=(label.id,))
+            ) as claim:
+                await claim.relabel(ids, [label.id], [])
 
     async def save(
         self,
@@ -116,30 +130,31 @@ class Labels:
         edits = self._edits(old, new)
         for before, after in edits:
             await self._check(before, after)
-        work.stop_if_dry_run(name=new.name)
-        work.stop_if_paused()
+        work.require_writes_allowed(name=new.name)
         vacated = [before for before, _ in edits if before]
         parents = [] if old and old.name == new.name else self._missing_parents(new.name, vacated)
-        journal = Journal(work, f"Save the label {new.name}", "labels", len(edits) + len(parents))
-        saved = [await self._write(journal, before, after) for before, after in edits]
+        work.budgets.check("labels", len(edits) + len(parents))
+        payload = JobPayload(title=f"Save the label {new.name}")
+        async with self._engine.at_once(JobKind.EDIT, payload, Capability.ORGANIZE) as run:
+            saved = [await self._write(run, before, after, _ONE) for before, after in edits]
         if parents:
             await self.all()
-            await self._create_parents(new.name)
-        return journal.job, self._meet(saved[0] if saved else new)
+            await self._make_parents(new.name, Capability.ORGANIZE, _ONE)
+        return work.jobs.get(run.job.id), self._meet(saved[0] if saved else new)
 
-    async def undo(self, step: Step) -> bool:
-        """A label that was made stays: deleting one is final, and for the owner to decide."""
+    async def revert(self, run: Run, job: Job, step: Step[LabelStep]) -> bool:
+        """Put a label back as it was. One that was made stays, since deleting it is final."""
         self._work.permissions.require(Capability.ORGANIZE, scope=LABELS)
-        if step.facts["act"] == CREATE:
+        before, after = step.payload.before, step.payload.after
+        if before is None:
             return False
-        before, after = _label(step.facts["before"]), _label(step.facts["after"])
         labels = await self.all()
         current = next((each for each in labels if each.id == before.id), None)
         if current is None or (current.name, current.color) != (after.name, after.color):
             return False
         if find_label(labels, before.name) not in (None, current):
             return False
-        await self._work.mail.save_label(before)
+        await self._write(run, current, before, None)
         return True
 
     def _is_listed(self, label: Label) -> bool:
@@ -187,30 +202,30 @@ class Labels:
         if find_label(self._latest or (), after.name) not in (None, before):
             raise Conflict(f"A label named {after.name!r} exists already.", "Pick another name.")
 
-    async def _write(self, journal: Journal, before: Label | None, after: Label) -> Label:
-        if before is None:
-            with journal.entry(CREATE, {"after": asdict(after)}):
-                return await self._create(after)
-        with journal.entry(EDIT, {"before": asdict(before), "after": asdict(after)}):
-            return await self._work.mail.save_label(after)
+    async def _write(
+        self, run: Run, before: Label | None, after: Label, cost: Cost | None
+    ) -> Label:
+        step = LabelStep(act=EDIT if before else CREATE, before=before, after=after)
+        with run.claim_new(step, cost) as claim:
+            try:
+                return self._meet(await claim.save_label(after))
+            except Conflict:
+                if before:
+                    raise
+                return await self.named(after.name)  # made meanwhile
 
-    async def _create(self, label: Label) -> Label:
-        try:
-            return self._meet(await self._work.mail.save_label(label))
-        except Conflict:
-            return await self.named(label.name)
+    async def _make(self, name: str, needs: Capability, cost: Cost | None) -> Label:
+        payload = JobPayload(title=f"Make the label {name}")
+        async with self._engine.at_once(JobKind.INTERNAL, payload, needs) as run:
+            return await self._write(run, None, Label("", name), cost)
 
     def _missing_parents(self, name: str, vacated: Sequence[Label] = ()) -> list[str]:
         staying = [label for label in self._latest or () if label not in vacated]
         possible = [parent for parent in parents_of(name) if not is_reserved(parent)]
         return [parent for parent in possible if not find_label(staying, parent)]
 
-    async def _create_parents(self, name: str) -> None:
-        """Without them Gmail shows the path as one flat name, which is no reason to fail."""
+    async def _make_parents(self, name: str, needs: Capability, cost: Cost | None) -> None:
+        """Make the labels that `name` is nested in. Without them it only looks flat."""
         for parent in self._missing_parents(name):
             with suppress(Invalid):
-                await self._create(Label("", parent))
-
-
-def _label(facts: Facts) -> Label:
-    return Label(**{**facts, "color": facts["color"] and tuple(facts["color"])})
+                await self._make(parent, needs, cost)

@@ -6,6 +6,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from mailward.errors import MailwardError
+from mailward.jobs.kinds import ChangePayload, RelabelStep
 from mailward.jobs.records import Job
 from mailward.jobs.review import Review, sample_table
 from mailward.jobs.workspace import Workspace
@@ -82,8 +83,8 @@ async def title_of(labels: Labels, planned: Iterable[Planned]) -> str:
 
 
 async def review_change(work: Workspace, labels: Labels, job: Job) -> Review:
-    steps = work.jobs.steps(job)
-    groups = _joined((step.facts["ids"], relabelling_of(step)) for step in steps)
+    steps = [step.payload for step in work.jobs.steps(job, RelabelStep)]
+    groups = _joined((step.ids, relabelling_of(step)) for step in steps)
     names: Mapping[str, str] = {}
     table: tuple[tuple[str, ...], ...] = ()
     failures = []
@@ -93,15 +94,15 @@ async def review_change(work: Workspace, labels: Labels, job: Job) -> Review:
     except MailwardError as error:
         failures.append(f"No sample of the mail could be fetched: {error.message}")
     details = [f"{in_words(how, names, len(ids))}." for ids, how in groups]
-    if queries := job.facts.get("queries"):
+    if queries := job.payload_as(ChangePayload).queries:
         details += [f"Found by the search: {' '.join(query.split())}" for query in queries]
-        if by_id := job.facts.get("by_id"):
+        if by_id := job.payload_as(ChangePayload).by_id:
             details.append(f"Picked by the assistant, with no search: {counted(by_id, 'message')}")
     if not work.mail.traits.reads_spam and any(SPAM in how.add for _, how in groups):
         details.append("Mailward cannot undo a move to Spam here. Gmail empties it after 30 days.")
     elif any(how.bins for _, how in groups):
         details.append("Gmail empties Trash and Spam after 30 days. Until then this can be undone.")
-    return Review(job, job.facts["title"], details=(*details, *failures), table=table)
+    return Review(job, job.payload.title, details=(*details, *failures), table=table)
 
 
 def draw(job: Job, ids: Sequence[str], size: int) -> list[str]:
@@ -114,7 +115,7 @@ def _sample(job: Job, groups: Sequence[Planned]) -> list[str]:
     """Security alerts and mail for the bins come first, so that no harmless bulk buries them."""
     binned = dict.fromkeys(each for ids, how in groups if how.bins for each in ids)
     rest = dict.fromkeys(each for ids, _ in groups for each in ids if each not in binned)
-    sample = [*job.facts.get("alert_ids", ()), *draw(job, list(binned), SAMPLE)]
+    sample = [*job.payload_as(ChangePayload).alert_ids, *draw(job, list(binned), SAMPLE)]
     sample += draw(job, list(rest), max(_SMALL_SAMPLE, SAMPLE - len(sample)))
     return list(dict.fromkeys(sample))
 

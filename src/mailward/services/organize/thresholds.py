@@ -5,6 +5,7 @@ had in small pieces.
 """
 
 from mailward import clock
+from mailward.jobs.kinds import ChangePayload
 from mailward.jobs.records import Job
 from mailward.jobs.workspace import Workspace
 from mailward.plural import counted
@@ -21,34 +22,34 @@ class Thresholds:
         self._ledger = work.ledger
 
     def reasons(self, job: Job) -> list[str]:
-        """Why a person must decide. Raises if a budget forbids it whatever they say."""
-        facts, most = job.facts, self._work.rules().approval
+        """Return why a person must decide. Raise if a budget forbids it whatever they say."""
+        change, most = job.payload_as(ChangePayload), self._work.rules().approval
         reasons = []
-        self._work.budgets.check("labels", facts["new_labels"])
+        self._work.budgets.check("labels", change.new_labels)
         if self._is_big(job):
             reasons.append(
                 f"It takes a day's unapproved changes past {most.changes_over} messages."
             )
         else:
             self._work.budgets.check(_BUDGET, _size(job) - self._ledger.spent_on(job.id, _BUDGET))
-        if self._passes(job, _UNAPPROVED_BINNING, facts["binning"], most.trash_over):
+        if self._passes(job, _UNAPPROVED_BINNING, change.binning, most.trash_over):
             reasons.append(f"It takes a day's unapproved trash and spam past {most.trash_over}.")
-        if facts["alerts"]:
-            reasons.append(f"It would hide {counted(facts['alerts'], 'security alert')} from you.")
+        if change.alerts:
+            reasons.append(f"It would hide {counted(change.alerts, 'security alert')} from you.")
         return reasons
 
     def charge(self, job: Job, by_person: bool) -> None:
-        """For all that it might change. A big change that the owner has approved is free."""
+        """Charge for all that it might change. A big change that the owner has approved is free."""
         self.refund(job, changed=0, binned=0)  # it may have been admitted once before
         if not (by_person and self._is_big(job)):
             self._work.budgets.spend(_BUDGET, _size(job), job.id)
         if not by_person:
             self._ledger.spend(_UNAPPROVED, _size(job), job.id)
-            self._ledger.spend(_UNAPPROVED_BINNING, job.facts["binning"], job.id)
+            self._ledger.spend(_UNAPPROVED_BINNING, job.payload_as(ChangePayload).binning, job.id)
 
     def refund(self, job: Job, changed: int, binned: int) -> None:
         """Give back what it was charged beyond what it really did."""
-        with self._work.store.database.transaction(durable=False):
+        with self._work.transaction(durable=False):
             self._ledger.reduce_to(job.id, _BUDGET, changed)
             self._ledger.reduce_to(job.id, _UNAPPROVED, changed)
             self._ledger.reduce_to(job.id, _UNAPPROVED_BINNING, binned)
@@ -63,5 +64,4 @@ class Thresholds:
 
 
 def _size(job: Job) -> int:
-    """How many messages it counts for: all of them, unless it is an undo."""
-    return int(job.facts["size"])
+    return job.payload_as(ChangePayload).size

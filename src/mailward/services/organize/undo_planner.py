@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from mailward import clock
-from mailward.jobs.records import Job, JobKind, Step, StepState
+from mailward.jobs.kinds import JobKind, RelabelStep
+from mailward.jobs.records import Job, Step
 from mailward.jobs.workspace import Workspace
 from mailward.policy.label_names import find_label
 from mailward.services.organize.diffs import LabelDiff, net_of, turns_in
@@ -28,23 +29,14 @@ class UndoPlanner:
         self._labels = labels
         self._relabeller = Relabeller(work, labels)
 
-    async def journal(self, job: Job) -> list[Step]:
-        """The steps that wrote. One that a crash cut short may have taken effect all the same."""
-        written = []
-        for step in self._jobs.steps(job):
-            if step.state is StepState.UNKNOWN:
-                facts, _ = await self._relabeller.outcome(step)
-                step = self._jobs.update_step(job, step, StepState.DONE, **facts)
-            if step.state is StepState.DONE:
-                written.append(step)
-        return written
-
     def restored(self, job: Job) -> set[str]:
         """The messages that earlier undos of `item` have put back. None is put back twice."""
-        undos = [each for each in self._since(job) if each.facts.get("undoes") == job.id]
+        undos = [each for each in self._since(job) if each.payload.undoes == job.id]
         return set(self._touches(undos))
 
-    async def plan(self, job: Job, steps: Sequence[Step], made: LabelDiff) -> list[Planned]:
+    async def plan(
+        self, job: Job, steps: Sequence[Step[RelabelStep]], made: LabelDiff
+    ) -> list[Planned]:
         """The opposite of `made`, which these steps of `item` did."""
         if not made:
             return []
@@ -64,9 +56,9 @@ class UndoPlanner:
         return [(ids, back) for back, ids in groups.items()]
 
     async def _strays(
-        self, steps: Sequence[Step], made: LabelDiff, existing: set[str], ours: Touches
+        self, steps: Sequence[Step[RelabelStep]], made: LabelDiff, existing: set[str], ours: Touches
     ) -> Conflicts:
-        marker = steps[0].facts["marker"]
+        marker = steps[0].payload.marker
         if not marker:
             return await self._strays_by_reading(steps, made)
         history = await self._work.mail.changes_since(marker)
@@ -77,7 +69,7 @@ class UndoPlanner:
         turns.subtract(
             (message_id, label)
             for step in steps
-            for message_id, labels in step.facts["diff"].items()
+            for message_id, labels in step.payload.diff.items()
             for label in labels
         )
         deleted = {event.ref.id for event in history.events if event.deleted}
@@ -94,10 +86,12 @@ class UndoPlanner:
                 )
         return strays
 
-    async def _strays_by_reading(self, steps: Sequence[Step], made: LabelDiff) -> Conflicts:
-        after: dict[str, list[str]] = {}
+    async def _strays_by_reading(
+        self, steps: Sequence[Step[RelabelStep]], made: LabelDiff
+    ) -> Conflicts:
+        after: dict[str, Sequence[str]] = {}
         for step in steps:
-            after |= step.facts["after"]
+            after |= step.payload.after
         now = await self._relabeller.labels_now(list(made))
         return {each: set(labels) ^ set(after[each]) for each, labels in now.items()}
 
@@ -124,8 +118,8 @@ class UndoPlanner:
     def _touches(self, changes: Iterable[Job]) -> Touches:
         touches: Touches = defaultdict(Counter)
         for change in changes:
-            for step in self._jobs.steps(change):
-                for message_id, labels in step.facts.get("diff", {}).items():
+            for step in self._jobs.steps(change, RelabelStep):
+                for message_id, labels in step.payload.diff.items():
                     touches[message_id].update(labels.keys())
         return touches
 

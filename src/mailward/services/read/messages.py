@@ -94,11 +94,11 @@ class Reading:
         if not work.can_label:
             return f"The label {name!r} was not put on: this login cannot change labels."
         try:
-            label = await self._labels.ensure(name, charge=False)
+            label = await self._labels.ensure(name, Capability.READ, cost=None)
             if label.system:
                 return f"The label {name!r} was not put on: it is one of Gmail's own."
             if unlabelled := [each.id for each in mail if label.id not in each.labels]:
-                await work.mail.relabel(unlabelled, [label.id], [])
+                await self._labels.add_processed(label, unlabelled)
         except MailwardError as error:
             return f"The label {name!r} was not put on: {error.message}"
         return ""

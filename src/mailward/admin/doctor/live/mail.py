@@ -12,7 +12,7 @@ from mailward.admin.doctor.live.trial import (
     words_of,
 )
 from mailward.errors import Conflict, Unavailable
-from mailward.jobs.records import Job, Phase, StepState
+from mailward.jobs.records import Actor, Job, Phase, StepState
 from mailward.mail.composing import ComposeRequest
 from mailward.mail.mime.headers import addresses_in, subject_of
 from mailward.mail.mime.parser import parse_headers
@@ -31,7 +31,7 @@ _LINK = "https://example.com/?page=41"  # decoded twice, "=41" would become "A"
 
 async def _sent(trial: LiveRun) -> None:
     made, services = trial.made, trial.services
-    services.engine.require_channel("terminal")
+    services.engine.require_channel(Actor.TERMINAL)
     if Feature.HISTORY in trial.mailbox.features:
         made.sync_token = await supported(trial.mailbox, History).sync_token()
     body = f"{TEXT}\n\n{_LINK}"
@@ -41,9 +41,9 @@ async def _sent(trial: LiveRun) -> None:
     job, _ = await services.outbox.prepare([letter])
     try:
         made.staged = services.work.jobs.content(job, services.outbox.messages(job)[0]) or b""
-        services.outbox.admit(job, by_person=True)
+        services.outbox.reserve(job, Actor.TERMINAL)
         # Never `confirm`: a trusted recipient or `unattended` must not stand in for the person.
-        job = services.engine.make_wait(job, ["`mailward doctor --live` asks to send this."])
+        job = services.engine.ask(job, ["`mailward doctor --live` asks to send this."])
         job = await trial.decide(job)
     finally:
         _withdraw_and_note(trial, job)
@@ -53,8 +53,8 @@ async def _sent(trial: LiveRun) -> None:
             "The answer to the send was lost, so it is not known whether it left.",
             f"Look in Sent, then run `mailward settle {job.id} --sent` or `--not-sent`.",
         )
-    if problem := services.outbox.messages(job)[0].facts.get("problem"):
-        raise Unavailable(problem["message"], problem["hint"])
+    if problem := services.outbox.messages(job)[0].payload.problem:
+        raise Unavailable(problem.message, problem.hint)
     if not made.mail_id:
         raise Skipped("You did not approve the mail.")
     expect(SENT in (await trial.message(made.mail_id, Detail.LABELS)).labels, "It is not in Sent.")
@@ -65,10 +65,10 @@ def _withdraw_and_note(trial: LiveRun, job: Job) -> None:
     outbox = trial.services.outbox
     if outbox.get(job.id).phase is not Phase.CLOSED:
         with suppress(Conflict):
-            outbox.cancel(job.id)
+            trial.services.engine.cancel(job, Actor.TERMINAL)
     (step,) = outbox.messages(job)
     trial.made.may_have_mail = step.state in (StepState.CLAIMED, StepState.UNKNOWN, StepState.DONE)
-    trial.made.mail_id = step.facts.get("sent", {}).get("id", "")
+    trial.made.mail_id = step.payload.sent.id if step.payload.sent else ""
 
 
 async def _as_approved(trial: LiveRun) -> None:

@@ -129,8 +129,7 @@ def _require_possible(trial: LiveRun, scope: str) -> None:
             cure = f"To try it, connect again with '{_GRANTED_BY[needed]}' allowed."
             raise Skipped("The login lacks the scope for it.", cure)
     if scope != READONLY:
-        trial.services.work.stop_if_dry_run()
-        trial.services.work.stop_if_paused()
+        trial.services.work.require_writes_allowed()
 
 
 async def _try(trial: LiveRun, belief: Probe, questions: _Questions) -> Finding:

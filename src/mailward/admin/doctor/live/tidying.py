@@ -6,7 +6,8 @@ from contextlib import suppress
 from mailward.admin.doctor.findings import Finding, Status
 from mailward.admin.doctor.live.trial import NAME, LiveRun
 from mailward.errors import MailwardError, NotFound
-from mailward.jobs.records import JobKind
+from mailward.jobs.kinds import JobKind
+from mailward.jobs.records import Actor
 from mailward.mail.types import INBOX, TRASH
 from mailward.policy.capabilities import MODIFY
 from mailward.providers.protocol import Feature, supported
@@ -60,7 +61,7 @@ async def _questions(trial: LiveRun) -> None:
     engine = trial.services.engine
     for job in engine.recent(JobKind.QUESTION):
         if job.undecided and job.grant.tool_set == trial.services.work.grant.tool_set:
-            engine.cancel(job)
+            engine.cancel(job, Actor.TERMINAL)
 
 
 def _what_is_left(trial: LiveRun, made_anything: bool) -> Finding:

@@ -11,7 +11,7 @@ from pathlib import Path
 from mcp.types import CallToolResult
 
 from mailward import clock
-from mailward.jobs.workspace import DryRun
+from mailward.jobs.context import DryRun
 from mailward.policy.budgets import BudgetSpent
 from mailward.server.call import InputRequired
 from mailward.server.compat.gmail_mcp.environment import Environment

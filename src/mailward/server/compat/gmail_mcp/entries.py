@@ -1,7 +1,7 @@
 """What a tool of this set consists of, and the arguments that many of them share."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from mcp.types import CallToolResult
 
@@ -9,7 +9,6 @@ from mailward.home import Home
 from mailward.policy.capabilities import Permissions
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp.environment import Environment
-from mailward.server.compat.gmail_mcp.requests import Requests
 from mailward.server.schema import Arguments, Schema, array, integer, string
 from mailward.server.toolset import Effect
 from mailward.services.account import AccountServices
@@ -40,7 +39,6 @@ class Offer:
     fenced: bool
     environment: Environment
     home: Home
-    requests: Requests = field(default_factory=Requests)
 
     @property
     def fence_obstacle(self) -> str:

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 
 from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Conflict, NotFound
+from mailward.jobs.kinds import JobKind
 from mailward.mail.types import Label
 from mailward.policy.capabilities import LABELS
 from mailward.providers.protocol import Feature
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, identifier
 from mailward.server.compat.gmail_mcp.label_ids import own_id, public_id
-from mailward.server.compat.gmail_mcp.requests import Requests, Staged
+from mailward.server.compat.gmail_mcp.requests import Staged, follow
 from mailward.server.compat.gmail_mcp.results import lines, require_done, text
 from mailward.server.schema import Arguments, record, string
 from mailward.server.toolset import Effect
@@ -57,7 +57,7 @@ def entries(offer: Offer) -> Iterator[Entry]:
         "Ask the owner to delete a label for good. Its messages stay.",
         record({"id": identifier()}, "id"),
         Effect.CHANGES,
-        partial(delete_label, offer.requests),
+        delete_label,
         denial(Capability.DELETE, scope=LABELS) or offer.fence_obstacle,
     )
 
@@ -103,13 +103,13 @@ async def update_label(
 
 
 async def delete_label(
-    requests: Requests, call: Call, services: AccountServices, arguments: Arguments
+    call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
     async def stage() -> Staged:
         label = await services.labels.by_id(own_id(arguments["id"]))
         return await services.deletion.label(label.name), {"name": label.name}
 
-    job, memo = await requests.follow(call, services, arguments, stage)
+    job, memo = await follow(call, services, JobKind.DELETE, arguments, stage)
     require_done(services, job)
     return text(f'Label "{memo["name"]}" deleted successfully.')
 

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from functools import partial
 
 from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Invalid, NotFound, not_found
+from mailward.jobs.kinds import ChangePayload, JobKind, RelabelStep
 from mailward.jobs.records import Job, Phase, StepState
-from mailward.jobs.worker import problem_of
 from mailward.providers.protocol import Detail, Feature
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, count, identifier, identifiers
 from mailward.server.compat.gmail_mcp.label_ids import own_id
-from mailward.server.compat.gmail_mcp.requests import Requests, Staged
+from mailward.server.compat.gmail_mcp.requests import Staged, follow
 from mailward.server.compat.gmail_mcp.results import require_done, text, unfinished
 from mailward.server.schema import Arguments, record
 from mailward.server.toolset import Effect
@@ -82,9 +81,7 @@ def entries(offer: Offer) -> Iterator[Entry]:
             no_deleting,
         ),
     ):
-        yield Entry(
-            name, description, schema, Effect.CHANGES, partial(run, offer.requests), why_not
-        )
+        yield Entry(name, description, schema, Effect.CHANGES, run, why_not)
 
 
 def relabelling(
@@ -103,82 +100,72 @@ def relabelling(
 
 
 async def modify_email(
-    requests: Requests, call: Call, services: AccountServices, arguments: Arguments
+    call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
-    await _change_one(requests, call, services, relabelling(arguments, [arguments["messageId"]]))
+    await _change_one(call, services, relabelling(arguments, [arguments["messageId"]]))
     return text(f"Email {arguments['messageId']} labels updated successfully.")
 
 
 async def modify_thread(
-    requests: Requests, call: Call, services: AccountServices, arguments: Arguments
+    call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
-    await _change_one(
-        requests, call, services, relabelling(arguments, thread_ids=[arguments["threadId"]])
-    )
+    await _change_one(call, services, relabelling(arguments, thread_ids=[arguments["threadId"]]))
     return text(f"Thread {arguments['threadId']} labels updated successfully.")
 
 
-async def spam(
-    requests: Requests, call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
-    await _change_one(requests, call, services, Change([arguments["messageId"]], actions=["spam"]))
+async def spam(call: Call, services: AccountServices, arguments: Arguments) -> CallToolResult:
+    await _change_one(call, services, Change([arguments["messageId"]], actions=["spam"]))
     return text(f"Email {arguments['messageId']} moved to Spam successfully.")
 
 
-async def _change_one(
-    requests: Requests, call: Call, services: AccountServices, change: Change
-) -> None:
-    job = await _change(requests, call, services, change)
-    if job.facts["not_found"]:
+async def _change_one(call: Call, services: AccountServices, change: Change) -> None:
+    job = await _change(call, services, change)
+    if job.payload.not_found:
         raise not_found("thread" if change.thread_ids else "message")
-    if not job.facts["count"]:
+    if not job.payload.count:
         raise Invalid(_A_DRAFT, "Use update_draft or delete_draft.")
     require_done(services, job)
 
 
-async def _change(requests: Requests, call: Call, services: AccountServices, change: Change) -> Job:
+async def _change(call: Call, services: AccountServices, change: Change) -> Job:
     async def stage() -> Staged:
         return (await services.organizing.plan([change])).job, {}
 
-    job, _ = await requests.follow(call, services, asdict(change), stage)
+    job, _ = await follow(call, services, JobKind.CHANGE, asdict(change), stage)
     return job
 
 
 async def batch_modify_emails(
-    requests: Requests, call: Call, services: AccountServices, arguments: Arguments
+    call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
-    return await _change_many(
-        requests, call, services, relabelling(arguments, arguments["messageIds"])
-    )
+    return await _change_many(call, services, relabelling(arguments, arguments["messageIds"]))
 
 
-async def batch_spam(
-    requests: Requests, call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
-    return await _change_many(
-        requests, call, services, Change(arguments["messageIds"], actions=["spam"])
-    )
+async def batch_spam(call: Call, services: AccountServices, arguments: Arguments) -> CallToolResult:
+    return await _change_many(call, services, Change(arguments["messageIds"], actions=["spam"]))
 
 
-async def _change_many(
-    requests: Requests, call: Call, services: AccountServices, change: Change
-) -> CallToolResult:
+async def _change_many(call: Call, services: AccountServices, change: Change) -> CallToolResult:
     if not (asked := list(dict.fromkeys(change.message_ids or ()))):
         return _tally(asked, {})
-    job = await _change(requests, call, services, change)
+    job = await _change(call, services, change)
     if job.phase is Phase.RUNNING or job.state not in ("done", "partial"):
         raise unfinished(services, job)
-    failures = dict.fromkeys(asked, _A_DRAFT) | dict.fromkeys(job.facts["not_found"], _NO_MESSAGE)
-    problem, steps = problem_of(job.facts), services.work.jobs.steps(job)
+    failures = dict.fromkeys(asked, _A_DRAFT) | dict.fromkeys(job.payload.not_found, _NO_MESSAGE)
+    problem, steps = job.payload.problem, services.work.jobs.steps(job, RelabelStep)
     for step in steps:
-        for each in step.facts["ids"]:
+        for each in step.payload.ids:
             if step.state is StepState.DONE:
                 del failures[each]
             else:
                 failures[each] = problem.message if problem else "Not done. Repeat this call."
     # Gmail passes over unknown ids in silence, and of many ids none was looked up beforehand.
     accounted_for = journalled(steps).keys() | failures.keys()
-    unchanged = [] if job.facts["all_exist"] else [i for i in asked if i not in accounted_for]
+    unchanged = (
+        []
+        if job.payload_as(ChangePayload).all_exist
+        else [i for i in asked if i not in accounted_for]
+    )
     if len(unchanged) > _MAX_LOOKED_UP:
         note = f"Of these, {len(unchanged)} did not change: they were so already, or do not exist."
         return _tally(asked, failures, note)
@@ -188,36 +175,34 @@ async def _change_many(
 
 
 async def delete_email(
-    requests: Requests, call: Call, services: AccountServices, arguments: Arguments
+    call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
-    job = await _delete(requests, call, services, [arguments["messageId"]])
-    if not job.facts["changed"]:
+    job = await _delete(call, services, [arguments["messageId"]])
+    if not job.payload.changed:
         raise not_found("message")
     return text(f"Email {arguments['messageId']} deleted successfully.")
 
 
 async def batch_delete_emails(
-    requests: Requests, call: Call, services: AccountServices, arguments: Arguments
+    call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
     if not (asked := list(dict.fromkeys(arguments["messageIds"]))):
         return _tally(asked, {})
     try:
-        job = await _delete(requests, call, services, asked)
+        job = await _delete(call, services, asked)
     except NotFound:
         return _tally(asked, dict.fromkeys(asked, _NO_MESSAGE))
     note = ""
-    if left := job.facts["count"] - job.facts["changed"]:
+    if left := job.payload.count - job.payload.changed:
         note = f"Of these, {left} had gone out of reach meanwhile and were not deleted."
-    return _tally(asked, dict.fromkeys(job.facts["not_found"], _NO_MESSAGE), note)
+    return _tally(asked, dict.fromkeys(job.payload.not_found, _NO_MESSAGE), note)
 
 
-async def _delete(
-    requests: Requests, call: Call, services: AccountServices, ids: Sequence[str]
-) -> Job:
+async def _delete(call: Call, services: AccountServices, ids: Sequence[str]) -> Job:
     async def stage() -> Staged:
         return await services.deletion.messages(ids), {}
 
-    job, _ = await requests.follow(call, services, ids, stage)
+    job, _ = await follow(call, services, JobKind.DELETE, ids, stage)
     require_done(services, job)
     return job
 

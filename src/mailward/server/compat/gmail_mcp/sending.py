@@ -5,19 +5,20 @@ from dataclasses import dataclass
 
 from mcp.types import CallToolResult
 
+from mailward import clock
 from mailward.admin.migrate.files import GMAIL_MCP, require_imported
 from mailward.config import Capability
 from mailward.errors import MailwardError, NotAllowed, Unavailable
 from mailward.home import Home
+from mailward.jobs.kinds import JobKind
 from mailward.jobs.records import Job, StepState
-from mailward.jobs.worker import problem_of
 from mailward.mail.composing import ComposeRequest
 from mailward.policy.capabilities import COMPOSE
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import letters
 from mailward.server.compat.gmail_mcp.drafts import DRAFT_ID, accept_draft_id
 from mailward.server.compat.gmail_mcp.entries import Entry, Offer, identifier
-from mailward.server.compat.gmail_mcp.requests import SendRequests, Staged, ended_long_ago
+from mailward.server.compat.gmail_mcp.requests import RECENT_SECONDS, Staged, follow
 from mailward.server.compat.gmail_mcp.results import lines, text, unfinished, with_http_status
 from mailward.server.results import instant
 from mailward.server.schema import Arguments, record, string
@@ -34,7 +35,7 @@ _EARLIER = "\nNote: this is the message asked for earlier. It left at {}; no new
 
 
 def entries(offer: Offer) -> Iterator[Entry]:
-    sends, denial = Sends(offer.home, SendRequests()), offer.permissions.denial
+    sends, denial = Sends(offer.home), offer.permissions.denial
     no_sends = denial(Capability.SEND)
     no_replies = no_sends or denial(Capability.READ)
     answer = record({"messageId": identifier(), **letters.CONTENT}, "messageId", "body")
@@ -78,7 +79,6 @@ def entries(offer: Offer) -> Iterator[Entry]:
 @dataclass(frozen=True)
 class Sends:
     home: Home
-    requests: SendRequests
 
     async def message(
         self, call: Call, services: AccountServices, arguments: Arguments
@@ -122,16 +122,18 @@ class Sends:
             preview = composed.preview()
             return job, {key: preview[key] for key in ("to", "cc", "bcc", "subject")}
 
-        job, preview = await self.requests.follow(call, services, arguments, stage)
+        job, preview = await follow(call, services, JobKind.SEND, arguments, stage)
         if job.state != "sent":
             raise _not_sent(services, job)
-        facts = services.outbox.messages(job)[0].facts
+        letter, closed = services.outbox.messages(job)[0].payload, job.closed or clock.now()
         return {
-            "Message ID": facts.get("sent", {}).get("id", "unknown"),
-            "Thread ID": facts.get("sent", {}).get("thread_id", facts["thread_id"]),
+            "Message ID": letter.sent.id if letter.sent else "unknown",
+            "Thread ID": (letter.sent or letter).thread_id,
             "Subject": preview["subject"],
             **{name: ", ".join(preview[name.lower()]) for name in ("To", "CC", "BCC")},
-            "note": _EARLIER.format(instant(job.closed or 0)) if ended_long_ago(job) else "",
+            "note": _EARLIER.format(instant(closed))
+            if clock.now() - closed > RECENT_SECONDS
+            else "",
         }
 
 
@@ -154,7 +156,8 @@ def _not_sent(services: AccountServices, job: Job) -> MailwardError:
         )
     if step.state is StepState.KEPT:
         return NotAllowed("Not sent: the owner kept it as a draft instead.")
-    if problem := problem_of(step.facts):
+    if step.payload.problem:
+        problem = step.payload.problem.as_error()
         problem.message = f"Not sent: {problem.message}"
         return problem
     return unfinished(services, job, "Not confirmed yet" if job.state == "sending" else "Not sent")

@@ -184,7 +184,7 @@ async def apply_label(call: Call, services: AccountServices, arguments: Argument
     if label and label.id in await services.work.mail.label_ids():
         return result | {"status": "noop", "note": "All mail here carries that label already."}
     plan = await services.organizing.plan([Change([message_id], add_labels=[name])])
-    if not plan.job.facts["count"]:
+    if not plan.job.payload.count:
         raise Invalid("That message is a draft, which takes no label.", "Use a uid from a list.")
     job = await call.await_outcome(services, services.engine.request(plan.job))
     if job.state != "done":

@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from mcp.types import CallToolResult
 
 from mailward.errors import Invalid, MailwardError
-from mailward.jobs.workspace import DryRun
+from mailward.jobs.context import DryRun
 from mailward.server.compat.wording import answer, plain_failure, translated
 from mailward.server.schema import Arguments
 from mailward.view.safe import SafeMessage

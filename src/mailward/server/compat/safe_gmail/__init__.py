@@ -8,7 +8,7 @@ from mailward.admin.migrate.files import SAFE_GMAIL
 from mailward.app import App, Options
 from mailward.config.model import TOOL_SETS
 from mailward.home import Home
-from mailward.jobs.workspace import DryRun
+from mailward.jobs.context import DryRun
 from mailward.server.compat.safe_gmail import reading, sending
 from mailward.server.compat.wording import plain_failure
 from mailward.server.schema import Arguments

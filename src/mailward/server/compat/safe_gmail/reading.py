@@ -50,8 +50,8 @@ async def read_email_body(call: Call, arguments: Arguments) -> CallToolResult:
 async def _processed(services: AccountServices) -> set[str]:
     work, name = services.work, services.work.rules().processed_label or ""
     with suppress(NotFound):
-        if work.can_label and not work.rules().dry_run:
-            label = await services.labels.ensure(name, charge=False)
+        if work.can_label and not (work.rules().dry_run or work.store.paused):
+            label = await services.labels.ensure(name, Capability.READ, cost=None)
         else:
             label = await services.labels.named(name)
         return {

@@ -14,8 +14,8 @@ from mailward.admin.migrate.files import SAFE_GMAIL, require_imported
 from mailward.errors import Conflict, Invalid, NotAllowed, NotFound, not_found
 from mailward.home import Home
 from mailward.jobs.engine import require_digest
+from mailward.jobs.kinds import MessageStep, SendPayload
 from mailward.jobs.records import Job, Phase, Step, StepState
-from mailward.jobs.worker import problem_of
 from mailward.server.call import Call
 from mailward.server.compat.safe_gmail import payloads
 from mailward.server.compat.single_mail import only_desk
@@ -73,7 +73,7 @@ class _Sends:
             Tool(
                 listing,
                 f"Each staged {what} that has not left or expired, oldest first, without bodies.",
-                *(record({}), Effect.READS_LOCALLY, self.pending),
+                *(record({}), Effect.READS, self.pending),
             ),
             Tool(
                 discard,
@@ -105,7 +105,9 @@ class _Sends:
             raise NotAllowed(f"{what} is switched off, so nothing was sent.", "Tell the owner.")
         require_imported(SAFE_GMAIL, self.home)
         if job.state != "expired":
-            require_digest(replace(job, digest=job.facts["their_digest"]), arguments["digest"])
+            require_digest(
+                replace(job, digest=job.payload_as(SendPayload).their_digest), arguments["digest"]
+            )
             job = await call.await_outcome(
                 services, await services.outbox.confirm(job.id, job.digest)
             )
@@ -122,15 +124,18 @@ class _Sends:
         rows = []
         for job in reversed(await services.outbox.recent()):
             if self._is_ours(job) and job.phase is not Phase.CLOSED:
-                subjects = [step.facts["subject"] for step in services.outbox.messages(job)]
-                single = {"recipients": job.facts["their_recipients"], "subject": subjects[0]}
+                subjects = [step.payload.subject for step in services.outbox.messages(job)]
+                single = {
+                    "recipients": job.payload_as(SendPayload).their_recipients,
+                    "subject": subjects[0],
+                }
                 rows.append(
                     {
                         self._id_name: _pending_id(job.id),
                         **(_batch(job, subjects) if self.bulk else single),
                         "createdAt": _iso(job.created),
                         "expiresAt": _iso(job.expires),
-                        "digest": job.facts["their_digest"],
+                        "digest": job.payload_as(SendPayload).their_digest,
                     }
                 )
         return answer({"pendingBulkSends" if self.bulk else "pendingSends": rows})
@@ -156,7 +161,7 @@ class _Sends:
         return answer(
             {
                 self._id_name: _pending_id(job.id),
-                "digest": job.facts["their_digest"],
+                "digest": job.payload_as(SendPayload).their_digest,
                 "preview": preview | {"expiresAt": _iso(job.expires)},
             }
         )
@@ -174,7 +179,7 @@ class _Sends:
         return job
 
     def _is_ours(self, job: Job) -> bool:
-        return job.grant.tool_set == SAFE_GMAIL and job.facts["bulk"] is self.bulk
+        return job.grant.tool_set == SAFE_GMAIL and job.payload_as(SendPayload).bulk is self.bulk
 
 
 def _pending_id(job_id: str) -> str:
@@ -184,7 +189,7 @@ def _pending_id(job_id: str) -> str:
 
 
 def _batch(job: Job, subjects: Sequence[str]) -> Json:
-    recipients = job.facts["their_recipients"]
+    recipients = job.payload_as(SendPayload).their_recipients
     return {
         "messageCount": len(subjects),
         "totalRecipientCount": len(recipients),
@@ -193,17 +198,17 @@ def _batch(job: Job, subjects: Sequence[str]) -> Json:
     }
 
 
-def _gmail_id(step: Step) -> str:
+def _gmail_id(step: Step[MessageStep]) -> str:
     """Empty where it is only the owner's word that the message left."""
-    return str(step.facts.get("sent", {}).get("id", ""))
+    return step.payload.sent.id if step.payload.sent else ""
 
 
-def _not_sent(services: AccountServices, job: Job, steps: Sequence[Step]) -> Conflict:
+def _not_sent(services: AccountServices, job: Job, steps: Sequence[Step[MessageStep]]) -> Conflict:
     """This product has no result for anything short of sent, so the error tells all of it."""
     may_have_left = job.counts.keys() & {StepState.DONE, StepState.UNKNOWN, StepState.CLAIMED}
     lines = [f"{'Not complete' if may_have_left else 'Not sent'}: its state is {job.state}."]
     for number, step in enumerate(steps, 1):
-        problem = problem_of(step.facts)
+        problem = step.payload.problem
         detail = problem.message if problem else _gmail_id(step)
         if may_have_left or detail:
             lines.append(f"Message {number}: {job.state_of(step)}{detail and f' ({detail})'}.")

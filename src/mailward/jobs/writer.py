@@ -1,0 +1,242 @@
+"""The write gate: the only holder of a provider's write methods and of its Sender.
+
+The write methods belong to a `Claim`, and only `Writer.claim` makes one. Its transaction is on
+disk before the request starts, so a crash leaves a step either untouched or claimed.
+"""
+
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Generic, TypeVar
+
+from mailward.config import Capability, snapshot
+from mailward.errors import (
+    AnswerLost,
+    Conflict,
+    DailyQuotaSpent,
+    Invalid,
+    MailwardError,
+    NotAllowed,
+    NotFound,
+    RateLimited,
+    SendingLimit,
+)
+from mailward.jobs.context import Blocked, JobContext
+from mailward.jobs.duplicates import require_no_duplicate
+from mailward.jobs.kinds import Problem, StepPayload
+from mailward.jobs.records import Job, Phase, S, Step, StepState
+from mailward.mail.types import Filter, Label
+from mailward.policy.budgets import Family
+from mailward.providers.protocol import DraftRef, Reader, Ref, supported
+from mailward.providers.writes import (
+    Deleter,
+    DraftEditor,
+    DraftWriter,
+    FilterWriter,
+    Labeler,
+    Sender,
+    SentMatch,
+)
+from mailward.view.fence import draft_key
+
+T = TypeVar("T")
+Cost = tuple[Family, int]
+
+_NOT_YET = (RateLimited, SendingLimit, DailyQuotaSpent, Blocked)
+"""Refusals that say nothing against the step itself, which stays pending."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The right to claim a job's steps."""
+
+    job: Job
+    token: str
+    needs: Collection[Capability]
+
+
+class Writer:
+    def __init__(self, context: JobContext, mailbox: Reader, sender: Sender | None) -> None:
+        self._context = context
+        self._mailbox = mailbox
+        self._sender = sender
+
+    @contextmanager
+    def claim(
+        self,
+        lease: Lease,
+        step: Step[S],
+        cost: Cost | None = None,
+        check: Callable[[], object] | None = None,
+        **intent: Any,
+    ) -> Iterator["Claim[S]"]:
+        """Claim a step, let the body write, and record how that turned out.
+
+        `check` adds the kind's own rules to the transaction. `intent` is journalled in the step.
+        """
+        context, job = self._context, lease.job
+        try:
+            claimed = self._admit(lease, step, cost, check, intent)
+        except (Conflict, NotAllowed) as error:
+            with context.transaction():
+                pending = context.jobs.step(job, StepPayload, step.position).state == "pending"
+                if pending and not isinstance(error, Blocked):
+                    context.record(job, step, StepState.FAILED, problem=Problem.of(error))
+            raise
+        claim = Claim(context, self._mailbox, self._sender, job, claimed)
+        try:
+            yield claim
+        except MailwardError as error:
+            self._record_error(job, step, cost, error, claim.wrote)
+            raise
+        else:
+            claim.done()
+        finally:
+            claim.open = False
+
+    def check_sendable(self, raw: bytes) -> None:
+        """Refuse, before the owner is asked, what the provider could not send."""
+        _required(self._sender).check(raw)
+
+    async def preflight(self) -> None:
+        """Do before a send is claimed whatever could fail or wait."""
+        await _required(self._sender).preflight()
+
+    async def find_sent(self, raw: bytes, claimed: float) -> SentMatch | None:
+        """Look in Sent for a message whose answer was lost."""
+        return await _required(self._sender).find_sent(raw, datetime.fromtimestamp(claimed, UTC))
+
+    def _admit(
+        self,
+        lease: Lease,
+        step: Step[S],
+        cost: Cost | None,
+        check: Callable[[], object] | None,
+        intent: dict[str, Any],
+    ) -> Step[S]:
+        context, job = self._context, lease.job
+        claimable = ("pending", "unknown") if job.traits.repeatable else ("pending",)
+        with context.transaction(), snapshot():
+            if not context.jobs.renew(job.id, lease.token):
+                raise Blocked("This was interrupted, and the rest was not done here.")
+            if context.jobs.step(job, StepPayload, step.position).state not in claimable:
+                raise Conflict("It was cancelled.")
+            context.require_writes_allowed()
+            context.require_current_fence()
+            for capability in set(lease.needs) - context.permissions.allowed:
+                raise Blocked(context.permissions.denial(capability), "The rest was not done.")
+            require_no_duplicate(context.jobs, job, step)
+            if check:
+                check()
+            if cost:
+                self._refund(job, step, cost)  # so that a second attempt is not charged again
+                context.budgets.spend(*cost, f"{job.id}/{step.position}")
+            step = context.jobs.update_step(job, step, StepState.CLAIMED, **intent)
+            if job.traits.itemized:
+                context.log(job, job.kind, job.state_of(step), step)
+            return step
+
+    def _record_error(
+        self, job: Job, step: Step[S], cost: Cost | None, error: MailwardError, wrote: bool
+    ) -> None:
+        context = self._context
+        # A repeatable write may be several requests, of which some have taken effect.
+        in_part = job.traits.repeatable and not isinstance(error, Invalid | NotFound)
+        with context.transaction():
+            over = context.jobs.get(job.id).phase is Phase.CLOSED
+            if wrote or in_part or isinstance(error, AnswerLost):
+                context.record(job, step, StepState.UNKNOWN)
+            elif isinstance(error, _NOT_YET) and not over:
+                context.record(job, step, StepState.PENDING)
+                self._refund(job, step, cost)
+            else:
+                context.record(job, step, StepState.FAILED, problem=Problem.of(error))
+
+    def _refund(self, job: Job, step: Step[S], cost: Cost | None) -> None:
+        if cost:
+            self._context.ledger.reduce_to(f"{job.id}/{step.position}", cost[0], 0)
+
+
+@dataclass
+class Claim(Generic[S]):
+    """The right to make one step's write, until its `with` block ends. The fence still applies."""
+
+    _context: JobContext
+    _mailbox: Reader
+    _sender: Sender | None
+    job: Job
+    step: Step[S]
+    open: bool = True
+    wrote: bool = False
+
+    def done(self, **learnt: Any) -> None:
+        """Record the step as done, with what was learnt. Leaving the block does so too."""
+        if self.open:
+            self.open = False
+            self._context.record(self.job, self.step, StepState.DONE, **learnt)
+
+    async def send(self, raw: bytes, thread_id: str) -> Ref:
+        return await self._write(_required(self._sender).send, raw, thread_id)
+
+    async def save_draft(
+        self, raw: bytes, thread_id: str, replacing: str = "", masked: bool = False
+    ) -> DraftRef:
+        if replacing:
+            self._context.mail.require_own(replacing)
+            ref = await self._write(self._as(DraftEditor).replace_draft, replacing, raw, thread_id)
+        else:
+            ref = await self._write(self._as(DraftWriter).create_draft, raw, thread_id)
+        self._context.own.note_draft(ref.id, ref.message_id, draft_key(raw, thread_id), masked)
+        return ref
+
+    async def delete_draft(self, draft_id: str) -> None:
+        self._context.mail.require_own(draft_id)
+        await self._write(self._as(Deleter).delete_draft, draft_id)
+
+    async def relabel(self, ids: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> None:
+        """Change the labels of messages whose ids have just come from the view."""
+        await self._context.mail.protect(*add, *remove)
+        await self._write(self._as(Labeler).relabel, ids, add, remove)
+
+    async def add_fence_label(self, sent_id: str) -> None:
+        """Put the fence's label on a message that was sent under it."""
+        if sent_id in self._context.own.sent():
+            label_ids = await self._context.mail.label_ids()
+            await self._write(self._as(Labeler).relabel, [sent_id], label_ids, ())
+
+    async def delete_messages(self, ids: Sequence[str]) -> None:
+        """Delete for good messages whose ids have just come from the view."""
+        await self._write(self._as(Deleter).delete_messages, ids)
+
+    async def save_label(self, label: Label) -> Label:
+        await self._context.mail.protect(label.id)
+        return await self._write(self._as(Labeler).save_label, label)
+
+    async def delete_label(self, label_id: str) -> None:
+        self._context.mail.require_unfenced("Deleting a label")
+        await self._write(self._as(Deleter).delete_label, label_id)
+
+    async def create_filter(self, rule: Filter) -> Filter:
+        self._context.mail.require_unfenced("Working with filters")
+        return await self._write(self._as(FilterWriter).create_filter, rule)
+
+    async def delete_filter(self, filter_id: str) -> None:
+        self._context.mail.require_unfenced("Working with filters")
+        await self._write(self._as(Deleter).delete_filter, filter_id)
+
+    def _as(self, protocol: Callable[..., T]) -> T:
+        return supported(self._mailbox, protocol)
+
+    async def _write(self, method: Callable[..., Awaitable[T]], *arguments: object) -> T:
+        if self.wrote or not self.open:
+            raise RuntimeError("A claim is good for one write.")
+        result = await method(*arguments)
+        self.wrote = True
+        return result
+
+
+def _required(sender: Sender | None) -> Sender:
+    if sender is None:
+        raise NotAllowed("This account can no longer send.", "Tell the owner.")
+    return sender

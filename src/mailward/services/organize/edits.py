@@ -1,0 +1,44 @@
+"""Undo for the edits of drafts, labels and filters, which are made at once and need no approval."""
+
+from dataclasses import replace
+
+from mailward.config import Capability
+from mailward.jobs.engine import Engine
+from mailward.jobs.handler import JobHandler, Undone
+from mailward.jobs.kinds import DraftStep, FilterStep, LabelStep
+from mailward.jobs.records import Actor, Job
+from mailward.jobs.workspace import Workspace
+from mailward.providers.protocol import Feature
+from mailward.services.compose.drafts import Drafts
+from mailward.services.organize.filters import Filters
+from mailward.services.organize.labels import Labels
+from mailward.services.organize.undo import revert_steps
+
+_DRAFTS_STAY = (
+    "A new draft stays, since this account cannot discard drafts. Anything else that is skipped"
+    " has changed since."
+)
+
+
+class Edits(JobHandler):
+    def __init__(
+        self, work: Workspace, engine: Engine, drafts: Drafts, labels: Labels, filters: Filters
+    ) -> None:
+        self._work = work
+        self._engine = engine
+        self._drafts = drafts
+        self._labels = labels
+        self._filters = filters
+
+    async def undo(self, job: Job, by: Actor) -> Undone:
+        work, engine = self._work, self._engine
+        if work.jobs.steps(job, FilterStep):
+            return await self._filters.undo(job, by)
+        if work.jobs.steps(job, LabelStep):
+            revert = self._labels.revert
+            return await revert_steps(work, engine, job, LabelStep, revert, Capability.ORGANIZE)
+        undone = await revert_steps(
+            work, engine, job, DraftStep, self._drafts.revert, Capability.DRAFT
+        )
+        stays = undone.note and not work.can(Feature.DELETE_DRAFT)
+        return replace(undone, note=_DRAFTS_STAY) if stays else undone

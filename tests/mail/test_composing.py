@@ -1,6 +1,8 @@
 import email
 import email.policy
+import re
 import socket
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -8,9 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailward.errors import Invalid, LimitReached, NotAllowed
-from mailward.mail.composing import MAX_FILE_BYTES, ComposeRequest, Original, compose, stamp
+from mailward.mail.composing import MAX_FILE_BYTES, ComposeRequest, Edit, Original, compose, stamp
+from mailward.mail.composing.original import html_of, quotable_html
+from mailward.mail.html import html_to_text
 from mailward.mail.mime.parser import parse_headers, parse_message
-from mailward.mail.mime.parts import attachments_of
+from mailward.mail.mime.parts import attachments_of, file_of
 from mailward.mail.outgoing.inspection import fingerprint, inspect
 from mailward.mail.reading.render import render
 from mailward.mail.types import Address, Alias, File, Headers
@@ -84,7 +88,7 @@ def write(base=None, default_from=None, reply=None, forward=None, **fields):
     fields |= {"original": reply or forward, "forward": "id" if forward else ""}
     if "files" in fields:  # in place of the draft's own
         fields["attach_ids"] = []
-    return compose(ComposeRequest(**fields), ALIASES, default_from, base)
+    return compose(ComposeRequest(**fields), ALIASES, default_from, base).raw
 
 
 def seen(**fields):
@@ -345,13 +349,39 @@ def test_what_is_asked_is_what_is_there(people, subject, body):
 def test_real_mail_can_be_answered_forwarded_and_revised(shared):
     for path in (shared / "mail").glob("*.eml"):
         root = parse_message(path.read_bytes())
-        files = tuple(File(p.filename, p.content_type, p.data) for p in attachments_of(root))
+        files = tuple(file_of(p, p.data) for p in attachments_of(root))
         parent = Original(root.headers, render(root).full_text, DATE, files)
+        parent = replace(parent, html=html_of(root))
+        quoted = replace(parent, html=quotable_html(parent.html, str, render(root).links))
         for base in (
-            write(reply=parent, reply_all=True, body="Zq1"),
+            write(reply=quoted, to=["bo@example.org"], body="Zq1"),
             write(forward=parent, body="Zq1"),
         ):
             before, after = inspect(base), seen(base=base, body="Zq2")
             assert after.text == before.text.replace("Zq1", "Zq2"), path.name
             assert after.recipients == before.recipients
-        assert [part.data for part in after.files] == [file.data for file in files], path.name
+            assert seen(base=base, replace=[Edit("Zq1", "Zq2")]).html_text == after.html_text
+            assert before.forwards or not before.remote_loads, path.name
+        assert {part.data for part in after.files} >= {file.data for file in files}, path.name
+        words = html_to_text(re.sub("<title>.*</title>", "", parent.html)).split()
+        assert set(words) <= set(after.html_text.split()), path.name
+
+
+def test_a_callers_html_keeps_harmless_styling_and_attached_pictures():
+    html = (
+        '<style>td{border:1px solid #999}</style><p style="color:#c00;position:fixed">Due</p>'
+        '<table><tr><td>4</td></tr></table><img src="cid:logo.png"><img src="https://x.example/p">'
+        '<img src="data:image/gif;base64,R0lGODlh"><script>x()</script>'
+    )
+    request = ComposeRequest(html=html, files=[File("logo.png", "image/png", b"logo")])
+    raw, notes = compose(request, ALIASES)
+    message = inspect(raw)
+    assert 'style="color:#c00"' in message.html and 'style="border:1px solid #999"' in message.html
+    for part in message.files:
+        assert f"cid:{part.headers.get('Content-ID').strip('<>')}" in message.html
+    assert len(message.files) == 2 and not message.remote_loads
+    assert all(kind in notes[0] for kind in ("scripts", "not attached", "some styles"))
+
+
+def test_nul_and_bel_are_stripped_from_a_subject():
+    assert seen(subject="Due\0 now\a").subject == "Due now"

@@ -1,4 +1,5 @@
 import asyncio
+import base64
 import re
 import threading
 import time
@@ -6,6 +7,7 @@ import time
 import httpx2
 import pytest
 from playwright.async_api import expect
+from support.documents import picture
 from support.harness import eventually
 from support.letters import confirming, letter, subjects_sent
 from support.reviewing import press, shows_state, tab
@@ -50,6 +52,15 @@ async def test_mail_text_stays_text(assistant, box, chromium, opened):
         await expect(page.locator(".message h2")).to_have_text(f"Re: {attack}")
         await expect(page.locator(".body").first).to_contain_text(f"{attack} fdp<U+202E>.exe")
         assert await page.locator(".pair :is(img, button, script)").count() == 0
+
+
+async def test_a_forward_shows_its_colours_and_pictures(assistant, box, chromium, opened):
+    chart = base64.b64encode(picture()).decode()
+    html = f'<p style="color:#c00">Due</p><img src="data:image/png;base64,{chart}">'
+    await assistant.send(letter(forward=box.receive(html=html).id))
+    async with tab(chromium, await opened.next()) as page:
+        await expect(page.locator(".formatted p")).to_have_css("color", "rgb(204, 0, 0)")
+        await expect(page.locator(".formatted img")).to_have_js_property("naturalWidth", 8)
 
 
 async def test_a_rejection_carries_its_note(assistant, box, chromium, opened):

@@ -119,6 +119,8 @@ class MessageStep(StepPayload):
     parent: Parent | None = None
     draft: DraftRef | None = None  # the one that it was made from
     revises: bool = False  # it differs from that draft
+    unchecked: bool = False  # it carries a file that could not be checked for secrets
+    notes: tuple[str, ...] = ()  # what composing removed or dropped
     draft_remains: bool = False
     sent: Ref | None = None
     probable: str = ""  # a message in Sent that resembles it, while it is unknown

@@ -8,6 +8,9 @@ INBOX, SENT, DRAFT, SPAM, TRASH = "INBOX", "SENT", "DRAFT", "SPAM", "TRASH"
 UNREAD, STARRED, IMPORTANT = "UNREAD", "STARRED", "IMPORTANT"
 
 SEND_MARK = "X-Mailward-Id"
+# Names the shapes of what was masked in a letter, so that it stays masked if its cue is edited
+# away. It goes with the letter into Sent.
+SHAPES_HEADER = "X-Mailward-Masked"
 """Gmail replaces Message-ID, so a sent message is recognised by this header instead."""
 
 

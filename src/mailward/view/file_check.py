@@ -7,6 +7,8 @@ from mailward.mail.types import File
 from mailward.view.mask import Mask
 from mailward.view.masking import find_secrets, mask
 
+_NO_SECRETS = Mask()
+
 
 class Verdict(Enum):
     CLEAN = "clean"
@@ -14,7 +16,7 @@ class Verdict(Enum):
     UNCHECKED = "unchecked"  # locked, damaged, of an unknown kind, or past a limit
 
 
-async def check_file(file: File, subject: str, known: Mask) -> Verdict:
+async def check_file(file: File, subject: str, known: Mask = _NO_SECRETS) -> Verdict:
     """Read a file to its end. `subject` and `known` are those of the message that it came in.
 
     Nothing reads the words in a picture or scan. It counts as clean where the model may look at it

@@ -48,6 +48,21 @@ class Mask:
         return _mask_every_code(text, codes) if codes else text
 
 
+def shapes_of(secrets: frozenset[str]) -> str:
+    """Return the value of `SHAPES_HEADER`: all that masking every look-alike needs to know."""
+    codes = [secret for secret in secrets if not is_link(secret)]
+    lengths = {len(word) for code in codes for word in _WORD.findall(code) if word.isalpha()}
+    kinds = ["code"] * bool(codes) + ["link"] * (len(codes) < len(secrets))
+    return " ".join([*kinds, *map(str, sorted(lengths))])
+
+
+def stand_ins(shapes: str) -> frozenset[str]:
+    """Return made-up secrets of the shapes that `shapes_of` named."""
+    named = {"code": "000000", "link": "https://masked.invalid/"}
+    named |= {length: "x" * int(length) for length in re.findall(r"\b[1-9]\d?\b", shapes)}
+    return frozenset(named[word] for word in shapes.split() if word in named)
+
+
 def _mask_every_code(text: str, codes: list[str]) -> str:
     """Mask each word that has a digit, is in capitals, or is as long as a group in a code."""
     lengths = {len(word) for code in codes for word in _WORD.findall(code) if word.isalpha()}

@@ -3,13 +3,26 @@
 Only composing may import this. What it gives has passed the fence and `withhold_from`.
 """
 
+import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC
 
-from mailward.mail.types import File, Message
-from mailward.providers.protocol import Draft
+from mailward import clock
+from mailward.mail.mime.parser import parse_message
+from mailward.mail.types import DRAFT, File, Message
+from mailward.providers.protocol import Draft, DraftRef
 from mailward.view.fence import MailView
 from mailward.view.files import Attachment
+from mailward.view.mask import Mask, shapes_of
+from mailward.view.redactor import Redactor
 from mailward.view.safe import SafeMessage
+
+
+@dataclass(frozen=True)
+class Masking:
+    apply: Callable[[str], str] = str
+    shapes: str = ""  # for `SHAPES_HEADER`; empty if nothing is masked
 
 
 @dataclass(frozen=True)
@@ -17,14 +30,30 @@ class OriginalMessage:
     message: Message
     text: str = ""  # less quoted history; this and the rest only if it was fetched in full
     full_text: str = ""
-    masked_text: str = ""  # `full_text` with its secrets masked, and otherwise as it was
+    links: tuple[str, ...] = ()  # those that its text shows
+    masking: Masking = Masking()
 
 
 def original_of(shown: SafeMessage) -> OriginalMessage:
     if not (rendered := shown._rendered):
         return OriginalMessage(shown._source)
-    masked = shown._mask.text(rendered.full_text)
-    return OriginalMessage(shown._source, rendered.text, rendered.full_text, masked)
+    masking = Masking(shown._mask.text, shapes_of(shown._mask.secrets))
+    return OriginalMessage(
+        shown._source, rendered.text, rendered.full_text, rendered.links, masking
+    )
+
+
+def masking_of_draft(redactor: Redactor, ref: DraftRef, raw: bytes) -> Masking:
+    """Return the masking under which the model reads a draft."""
+    if not redactor.masking:
+        return Masking()
+    root, key = parse_message(raw), hashlib.sha256(raw).hexdigest()
+    message = Message(key, "", frozenset({DRAFT}), clock.today(UTC), root.headers, root=root)
+    secrets = redactor._secrets_in(message) | (redactor._secrets.get(ref.message_id) or set())
+    mask = Mask(secrets, mask_all=True)
+    if redactor._own.drew_on_masked_mail(ref.id):
+        mask = mask.with_borrowed_code()
+    return Masking(mask.text, shapes_of(secrets))
 
 
 def original_file(attachment: Attachment) -> File:

@@ -9,9 +9,9 @@ from mailward.mail.mime.headers import subject_of
 from mailward.mail.mime.parts import is_body, part_text
 from mailward.mail.reading.notes import NOT_FETCHED
 from mailward.mail.reading.render import Rendered, render
-from mailward.mail.types import DRAFT, SEND_MARK, Message, Part
+from mailward.mail.types import DRAFT, SEND_MARK, SHAPES_HEADER, Message, Part
 from mailward.store.own_mail import OwnMail
-from mailward.view.mask import BORROWED, Mask
+from mailward.view.mask import BORROWED, Mask, stand_ins
 from mailward.view.masking import find_possible_secrets, find_secrets, is_link
 
 _CACHED_CHARACTERS = 4_000_000
@@ -34,7 +34,7 @@ class Redactor:
 
     def _secrets_in_preview(self, message: Message) -> frozenset[str]:
         """Return those that the subject and the snippet show, whatever else has been seen of it."""
-        found = self._glance(find_secrets, message)
+        found = self._glance(find_secrets, message) | stand_ins(message.headers.get(SHAPES_HEADER))
         return found | BORROWED if self.draws_on_masked_mail(message) else found
 
     def _secrets_in(self, message: Message) -> frozenset[str]:

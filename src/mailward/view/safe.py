@@ -17,7 +17,7 @@ from mailward.mail.reading.excerpt import without_link_targets
 from mailward.mail.reading.render import Rendered, shown_pages
 from mailward.mail.text import defuse_images, one_line
 from mailward.mail.types import Address, Headers, Message, Part
-from mailward.view.mask import LONGEST_LINE, Mask
+from mailward.view.mask import LONGEST_LINE, Mask, stand_ins
 from mailward.view.redactor import OPENING, Redactor
 
 _MAX_HEADERS = 200
@@ -167,11 +167,13 @@ class SafeLetter:
     recipients: dict[Address, Address]  # each as it is shown
 
     @classmethod
-    def of(cls, letter: Outgoing, redactor: Redactor, draws_on_secret: bool) -> "SafeLetter":
+    def of(
+        cls, letter: Outgoing, redactor: Redactor, draws_on_secret: bool, shapes: str
+    ) -> "SafeLetter":
         mask = Mask()
         if draws_on_secret:
             found = redactor.secrets_in_texts(letter.subject, letter.text, letter.html_text)
-            mask = Mask(found).with_borrowed_code()
+            mask = Mask(found | stand_ins(shapes)).with_borrowed_code()
         return cls(
             mask.address(letter.sender),
             mask.line(letter.subject),

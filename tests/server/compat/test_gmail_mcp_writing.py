@@ -313,6 +313,13 @@ async def test_a_search_of_drafts_finds_what_stands_only_in_a_file(box, assistan
     assert (await assistant.list_drafts(q="204817"))["count"] == 1
 
 
+async def test_the_result_says_what_was_removed_from_the_html(box, assistant):
+    html = '<p style="color:red">Due</p><img src="https://x.example/p.png">'
+    answer = await assistant.draft_email(**NOTE, htmlBody=html)
+    assert "Removed from the HTML: pictures that are not attached." in answer
+    assert b"color:red" in box.drafts[field(answer, "ID")].raw
+
+
 async def test_get_draft_in_each_format(box, assistant, report):
     answer = await assistant.draft_email(**NOTE, htmlBody="<b>Shall we?</b>", attachments=[report])
     draft_id = field(answer, "ID")

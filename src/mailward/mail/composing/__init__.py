@@ -1,6 +1,14 @@
 """From what the model asks for to the bytes of a message."""
 
 from mailward.mail.composing.message import MAX_FILE_BYTES, MAX_MESSAGE_BYTES, compose, stamp
-from mailward.mail.composing.request import ComposeRequest, Original
+from mailward.mail.composing.request import ComposeRequest, Edit, Original
 
-__all__ = ["MAX_FILE_BYTES", "MAX_MESSAGE_BYTES", "ComposeRequest", "Original", "compose", "stamp"]
+__all__ = [
+    "MAX_FILE_BYTES",
+    "MAX_MESSAGE_BYTES",
+    "ComposeRequest",
+    "Edit",
+    "Original",
+    "compose",
+    "stamp",
+]

@@ -16,7 +16,8 @@ from mailward.mail.urls import url_spans
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-_QUOTE_STYLE = "margin:0 0 0 .8ex;border-left:1px solid #ccc;padding-left:1ex"
+_CONTAINED = "overflow:auto"  # so that nothing of the original is drawn over the words above it
+_QUOTE_STYLE = f"margin:0 0 0 .8ex;border-left:1px solid #ccc;padding-left:1ex;{_CONTAINED}"
 _COLLAPSING_SPACE = re.compile(r"(?<=[\n ]) | (?= )")
 _MARKDOWN_LINK = re.compile(r"\[([^\[\]]*)\]\(((?:https?://|ftp://|mailto:|tel:)[^()\s]*)\)")
 
@@ -50,12 +51,12 @@ def from_markdown(text: str) -> Alternatives:
 
 
 def plain_text_of(html: str) -> str:
-    """HTML as it reads in a plain part."""
+    """Return HTML as it reads in a plain part."""
     return spell_links(html_to_text(html))
 
 
 def spell_links(markdown: str) -> str:
-    """Links as mail programs write them in plain text, where Markdown would be noise."""
+    """Write links as mail programs do in plain text, where Markdown would be noise."""
 
     def spelled(link: re.Match[str]) -> str:
         target = link[2].removeprefix("mailto:").removeprefix("tel:")
@@ -65,7 +66,7 @@ def spell_links(markdown: str) -> str:
 
 
 def signature_of(html: str) -> Alternatives:
-    """Marked as Gmail marks it, so that its editor does not add a second one."""
+    """Return a signature marked as Gmail marks it, so that its editor does not add a second one."""
     if not html.strip():
         return Alternatives()
     text = plain_text_of(html).removeprefix("--\n").strip()
@@ -79,17 +80,19 @@ def quote_of(original: Original) -> Alternatives:
     text = visible(original.text).strip("\n").rstrip()
     if not text:
         return Alternatives()
+    shown = original.html or f'<div dir="auto">{_lines(text)}</div>'
     author = flattened(str(sender_of(original.headers) or "the sender"))
     attribution = f"On {_date(original)}, {author} wrote:"
     quoted = (f"> {line}" if line[:1] not in ">" else f">{line}" for line in text.split("\n"))
     return Alternatives(
         "\n".join([attribution, *quoted]),
         f'<div class="gmail_quote"><div class="gmail_attr">{escape(attribution)}<br></div>'
-        f'<blockquote class="gmail_quote" style="{_QUOTE_STYLE}">{_lines(text)}</blockquote></div>',
+        f'<blockquote class="gmail_quote" style="{_QUOTE_STYLE}">{shown}</blockquote></div>',
     )
 
 
-def forward_of(original: Original) -> Alternatives:
+def forward_of(original: Original, html: str) -> Alternatives:
+    """Return the forwarded message under its header lines. `html` is its sanitized HTML."""
     headers = original.headers
     fields = {
         "From": str(sender_of(headers) or ""),
@@ -103,7 +106,8 @@ def forward_of(original: Original) -> Alternatives:
     return Alternatives(
         f"{head}\n\n{text}".rstrip(),
         f'<div class="gmail_quote"><div class="gmail_attr">{_lines(head)}<br></div>'
-        f"<br>{_lines(text)}</div>",
+        f'<br><div dir="{"ltr" if html else "auto"}" style="{_CONTAINED}">'
+        f"{html or _lines(text)}</div></div>",
     )
 
 
@@ -120,7 +124,7 @@ def _lines(text: str) -> str:
 
 
 def _inline(text: str) -> str:
-    """Escaped, with explicit anchors: Gmail turns a bare address into one of its redirects."""
+    """Escape text and link its addresses, since Gmail turns a bare one into a redirect."""
     pieces: list[str] = []
     position = 0
     for start, end in url_spans(text):
@@ -135,6 +139,6 @@ def _inline(text: str) -> str:
 def _markdown() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    # Without "reference", whose definitions would be text in one twin and nothing in the other.
+    # Without "reference", whose definitions would be text in one form and nothing in the other.
     renderer = MarkdownIt("commonmark", {"html": False, "breaks": True})
     return renderer.enable(["table", "strikethrough"]).disable(["image", "reference"])

@@ -1,19 +1,26 @@
 """The content of a message: words, signature, quoted or forwarded trailer, and files."""
 
-import re
 from dataclasses import dataclass
 
-from mailward.errors import Invalid, LimitReached
+from mailward.errors import LimitReached
 from mailward.mail.composing import alternatives
 from mailward.mail.composing.alternatives import Alternatives
-from mailward.mail.composing.encoding import file_entity, kept_entity, multipart, text_entity
-from mailward.mail.composing.request import ComposeRequest
-from mailward.mail.html.sanitize import inert_html, parse_html
+from mailward.mail.composing.encoding import (
+    file_entity,
+    invitation_entity,
+    kept_entity,
+    multipart,
+    text_entity,
+)
+from mailward.mail.composing.pictures import Pictures
+from mailward.mail.composing.request import ComposeRequest, checked_text
+from mailward.mail.composing.revising import dropped_formatting, edited
+from mailward.mail.html.sanitize import HIDDEN_TEXT, SOME_STYLES, parse_html, styled_html
+from mailward.mail.mime.parts import content_id_of
 from mailward.mail.outgoing.bodies import Contents
 from mailward.mail.outgoing.trailers import HTML_TRAILER, SIGNATURE, split_trailer
 from mailward.mail.types import Alias, File, Part
 
-MAX_BODY_CHARACTERS = 500_000
 MAX_FILES = 500
 
 
@@ -25,7 +32,7 @@ class _Pieces:
 
 
 def files_of(request: ComposeRequest, draft: Contents) -> list[File]:
-    """The files to add. One that the message has anyway is not added twice."""
+    """Return the files to add. One that the message has anyway is not added twice."""
     present = {(part.filename, part.data or b"") for part in draft.files if request.keeps_files}
     given = [file for file in request.files or () if (file.name, file.data) not in present]
     present |= {(file.name, file.data) for file in given}
@@ -36,82 +43,105 @@ def files_of(request: ComposeRequest, draft: Contents) -> list[File]:
     return files
 
 
-def content(
-    request: ComposeRequest,
-    alias: Alias,
-    same_sender: bool,
-    draft: Contents,
-    files: list[File],
-    rewrites: bool,
-) -> bytes:
-    """The whole MIME entity. Unless it `rewrites` them, the draft's bodies stay byte for byte."""
-    has_body = draft.plain_parts or draft.html_parts
-    if has_body and not rewrites:
-        html = draft.html
-        plain = [kept_entity(part) for part in draft.plain_parts]
-        rich = [kept_entity(part) for part in draft.html_parts]
-    else:
-        body = _body(request, alias, same_sender, _pieces_of(draft))
-        html = "" if request.plain_only else body.html
-        plain = [text_entity("plain", body.text)]
-        rich = [text_entity("html", html)] if html else []
-    forms = [multipart("mixed", entities) for entities in (plain, rich) if entities]
-    # A picture that the HTML shows belongs to the body. Any other is one more file.
-    shown = [part for part in draft.files if _is_shown(part, html)]
-    kept = [part for part in draft.files if request.keeps_files and not _is_shown(part, html)]
-    related = multipart("related", [multipart("alternative", forms), *map(kept_entity, shown)])
-    return multipart("mixed", [related, *map(kept_entity, kept), *map(file_entity, files)])
+class Content:
+    """Builds the whole MIME entity. `notes` then says what was removed or dropped on the way."""
+
+    def __init__(self, request: ComposeRequest, draft: Contents, files: list[File]) -> None:
+        self._request = request
+        self._draft = draft
+        self._pictures = Pictures(files, draft.files)
+        self.notes: list[str] = []
+
+    def entity(self, alias: Alias, same_sender: bool, rewrites: bool) -> bytes:
+        """Unless it `rewrites` or edits them, the draft's bodies stay byte for byte."""
+        request, draft = self._request, self._draft
+        if request.replace or rewrites or not (draft.plain_parts or draft.html_parts):
+            if request.replace:
+                body = edited(draft, request.replace, request.mask)
+            else:
+                body = self._body(alias, same_sender, _pieces_of(draft))
+            html = "" if request.plain_only else body.html
+            plain = [text_entity("plain", body.text)]
+            rich = [text_entity("html", html)] if html else []
+        else:
+            html = draft.html
+            plain = [kept_entity(part) for part in draft.plain_parts]
+            rich = [kept_entity(part) for part in draft.html_parts]
+        forms = [multipart("mixed", entities) for entities in (plain, rich) if entities]
+        # A picture that the HTML shows belongs to the body. Any other is one more file.
+        shown = [kept_entity(part) for part in draft.files if _is_shown(part, html)]
+        kept = [part for part in draft.files if request.keeps_files and not _is_shown(part, html)]
+        if request.forwarded and request.forwarded.invitation:
+            forms.append(invitation_entity(request.forwarded.invitation))
+        else:
+            forms += map(kept_entity, filter(_is_invitation, kept))
+        inline, attached = self._pictures.sorted_by_use(html)
+        body_parts = [multipart("alternative", forms), *shown, *map(file_entity, inline)]
+        files = [kept_entity(part) for part in kept if not _is_invitation(part)]
+        files += map(file_entity, attached)
+        return multipart("mixed", [multipart("related", body_parts), *files])
+
+    def _body(self, alias: Alias, same_sender: bool, old: _Pieces) -> Alternatives:
+        request = self._request
+        if original := request.forwarded:
+            trailer = alternatives.forward_of(original, self._forwarded_html(original.html))
+        elif not request.quote:
+            trailer = Alternatives()
+        else:
+            trailer = alternatives.quote_of(request.answered) if request.answered else old.trailer
+        if not request.signature:
+            signature = Alternatives()
+        elif same_sender and old.signature.html:  # the owner may have picked another of theirs
+            signature = old.signature
+        else:
+            signature = alternatives.signature_of(alias.signature_html)
+        words = self._words(signature, trailer) if request.has_words else old.words
+        if dropped := dropped_formatting(old.words.html, "" if request.plain_only else words.html):
+            self.notes.append(f"The new body dropped the draft's {', '.join(dropped)}.")
+        if not (signature.html or trailer.html):
+            return words
+        texts = (words.text.rstrip(), signature.text, trailer.text)
+        return Alternatives(
+            "\n\n".join(filter(None, texts)) + "\n",
+            "<br>".join(filter(None, (words.html, signature.html, trailer.html))),
+        )
+
+    def _forwarded_html(self, html: str) -> str:
+        if not html:
+            return ""
+        try:
+            styled = styled_html(html, self._pictures.in_forward, forwarded=True)
+        except LimitReached:
+            self.notes.append("The original's HTML is too complex, so only its text is forwarded.")
+            return ""
+        if lost := [kind for kind in styled.removed if kind not in {HIDDEN_TEXT, SOME_STYLES}]:
+            self.notes.append(f"Left out of the forward: {'; '.join(lost)}.")
+        return styled.html
+
+    def _words(self, signature: Alternatives, trailer: Alternatives) -> Alternatives:
+        request = self._request
+        text = checked_text(request.body or "")
+        # A model that revises a draft tends to hand back all that it read.
+        text = _without_ending(text, trailer.text)
+        text = _without_ending(text, signature.text)
+        text = _without_ending(text, signature.text.removeprefix("-- \n"))
+        if request.html is None:
+            return (alternatives.from_markdown if request.markdown else alternatives.from_text)(
+                text
+            )
+        styled = styled_html(checked_text(request.html), self._pictures.attached)
+        if styled.removed:
+            self.notes.append(f"Removed from the HTML: {'; '.join(styled.removed)}.")
+        return Alternatives(text or alternatives.plain_text_of(styled.html), styled.html)
 
 
 def _is_shown(part: Part, html: str) -> bool:
-    content_id = part.headers.get("Content-ID").strip("<> ")
+    content_id = content_id_of(part)
     return bool(content_id) and f"cid:{content_id}" in html
 
 
-def _body(request: ComposeRequest, alias: Alias, same_sender: bool, old: _Pieces) -> Alternatives:
-    if request.forwarded:
-        trailer = alternatives.forward_of(request.forwarded)
-    elif not request.quote:
-        trailer = Alternatives()
-    else:
-        trailer = alternatives.quote_of(request.answered) if request.answered else old.trailer
-    if not request.signature:
-        signature = Alternatives()
-    elif same_sender and old.signature.html:  # the owner may have picked another of theirs
-        signature = old.signature
-    else:
-        signature = alternatives.signature_of(alias.signature_html)
-    words = _words(request, signature, trailer) if request.has_words else old.words
-    if not (signature.html or trailer.html):
-        return words
-    texts = (words.text.rstrip(), signature.text, trailer.text)
-    return Alternatives(
-        "\n\n".join(filter(None, texts)) + "\n",
-        "<br>".join(filter(None, (words.html, signature.html, trailer.html))),
-    )
-
-
-def _words(request: ComposeRequest, signature: Alternatives, trailer: Alternatives) -> Alternatives:
-    text = _checked(request.body or "")
-    # A model that revises a draft tends to hand back all that it read.
-    text = _without_ending(text, trailer.text)
-    text = _without_ending(text, signature.text)
-    text = _without_ending(text, signature.text.removeprefix("-- \n"))
-    if request.html is not None:
-        html = inert_html(_checked(request.html))
-        return Alternatives(text or alternatives.plain_text_of(html), html)
-    return alternatives.from_markdown(text) if request.markdown else alternatives.from_text(text)
-
-
-def _checked(text: str) -> str:
-    if len(text) > MAX_BODY_CHARACTERS:
-        raise LimitReached(
-            f"The body is longer than {MAX_BODY_CHARACTERS:,} characters.",
-            "Shorten it, or attach the text as a file.",
-        )
-    if re.search("[\0\ud800-\udfff]", text):
-        raise Invalid("The body holds a null or half a character.", "Pass it as plain text.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def _is_invitation(part: Part) -> bool:
+    return part.content_type == "text/calendar" and not part.headers.get("Content-Disposition")
 
 
 def _without_ending(text: str, ending: str) -> str:

@@ -13,6 +13,7 @@ from mailward.mail.types import Address, File, Part
 
 _PLAIN_WORDS = re.compile(r"[!-~]{1,200}(?: [!-~]{1,200})*")
 _PLAIN_FILE_NAME = re.compile(r"[\w .,()+&@#'\[\]-]{1,200}", re.ASCII)
+_TOKEN = re.compile(r"[\w-]{1,40}", re.ASCII)
 _FILE_TYPE = re.compile(r"(?!multipart/|message/)[a-z0-9.+_-]{1,60}/[a-z0-9.+_-]{1,120}")
 _MAIL_LINES = re.compile(rb"(?:[^\r\n\0]{0,998}+\r\n)*+[^\r\n\0]{0,998}+")
 _BYTES_PER_WORD = 39  # 64 characters once encoded, which fits after "Subject: "
@@ -32,6 +33,7 @@ def text_entity(subtype: str, text: str) -> bytes:
 
 
 def file_entity(file: File) -> bytes:
+    """Return a file as a part, which is inline if it has a content id."""
     name = flattened(file.name)[-255:] or "attachment"
     content_type = file.content_type.partition(";")[0].strip().lower()
     is_enclosed = content_type == "message/rfc822" and _MAIL_LINES.fullmatch(file.data)
@@ -42,15 +44,24 @@ def file_entity(file: File) -> bytes:
         older, newer = name, f'filename="{name}"'
     else:
         older, newer = _encoded_words(name), _extended_file_name(name)
+    charset = f"; charset={file.charset}" if _TOKEN.fullmatch(file.charset) else ""
     fields = [
-        ("Content-Type", f'{content_type}; name="{older}"'),
-        ("Content-Disposition", f"attachment; {newer}"),
+        ("Content-Type", f'{content_type}{charset}; name="{older}"'),
+        ("Content-Disposition", f"{'inline' if file.content_id else 'attachment'}; {newer}"),
+        *([("Content-ID", f"<{file.content_id}>")] if file.content_id else []),
     ]
     return _leaf(fields, content_type, file.data)
 
 
+def invitation_entity(calendar: str) -> bytes:
+    """Return a calendar as the part that mail programs show with buttons to answer it."""
+    method = re.search(r"^METHOD:([A-Z]{1,20})\s*$", calendar, re.MULTILINE)
+    content_type = 'text/calendar; charset="UTF-8"' + (f"; method={method[1]}" if method else "")
+    return _leaf([("Content-Type", content_type)], "text/calendar", calendar.encode())
+
+
 def kept_entity(part: Part) -> bytes:
-    """A part of a draft, with the same bytes and the same description."""
+    """Return a part of a draft with the same bytes and the same description."""
     fields = [
         (name, value)
         for name, value in part.headers.fields
@@ -61,7 +72,7 @@ def kept_entity(part: Part) -> bytes:
 
 
 def multipart(subtype: str, entities: Sequence[bytes]) -> bytes:
-    """Several entities as one. A single one needs no wrapper."""
+    """Return several entities as one. A single one needs no wrapper."""
     if len(entities) == 1:
         return entities[0]
     boundary = secrets.token_hex(14)

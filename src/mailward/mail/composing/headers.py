@@ -8,6 +8,7 @@ from mailward.mail.composing import replying
 from mailward.mail.composing.encoding import header_addresses, header_text
 from mailward.mail.composing.request import ComposeRequest
 from mailward.mail.mime.headers import addresses_in, sender_of
+from mailward.mail.text import one_line
 from mailward.mail.types import Address, Alias, Headers
 
 MAX_RECIPIENTS = 500
@@ -31,7 +32,7 @@ def choose_alias(
 def changed_fields(
     request: ComposeRequest, alias: Alias, aliases: Sequence[Alias], draft: Headers
 ) -> dict[str, str]:
-    """Encoded values for the fields that differ from the draft's. An empty one is removed."""
+    """Return the fields that differ from the draft's, encoded. An empty one is removed."""
     fields = {}
     if request.sender is not None or not sender_of(draft):
         reply_to = addresses_in(Headers((("Reply-To", alias.reply_to),)), "Reply-To")
@@ -86,11 +87,26 @@ def _recipients(
 
     to, everyone_else = replying.reply_recipients(request.answered.headers, aliases)
     if request.to is None and not current("To"):
+        headers = request.answered.headers
+        _require_usable(addresses_in(headers, "Reply-To") or addresses_in(headers, "From"), "to")
+        if not to:
+            raise Invalid("That message names no address to reply to.", "Give `to`.")
         lists["To"] = replying.without(to, current("Cc", "Bcc"))
     if request.cc is None and request.reply_all:
+        _require_usable(addresses_in(request.answered.headers, "To", "Cc"), "cc")
         lists["Cc"] = current("Cc") + replying.without(everyone_else, current(*given))
     _check_count(len(current(*given)))
     return lists
+
+
+def _require_usable(addresses: list[Address], argument: str) -> None:
+    """Refuse to leave out silently someone whose address is real, but not in ASCII."""
+    for address in addresses:
+        if "@" in address.email and not address.email.isascii() and not salvage(address):
+            raise Invalid(
+                f"{one_line(address.email[:100])} cannot be written to: it is not in ASCII.",
+                f"Give `{argument}` yourself, or ask the owner to reply in Gmail.",
+            )
 
 
 def _check_count(recipients: int) -> None:
@@ -103,16 +119,17 @@ def _check_count(recipients: int) -> None:
 
 def _subject(request: ComposeRequest, draft: Headers) -> str | None:
     if request.subject is not None:
-        if CONTROLS.search(request.subject):
+        subject = request.subject.replace("\0", "").replace("\a", "")
+        if CONTROLS.search(subject):
             raise Invalid(
                 "The subject holds a line break or a control character.", "Keep it to one line."
             )
-        if len(request.subject) > replying.MAX_SUBJECT_CHARACTERS:
+        if len(subject) > replying.MAX_SUBJECT_CHARACTERS:
             raise Invalid(
                 f"The subject is longer than {replying.MAX_SUBJECT_CHARACTERS} characters.",
                 "Move the text to the body.",
             )
-        return request.subject.replace("\t", " ").strip()
+        return subject.replace("\t", " ").strip()
     if draft.get("Subject"):
         return None
     if request.answered:

@@ -4,11 +4,12 @@ import re
 import secrets
 from collections.abc import Sequence
 from email.utils import format_datetime
+from typing import NamedTuple
 
 from mailward import clock
 from mailward.errors import Invalid, LimitReached
 from mailward.mail.addresses import salvage
-from mailward.mail.composing.body import content, files_of
+from mailward.mail.composing.body import Content, files_of
 from mailward.mail.composing.headers import changed_fields, choose_alias
 from mailward.mail.composing.replying import threading
 from mailward.mail.composing.request import ComposeRequest
@@ -16,7 +17,7 @@ from mailward.mail.mime.header_block import Wire
 from mailward.mail.mime.headers import sender_of
 from mailward.mail.mime.parser import parse_headers, parse_message
 from mailward.mail.outgoing.bodies import Contents, contents_of
-from mailward.mail.types import Address, Alias, Headers
+from mailward.mail.types import SHAPES_HEADER, Address, Alias, Headers
 
 MAX_MESSAGE_BYTES = 35 * 2**20  # Gmail's limit on the encoded message
 MAX_FILE_BYTES = 25 * 2**20  # and on all its files together, before encoding
@@ -24,29 +25,42 @@ MAX_FILE_BYTES = 25 * 2**20  # and on all its files together, before encoding
 _ROOM_FOR_STAMP = 1_000
 
 
+class Composition(NamedTuple):
+    raw: bytes
+    notes: tuple[str, ...] = ()  # what was removed or dropped
+
+
 def compose(
     request: ComposeRequest,
     aliases: Sequence[Alias],
     default_from: str | None = None,
     base: bytes | None = None,
-) -> bytes:
-    """A new message, or a new version of the draft `base` that keeps what is left out."""
+) -> Composition:
+    """Return a new message, or a new version of the draft `base` that keeps what is left out."""
     if request.reply_all and not request.answered:
         raise Invalid("reply_all needs a message to reply to.", "Give in_reply_to as well.")
+    if request.replace and (base is None or request.has_words or request.original):
+        raise Invalid(
+            "`replace` edits the text of a draft as it stands.",
+            "Give it with draft_id, and without body, in_reply_to or forward.",
+        )
     if base is not None and request.is_empty:
-        return base
+        return Composition(base)
     wire = Wire.split(base) if base else Wire()
     headers = parse_headers(base) if base else Headers()
     alias = choose_alias(request, aliases, default_from, headers)
     for name, value in changed_fields(request, alias, aliases, headers).items():
         wire = wire.with_field(name, value)
+    if request.masked_shapes:
+        wire = wire.with_field(SHAPES_HEADER, request.masked_shapes)
     wire = _renewed(wire, alias.address)
     # A draft that comes to answer another message must not go on quoting the old one.
     moves = request.answered and threading(request.answered.headers)[0] != headers.get(
         "In-Reply-To"
     )
     rewrites = bool(request.has_words or request.forwarded or moves)
-    if not base or rewrites or request.files is not None:
+    notes: list[str] = []
+    if not base or rewrites or request.replace or request.files is not None:
         draft = contents_of(parse_message(base)) if base else Contents()
         files = files_of(request, draft)
         kept = draft.files if request.keeps_files else ()
@@ -54,14 +68,16 @@ def compose(
         _check_size("The files come to", file_bytes, MAX_FILE_BYTES)
         author = sender_of(headers)
         same_sender = author is not None and author.key == alias.address.key
-        wire = wire.with_content(content(request, alias, same_sender, draft, files, rewrites))
+        content = Content(request, draft, files)
+        wire = wire.with_content(content.entity(alias, same_sender, rewrites))
+        notes = content.notes
     raw = bytes(wire)
     _check_size("The encoded message is", len(raw) + _ROOM_FOR_STAMP, MAX_MESSAGE_BYTES)
-    return raw
+    return Composition(raw, tuple(notes))
 
 
 def stamp(raw: bytes, header: str, value: str) -> bytes:
-    """The form that is sent: our mark, a fresh Date and Message-ID, and all else byte for byte."""
+    """Return the form that is sent: our mark, a fresh Date and Message-ID, and all else as is."""
     if not (re.fullmatch(r"[A-Za-z0-9-]{1,60}", header) and re.fullmatch(r"[!-~]{1,200}", value)):
         raise Invalid("The mark of a message must be one short word of ASCII.")
     wire = _renewed(Wire.split(raw), sender_of(parse_headers(raw)))

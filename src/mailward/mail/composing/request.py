@@ -1,10 +1,15 @@
 """What is to be written."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
+from mailward.errors import Invalid, LimitReached
 from mailward.mail.types import File, Headers
+
+MAX_BODY_CHARACTERS = 500_000
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,13 @@ class Original:
     text: str  # what to quote
     date: datetime
     files: tuple[File, ...] = ()
+    html: str = ""  # for a reply, already masked and sanitized; empty for plain mail
+    invitation: str = ""  # its calendar part, where that is not among the files
+
+
+class Edit(NamedTuple):
+    old: str
+    new: str
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,7 @@ class ComposeRequest:
     bcc: Sequence[str] | None = None
     subject: str | None = None
     body: str | None = None
+    replace: Sequence[Edit] = ()
     markdown: bool = False
     sender: str | None = None
     in_reply_to: str = ""
@@ -45,6 +58,8 @@ class ComposeRequest:
     # What the ids and paths above name, once it has been fetched:
     original: Original | None = None
     files: Sequence[File] | None = None
+    mask: Callable[[str], str] = str  # gives a word of the draft as the model is shown it
+    masked_shapes: str = ""  # of what must stay masked
 
     @property
     def answered(self) -> Original | None:
@@ -70,4 +85,17 @@ class ComposeRequest:
     @property
     def is_empty(self) -> bool:
         given = (self.to, self.cc, self.bcc, self.subject, self.sender, self.files, self.original)
-        return not (self.has_words or self.in_reply_to_header) and all(x is None for x in given)
+        has_content = self.has_words or self.replace or self.in_reply_to_header
+        return not has_content and all(each is None for each in given)
+
+
+def checked_text(text: str) -> str:
+    """Return a caller's text with plain line ends. Raises if no message could hold it."""
+    if len(text) > MAX_BODY_CHARACTERS:
+        raise LimitReached(
+            f"The body is longer than {MAX_BODY_CHARACTERS:,} characters.",
+            "Shorten it, or attach the text as a file.",
+        )
+    if re.search("[\0\ud800-\udfff]", text):
+        raise Invalid("The body holds a null or half a character.", "Pass it as plain text.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,17 +1,23 @@
-"""HTML that shows all it holds, runs nothing and loads nothing."""
+"""Sanitizing HTML, so that it shows all that it holds and runs nothing."""
 
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container
+from dataclasses import dataclass
 from functools import partial
+from html import escape
 from typing import TYPE_CHECKING
 
 from mailward.errors import LimitReached
-from mailward.mail.html import Allowance, TooComplex, visible_html
+from mailward.mail.html import Allowance, TooComplex, convert, visible_html
+from mailward.mail.html.css import color_of
 from mailward.mail.html.limits import admit
 from mailward.mail.html.links import link_target
+from mailward.mail.html.styles import KEYWORDS, inline_sheets, safe_style
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser
+
+HIDDEN_TEXT, SOME_STYLES = "hidden text", "some styles"
 
 _TAGS = (
     "a b blockquote br caption center cite code dd del div dl dt em h1 h2 h3 h4 h5 h6 hr i ins"
@@ -31,6 +37,18 @@ _KEYWORD = re.compile(
     "[0-9]{1,4}%?|ltr|rtl|auto|left|right|center|justify|start|end|normal|bold|bolder|lighter"
     "|italic|oblique|none|underline|overline|line-through|collapse|separate"
 )
+_STYLED_TAGS = {*_TAGS.split(), "big", "col", "colgroup", "font", "img", "mark", "small"}
+_BLOCK_TAGS = "address|article|aside|figcaption|figure|footer|header|main|nav|section"
+_MEASURES = {"width", "height", "border", "cellpadding", "cellspacing", "colspan", "rowspan"}
+_MEASURES |= {"size", "span", "start"}
+_STYLED_ATTRIBUTES = {
+    "*": _MEASURES | {"dir", "align", "valign", "style", "color", "bgcolor", "face", "background"},
+    "a": {"href"},
+    "img": {"src", "alt"},
+}
+_ACTIVE = re.compile(r"(?i)<(?:script|iframe|object|embed|svg|form|video|audio)[\s/>]")
+_SCHEMES = {"http", "https", "mailto", "tel"}
+_CLEANED_WITH_CONTENT = {"script", "style", "title", "textarea", "select"}
 _LOADING_ATTRIBUTES = {"src", "srcset", "srcdoc", "background", "poster", "data", "lowsrc"}
 _EMBEDDED = ("cid:", "data:image/", "#")
 # An escape can spell "url", so one counts as a load.
@@ -40,9 +58,10 @@ _CSS_LOAD = re.compile(
 
 
 def inert_html(html: str, *, images: bool = False, links: Container[str] | None = None) -> str:
-    """Hidden content goes first, since sanitizing would strip what hides it and so reveal it.
+    """Return HTML with structure only, for the model or for a file.
 
-    With `links`, any other link loses its target.
+    Hidden content goes first, since sanitizing would strip what hides it and so reveal it. With
+    `links`, any other link loses its target.
     """
     import nh3
 
@@ -50,10 +69,10 @@ def inert_html(html: str, *, images: bool = False, links: Container[str] | None 
     return nh3.clean(
         visible_html(html),
         tags={*_TAGS.split(), *(["img"] if images else [])},
-        clean_content_tags={"script", "style", "title", "textarea", "select"},
+        clean_content_tags=_CLEANED_WITH_CONTENT,
         attributes=_ATTRIBUTES | {"img": {"src", "alt", "width", "height"}},
         attribute_filter=partial(_attribute, links),
-        url_schemes={"http", "https", "mailto", "tel"},
+        url_schemes=_SCHEMES,
         url_relative="deny",
         filter_style_properties=_STYLES,
     ).strip()
@@ -70,6 +89,95 @@ def _attribute(links: Container[str] | None, tag: str, name: str, value: str) ->
 
 def _is_keyword(value: str) -> bool:
     return _KEYWORD.fullmatch(value.lower().replace("!important", "").strip()) is not None
+
+
+@dataclass(frozen=True)
+class Styled:
+    html: str
+    removed: tuple[str, ...]  # the kinds of thing that were taken out
+
+
+def styled_html(
+    html: str,
+    picture: Callable[[str], str | None] = lambda source: None,
+    *,
+    forwarded: bool = False,
+    links: Container[str] | None = None,
+) -> Styled:
+    """Return a fragment for outgoing mail, with styling that cannot touch what stands beside it.
+
+    `picture` turns the source of an image into the one to use, or into None to remove the image.
+    Unless the HTML is `forwarded`, nothing else loads and no attribute holds free words.
+    """
+    import nh3
+
+    _admitted(html)
+    removed = {
+        "scripts, forms and embedded objects": _ACTIVE.search(html) is not None,
+        HIDDEN_TEXT: convert(html, Allowance()).has_hidden_text,
+    }
+    page = parse_html(visible_html(html))
+    inline_sheets(page)
+    for image in page.css("img"):
+        if source := picture((image.attributes.get("src") or "").strip()):
+            image.attrs["src"] = source
+        else:
+            removed["pictures that are not attached"] = True
+            image.decompose()
+
+    def attribute(tag: str, name: str, value: str) -> str | None:
+        if name == "style":
+            style, is_whole = safe_style(value, forwarded=forwarded)
+            removed[SOME_STYLES] = removed.get(SOME_STYLES, False) or not is_whole
+            return style or None
+        if name == "href":
+            is_link = value.strip().partition(":")[0].lower() in _SCHEMES
+            return _attribute(links, tag, name, value) if is_link else None
+        if name in {"src", "rel"} or (forwarded and name != "background"):
+            return value
+        if name == "background":
+            return value if forwarded and re.match("https?://", value) else None
+        return value if _is_plain(name, value.lower()) else None
+
+    fragment = _fragment(page)
+
+    def cleaned(attributes: dict[str, set[str]]) -> str:
+        return nh3.clean(
+            fragment,
+            tags=_STYLED_TAGS,
+            clean_content_tags=_CLEANED_WITH_CONTENT,
+            attributes=attributes,
+            attribute_filter=attribute,
+            url_schemes=_SCHEMES | {"cid", "data"},
+            url_relative="deny",
+        ).strip()
+
+    result = cleaned(_STYLED_ATTRIBUTES)
+    if convert(result, Allowance()).has_hidden_text:  # white text has lost its background, say
+        result = cleaned(_STYLED_ATTRIBUTES | {"*": _MEASURES | {"dir", "align"}})
+        removed[SOME_STYLES] = True
+    return Styled(result, tuple(kind for kind, was in removed.items() if was))
+
+
+def _is_plain(name: str, value: str) -> bool:
+    if name in _MEASURES:
+        return re.fullmatch(r"\+?[0-9]{1,4}(?:%|px)?", value) is not None
+    if name in {"color", "bgcolor"}:
+        return color_of(value) is not None
+    return name != "alt" and KEYWORDS.issuperset(re.split("[ ,]+", value))
+
+
+def _fragment(page: "LexborHTMLParser") -> str:
+    """Return the body, inside a block that takes over the page's own direction and style."""
+    if not (page.root and page.body):
+        return ""
+    inner = re.sub(rf"(?<=<)(/?)(?:{_BLOCK_TAGS})(?=[\s>])", r"\1div", page.body.inner_html or "")
+    own = {**page.root.attributes, **page.body.attributes}
+    colors = {"background-color": own.get("bgcolor"), "color": own.get("text")}
+    styles = [*(f"{name}:{value}" for name, value in colors.items() if value), own.get("style")]
+    given = {"dir": own.get("dir"), "style": ";".join(filter(None, styles))}
+    attributes = "".join(f' {name}="{escape(value)}"' for name, value in given.items() if value)
+    return f"<div{attributes}>{inner}</div>" if attributes else inner
 
 
 def loads_remotely(html: str, apart_from: str = "") -> bool:

@@ -58,7 +58,11 @@ def attachments_of(root: Part) -> list[Part]:
 def file_of(part: Part, data: bytes) -> File:
     """Return a part as a file. `data` is as it was sent, so the declared charset holds for it."""
     charset = parameters_of(part.headers.get("Content-Type")).get("charset", "")
-    return File(part.filename, part.content_type, data, charset)
+    return File(part.filename, part.content_type, data, charset, content_id_of(part))
+
+
+def content_id_of(part: Part) -> str:
+    return part.headers.get("Content-ID").strip("<> ")
 
 
 def part_text(part: Part) -> str:

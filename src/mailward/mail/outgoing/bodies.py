@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from mailward.errors import Invalid
-from mailward.mail.mime.parts import attachments_of, is_readable, part_text
+from mailward.mail.mime.parts import CALENDAR_TYPES, attachments_of, is_readable, part_text
 from mailward.mail.types import Part
 
 
@@ -38,7 +38,9 @@ def contents_of(root: Part) -> Contents:
         elif part.content_type in bodies and is_readable(part):
             bodies[part.content_type].append(part)
         else:
-            files.append(replace(part, filename=names.get(part.id, f"part-{part.id or 0}")))
+            is_calendar = part.content_type in CALENDAR_TYPES
+            unnamed = "invite.ics" if is_calendar else f"part-{part.id or 0}"
+            files.append(replace(part, filename=names.get(part.id, unnamed)))
     return Contents(tuple(bodies["text/plain"]), tuple(bodies["text/html"]), tuple(files))
 
 

@@ -8,7 +8,7 @@ from mailward.config import Capability
 from mailward.errors import Invalid
 from mailward.jobs.kinds import MessageStep
 from mailward.jobs.records import Job, Step, StepState
-from mailward.mail.composing import ComposeRequest
+from mailward.mail.composing import ComposeRequest, Edit
 from mailward.providers.protocol import Feature, Ref
 from mailward.server.call import Call
 from mailward.server.results import Json, fitting, instant, success, tidy
@@ -45,8 +45,12 @@ def _letters(described: bool) -> Schema:
         "from": string(note("One of the owner's aliases")),
         "in_reply_to": string(note("A message_id; recipients, subject and alias follow from it")),
         "reply_all": boolean(),
-        "forward": string(note("A message_id; its files go along")),
+        "forward": string(note("A message_id; it goes along whole")),
         "draft_id": string(note("Start from this draft: what is left out stays, [] clears a list")),
+        "replace": array(
+            record({"old": string(), "new": string()}, "old", "new"),
+            note("With draft_id: edit words in place, keeping all else"),
+        ),
         "attach_paths": strings(note("Files in the owner's attachment folder")),
         "attach_ids": strings(note("Attachments already in the mailbox")),
     }
@@ -108,6 +112,7 @@ async def _read_letters(
                 fields[key] = await own(fields[key], key)
         if "attach_ids" in fields:
             fields["attach_ids"] = [await own(each, "attach_ids") for each in fields["attach_ids"]]
+        fields["replace"] = tuple(Edit(**each) for each in fields.get("replace", ()))
         letters.append(ComposeRequest(**fields))
     if len(served) > 1:
         raise Invalid("These ids belong to different accounts.", "Make one call for each account.")

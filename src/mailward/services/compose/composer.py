@@ -1,6 +1,7 @@
 """From a letter, as the model gives it, to the exact bytes: the one way that mail is written."""
 
 import asyncio
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,8 +13,11 @@ from mailward.jobs.workspace import Workspace
 from mailward.lru import Lru
 from mailward.mail.composing import MAX_MESSAGE_BYTES, ComposeRequest, Original, compose
 from mailward.mail.composing.alternatives import spell_links
+from mailward.mail.composing.original import html_of, invitation_of, quotable_html
+from mailward.mail.html.sanitize import parse_html
 from mailward.mail.mime.headers import addresses_in, message_ids_in
 from mailward.mail.mime.parser import parse_headers
+from mailward.mail.mime.parts import file_of
 from mailward.mail.outgoing.inspection import Outgoing, inspect
 from mailward.mail.types import DRAFT, Alias, File
 from mailward.policy.folders import read_attachable
@@ -21,10 +25,16 @@ from mailward.policy.recipients import check_recipients
 from mailward.providers.protocol import Detail, DraftRef, Feature, ThreadRef
 from mailward.services.read.attachments import Attachments
 from mailward.view.fence import draft_key
-from mailward.view.file_check import Verdict
+from mailward.view.file_check import Verdict, check_file
 from mailward.view.files import Attachment
-from mailward.view.masking import MASK
-from mailward.view.originals import original_draft, original_file, original_of
+from mailward.view.masking import MASK, is_link, placeholder_in
+from mailward.view.originals import (
+    Masking,
+    masking_of_draft,
+    original_draft,
+    original_file,
+    original_of,
+)
 from mailward.view.safe import SafeLetter, SafeMessage
 
 MAX_LETTERS = 50
@@ -58,6 +68,8 @@ class Composed:
     masked: bool  # it quotes, forwards or attaches mail that holds a masked secret
     parent: Parent | None
     draft: StoredDraft | None  # the one that it started from
+    unchecked: bool = False  # it carries a file that could not be checked for secrets
+    notes: tuple[str, ...] = ()  # what was removed or dropped
 
     @property
     def key(self) -> str:
@@ -73,7 +85,7 @@ class Composed:
         return [address.email for address in self.message.recipients]
 
     def preview(self) -> dict[str, object]:
-        """What the server worked out, shown back to the model."""
+        """Return what the server worked out, shown back to the model."""
         message, shown = self.message, self.shown
         fields = {"to": message.to, "cc": message.cc, "bcc": message.bcc}
         files = [
@@ -89,11 +101,11 @@ class Composed:
             "quotes_history_to": [
                 shown.recipients[one].email for one in message.recipients if one.email in added
             ],
-        }
+        } | ({"notes": self.notes} if self.notes else {})
 
 
 def newcomers(message: Outgoing, parent: Parent | None) -> list[str]:
-    """Recipients who would be reading the quoted history for the first time."""
+    """Return the recipients who would be reading the quoted history for the first time."""
     if not (parent and message.quotes) or message.forwards:
         return []
     return [each.email for each in message.recipients if each.key not in parent.participants]
@@ -105,9 +117,10 @@ class Composer:
         self._attachments = attachments
         self._home = home
         self._written: Lru[str, StoredDraft] = Lru(_REMEMBERED_BYTES)
+        self._checked: Lru[tuple[bytes, str, str], Verdict] = Lru(500)
 
     async def compose_all(self, letters: Sequence[ComposeRequest]) -> list[Composed]:
-        """All of them or none: a fault in one is reported before anything is saved or staged."""
+        """Compose all or none: a fault in one is reported before anything is saved or staged."""
         if not 0 < len(letters) <= MAX_LETTERS:
             raise Invalid(f"Give 1 to {MAX_LETTERS} messages.", "Split a longer list.")
         drafts = [letter.draft_id for letter in letters if letter.draft_id]
@@ -142,7 +155,7 @@ class Composer:
         return StoredDraft(draft.ref, draft.raw)
 
     def remember(self, ref: DraftRef, composed: Composed) -> None:
-        """Spares reading fifty drafts back, at 60 units each, when they are sent a moment later."""
+        """Keep a saved draft, to spare reading it back if it is sent a moment later."""
         if not self._work.mail.traits.rewrites_drafts:
             draft = StoredDraft(ref, composed.raw, composed.parent)
             self._written.put(ref.id, draft, len(composed.raw))
@@ -161,24 +174,26 @@ class Composer:
                     "The owner can forward it in Gmail.",
                 )
             forwarded = [await self._attachments.of(original, file) for file in original.files]
-        quoted = (
-            None
-            if original is None
-            else Original(
-                original_of(original).message.headers,
-                self._text_to_quote(original, letter),
-                original.received.astimezone(work.zone),
-                tuple(original_file(each) for each in forwarded),
-            )
-        )
+        # What the draft or the forwarded mail had masked stays masked, whatever becomes of its cue.
+        of_draft = masking_of_draft(work.redactor, draft.ref, draft.raw) if draft else Masking()
+        of_original = original_of(original).masking if original else Masking()
+        kept = f"{of_draft.shapes} {of_original.shapes if letter.forward else ''}"
+        shapes = " ".join(dict.fromkeys(kept.split()))
         request = replace(
             letter,
             sender=letter.sender or self._missing_sender(draft, aliases),
             quote=letter.quote and not work.mail.traits.rewrites_drafts,
-            original=quoted,
+            original=self._to_pass_on(original, letter, forwarded) if original else None,
             files=self._files(letter, attached),
+            mask=of_draft.apply,
+            masked_shapes=shapes,
         )
-        raw = compose(request, aliases, work.rules().send.sender, draft.raw if draft else None)
+        base = draft.raw if draft else None
+        try:
+            raw, notes = compose(request, aliases, work.rules().send.sender, base)
+        except Invalid as error:  # it may name an address out of the original
+            error.message = of_original.apply(error.message)
+            raise
         message = inspect(raw)
         check_recipients([each.email for each in message.recipients], work.rules().send)
 
@@ -190,25 +205,64 @@ class Composer:
             thread_id = draft.ref.thread_id
             parent = draft.parent or await self._parent_in(thread_id, message.in_reply_to)
         sources = [each.message for each in attached] + ([original] if original else [])
+        verdicts = await self._verdicts([*attached, *forwarded], message if draft else None)
         masked = work.redactor.masking and (
-            bool(work.redactor.secrets_in_texts(message.subject, message.text, message.html_text))
-            or MASK in message.text
+            bool(shapes)
+            or self._holds_secret(message, bool(letter.forward))
             or any(each.has_secret for each in sources)
             or bool(draft and work.own.drew_on_masked_mail(draft.ref.id))
-            or any([await each.check() is not Verdict.CLEAN for each in (*attached, *forwarded)])
+            or Verdict.SECRET in verdicts
         )
-        shown = SafeLetter.of(message, work.redactor, masked)
-        return Composed(raw, thread_id, message, shown, masked, parent, draft)
+        shown = SafeLetter.of(message, work.redactor, masked, shapes)
+        unchecked = Verdict.UNCHECKED in verdicts
+        if original and original.files and letter.forward and not letter.forward_files:
+            notes += (f"The original's files were not forwarded: {len(original.files)}.",)
+        return Composed(raw, thread_id, message, shown, masked, parent, draft, unchecked, notes)
 
-    def _text_to_quote(self, original: SafeMessage, letter: ComposeRequest) -> str:
-        """As its sender wrote it, and not as the model is shown it."""
+    def _to_pass_on(
+        self, original: SafeMessage, letter: ComposeRequest, files: Sequence[Attachment]
+    ) -> Original:
+        """Return the original as its sender wrote it. A reply has no need of its secrets."""
         source = original_of(original)
-        text = source.full_text
-        if original.has_secret:
-            # A reply has no need of a code. A forward would be useless without it, and keeps its
-            # links in the very form in which masking knows them.
-            return text if letter.forward else source.masked_text
-        return spell_links(text) if original.has_part("text/html") else text
+        root, mask = source.message.root, source.masking.apply
+        assert root
+        text, html, invitation = source.full_text, html_of(root), ""
+        if html and not original.has_secret:  # else links keep the form that masking knows
+            text = spell_links(text)
+        if letter.forward:
+            invitation = invitation_of(root)
+        else:
+            text = mask(text)
+            html = quotable_html(html, mask, set(source.links)) if html and letter.quote else ""
+        date = original.received.astimezone(self._work.zone)
+        carried = tuple(map(original_file, files))
+        return Original(source.message.headers, text, date, carried, html, invitation)
+
+    def _holds_secret(self, message: Outgoing, is_forward: bool) -> bool:
+        secrets_in = self._work.redactor.secrets_in_texts
+        if MASK in message.text or secrets_in(message.subject, message.text, message.html_text):
+            return True
+        # A forward may have a picture for a button, whose link is in no text.
+        links = parse_html(message.html).css("a[href]") if is_forward else []
+        targets = "\n".join(link.attributes["href"] or "" for link in links)
+        found = secrets_in(message.subject, message.html_text, targets) if targets else ()
+        return any(map(is_link, found))
+
+    async def _verdicts(
+        self, fetched: Sequence[Attachment], revised: Outgoing | None
+    ) -> set[Verdict]:
+        """Check the files that come from the mailbox, a draft's own among them."""
+        verdicts = {await each.check() for each in fetched}
+        if not (revised and self._work.redactor.masking):
+            return verdicts
+        for part in revised.files:
+            file = file_of(part, part.data or b"")
+            if all(file.data != original_file(each).data for each in fetched):
+                key = hashlib.sha256(file.data).digest(), file.name, revised.subject
+                verdict = self._checked.get(key) or await check_file(file, revised.subject)
+                self._checked.put(key, verdict)
+                verdicts.add(verdict)
+        return verdicts
 
     def _missing_sender(self, draft: StoredDraft | None, aliases: Sequence[Alias]) -> str | None:
         """A draft may have no From. It gets one now, so that the owner sees what Gmail would."""
@@ -221,6 +275,15 @@ class Composer:
         work = self._work
         if letter == ComposeRequest():
             raise Invalid("The message is empty.", "Give at least a recipient, subject or body.")
+        written = (letter.subject, letter.body, letter.html, *(new for _, new in letter.replace))
+        if placeholder := placeholder_in("\n".join(filter(None, written))):
+            raise Invalid(
+                f"The letter holds {placeholder[:80]!r}, which only stands in for the real text.",
+                "To revise a draft, use `replace`, which keeps what it does not name. For a whole"
+                " address, use read_mail with links=true. To pass a message on, forward it.",
+            )
+        if letter.replace:  # whether `old` matches tells what the draft says
+            work.permissions.require(Capability.READ)
         if letter.in_reply_to and letter.forward:
             raise Invalid("A message cannot both reply and forward.", "Give one of the two.")
         if letter.in_reply_to or letter.forward or letter.attach_ids or letter.thread_id:
@@ -261,7 +324,7 @@ class Composer:
     def _files(self, letter: ComposeRequest, attached: Sequence[Attachment]) -> list[File] | None:
         if not letter.file_lists:
             return None
-        files = [original_file(each) for each in attached]
+        files = [replace(original_file(each), charset="", content_id="") for each in attached]
         for path in letter.attach_paths or ():
             files.append(read_attachable(path, self._work.rules().files.attach_from, self._home))
             if sum(len(file.data) for file in files) > MAX_MESSAGE_BYTES:

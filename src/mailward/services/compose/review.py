@@ -131,6 +131,8 @@ class SendReviewer:
         keys = [each.key for each in message.recipients]
         if step.payload.masked:
             yield Flag("secret", "Draws on mail with a one-time code or sign-in link", True)
+        if step.payload.unchecked:
+            yield Flag("unchecked", "Carries a file that could not be checked for codes", True)
         if who := answered.get(step.position):
             yield Flag("answered", f"{who} has answered since", True)
         duplicates = self._work.jobs.duplicates(job.account, step.fingerprint)

@@ -108,6 +108,8 @@ class Outbox(JobHandler):
         rules = self._work.rules().send
         if any(letter.masked for letter in letters):
             return ["It quotes, forwards or attaches mail with a one-time code or sign-in link."]
+        if any(letter.unchecked for letter in letters):
+            return ["It carries a file that could not be checked for codes and sign-in links."]
         trusted = all(
             all_trusted(one.recipients, rules) and not one.carries_more for one in letters
         )
@@ -139,6 +141,8 @@ def _step(composed: Composed) -> NewStep[MessageStep]:
         subject=composed.shown.subject,
         thread_id=composed.thread_id,
         masked=composed.masked,
+        unchecked=composed.unchecked,
+        notes=composed.notes,
         carries_more=bool(message.files or message.forwards or newcomers(message, composed.parent)),
         parent=composed.parent,
         draft=draft.ref if draft else None,

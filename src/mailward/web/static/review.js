@@ -7,6 +7,15 @@ const button = (action) => one(`button[value="${action}"]`);
 const ticks = all('input[type="checkbox"][name="include"]');
 let deciding = false;
 
+for (const node of all(".formatted [data-style]")) {
+  node.style.cssText = node.dataset.style;
+  // The padding or border of an inline box would be drawn over the lines around it.
+  if (/padding|border/.test(node.dataset.style) && getComputedStyle(node).display === "inline") {
+    node.style.display = "inline-block";
+  }
+}
+for (const body of all(".formatted")) body.classList.add("styled");
+
 // Each pulse also tells the server that the item is open, which keeps it from expiring.
 async function pulse(source) {
   const progress = one("progress");

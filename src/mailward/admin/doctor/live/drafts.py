@@ -26,7 +26,7 @@ def _raw(trial: LiveRun, text: str) -> bytes:
     address = trial.account.address
     files = [_FILE] if Feature.ATTACHMENTS in trial.mailbox.features else None
     request = ComposeRequest(to=[address], subject=trial.title, body=text, files=files)
-    return compose(request, [Alias(Address(address), default=True)])
+    return compose(request, [Alias(Address(address), default=True)]).raw
 
 
 async def _saved(trial: LiveRun) -> None:

@@ -91,8 +91,8 @@ async def draft_email(
     call: Call, services: AccountServices, arguments: Arguments
 ) -> CallToolResult:
     with with_http_status():
-        ref = await _save(call, services, await letters.message(services, arguments))
-    return text(f"Email draft created successfully with ID: {ref.id}")
+        ref, notes = await _save(call, services, await letters.message(services, arguments))
+    return text(f"Email draft created successfully with ID: {ref.id}{notes}")
 
 
 async def update_draft(
@@ -101,14 +101,16 @@ async def update_draft(
     with with_http_status():
         letter = await letters.message(services, arguments)
         whole = replace(letter, cc=letter.cc or [], bcc=letter.bcc or [], attach_ids=[])
-        ref = await _save(call, services, replace(whole, draft_id=arguments["id"]))
-    return text(f"Draft {ref.id} updated successfully.\nMessage ID: {ref.message_id}")
+        ref, notes = await _save(call, services, replace(whole, draft_id=arguments["id"]))
+    return text(f"Draft {ref.id} updated successfully.\nMessage ID: {ref.message_id}{notes}")
 
 
-async def _save(call: Call, services: AccountServices, letter: ComposeRequest) -> DraftRef:
+async def _save(
+    call: Call, services: AccountServices, letter: ComposeRequest
+) -> tuple[DraftRef, str]:
     call.job, (saved,) = await services.drafts.save([letter])
     assert saved.ref
-    return saved.ref
+    return saved.ref, letters.noted(saved.composed.notes)
 
 
 async def delete_draft(

@@ -1,6 +1,7 @@
 """From gmail-mcp's arguments to a letter. As there, no signature or quoted history is added."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -25,7 +26,7 @@ RECIPIENTS = {
 }
 CONTENT = {
     "body": string(),
-    "htmlBody": string("Goes beside `body`; scripts and hidden text are removed"),
+    "htmlBody": string("Goes beside `body`. Shows attachments as cid:FILENAME; loads nothing"),
     "mimeType": choice("text/plain", "text/html", "multipart/alternative"),
     "attachments": ATTACHMENTS,
 }
@@ -118,3 +119,8 @@ def _create_folder(services: AccountServices) -> None:
     if folder := services.work.rules().files.attach_from:
         with suppress(OSError):
             folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def noted(notes: Sequence[str]) -> str:
+    """Return lines to add to a result, saying what composing removed."""
+    return "".join(f"\nNote: {note}" for note in notes)

@@ -126,14 +126,13 @@ class Sends:
         if job.state != "sent":
             raise _not_sent(services, job)
         letter, closed = services.outbox.messages(job)[0].payload, job.closed or clock.now()
+        earlier = _EARLIER.format(instant(closed)) if clock.now() - closed > RECENT_SECONDS else ""
         return {
             "Message ID": letter.sent.id if letter.sent else "unknown",
             "Thread ID": (letter.sent or letter).thread_id,
             "Subject": preview["subject"],
             **{name: ", ".join(preview[name.lower()]) for name in ("To", "CC", "BCC")},
-            "note": _EARLIER.format(instant(closed))
-            if clock.now() - closed > RECENT_SECONDS
-            else "",
+            "note": earlier + letters.noted(letter.notes),
         }
 
 

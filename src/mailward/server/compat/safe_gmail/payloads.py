@@ -17,7 +17,9 @@ MESSAGE = record(
         "bcc": strings(_BARE),
         "subject": string("One line"),
         "body": string("Plain text"),
-        "htmlBody": string("Sent beside the plain text, without scripts, images or hidden text"),
+        "htmlBody": string(
+            "Sent beside the plain text, without scripts, remote images or hidden text"
+        ),
     },
     *("to", "subject", "body"),
 )

@@ -89,12 +89,12 @@ class _Sends:
             "bodyLength": payloads.utf16_length(payload["body"]),
             "hasHtmlBody": bool(payload["htmlBody"]),
         }
-        return self._prepared(job, preview)
+        return self._prepared(call, job, preview)
 
     async def prepare_many(self, call: Call, arguments: Arguments) -> CallToolResult:
         batch = [payloads.payload_of(each) for each in arguments["messages"]]
         job = await self._prepare(call, batch, payloads.digest_of({"messages": batch}))
-        return self._prepared(job, _batch(job, [each["subject"] for each in batch]))
+        return self._prepared(call, job, _batch(job, [each["subject"] for each in batch]))
 
     async def confirm(self, call: Call, arguments: Arguments) -> CallToolResult:
         services = only_desk(call.router)
@@ -157,7 +157,10 @@ class _Sends:
         )
         return call.job
 
-    def _prepared(self, job: Job, preview: Json) -> CallToolResult:
+    def _prepared(self, call: Call, job: Job, preview: Json) -> CallToolResult:
+        steps = only_desk(call.router).outbox.messages(job)
+        if notes := sorted({note for step in steps for note in step.payload.notes}):
+            preview = preview | {"notes": notes}
         return answer(
             {
                 self._id_name: _pending_id(job.id),

@@ -7,7 +7,7 @@ from functools import lru_cache
 from mailward.view.masking.alone import codes_standing_alone
 from mailward.view.masking.codes import codes_in
 from mailward.view.masking.credentials import credentials_in
-from mailward.view.masking.cues import CODE, PASSPHRASE, PASSWORD
+from mailward.view.masking.cues import CODE, KEY, PASSPHRASE, PASSWORD
 from mailward.view.masking.hiding import (
     CODE_MASK,
     MASK,
@@ -45,6 +45,7 @@ _ALONE, _LAST = "\n\\g<0>\n", "\\g<0>\n"
 _LINE_BREAKS = (_BETWEEN_SENTENCES, _ALONE), (_AFTER_A_COLON, _LAST), (_NO_WORD, _ALONE)
 _DEEP_QUOTE = ">>>"
 _QUOTED_RUN = re.compile(r"\n(>++)[^\n]*+(?:\n\1(?!>)[^\n]*+)*+")
+_MOST_QUOTES_APART = 500
 _LONGEST_CACHED = 3_000
 
 
@@ -69,7 +70,7 @@ def find_possible_secrets(subject: str, opening: str) -> frozenset[str]:
     if (lines := _with_line_breaks(subject, opening)) != opening:
         found |= _secrets_in(subject, lines, _EVERY_CUE)
     start = f"{subject}\n{opening}".lower()
-    if any(cue.search(start) for cue in (CODE, PASSPHRASE, PASSWORD)):
+    if any(cue.search(start) for cue in (CODE, KEY, PASSPHRASE, PASSWORD)):
         for pattern, lines in _LINE_BREAKS:
             found |= _secrets_in(subject, pattern.sub(lines, opening), _EVERY_CUE)
     return found
@@ -105,7 +106,11 @@ def _without_deep_quotes(text: str) -> tuple[str, list[str]]:
         quotes[run[0].replace(f"\n{run[1]}", "\n")] = None
         return "" if run[1].startswith(_DEEP_QUOTE) else run[0]
 
-    return _QUOTED_RUN.sub(take, text), list(quotes)
+    recent = _QUOTED_RUN.sub(take, text)
+    apart = list(quotes)
+    if len(apart) > _MOST_QUOTES_APART:
+        apart[_MOST_QUOTES_APART:] = ["\n".join(apart[_MOST_QUOTES_APART:])]
+    return recent, apart
 
 
 def _forwarded_in(text: str) -> Iterator[tuple[str, str]]:

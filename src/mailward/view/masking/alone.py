@@ -24,7 +24,7 @@ _SET_APART = re.compile(
 _GROUPS = re.compile(r"([A-Z\d]{3,5})(?:-[A-Z\d]{3,5}){1,3}")
 _SIX_TO_EIGHT_DIGITS = re.compile(r"\d{6,8}|\d{3}[ -]\d{3}")
 _DATE = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
-_WORD = re.compile(r"[a-z]{6,12}|[A-Z]{5,12}|[A-Za-z]*[a-z][A-Z][A-Za-z]*[a-z][A-Z][A-Za-z]*")
+_WORD = re.compile(r"[a-z]{5,12}|[A-Z]{5,12}|[A-Za-z]*[a-z][A-Z][A-Za-z]*[a-z][A-Z][A-Za-z]*")
 _PASSPHRASE = re.compile(r"[a-z]{2,12}(?:[ -][a-z]{2,12}){2,11}|[A-Z][a-z]+(?:-[A-Z][a-z]+){2,7}")
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w-]{6,}|[A-Za-z]{16,}|\d{9,12}|\d{3}(?:[ -]\d{3}){2}")
 _NO_CODE = re.compile(
@@ -33,8 +33,24 @@ _NO_CODE = re.compile(
 )
 _NUMBERED = re.compile(r"[A-Z]{2,5}-?\d{3,}(?:-\d+)*")
 
+_OFFER = re.compile(r"(?:[A-Z]{0,3}[AEIOU]){2,}[A-Z]{0,3}\d[05]")
+# In a sentence: "Your sign-in code is oktameya."
+_STATED = re.compile(
+    r"(?:code|password|passphrase) is:? (?P<code>[a-z]{6,12}|[a-z]{3,12}(?:[ -][a-z]{3,12}){2,7})"
+    r"(?=\.? ?\n|\. [A-Z])"
+)
+_PREDICATE = re.compile(
+    r"(?:ed|ing|ive|[ai]ble|ly)\b|\b(?:not|now|still|too|very|for|only|(?:in)?valid|(?:in)?correct"
+    r"|broken|secret|secure|strong|unique|private|temporary|different|personal)(?![\w-])"
+)
+
 
 def codes_standing_alone(passage: Passage) -> Iterator[str]:
+    for stated in _STATED.finditer(passage.text):
+        kind = passage.lower[max(stated.start() - 16, 0) : stated.start()]
+        is_one_time = cues.ONE_TIME.search(kind) or kind.endswith(("new ", "initial "))
+        if is_one_time and not (_NO_CODE.search(code := stated["code"]) or _PREDICATE.search(code)):
+            yield code
     last_end, last_length = -9, 0
     for number, line in enumerate(_SET_APART.finditer(passage.text)):
         if number > _MOST_LINES:
@@ -53,16 +69,21 @@ def _has_a_shape(code: str) -> bool:
 def _is_code(passage: Passage, line: re.Match[str]) -> bool:
     code, start = line["code"], line.start("code")
     is_wordy = bool(_WORD.fullmatch(code) or _PASSPHRASE.fullmatch(code))
-    if not (is_wordy or _has_a_shape(code)) or _DATE.fullmatch(code):
+    if not (is_wordy or _has_a_shape(code)) or _DATE.fullmatch(code) or _OFFER.fullmatch(code):
+        return False
+    if is_wordy and not (passage.names_a_code or _GROUPS.fullmatch(code)):
         return False
     above = passage.lower[max(start - _ANNOUNCEMENT, 0) : start].rpartition("\0")[2]
     lead = above.rstrip(" \n*_`>#|[(-").rpartition("\n")[2]
-    is_announced = _announces_a_code(above) or _announces_a_code(passage.subject)
+    is_announced = passage.names_a_code and any(map(_announces_a_code, (above, passage.subject)))
     says_access = passage.is_about_access and (
-        passage.is_short or any(cue.search(above) for cue in (cues.ACCESS, cues.PASSWORD))
+        (passage.is_short and not cues.OTHER_NUMBER.search(passage.subject))
+        or any(cue.search(above) for cue in (cues.ACCESS, cues.PASSWORD))
     )
-    if cues.OTHER_NUMBER.search(lead[-50:]) and not (says_access and _announces_a_code(lead[-80:])):
-        return False
+    if labels := list(cues.OTHER_NUMBER.finditer(lead[-60:])):
+        names_code = _announces_a_code(lead[-80:]) and labels[-1].end() < len(lead[-60:]) - 2
+        if not (says_access and names_code):
+            return False
     last_cue = [cue.span() for cue in cues.CODE.finditer(above, max(len(above) - 40, 0))][-1:]
     if last_cue and cues.is_other_kind(above, *last_cue[0]):
         return False
@@ -80,6 +101,8 @@ def _is_code(passage: Passage, line: re.Match[str]) -> bool:
         return bool(is_meant and follows_a_sentence and not is_prose)
     if is_about_access and (not line["colon"] or _announces_a_code(lead)):
         return not re.fullmatch(r"(?:19|20)\d\d|0\d{8,}", code)
+    if cues.OTHER_NUMBER.search(passage.subject) and not says_access:
+        return False
     if is_announced and passage.is_short and not line["colon"] and _is_random(code):
         return True
     if not passage.is_short or not _could_only_be_a_code(code):
@@ -90,8 +113,7 @@ def _is_code(passage: Passage, line: re.Match[str]) -> bool:
             or (passage.is_about_access and len(lead) > 30)
             or (_GROUPS.fullmatch(code) and not re.search(r"\d", code) and not line["colon"])
         )
-    is_a_purchase = cues.MONEY.search(passage.lower) or cues.OTHER_NUMBER.search(passage.subject)
-    return passage.is_about_access or not is_a_purchase
+    return says_access or not cues.MONEY.search(passage.lower)
 
 
 def _is_random(code: str) -> bool:

@@ -23,6 +23,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _DIGITS = re.compile(r"\d{4,10}|\d{3}[ -]\d{3}|\d{4}[ -]\d{4}|\d\d \d\d \d\d|\d(?:[ |\n]+\d){3,7}")
+_SIX_DIGITS = re.compile(r"(?<!\d)\d{3}[ -]?\d{3}(?!\d)")
 _PREFIX = re.compile(r"(?:[A-Z]{1,2}|(?i:code|otp|pin))-(?=\d{5,8}\Z)")
 _CHARACTERS = re.compile(r"[A-Za-z\d]{4,12}|[A-Za-z\d]{3,6}(?:-[A-Za-z\d]{3,6}){1,4}")
 _YEAR = re.compile(r"(?:19|20)\d\d(?:[ -](?:19|20)\d\d|[01]\d[0-3]\d)?")
@@ -102,7 +103,8 @@ class Shape(Enum):
 
 def codes_in(passage: Passage) -> Iterator[str]:
     finder = _Finder(passage)
-    if not finder.cues and not _TO_SIGN_IN.search(passage.lower):
+    says_access = passage.is_short and _SIX_DIGITS.search(passage.text) and passage.is_about_access
+    if not (finder.cues or says_access or _TO_SIGN_IN.search(passage.lower)):
         return
     for token in _TOKEN.finditer(passage.text):
         for start, end in _candidates(token):
@@ -172,6 +174,7 @@ class _Finder:
             return True
         is_near = bool(
             self._follows_a_code_word(start, code)
+            or self._is_in_a_sentence_on_access(start, end)
             or self._in_context.before(start, _NEAR)
             or self._in_context.after(end, _NEAR // 2)
             or (self._one_time and self._passage.starts.before(start, _NEAR))
@@ -197,6 +200,14 @@ class _Finder:
                 return is_alone and is_below_cue and (is_announced or has_digit)
             case Shape.CUT:
                 return is_presented and re.fullmatch(r"[\dA-Z -]*\d[\dA-Z -]*", code) is not None
+
+    def _is_in_a_sentence_on_access(self, start: int, end: int) -> bool:
+        """As in "use 482913 to sign in": six digits need no word for "code" in a short mail."""
+        if not (self._passage.is_short and _SIX_DIGITS.fullmatch(self._text, start, end)):
+            return False
+        before = re.split(r"[\n.!?。]", self._lower[max(start - 60, 0) : start])[-1]
+        after = re.split(r"[\n.!?。]", self._lower[end : end + 60])[0]
+        return cues.ACCESS.search(f"{before} {after}") is not None
 
     def _follows_a_code_word(self, start: int, code: str) -> bool:
         """As in "your code …" and "the code for … is": too weak for any but the usual shape."""

@@ -17,10 +17,14 @@ _MARKED_KEY = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _FRAME = r"""[ *`"'“”„«»「」【】>#|]{0,8}+"""
-_IS = r" (?:is|ist|lautet|est|es|è|é|är|er|on|to|je|это|will be)(?: now)?(?= )|[は为是為는은]"
-# From the end of a cue to its value: a few words and a colon, "is", or the end of the line or cell.
+_IS = (
+    r" (?:is|ist|lautet|est|es|è|é|är|er|on|to|je|это|will be)(?: now)?(?= (?!below|as ))"
+    r"|[は为是為는은]"
+)
+# From the end of a cue to its value: a few words and a colon, "is", a space or the end of the line.
 _VALUE = re.compile(
     rf"(?:(?P<words>[^\n:：.!?\0\1]{{0,60}}?)(?:[:：=]|(?P<verb>{_IS}))[:： ]*+|\w{{0,8}} \|"
+    r"| (?=[!-~]{0,40}\d)(?=[!-~]{0,40}[A-Za-z])(?=[!-~]{8})"
     rf"|(?P<sentence>[^\n\0\1]{{0,120}}+)(?=\n))"
     rf"{_FRAME}\n?{_FRAME}(?P<value>[!-~]{{4,500}}+)(?![^\W\u2e80-\uffff])(?P<last>{_FRAME}\n)?"
 )

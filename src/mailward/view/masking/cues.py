@@ -65,6 +65,7 @@ def is_other_kind(text: str, start: int, end: int) -> bool:
 OTHER_NUMBER = _any(r"""
     \b(?:order|invoice|receipt|ticket|case|ref|reference|tracking|parcel|booking|reservation|id)\b
     \b(?:customer|member|serial|phone|tel|fax|mobile|zip|total|amount|promo\w*|coupon|voucher)\b
+    confirmation number|\b(?:flight|commit)\b
     discount|checkout|\d ?%|bestell|auftrag|rechnung|kunden|sendung|buchung|gutschein|rabat|telefon
     commande|factur|fattur|faktur|fatura|pedido|encomenda|ordin[ei]|prenotaz|r[ée]serva|rezerw|suivi
     seguimiento|descuento|desconto|sconto|korting|zamówie|objednáv|tilaus|beställ|ordre|ordernum
@@ -84,10 +85,12 @@ PASSWORD = _any(r"""
 """)
 PASSPHRASE = _any(r"""
     pass ?phrase|(?:secret|recovery|login|sign-?in|verification|security) (?:phrase|words)|\btoken
+    (?:these|following) words
     (?:temporary|one[- ]time|initial|new) password(?: is|:)|phrase (?:de passe|secrète)|\bjeton
 """)
 KEY = _any(r"""
     (?:api|secret|access|private|auth\w*|recovery|application|app)[ _-]?(?:key|schlüssel|ключ|キー)
+    (?:reset|activation|verification|confirmation) key|(?<=\n)key(?=:)
     token|secret\b|cl[ée] (?:d.)?(?:api|secrète)|(?:clave|chave|chiave|klucz|ключ) (?:de )?api
     токен|トークン|密钥|金鑰|令牌|토큰|api ?키
 """)
@@ -95,20 +98,22 @@ USER_NAME = _any(
     r"user ?name|benutzername|usuario|utilisateur|identifiant|\b(?:ip|browser|device)\b"
 )
 
-# Anywhere in a message, these say that it may be about getting into an account.
+# These say that a message is about getting into an account.
 ACCESS = _any(r"""
     verif|vérif|weryfik|ověř|overen|sign(?:ed|ing)?[- ]?(?:in|on)\b|log(?:ged|ging)?[- ]?(?:in|on)\b
     authenti|autenti|one[- ]time|two[- ](?:factor|step)|\b(?:2fa|otp)\b|a[ck]tiv(?:at|ier|er|ar)
-    (?:not|n't|n’t) (?:request|share|you\b)|ignor|\d ?min|\bexpir|anmeld|einlogg|connexion|connecter
-    sesi[oó]n?|sessão|acces[so]o|acesso|acced[ei]|inlog|logga in|logg? (?:ind|inn|på)|innlogg|kirjau
-    logowa|zalog|přihl|prihl|prijav|bejelentkez|belépés|conectare|giriş|oturum|daxil|kirish|\bmasuk
-    đăng nhập|prisijung|pieteik|pieslēg|sisse ?logi
-    logi sisse|saioa|вход|войти|вхід|увій|влез|пријав
-    игнор|ігнор|αγνο|تجاهل|無視|忽略|무시|влиза|верифи|активи|актива
-    кіру|нэвтр|кир[үи]|σύνδεσ|συνδεθ|התחבר|כניסה|الدخول|ورود|लॉग ?इन|साइन|เข้าสู่ระบบ|ลงชื่อ|შესვლ
-    ログイン|サインイン|認証|登录|登入|登錄|[验驗][证證]|로그인|인증|browser|navigat[eo]|navegador
-    браузер|prohlíže|przeglądar|selai[mn]|webbläsar
-    nettleser|böngész|tarayıcı|ブラウザ|浏览器|瀏覽器
+    anmeld|einlogg|connexion|connecter|sesi[oó]n|sessão|acces[so]o|acesso|acced[ei]|inlog|te loggen
+    logga in|logg? (?:ind|inn|på)|innlogg|kirjau|logowa|zalog|přihl|prihl|prijav|bejelentkez|belépés
+    conectare|giriş|oturum|daxil|kirish|\bmasuk|đăng nhập|prisijung|pieteik|pieslēg|sisse ?logi
+    logi sisse|saioa|вход|войти|вхід|увій|влез|влиза|пријав|верифи|активи|актива|кіру|нэвтр|кир[үи]
+    σύνδεσ|συνδεθ|התחבר|כניסה|الدخول|ورود|लॉग ?इन|साइन|เข้าสู่ระบบ|ลงชื่อ|შესვლ
+    ログイン|サインイン|認証|登录|登入|登錄|[验驗][证證]|로그인|인증
+""")
+# What mail with a code says around it: where to type it, when it expires, and when to ignore it.
+INSTRUCTIONS = _any(r"""
+    (?:not|n't|n’t) (?:request|share|you\b)|\d ?min|\bexpir|ignor|игнор|ігнор|αγνο|تجاهل|無視|忽略
+    무시|browser|navigat[eo]|navegador|браузер|prohlíže|przeglądar|selai[mn]|webbläsar|nettleser
+    böngész|tarayıcı|ブラウザ|浏览器|瀏覽器
 """)
 CONFIRM = _any(r"""
     confirm|conferm|bestätig|bevestig|bekr[äæe]ft|vahvist|kinnit|potvr[dďz]|potwierd|potrd|megerős

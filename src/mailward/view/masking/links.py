@@ -16,6 +16,7 @@ _PURPOSE = re.compile(
     r"reset|passw(?:or)?d|magic[-_]?(?:link|token)|verif(?:y|ication)|oobcode|activat(?:e|ion)"
     r"|(?<![a-z])(?:magic|log[-_]?[io]n|sign[-_]?in|recover|recovery|confirm|unlock|otp"
     r"|one[-_]?time|confirm[-_]?(?:e?mail|account)|invit(?:e|es|ations?))(?![a-z])"
+    r"|/join/(?=\d*[a-z])\w{16}|sign[-_]?up\w{0,20}/?\?(?:t|key|code)="
 )
 _LOOSE_PURPOSE = re.compile(r"auth(?!or)|confirmation|sso|session|callback|validat|sign[-_]?up")
 _PUBLIC_PATH = re.compile(
@@ -142,6 +143,8 @@ def _is_way_to_the_site(passage: Passage, position: int, label: str) -> bool:
     """Whether a "Log in" link is that of a newsletter or a notice, which signs nobody in."""
     if _is_for_access(passage.subject) or _EXPIRES.search(passage.lower):
         return False
+    if cues.OTHER_NUMBER.search(passage.subject) or cues.MONEY.search(passage.lower):
+        return True
     is_in_a_sentence = len(label) < 12 and not _ends_line(passage, position)
     is_named = cues.LINK_BESIDE.match(label) is not None
     return (is_named and is_in_a_sentence) or len(passage.urls) >= _LINKS_OF_A_NEWSLETTER

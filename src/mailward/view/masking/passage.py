@@ -67,13 +67,22 @@ class Passage:
             for text, (end, _) in zip(texts, self.starts.all[1:], strict=True)
             if may_be_snippet(text)
         }
+        self._found: dict[re.Pattern[str], Spans] = {}
         self.subject = self.lower.split("\0", 2)[1].strip()[:300] if len(texts) > 1 else ""
         self.is_short = max(map(len, self.text.split("\0"))) <= _SHORT_MESSAGE
 
     @cached_property
+    def names_a_code(self) -> bool:
+        return bool(self.find(cues.CODE) or self.find(cues.PASSPHRASE))
+
+    @cached_property
     def is_about_access(self) -> bool:
         """Whether it speaks anywhere of signing in or of passwords."""
-        return any(cue.search(self.lower) for cue in (cues.ACCESS, cues.PASSWORD))
+        return any(
+            cue.search(self.lower) for cue in (cues.ACCESS, cues.PASSWORD, cues.INSTRUCTIONS)
+        )
 
     def find(self, cue: re.Pattern[str]) -> Spans:
-        return Spans(match.span() for match in cue.finditer(self.lower))
+        if cue not in self._found:
+            self._found[cue] = Spans(match.span() for match in cue.finditer(self.lower))
+        return self._found[cue]

@@ -222,6 +222,7 @@ def test_a_quote_mark_in_a_signature_does_not_save_the_history():
         f"Thanks.\n\n{WROTE}\n> {OLD}\nFriday is no good for the yard, it is shut.",
         f"The bounce has these lines:\n\n{OUTLOOK}\n\nCan you see why?",
         f"Odd.\n\nReturn-Path: <a@x.test>\n{OUTLOOK}\n\nCan you see why?",
+        "Minutes\n\nOn 5 January 2026 at 10:30 the lawyer said:\n\nDo not sign.",
         "Figures\n\n| a | b |\n| 1 | 2 |",
     ],
 )

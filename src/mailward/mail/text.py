@@ -6,7 +6,7 @@ from functools import lru_cache
 
 _JOINERS = "\u200c\u200d"
 _EMOJI_STYLES = "\ufe0e\ufe0f"
-_ASCII_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_ASCII_CONTROLS = bytes([*range(0x09), *range(0x0B, 0x20), 0x7F])
 _LINE_BREAKS = dict.fromkeys(map(ord, "\r\x0b\x0c\x85\u2028\u2029"), "\n")
 # Unicode files a few characters that draw nothing under letters, marks and symbols.
 _BLANK_NAME = re.compile(r"VARIATION SELECTOR|HANGUL.* FILLER|GRAPHEME JOINER|INHERENT A|N BLANK")
@@ -20,8 +20,9 @@ _IMAGE_TAG = re.compile(r"<(?=(?i:img|image)(?:[\s/]|\Z))")
 
 def visible(text: str) -> str:
     """Drop the characters that draw nothing, and make every line break a line feed."""
-    text = text.replace("\r\n", "\n")
-    if text.isascii() and not _ASCII_CONTROL.search(text):
+    if "\r" in text:  # looking for one character is many times quicker than for two
+        text = text.replace("\r\n", "\n")
+    if text.isascii() and len(text.encode().translate(None, _ASCII_CONTROLS)) == len(text):
         return text
     characters = set(text)
     changes: dict[int, str] = {}
@@ -49,7 +50,7 @@ def one_line(text: str) -> str:
 
 def defuse_images(text: str) -> str:
     """Break image syntax, which a client that renders Markdown would fetch."""
-    return _IMAGE_TAG.sub("< ", text.replace("![", "! ["))
+    return _IMAGE_TAG.sub("< ", text.replace("![", "! [") if "!" in text else text)
 
 
 def has_invisible(text: str) -> bool:

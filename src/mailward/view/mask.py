@@ -31,6 +31,8 @@ class Mask:
         return Mask(self.secrets | BORROWED, mask_all=True)
 
     def text(self, text: str) -> str:
+        if not self.secrets:
+            return text
         masked = self._mask_all_alike(text) if self.mask_all else mask(text, self.secrets)
         return masked.replace(f"!{MASK}", f"! {MASK}")  # which could open a Markdown image
 

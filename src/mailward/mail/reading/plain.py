@@ -32,6 +32,8 @@ def tidy(text: str) -> str:
 
 def urls_in(text: str) -> list[str]:
     """Addresses written out in text, less the punctuation around them."""
+    if "/" not in text:
+        return []
     urls = (url.rstrip(".,;:!?'*]") for url in dict.fromkeys(_URL.findall(text)))
     return [url if "(" in url else url.rstrip(")") for url in urls]
 

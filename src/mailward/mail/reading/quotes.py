@@ -19,6 +19,7 @@ _MID_SENTENCE = re.compile(r"\w [a-z]++\Z")
 _ENDS_SENTENCE = re.compile(r"[^\W\d]{5}\.\Z")
 _SENTENCE = re.compile(r"[.?!。？！]\Z|(?:\w+ ){6}")
 _YEAR_THEN_NAME = re.compile(r"\A\w+ \w+, .{4,24}20\d\d, \S")
+_REPORTED_SPEECH = re.compile(r" (?:said|says|a dit) ?:\Z")
 _MARKERS = marks.ORIGINAL_MARKER, marks.REPLY_ABOVE_MARKER
 _NAME_WROTE = re.compile(r"(?:[^\sa-z]\S*+ ){1,4}(?:h?a )?[^\s:]++\s?:")
 
@@ -313,6 +314,8 @@ class Layout:
         date, time = bool(marks.DATE.search(whole)), bool(marks.TIME.search(whole))
         starts_right = bool(marks.ATTRIBUTION_START.match(whole))
         is_detailed = address or (date and time) or _YEAR_THEN_NAME.search(whole)
+        if needs_detail and not address and _REPORTED_SPEECH.search(whole):
+            return None
         if verb and starts_right and (date or time) and is_detailed:
             return first
         if address and date and (verb or starts_right) and (verb or whole.endswith(">:")):

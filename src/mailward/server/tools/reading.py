@@ -40,6 +40,7 @@ _FETCHED_AT_ONCE = 20
 _MAX_THREADS = 20
 _LIST_ROOM = 5000
 _LEAST_PIECE = 4000
+_MOST_TEXT_READ = 6_000_000  # characters behind one page, quoted history included
 _HOW_MUCH = {"quotes": boolean("Keep quoted history"), "links": boolean("Keep long addresses")}
 _HISTORY_CUT = "Quoted history cut; see `quotes`."
 _LINKS_SHORTENED = "Long addresses shortened; see `links`."
@@ -103,12 +104,16 @@ class _Page:
         self._thread_ids: set[str] = set()
         self.notes: dict[str, None] = {}
         self.room = ROOM
+        self._text_read = 0
         self.entries: list[tuple[SafeMessage, Json]] = []
 
     def add(
         self, services: AccountServices, read: Read, message: SafeMessage, offset: int
     ) -> int | None:
         """None when all of it is in; else the offset in its body at which to go on."""
+        if self._text_read > _MOST_TEXT_READ:
+            return offset
+        self._text_read += len(message.full_text)
         thread = read.threads.get(message.id)
         whole = body_of(message, self._wanted, thread)
         body, omissions = whole.text[offset:], _omissions(whole)

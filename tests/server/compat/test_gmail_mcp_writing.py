@@ -76,7 +76,7 @@ async def test_a_lost_answer_is_settled_after_a_restart(world, box, google, assi
 
 @pytest.mark.parametrize("status", [400, 403, 429, 500])
 async def test_a_draft_tool_names_the_status_of_gmails_refusal(google, assistant, status):
-    google.fail("drafts.create", status)
+    google.fail("drafts.create", status, message="Retry after 2999-01-02T03:04:05Z")
     refusal = await assistant.refused("draft_email", **NOTE)
     assert refusal.startswith(f"HTTP {status}: ") or f"status {status}" in refusal
 

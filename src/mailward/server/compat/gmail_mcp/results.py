@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from copy import copy
 
 from mcp.types import CallToolResult, TextContent
 
@@ -62,11 +61,9 @@ def with_http_status() -> Iterator[None]:
         yield
     except MailwardError as error:
         # What is hidden was never asked of Gmail, and must read like what does not exist.
-        if not (status := 404 if isinstance(error, NotFound) else error.http_status):
-            raise
-        named = copy(error)
-        named.message = f"HTTP {status}: {error.message}"
-        raise named from error
+        if status := 404 if isinstance(error, NotFound) else error.http_status:
+            error.message = f"HTTP {status}: {error.message}"
+        raise
 
 
 def unfinished(services: AccountServices, job: Job, lead: str = "Not done") -> MailwardError:

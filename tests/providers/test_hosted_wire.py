@@ -175,7 +175,7 @@ async def test_the_day_is_counted_as_google_counts_it_and_shared(google, box, us
         assert other.mailbox.quota(relabelling=100) == {
             "requests_left_today": 4988,
             "units_left_this_minute": 14_250 - 740,
-            "requests_needed": 400,
+            "requests_needed": 700,
         }
     assert google.hosted.requests_today == 12
 

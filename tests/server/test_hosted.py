@@ -72,7 +72,7 @@ async def test_hiding_mail_waits_for_the_owner_and_can_be_undone(world, box, acc
     async with world.stdio() as assistant:
         change = await assistant.organize_mail(query="in:inbox", actions=[action])
         assert change["state"] == "waiting"
-        assert change["google_quota"]["requests_needed"] == 12
+        assert change["google_quota"]["requests_needed"] == 118
         assert (account.answers, len(box.search("in:inbox"))) == ([], 3)
         await world.approve(change["change_id"])
         done = await assistant.organize_mail(change_id=change["change_id"])

@@ -28,7 +28,7 @@ async def test_a_bulk_change_says_what_it_costs_before_it_starts(world, box):
         assert (await assistant.organize_mail(change_id=plan["change_id"]))["changed"] == 30
         quota = plan["google_quota"]
         spent = quota["requests_left_today"] - await requests_left(assistant)
-        assert 30 < spent <= quota["requests_needed"] == 120
+        assert 30 < spent <= quota["requests_needed"] == 280
         await assistant.undo_change(change_id=plan["change_id"])
     assert snapshot(box) == before
 
@@ -37,7 +37,7 @@ async def test_the_owner_is_told_the_cost_too(world, box):
     box.fill(3)
     async with world.serve() as assistant:
         waiting = await assistant.organize_mail(query="in:inbox", actions=["archive"])
-        assert "about 12 of" in (await review_of(world, waiting)).details[-1]
+        assert "about 118 of" in (await review_of(world, waiting)).details[-1]
         assert (await approved(world, assistant, waiting))["changed"] == 3
 
 
@@ -45,10 +45,35 @@ async def test_a_change_that_the_days_allowance_cannot_cover_never_starts(world,
     mail = box.fill(1300)
     before = snapshot(box)
     async with world.serve() as assistant:
-        plan = await assistant.organize_mail(message_ids=ids(mail), actions=["star"])
-        refusal = await assistant.refused("organize_mail", change_id=plan["change_id"])
-    assert "about 5200 of" in refusal["message"]
+        refusal = await assistant.refused("organize_mail", message_ids=ids(mail), actions=["star"])
+    assert "about 7900 of" in refusal["message"]
     assert snapshot(box) == before
+
+
+@pytest.mark.parametrize("label", [None, "Leads"])
+async def test_the_estimate_covers_all_that_a_change_spends(world, google, box, label):
+    box.fill(40, labels=["INBOX", "Leads"])
+    async with world.serve(label=label) as assistant:
+        plan = await assistant.organize_mail(query="in:inbox", actions=["archive"], dry_run=True)
+        waiting = await assistant.organize_mail(change_id=plan["change_id"])
+        await review_of(world, waiting)
+        assert (await approved(world, assistant, waiting))["changed"] == 40
+    assert google.hosted.requests_today <= plan["google_quota"]["requests_needed"]
+
+
+@pytest.mark.parametrize("search_seconds", [2.5, 8])
+async def test_a_dry_run_of_too_much_mail_stops_soon(world, google, box, clock, search_seconds):
+    world.configure(gmail={"units_per_minute": 5700, "deadline_seconds": 40})
+    box.fill(3000)
+    google.on("mcp.search_threads", lambda _: clock.advance(search_seconds))
+    async with world.serve() as assistant:
+        started = clock.now()
+        refusal = await assistant.refused(
+            "organize_mail", query="in:inbox", actions=["archive"], dry_run=True
+        )
+    assert clock.now() - started < 60
+    assert google.hosted.requests_today <= 100
+    assert "narrow" in refusal["hint"].lower()
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from mailward.providers.hosted import labels
 from mailward.providers.hosted.calls import Caller
 from mailward.providers.hosted.drafts import Drafts
 from mailward.providers.hosted.fetcher import Fetcher
-from mailward.providers.hosted.relabelling import REQUESTS_PER_MESSAGE, relabel
+from mailward.providers.hosted.relabelling import relabel, requests_needed
 from mailward.providers.hosted.searching import Searcher
 from mailward.providers.protocol import (
     Detail,
@@ -104,7 +104,7 @@ class HostedMailbox:
             "requests_left_today": self._quota.requests_left(),
             "units_left_this_minute": self._quota.units_left(),
         }
-        needed = {"requests_needed": relabelling * REQUESTS_PER_MESSAGE} if relabelling else {}
+        needed = {"requests_needed": requests_needed(relabelling)} if relabelling else {}
         return left | needed
 
     async def close(self) -> None:

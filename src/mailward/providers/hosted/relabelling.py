@@ -17,8 +17,14 @@ from mailward.providers.hosted.tools import (
     Tool,
 )
 
-# For each message: its labels read before and after, the change, and the answer to a question.
-REQUESTS_PER_MESSAGE = 4
+
+def requests_needed(messages: int) -> int:
+    """Estimate, high, what relabelling takes of the day's requests.
+
+    For each message: the fence's check, its labels before and after, the change, the answer to a
+    question, and a second change or a repeat. The rest is for the searches and the review.
+    """
+    return 6 * messages + 100
 
 
 async def relabel(

@@ -75,6 +75,8 @@ class Organizing(JobHandler):
             omitted.update(selected.omitted)
             if alerts is not None:
                 alerts |= selected.alerts  # Gmail's search may not know of the newest yet
+        count = sum(len(ids) for ids, _ in planned)
+        self._require_allowance(count, work.directory.quota(count))
         job = await self.stage(
             planned,
             alerts,
@@ -153,11 +155,11 @@ class Organizing(JobHandler):
         return job.phase is Phase.PREPARED and job.payload.count > FEW and bool(self.cost(job))
 
     def approval_reasons(self, job: Job) -> Sequence[str]:
-        self._require_allowance(job)
+        self._require_allowance(job.payload.count, self.cost(job))
         return self._thresholds.reasons(job)
 
     def reserve(self, job: Job, by: Actor) -> None:
-        self._require_allowance(job)
+        self._require_allowance(job.payload.count, self.cost(job))
         self._thresholds.charge(job, by is not Actor.RULES)
 
     async def execute(self, run: Run) -> None:
@@ -213,10 +215,9 @@ class Organizing(JobHandler):
         note = note or (_SKIPPED_MAIL if restoring.payload.count < total else "")
         return Undone(total, restoring=self._engine.request(restoring), note=note)
 
-    def _require_allowance(self, job: Job) -> None:
+    def _require_allowance(self, count: int, cost: Mapping[str, int]) -> None:
         """Refuse a bulk change that would use up the day's allowance part of the way."""
-        cost = self.cost(job) if job.payload.count > FEW else {}
-        if cost.get("requests_needed", 0) > cost.get("requests_left_today", 0):
+        if count > FEW and cost.get("requests_needed", 0) > cost.get("requests_left_today", 0):
             raise LimitReached(
                 _cost_in_words(cost),
                 "Nothing was changed. Change fewer, or wait for midnight Pacific time.",

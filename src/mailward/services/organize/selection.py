@@ -18,6 +18,7 @@ from mailward.view.queries import Search
 from mailward.view.safe import SafeMessage
 
 MAX_MESSAGES = 200_000
+_MAX_ON_DAILY_QUOTA = 400  # nine searches, which fit in a call
 MAX_IDS = 5000
 MAX_THREADS = 100
 _PHRASE = re.compile(r'"([^"]*)"')
@@ -184,11 +185,12 @@ class Selector:
     async def _by_query(self, query: str, spare: bool) -> Selected:
         search = self._work.read_query(query)
         refuse_empty_terms(search.text)
-        finding = self._work.guarded_search.messages(search, most=MAX_MESSAGES)
+        most = self._most_by_query()
+        finding = self._work.guarded_search.messages(search, most=most)
         matches, drafts = await asyncio.gather(finding, self._drafts())
         if not matches.complete:
             raise LimitReached(
-                f"This query matches more than {MAX_MESSAGES:,} messages.",
+                f"This query matches more than {most:,} messages, the most for one change now.",
                 "Narrow it, as by date.",
             )
         refs = [ref for ref in matches.refs if ref.id not in drafts]
@@ -197,6 +199,13 @@ class Selector:
         counts = {why: len(ids) for why, ids in spared.items()}
         ids = [ref.id for ref in refs if ref.id not in left]
         return Selected(ids, search=search, spared=counts, omitted=matches.omitted)
+
+    def _most_by_query(self) -> int:
+        """Return how many messages to list at most, since listing can spend a daily quota too."""
+        if not (cost := self._work.directory.quota(_MAX_ON_DAILY_QUOTA)):
+            return MAX_MESSAGES
+        share = min(1, cost["requests_left_today"] / cost["requests_needed"])
+        return max(FEW, int(share * _MAX_ON_DAILY_QUOTA))
 
     async def _drafts(self) -> set[str]:
         """Their message ids. A draft takes no label, and is discarded, not trashed."""

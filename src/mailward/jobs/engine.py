@@ -23,6 +23,7 @@ from mailward.jobs.records import Actor, Job, NewStep, Phase, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run, Worker
 from mailward.jobs.writer import Writer
+from mailward.providers.protocol import ALLOW_ALWAYS
 from mailward.store.database import DAY
 
 Watch = Callable[[Job], Awaitable[None]]
@@ -230,7 +231,10 @@ class Engine:
         if not genuine or approve is None or job.phase is not Phase.WAITING:
             return job
         if approve:
-            return self.approve(job, job.digest, Actor.CLIENT)
+            always = job.payload.question and job.payload.question.offers_always
+            return self.approve(
+                job, job.digest, Actor.CLIENT, choice=ALLOW_ALWAYS if always else ""
+            )
         return self.reject(job, Actor.CLIENT)
 
     def require_channel(self, by: Actor) -> None:

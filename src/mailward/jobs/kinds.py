@@ -98,6 +98,7 @@ class PairPayload(JobPayload):
 @dataclass(frozen=True, kw_only=True)
 class QuestionPayload(JobPayload):
     collected: bool = False  # the answer has been used
+    tools: tuple[str, ...] = ()  # those for which an "always" has been passed on
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """The provider's own questions. Only a person's choice ever answers one."""
 
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 
 from mailward.errors import NotAllowed
 from mailward.jobs.context import JobContext
@@ -9,13 +10,24 @@ from mailward.jobs.handler import JobHandler
 from mailward.jobs.kinds import JobKind, QuestionPayload, StepPayload
 from mailward.jobs.records import Actor, Job, NewStep, Phase, StepState
 from mailward.jobs.worker import QuestionOpen, Run, current_run
-from mailward.providers.protocol import ALLOW_ONCE, DENY_ONCE, Question
+from mailward.providers.protocol import ALLOW_ALWAYS, ALLOW_ONCE, DENY_ONCE, Question
+from mailward.store.database import DAY
 
 Announce = Callable[[Job], Awaitable[None]]
 """Draws the owner's attention to a job that waits."""
 
+client_dialog: ContextVar[Callable[[Job], Awaitable[Job]] | None] = ContextVar(
+    "client_dialog", default=None
+)
+"""Puts a waiting job to the owner through the client whose tool call is under way."""
+
+_ANSWERED = ("done", "rejected")
 _ANSWER_LASTS_SECONDS = 600
 _REASON = "Google asks you before it lets an assistant do this."
+_ALWAYS_COVERS = (
+    'Google asks separately about searching, reading a thread and reading a message. "Always" here'
+    " answers all of them, and Google keeps it for up to 90 days."
+)
 
 
 class ProviderPrompts(JobHandler):
@@ -44,31 +56,54 @@ class ProviderPrompts(JobHandler):
     async def _ask_separately(self, question: Question) -> str:
         if answer := self._collect(question):
             return answer
-        payload = QuestionPayload(title="Answer Google's question", question=question)
-        steps = [NewStep(StepPayload())]
-        with self._context.transaction():
-            job = self._engine.stage(JobKind.QUESTION, payload, steps, question.key)
-            if job.phase is Phase.PREPARED:
-                job = self._engine.ask(job, [_REASON])
-        await self._announce(job)
-        await self._engine.wait(job, self._context.rules().approval.wait_seconds)
+        job = self._stage(question)
+        if (dialog := client_dialog.get()) and current_run.get() is None:
+            job = await dialog(job)
+        if job.phase is Phase.WAITING:
+            await self._announce(job)
+        job = await self._engine.wait(job, self._context.rules().approval.wait_seconds)
         if answer := self._collect(question):
             return answer
+        if job.state in _ANSWERED:  # for another call, and only once
+            return await self._ask_separately(question)
         raise NotAllowed(
             f"Google asks the owner to confirm this, and they have not answered yet ({job.id}).",
             "Ask the owner to run `mailward review`, then try again.",
         )
 
-    def _collect(self, question: Question) -> str:
-        """Return the person's answer to this same question. Each answer is used once."""
-        jobs = self._context.jobs
+    def _stage(self, question: Question) -> Job:
+        """Put the question before the owner, unless an "always" to one that waits would do."""
+        payload = QuestionPayload(title="Answer Google's question", question=question)
         with self._context.transaction():
-            for job in jobs.recent(
-                [JobKind.QUESTION], _ANSWER_LASTS_SECONDS, self._context.address
-            ):
+            for job in self._engine.recent(JobKind.QUESTION, seconds=0):
+                asked = job.payload.question
+                if job.undecided and question.offers_always and asked and asked.offers_always:
+                    return job
+            job = self._engine.stage(
+                JobKind.QUESTION, payload, [NewStep(StepPayload())], question.key
+            )
+            reasons = [_REASON, _ALWAYS_COVERS] if question.offers_always else [_REASON]
+            return self._engine.ask(job, reasons) if job.phase is Phase.PREPARED else job
+
+    def _collect(self, question: Question) -> str:
+        """Return a person's answer that covers this question, and use it up.
+
+        An "always" to a question about reading covers one question for each reading tool, as the
+        owner was told. Any other answer covers the very same call, once.
+        """
+        jobs, address = self._context.jobs, self._context.address
+        with self._context.transaction():
+            for job in jobs.recent([JobKind.QUESTION], DAY, address):
+                asked = job.payload_as(QuestionPayload)
+                standing = asked.choice == ALLOW_ALWAYS and _ALWAYS_COVERS in asked.reasons
+                unused = question.offers_always and question.tool not in asked.tools
+                if job.state == "done" and standing and unused:
+                    jobs.update(job, collected=True, tools=(*asked.tools, question.tool))
+                    return ALLOW_ALWAYS
+            for job in jobs.recent([JobKind.QUESTION], _ANSWER_LASTS_SECONDS, address):
                 asked = job.payload_as(QuestionPayload)
                 same = asked.question and asked.question.key == question.key
-                if same and job.state in ("done", "rejected") and not asked.collected:
+                if same and job.state in _ANSWERED and not asked.collected:
                     jobs.update(job, collected=True)
                     return (asked.choice or ALLOW_ONCE) if job.state == "done" else DENY_ONCE
         return ""

@@ -134,9 +134,14 @@ class Question:
     title: str
     preview: str  # may hold mail text: for the owner's eyes, never the model's
     choices: tuple[tuple[str, str], ...]  # value, and its wording
+    tool: str = ""  # what an "always" would cover
+
+    @property
+    def offers_always(self) -> bool:
+        return self.reading and ALLOW_ALWAYS in dict(self.choices)
 
 
-ALLOW_ONCE, DENY_ONCE = "ALLOW_ONCE", "DENY_ONCE"
+ALLOW_ONCE, ALLOW_ALWAYS, DENY_ONCE = "ALLOW_ONCE", "ALLOW_TOOL_ALWAYS", "DENY_ONCE"
 Ask = Callable[[Question], Awaitable[str]]
 """Returns the value that a person chose, or raises. Providers let what it raises pass unchanged."""
 

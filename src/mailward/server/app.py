@@ -61,7 +61,7 @@ class Dispatcher:
             params.arguments.pop(_CLIENT_ARGUMENT, None)
         call, outcome = Call(self._router, self._announce, context, params), "cancelled"
         try:
-            with one_deadline():
+            with one_deadline(), call.putting_questions():
                 result = await self._run(call)
             outcome = call.job.state if call.job else "ok"
         except InputRequired as question:

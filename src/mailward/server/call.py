@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +12,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.types.version import is_version_at_least
 
 from mailward.errors import NotAllowed
-from mailward.jobs.prompts import Announce
+from mailward.jobs.prompts import Announce, client_dialog
 from mailward.jobs.records import Job, Phase
 from mailward.server.dialog import APPROVE_SCHEMA, decision_in, dialog_text
 from mailward.services.account import AccountServices
@@ -38,23 +39,60 @@ class Call:
     _started: float = field(default_factory=time.monotonic)
     _announced: bool = False
     _progress: int = -1
+    _may_put_question: bool = True
+    _question: InputRequired | None = None
 
     async def await_outcome(self, services: AccountServices, job: Job) -> Job:
         """Put a waiting item before the owner, and wait a while for it to end."""
         self.job = job
         approval = services.work.rules().approval
-        if job.phase is Phase.WAITING and "client" in approval.channels and self._has_dialog:
-            job = await self._ask_client(services, job, approval.wait_seconds)
+        if "client" in approval.channels and self._has_dialog:
+            if services.asks:  # the provider may yet send running work back to the owner
+                job = await services.engine.wait(job, 0, self._report_progress, self._started)
+            if job.phase is Phase.WAITING:
+                job = await self._ask_client(services, job, approval.wait_seconds)
         self.job = job = await services.engine.wait(
             job, approval.wait_seconds, self._watch, self._started
         )
         services.engine.raise_problem(job)
         return job
 
+    @contextmanager
+    def putting_questions(self) -> Iterator[None]:
+        """Offer the client's dialog for a question that the provider raises in this block."""
+        token = client_dialog.set(self._put_question)
+        try:
+            yield
+        finally:
+            self._may_put_question = False  # a task can outlive the call
+            client_dialog.reset(token)
+
+    async def _put_question(self, job: Job) -> Job:
+        """Ask once in a call: its other requests may raise the question too, side by side."""
+        if self._question:
+            raise self._question
+        services = next((each for each in self.router.served if each.address == job.account), None)
+        if not (services and self._may_put_question and self._has_dialog):
+            return job
+        approval = services.work.rules().approval
+        if job.phase is not Phase.WAITING or "client" not in approval.channels:
+            return job
+        self._may_put_question = False
+        try:
+            return await self._ask_client(services, job, approval.wait_seconds)
+        except InputRequired as question:
+            self._question = question
+            raise
+        finally:
+            self.params.request_state = None  # so that an approval later in this call is asked for
+
     async def _watch(self, job: Job) -> None:
         if job.phase is Phase.WAITING and not self._announced:
             self._announced = True
             await self.announce(job)
+        await self._report_progress(job)
+
+    async def _report_progress(self, job: Job) -> None:
         done, total = job.progress
         if job.phase is not Phase.WAITING and total > 1 and done > self._progress:
             self._progress = done

@@ -38,7 +38,11 @@ async def dialog_text(services: AccountServices, job: Job) -> str | None:
     lines = [f"{review.title} to {', '.join(everyone)}?" if letters else f"{review.title}?"]
     lines += [line for letter in letters for line in _letter(letter)]
     lines += [*review.details, *review.reasons]
-    if services.asks:
+    if (question := review.question) and question.reading:  # not its preview, which can hold mail
+        lines[0] = f"Google asks: {question.title}"
+        answer = "always" if question.offers_always else "allow once"
+        lines.insert(1, f'Your yes answers "{answer}".')
+    elif services.asks:
         lines.insert(1, ANSWERS_GOOGLE)
     text = "\n".join(lines)
     has_secret = any(flag.kind == "secret" for letter in letters for flag in letter.flags)

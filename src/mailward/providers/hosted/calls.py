@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,7 @@ R = TypeVar("R")
 _FIELD = "approval_choice"
 _MAX_QUESTIONS = 3
 _IN_FLIGHT = 8
+_INSTANT = re.compile("(?<=after:)[0-9]{9,}|(?<=before:)[0-9]{9,}")
 
 
 class WouldAsk(NotAllowed):
@@ -117,6 +119,8 @@ class Caller:
 
     def _question_in(self, tool: Tool, params: Json, challenge: Json) -> Question:
         call = json.dumps([self.address, tool.name, params], sort_keys=True)
+        if tool.effect is Effect.READ:  # a call that is made again computes its period afresh
+            call = _INSTANT.sub("", call)
         with suppress(KeyError, TypeError, ValueError, AttributeError):
             form = challenge["inputRequests"][_FIELD]["params"]
             fields = form["requestedSchema"]["properties"]
@@ -129,6 +133,7 @@ class Caller:
                     title=str(fields[_FIELD].get("title") or f"Allow {tool.name}?"),
                     preview=str(form.get("message", "")),
                     choices=tuple(zip(values, wordings, strict=True)),
+                    tool=tool.name,
                 )
         raise NotAllowed(
             "Google asked a question that Mailward cannot show. Nothing was done.",

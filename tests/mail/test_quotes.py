@@ -196,6 +196,11 @@ OLD = "The tiles arrive on Friday morning, so please keep the yard clear of all 
         "Sam Roe <sam@x.test> schrieb am Mo., 14. Dez. 2026\num 12:52 Uhr:\n\n> Old",
         "Sam Roe, Planning Group at Dachwerk <sam@x.test>\nschrieb am 14.12.2026 um 12:52:\n> a",
         "Le 14 déc. 2026 à 12:52, Sam Roe\n<sam@x.test> a écrit :\n\n> Old",
+        "Sam Roe <sam@x.test> schrieb am Mo., 14. Dez.\n2026 um 12:52 Uhr:\n\n> Old",
+        "понедельник, 14 декабря 2026 г. пользователь Sam\nнаписал:\n\n> Old",
+        ">>> Sam Roe <sam@x.test> 12/14/2026 12:52 PM >>>\nOld",
+        "From: sam@x.test\nSent: Monday 14 December 2026\n\nOld",
+        f"{WROTE}\n> Old (http://x.test/a\nb=1)\n> words",
         "2026/12/14 Sam Roe <sam@x.test>\n\n> Old",
         "On Monday, December 14, 2026, Sam Roe wrote:\n\nOld",
         f"{WROTE}\n| Old\n|\n| words",
@@ -207,6 +212,22 @@ OLD = "The tiles arrive on Friday morning, so please keep the yard clear of all 
 )
 def test_wrapped_indented_and_rewrapped_history_is_cut(history):
     assert read(f"{NEW}\n\n{history}").text == NEW
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        "We meet on 5 January 2026 in the yard behind the office",
+        "The plan is at <https://x.test/plan>, or ask Bo <bo@x.test>",
+    ],
+)
+@pytest.mark.parametrize("attribution", [WROTE, "Ann Lee <ann@x.test> wrote:", "Ann Lee wrote:"])
+def test_a_long_line_right_above_the_attribution_stays(own, attribution):
+    assert read(f"Hi\n\n{own}\n{attribution}\n> Old").text == f"Hi\n\n{own}"
+
+
+def test_words_that_share_a_line_with_the_attribution_stay():
+    assert read(f"Hi\n{NEW} {WROTE}\n> Old").text == f"Hi\n{NEW} {WROTE}"
 
 
 def test_a_quote_mark_in_a_signature_does_not_save_the_history():

@@ -9,6 +9,8 @@ _QUOTE_PREFIX = re.compile(r"(?: {0,2}>)++")
 # The older history of a long thread is thousands of lines, none of which decides anything.
 _LINE_OR_OLD_HISTORY = re.compile(r"^(?:> ?>[^\n]*+(?:\n> ?>[^\n]*+)*+|[^\n]*+)", re.MULTILINE)
 _OTHER_PREFIX = re.compile(r" {0,8}(?:[|:}\]%+~]|\w{0,12}>)(?= |>|\Z)|[ \t]++")
+_FRAMED = re.compile(r">>> .{1,220} >>>")
+_OPEN_ADDRESS = re.compile(r"[(<]https?://[^\s()<>]*+\Z")
 _FULL_LINE = 58
 _SENTENCE_END = re.compile(r"""[.?!:。？！]["')\]]?\Z""")
 
@@ -54,7 +56,8 @@ def mark_quote_at(lines: list[Line], first: int) -> bool:
 
 def _line(written: str) -> Line:
     prefix = _QUOTE_PREFIX.match(written)
-    if not prefix or written.startswith(">From "):  # an mbox file's escape
+    # An mbox file escapes "From" with ">", and GroupWise frames its attribution with ">>>".
+    if not prefix or written.startswith(">From ") or _FRAMED.fullmatch(written):
         return Line(0, written.strip(), written)
     return Line(prefix[0].count(">"), written[prefix.end() :].strip(), written)
 
@@ -72,9 +75,13 @@ def _mend_rewrapped_quotes(lines: list[Line]) -> None:
             continue
         last = above.written[above.written.rfind("\n") + 1 :]
         first_word = line.text.split(maxsplit=1)[0]
+        below = lines[index + 1] if index + 1 < len(lines) else Line(0, "", "")
+        ends_an_address = line.text == first_word and _OPEN_ADDRESS.search(last[-300:])
+        if below.depth and (ends_an_address or line.written.startswith((" (http", " <http"))):
+            lines[index] = line._replace(depth=above.depth)
+            continue
         if len(last) + len(first_word) < _FULL_LINE or len(last) > 100:
             continue
-        below = lines[index + 1] if index + 1 < len(lines) else Line(0, "", "")
         goes_on = not _SENTENCE_END.search(last[-2:])
         is_a_tail = len(line.text) < 25 or line.text == first_word
         if below.depth:

@@ -41,7 +41,8 @@ ORIGINAL_MARKER = re.compile(
       | alkuperäinen\ viesti | (?:oryginalna\ wiadomość|wiadomość\ oryginalna)
       | původní\ (?:zpráva|e-mail) | eredeti\ üzenet | исходное\ сообщение | orijinal\ mesaj
       | 原始邮件 | 邮件原件 | 原始郵件 | 回复的原邮件 | 元のメッセージ | 원본\ (?:메시지|메일)
-    )\s*[-‐_=*]{2,}""",
+    )\s*[-‐_=*]{2,}
+    | >>>\ .{1,200}\ \d\d?:\d\d.{0,10}\ >>>  # GroupWise""",
     re.VERBOSE | re.IGNORECASE,
 )
 REPLY_ABOVE_MARKER = re.compile(
@@ -51,13 +52,14 @@ REPLY_ABOVE_MARKER = re.compile(
 
 _FIELD_NAMES = {
     "from": "from|von|de|da|van|från|fra|od|lähettäjä|feladó|kimden|de la|от|от кого|від|από|מאת|من"
-    "|发件人|寄件者|寄件人|差出人|送信者|보낸 ?사람|từ|dari",
+    "|expéditeur|发件人|寄件者|寄件人|差出人|送信者|보낸 ?사람|từ|dari",
     "date": "sent|date|gesendet|datum|envoyé|enviado(?: el)?|enviadas?(?: em)?|fecha|data|inviato"
     "|verzonden|skickat|sendt|dato|wysłano|odesláno|lähetetty|elküldve|gönderildi|tarih|trimis"
     "|отправлено|дата|надіслано|στάλθηκε|נשלח|تم الإرسال|发送时间|发送日期|时间|日期"
     "|寄件日期|送信日時"
     "|日付|보낸 ?날짜|날짜|đã gửi|dikirim",
     "to": "to|cc|bcc|reply-to|an|à|a|para|aan|till|til|do|dw|komu|kopie|kopia|vastaanottaja|címzett"
+    "|destinataire|répondre à|antwort an|risposta|responder a"
     "|kime|către|кому|копия|προς|אל|إلى|收件人|收件者|抄送|宛先|받는 ?사람|참조|đến|kepada",
     "subject": "subject|betreff|objet|asunto|assunto|oggetto|onderwerp|ämne|emne|temat|předmět|aihe"
     "|tárgy|konu|subiect|тема|θέμα|נושא|الموضوع|主题|主旨|件名|제목|chủ đề|subjek",
@@ -86,12 +88,14 @@ WROTE = re.compile(
     re.IGNORECASE,
 )
 ATTRIBUTION_START = re.compile(
-    r"(?:-+ )?(?:On|At|Am|Le|El|Il|Op|Em|Den|Dne|Dňa|Dnia|W dniu|På|Vào|Pada|În|Στις|בתאריך|في"
+    r"(?:-+ ?)?(?:On|At|Am|Le|El|Il|Op|Em|Den|Dne|Dňa|Dnia|W dniu|På|Vào|Pada|În|Στις|בתאריך|في"
     r"|No dia|A)\s"
     r"|[在于]|\d|\w{2,12}\.?,? \d"
 )
 # Gmail's older attribution, which has neither verb nor colon.
 DATED_NAME = re.compile(r"20\d\d[/-]\d\d?[/-]\d\d? (?:.{1,150}@.{1,150}>|\d\d?:\d\d GMT.{1,150})")
+# An attribution that a mail program ran into the writer's last line.
+GLUED_ATTRIBUTION = re.compile(r"\w.*?[ -](?:On|Am|Le|El|Il|Op|Em) (?:\w{2,9}\.?,? ){0,2}\d")
 DATE = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)|\d[./-]\d\d?[./-]\d\d")
 TIME = re.compile(r"\d[:h]\d\d")
 ADDRESS = re.compile(r"\w@[\w-]")

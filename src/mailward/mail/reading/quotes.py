@@ -16,10 +16,11 @@ _SHORT_QUOTE = 300
 _QUOTED_LINE = re.compile(r"\n {0,2}>")
 _MAIL_LINK = re.compile(r"\[([^\[\]]*+)\]\(mailto:([^()]*+)\)")
 _MID_SENTENCE = re.compile(r"\w [a-z]++\Z")
-_ENDS_SENTENCE = re.compile(r"[^\W\d]{5}\.\Z")
+_ENDS_SENTENCE = re.compile(r"(?:[^\W\d]{5}\.|[!?:])\Z")
 _SENTENCE = re.compile(r"[.?!。？！]\Z|(?:\w+ ){6}")
 _YEAR_THEN_NAME = re.compile(r"\A\w+ \w+, .{4,24}20\d\d, \S")
 _REPORTED_SPEECH = re.compile(r" (?:said|says|a dit) ?:\Z")
+_ADDRESS_WROTE = re.compile(r"(?:[^\sa-z]\S*+ ){1,4}<[^\s<>]++> \w++:")
 _MARKERS = marks.ORIGINAL_MARKER, marks.REPLY_ABOVE_MARKER
 _NAME_WROTE = re.compile(r"(?:[^\sa-z]\S*+ ){1,4}(?:h?a )?[^\s:]++\s?:")
 
@@ -205,10 +206,13 @@ class Layout:
         if has_quoted:  # among inline answers, only a signature's mark is sure not to be one
             return rest[0].text == "--"
         is_footer = marks.FOOTER_START.match(rest[0].text) is not None
-        if is_footer or self._size(0, start) <= 40:
-            return is_footer
-        is_signature = not any(_SENTENCE.search(line.text[-_LONGEST_MARK:]) for line in rest)
-        return self._size(start, end) > (_SHORT_QUOTE if is_signature else _LONG_QUOTE)
+        below = [line.text[-_LONGEST_MARK:] for line in rest if line.text]
+        is_signature = not any(map(_SENTENCE.search, below))
+        has_answered = _SENTENCE.search(self.own_words(start).rstrip()[-_LONGEST_MARK:])
+        if is_footer or (is_signature and has_answered and len(below) > 1):
+            return True
+        least = _SHORT_QUOTE if is_signature else _LONG_QUOTE
+        return self._size(0, start) > 40 and self._size(start, end) > least
 
     def _size(self, start: int, end: int) -> int:
         return sum(len(line.text) for line in self.lines[start:end])
@@ -270,9 +274,10 @@ class Layout:
         if not marks.HEADER_FIELD.match(self._text(index)):
             return False
         fields = self._header_block(index)
-        if "from" not in fields or len(fields) < 3:
-            return False
-        return "subject" in fields or marks.ADDRESS.search(fields["from"]) is not None
+        has_address = marks.ADDRESS.search(fields.get("from", "")) is not None
+        if len(fields) < 3:
+            return has_address and marks.DATE.search(fields.get("date", "")) is not None
+        return has_address or {"from", "subject"} <= fields.keys()
 
     def _repeats_subject(self, index: int) -> bool:
         """Outlook threads a forward like a reply, so only the subject can tell them apart."""
@@ -321,34 +326,32 @@ class Layout:
         if address and date and (verb or starts_right) and (verb or whole.endswith(">:")):
             return first
         if needs_detail:
-            return None
+            return first if verb and _ADDRESS_WROTE.fullmatch(whole) else None
         if (date and time and (verb or address)) or (verb and address):
             return first
         is_likely = verb and ((starts_right and (date or time)) or _NAME_WROTE.fullmatch(whole))
         return first if self._is_reply and is_likely else None
 
     def _wrapped_start(self, last: int) -> int:
-        """The line above with the date or the address that this one lacks, or else this one."""
-        start, so_far = last, self._text(last)
+        """Return the line above that has the date or the address which this one lacks, if any."""
+        start, below = last, self._text(last)
         for first in (last - 1, last - 2, last - 3):
             text = self._text(first) if first >= 0 else ""
-            if not 0 < len(text) <= _LONGEST_MARK or text.endswith(("!", "?", ":")):
+            if not 0 < len(text) <= _LONGEST_MARK or _ENDS_SENTENCE.search(text):
                 break
-            is_whole = marks.DATE.search(so_far) and marks.ADDRESS.search(so_far)
-            if is_whole and (marks.ATTRIBUTION_START.match(so_far) or "<" not in text):
+            if self.lines[first].depth != self.lines[last].depth:
                 break
-            if self.lines[first].depth != self.lines[last].depth or _ENDS_SENTENCE.search(text):
-                break
-            has_date = marks.DATE.search(text) and not marks.DATE.search(so_far)
-            has_name = "<" in text and not marks.ATTRIBUTION_START.match(so_far)
-            is_stamped = marks.TIME.search(text) or marks.ADDRESS.search(text) or "<" in text
-            so_far = f"{text} {so_far}"
-            if (has_date and is_stamped) or (has_name and len(text) > 45):
+            opens_paragraph = first > 0 and not self._text(first - 1)
+            if _completes(text, below, opens_paragraph):
                 start = first
+            below = f"{text} {below}"
         return start
 
     def _above_rules(self, start: int) -> int:
-        """A dividing line above the history goes with it."""
+        """A dividing line above the history goes with it. A line that the writer began stays."""
+        first = self._text(start)[:_LONGEST_MARK]
+        if not marks.ATTRIBUTION_START.match(first) and marks.GLUED_ATTRIBUTION.match(first):
+            return start + (not self.lines[start].depth and not marks.HEADER_FIELD.match(first))
         while (before := self._previous_filled(start)) is not None:
             text = self._text(before)
             if not (_matches(marks.RULE, text) or _matches(marks.ORIGINAL_MARKER, text)):
@@ -365,6 +368,23 @@ class Layout:
     def _next_filled(self, index: int) -> int | None:
         following = range(index + 1, min(index + 6, len(self.lines)))
         return next((i for i in following if self._text(i)), None)
+
+
+def _completes(above: str, below: str, opens_paragraph: bool) -> bool:
+    """Return whether `above` is the start of an attribution that was wrapped onto `below`."""
+    is_dated = marks.ATTRIBUTION_START.match(below) and marks.DATE.search(below)
+    if is_dated and ("<" in below or marks.WROTE.search(below)):
+        return False
+    has_address = bool(marks.ADDRESS.search(above)) or above.endswith("<")
+    adds_date = bool(marks.DATE.search(above)) and not marks.DATE.search(below)
+    adds_address = has_address and "<" in above and "<" not in below
+    if adds_date and (has_address or marks.TIME.search(above)):
+        return True
+    is_cut_off = len(above) > 45 or (opens_paragraph and marks.WROTE.search(above) is not None)
+    if adds_address:
+        return is_cut_off and not _NAME_WROTE.fullmatch(below)
+    names_writer = _ADDRESS_WROTE.fullmatch(below) or _NAME_WROTE.fullmatch(below)
+    return adds_date and opens_paragraph and is_cut_off and not names_writer
 
 
 def _starts_other_message(text: str) -> bool:

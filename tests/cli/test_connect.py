@@ -225,3 +225,26 @@ async def test_a_bare_serve_offers_what_connect_allowed(home, google, box):
         threads = (await assistant.search_mail())["threads"]
     assert "prepare_send" in tools and "save_drafts" not in tools
     assert [each["subject"] for each in threads] == ["Inside"]
+
+
+def test_a_second_account_inherits_nothing_from_the_first(home, google, box):
+    connect_with_token(google, box, "--allow", "read,send,delete")
+    connect_with_token(google, google.account("work@example.com"))
+    assert rules(home, "work@example.com") == ({"read", "draft"}, None)
+
+
+def test_a_new_login_keeps_the_scopes_and_the_way_in(home, google, box, client_file):
+    connect_with_token(google, box, "--allow", "read,organize", scopes=[GMAIL + "modify"])
+    narrower = connect_with_token(google, box, scopes=[GMAIL + "readonly"], expect=1)
+    assert "gmail.modify" in narrower and "Nothing was changed" in narrower
+    paste(client_file)
+    assert Accounts(home).get(box.address).scopes == {GMAIL + "modify"}
+    connect_with_token(google, box, "--via", "hosted", "--address", box.address)
+    connect_with_token(google, box)
+    assert Accounts(home).get(box.address).via == "hosted"
+
+
+def test_a_fence_is_refused_with_a_login_that_cannot_read(home, google, box):
+    flags = "--allow", "draft", "--label", "Laeds"
+    output = connect_with_token(google, box, *flags, scopes=[GMAIL + "compose"], expect=1)
+    assert "cannot read" in output and not home.config.exists()

@@ -8,6 +8,7 @@ from playwright.async_api import expect
 
 from mailward.app import App
 from mailward.cli.clients.installed import installed_clients
+from mailward.web.connect import ConnectPage
 from mailward.web.console import add_owner_pages
 from mailward.web.review import ReviewSite
 from support.harness import eventually
@@ -62,11 +63,13 @@ async def console(chromium, world, path="/accounts", **options):
     app = App(world.home)
     outbox = ReviewSite(app.owner)
     add_owner_pages(outbox.site, app, installed_clients)
+    signing_in = ConnectPage(outbox.site, app.home)
     try:
         async with outbox.site as site, browser_page(chromium, **options) as page:
             await page.goto(site.link(path))
             yield page
     finally:
+        await signing_in.close()
         await app.close()
 
 

@@ -124,7 +124,7 @@ async def test_a_web_client_returns_to_its_registered_address(google, command, p
 async def test_untouched_defaults_leave_an_accounts_own_rules(home, chromium, google, box):
     box.label("Leads")
     home.write(home.config, f'[accounts."{box.address}"]\nallow = ["read"]\nlabel = "Leads"\n')
-    connect_with_token(google, box)
+    connect_with_token(google, box, scopes=[GMAIL + "readonly"])
     await sign_in_through_page(chromium, google)
     account = status()[box.address]
     assert (account["capabilities"], account["label"]) == (["read"], "Leads")

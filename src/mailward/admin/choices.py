@@ -1,58 +1,106 @@
-"""What the owner chose while connecting, and writing it to config.toml."""
+"""Holds what the owner chose while connecting, and writes it to config.toml."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from mailward.auth.accounts import Accounts, Via
+from mailward.admin.rules import set_allowed, set_fence
+from mailward.auth.accounts import Account, Accounts, Via
 from mailward.auth.consent import IDENTITY_SCOPES
 from mailward.auth.vault import Where
 from mailward.config import Capability, Settings, SettingsSource
-from mailward.config.editing import edit_config
-from mailward.config.loading import read_config, written_tables
+from mailward.config.editing import editing
+from mailward.config.model import capability_names
 from mailward.home import Home
-from mailward.policy.capabilities import Permissions, scopes_to_request
+from mailward.policy.capabilities import (
+    LABELS,
+    LEAST_SCOPE,
+    READONLY,
+    Permissions,
+    covers,
+    least_scopes,
+    scopes_to_request,
+)
+
+
+@dataclass(frozen=True)
+class Shown:
+    """What the owner was shown before consent. A new account gets exactly this."""
+
+    via: Via
+    allow: frozenset[Capability]
+    label: str
 
 
 @dataclass(frozen=True)
 class Choices:
-    """What is left out stays as config.toml has it, so that a new sign-in changes no rule."""
+    """`via`, `allow` and `label` are flags that the owner typed.
+
+    Nothing else changes the way in or the rules of an account that is already connected.
+    """
 
     where: Where
-    via: Via = "api"
+    via: Via | None = None
     allow: frozenset[Capability] | None = None
     label: str = ""
     address: str = ""  # a hint; the login itself says whose it is
     scopes: tuple[str, ...] = ()  # to ask for, in place of the least that covers `allow`
+    shown: Shown | None = None
+
+    def way_in(self, home: Home) -> Via:
+        if self.shown:
+            return self.shown.via
+        connected = Accounts(home).find(self.address)
+        return self.via or (connected.via if connected else "api")
 
     def settings(self, home: Home, address: str = "") -> Settings:
-        """As they will stand once these choices are saved."""
-        current = SettingsSource(home.config).current(address or self.address)
-        chosen = {"allow": self.allow or current.allow, "label": self.label or current.label}
-        return current.model_copy(update=chosen)
+        """Return the account's settings as they will stand once these choices are saved."""
+        address = address or self.address
+        flags: dict[str, object]
+        if self.shown and not Accounts(home).find(address):
+            flags = {"allow": self.shown.allow, "label": self.shown.label or None, "deny": ()}
+        else:
+            flags = {key: value for key in ("allow", "label") if (value := getattr(self, key))}
+        return SettingsSource(home.config, {}, flags).current(address)
 
-    def scopes_to_request(self, home: Home) -> list[str]:
-        settings = self.settings(home)
-        allowed, identity = settings.allow, []
-        if self.via == "hosted":
+    def scopes_to_request(self, home: Home, likely: Account | None = None) -> list[str]:
+        """Return the scopes for the consent page. `likely` may be the account that signs in."""
+        settings, identity = self.settings(home), []
+        allowed = settings.allow | {Capability.READ} if settings.label else settings.allow
+        if self.way_in(home) == "hosted":
             from mailward.providers.hosted import FEATURES
 
             # No scope for what that server cannot do: `delete` alone would ask for everything.
             allowed, identity = Permissions(allowed, None, FEATURES).capabilities, IDENTITY_SCOPES
-        scopes = self.scopes or scopes_to_request(allowed, bool(settings.processed_label))
-        return [*scopes, *identity]
+        needed = scopes_to_request(allowed, bool(settings.processed_label))
+        held = self._held(Accounts(home).find(self.address) or likely)
+        return [*(self.scopes or least_scopes({*needed, *held})), *identity]
+
+    def scopes_to_keep(
+        self, old: Account | None, new: Settings, asked: Collection[str]
+    ) -> set[str]:
+        """Return the scopes without which a login would be useless, or worse than the old one."""
+        needed = {READONLY} if covers(asked, READONLY) else set()
+        if old and old.scopes:
+            in_use = self.scopes or [LEAST_SCOPE[each] for each in new.allow]
+            needed |= {scope for scope in in_use if covers(old.scopes, scope)}
+        return needed | (self._held(old) if asked else set())
+
+    def _held(self, account: Account | None) -> set[str]:
+        """Return the scopes that a new sign-in carries over. A client's flags may rely on them."""
+        if self.allow or self.scopes or not (account and account.scopes):
+            return set()
+        return {*LEAST_SCOPE.values(), LABELS} & account.scopes
 
 
-def save_rules(home: Home, address: str, choices: Choices) -> None:
-    """A key for all accounts is written only while no other account could be affected by it."""
-    current = SettingsSource(home.config).current(address)
-    tables = written_tables(read_config(home.config))
-    common, own = tables.pop(""), tables.pop(address, {})
-    alone = not tables and all(each.address == address for each in Accounts(home).list())
-
-    if choices.label and choices.label != current.label:
-        # A label belongs to one mailbox: as a default it would stop the next one from connecting.
-        shared = alone and "label" in common and "label" not in own
-        edit_config(home, {"label": choices.label}, "" if shared else address)
-    if choices.allow:
-        shared = alone and "allow" not in own
-        names = [each.value for each in Capability if each in choices.allow]
-        edit_config(home, {"allow": names}, "" if shared else address)
+def save_rules(home: Home, address: str, choices: Choices) -> list[str]:
+    """Write the choices to the account's own table, and return what else holds for it there."""
+    shown = None if Accounts(home).find(address) else choices.shown
+    with editing(home) as config:
+        if choices.allow:
+            config.set({"allow": capability_names(choices.allow)}, address)
+        if shown:
+            set_allowed(config, address, shown.allow)
+        label = shown.label if shown else choices.label
+        if (shown or label) and (label or None) != config.settings(address).label:
+            set_fence(config, address, label)
+        return sorted(config.tables().get(address, {}).keys() - {"allow", "label", "imported"})

@@ -8,6 +8,7 @@ from mailward.auth.accounts import Account, Accounts
 from mailward.auth.client import SavedClient
 from mailward.auth.tokens import off_loop
 from mailward.config import SettingsSource
+from mailward.config.editing import editing
 from mailward.errors import MailwardError
 from mailward.home import Home
 
@@ -50,6 +51,11 @@ async def disconnect(
             f"Its secret could not be deleted from the {account.kept_in}."
             f" Delete the Mailward entry {account.entry} yourself."
         )
+    try:  # last, so that a running server never finds the account without its fence
+        with editing(home) as config:
+            config.remove_account(account.address)
+    except MailwardError as error:
+        notes.append(f"Its rules are still in config.toml. {error.message}")
     return notes
 
 

@@ -43,9 +43,7 @@ class Rules:
             for address, allowed in wanted.items():
                 if Capability.BULK_SEND in allowed and Capability.SEND not in allowed:
                     raise Invalid("'bulk-send' needs 'send' too.", "Allow both.")
-                _set_denied(config, address, _denied(config, address) - capabilities)
-                if config.settings(address).allow != allowed:
-                    config.set({"allow": capability_names(allowed)}, address)
+                set_allowed(config, address, allowed)
         self._log("allow", ", ".join(capability_names(capabilities)))
 
     def deny(self, capabilities: frozenset[Capability]) -> None:
@@ -126,6 +124,13 @@ class Rules:
         store = Store(self._home)
         with closing(store.database), suppress(Unavailable):
             store.audit.record(self._account, action, "ok", recipients=recipients, subject=subject)
+
+
+def set_allowed(config: ConfigEditor, address: str, allowed: frozenset[Capability]) -> None:
+    """Give one account exactly these capabilities, less any that the common table denies."""
+    _set_denied(config, address, _denied(config, address) - allowed)
+    if config.settings(address).allow != allowed:
+        config.set({"allow": capability_names(allowed)}, address)
 
 
 def set_fence(config: ConfigEditor, address: str, label: str | None) -> None:

@@ -21,8 +21,11 @@ IDENTITY_SCOPES = ["openid", "email"]
 class NewLogin(TokenSource):
     """A login that Google has just honoured, and that is not saved until it has been tried."""
 
-    def __init__(self, grant: oauth.Grant, secret: Mapping[str, str]) -> None:
+    def __init__(
+        self, grant: oauth.Grant, secret: Mapping[str, str], asked: Sequence[str] = ()
+    ) -> None:
         self.secret = dict(secret)
+        self.asked = asked  # on the consent page; empty for a login that was made elsewhere
         self.scopes = grant.scopes or frozenset()
         self.address = _address_in(grant.id_token)  # empty without the identity scopes
         self._accept(grant)
@@ -55,6 +58,7 @@ class Consent:
     ) -> None:
         self._client = client
         self._redirect = redirect
+        self._scopes = scopes
         self._state = secrets.token_urlsafe(24)
         self._verifier = secrets.token_urlsafe(48)
         challenge = base64.urlsafe_b64encode(hashlib.sha256(self._verifier.encode()).digest())
@@ -101,7 +105,7 @@ class Consent:
             "redirect_uri": self._redirect,
         }
         try:
-            return NewLogin(await oauth.request_grant(form | client), client)
+            return NewLogin(await oauth.request_grant(form | client), client, self._scopes)
         except oauth.Refused as refusal:
             if refusal.reason != "invalid_grant":
                 raise

@@ -25,6 +25,7 @@ def review(
 ) -> None:
     """Open the console: decide on what waits, see activity, and set rules."""
     from mailward.cli.clients.installed import installed_clients
+    from mailward.web.connect import ConnectPage
     from mailward.web.console import add_owner_pages
     from mailward.web.loopback import open_browser
     from mailward.web.review import ReviewSite
@@ -37,8 +38,10 @@ def review(
         waiting = owner.waiting()
         first = waiting[0] if len(waiting) == 1 else None
         site = ReviewSite(owner, port)
+        signing_in = None
         if interactive():
             add_owner_pages(site.site, app, installed_clients)
+            signing_in = ConnectPage(site.site, app.home)
         try:
             opened = open_browser(await site.link(first))
             if interactive():  # anywhere else, a model may be reading
@@ -52,6 +55,8 @@ def review(
             say("The page stays open until you press Ctrl-C here.")
             await site.until_left()
         finally:
+            if signing_in:
+                await signing_in.close()
             await site.close()
 
     with_app(serve_page)

@@ -23,14 +23,14 @@ class WayIn(StrEnum):
 @commands.command()
 def connect(
     via: Annotated[
-        WayIn,
+        WayIn | None,
         typer.Option(
             metavar="WAY",
             case_sensitive=False,
             help="api: the Gmail API (default). hosted: Google's hosted MCP server."
             " imap: an app password.",
         ),
-    ] = WayIn.API,
+    ] = None,
     allow: Annotated[
         str | None,
         typer.Option(metavar="CAPS", help=f"What the assistant may do. {CAPABILITIES}"),
@@ -41,7 +41,7 @@ def connect(
     ] = None,
     address: Annotated[
         str,
-        typer.Option(metavar="ADDRESS", help="The account to suggest to Google; needed for IMAP."),
+        typer.Option(metavar="ADDRESS", help="The account to add or sign in again. IMAP needs it."),
     ] = "",
     client_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Your OAuth client, as Google's JSON file.")
@@ -97,14 +97,14 @@ def connect(
         raise Invalid("IMAP takes a password, not an OAuth file.", "Leave out one or the other.")
     if token_file and client_file:
         raise Invalid("A token file holds its own client.", "Leave out --client-file.")
-    may_be_imap = via is WayIn.IMAP or (via is WayIn.API and not (token_file or no_browser))
+    may_be_imap = via is WayIn.IMAP or (via in (None, WayIn.API) and not (token_file or no_browser))
     if (host or port or no_tls or starttls or username) and not may_be_imap:
         raise Invalid(
             "--host, --port, --username and the TLS flags are for IMAP.",
             "Add --via imap, or drop them.",
         )
     if label is not None and not label.strip():
-        raise Invalid("--label is empty.", "To remove a fence, delete `label` from config.toml.")
+        raise Invalid("--label is empty.", "To remove a fence, run `mailward fence --off`.")
 
     home = Home.locate()
     server = ImapServer(host or "", port or 0, not no_tls, starttls=starttls, username=username)
@@ -114,16 +114,18 @@ def connect(
     secret = read_token_file(token_file) if token_file else None
     choices = Choices(
         where=signin.choose_where(home, address, may_ask=not secret),
-        via=via.value,
+        via=via.value if via else None,
         allow=capabilities,
         label=(label or "").strip(),
         address=address,
     )
+    if client and not via and choices.way_in(home) == "imap":
+        raise Invalid(f"{address} is connected by IMAP.", "To move it, add --via api or hosted.")
     if secret:
         signin.with_token(home, choices, secret)
         offer_install(may_ask=False)
         return
-    if via is WayIn.IMAP:
+    if choices.way_in(home) == "imap":
         signin.with_password(home, choices, server)
     elif no_browser:
         signin.in_terminal(home, choices, client)

@@ -1,25 +1,28 @@
-"""The terminal's side of each way of signing in. Each one ends by printing the result."""
+"""Runs each way of signing in from the terminal, and prints the result."""
 
 import asyncio
 import getpass
 import sys
 import textwrap
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import typer
 
 from mailward.admin import guidance
-from mailward.admin.choices import Choices
+from mailward.admin.choices import Choices, Shown
 from mailward.admin.connect import (
     Connected,
     ImapServer,
     clean_address,
+    client_for,
     connect_imap,
     connect_oauth,
 )
 from mailward.admin.verify import Unanswered
+from mailward.auth.accounts import Account, Accounts, Via
 from mailward.auth.client import Callback, OAuthClient, SavedClient
 from mailward.auth.consent import Consent, NewLogin
 from mailward.auth.google import endpoints
@@ -33,6 +36,9 @@ from mailward.home import Home
 from mailward.policy.capabilities import IN_PLAIN_WORDS
 from mailward.providers.imap.hosts import GMAIL, provider_of
 from mailward.providers.protocol import Question
+
+if TYPE_CHECKING:
+    from mailward.web.loopback import Loopback
 
 _PATIENCE_MINUTES = 45  # enough for a first visit to Google's console
 
@@ -52,15 +58,15 @@ def choose_where(home: Home, address: str = "", may_ask: bool = True) -> Where:
 
 
 def with_token(home: Home, choices: Choices, secret: Mapping[str, str]) -> Connected:
-    """`secret` holds a refresh_token, client_id and client_secret. Asks nothing."""
+    """Connect with a refresh_token, client_id and client_secret. It asks nothing."""
 
     async def connect() -> Connected:
         return await connect_oauth(home, choices, await NewLogin.from_secret(secret))
 
-    _show_terms(choices)
+    _show_terms(choices.way_in(home))
     with working("Trying the login"):
         connected = asyncio.run(connect())
-    return _show_result(connected)
+    return _show_result(home, connected)
 
 
 def with_password(home: Home, choices: Choices, server: ImapServer) -> Connected:
@@ -69,10 +75,10 @@ def with_password(home: Home, choices: Choices, server: ImapServer) -> Connected
     choices = replace(choices, address=clean_address(choices.address or typer.prompt("Address")))
     provider, host = (
         provider_of(choices.address, server.host),
-        server.for_address(choices.address).host,
+        server.for_address(choices.address, Accounts(home).find(choices.address)).host,
     )
     if provider in (GMAIL, None):
-        _show_terms(choices)
+        _show_terms(choices.way_in(home))
     if sys.stdin.isatty():
         say(f"The password goes to {host}. {provider.password_advice if provider else ''}")
         try:
@@ -83,7 +89,7 @@ def with_password(home: Home, choices: Choices, server: ImapServer) -> Connected
         password = asyncio.run(keyboard.next_line())
     with working("Trying the login"):
         connected = asyncio.run(connect_imap(home, choices, server, password))
-    return _show_result(connected)
+    return _show_result(home, connected)
 
 
 def on_page(
@@ -93,24 +99,43 @@ def on_page(
     imap: ImapServer | None = None,
     callback: Callback | None = None,
 ) -> Connected:
-    from mailward.web.connect import ConnectPage
-    from mailward.web.loopback import open_browser
+    """Sign in on the guided page. On a real terminal, the rest of the console is open too."""
+    from mailward.web.connect import PATH, ConnectPage
+    from mailward.web.loopback import Loopback, open_browser
 
     async def connect() -> Connected:
         seconds = _PATIENCE_MINUTES * 60
-        async with ConnectPage(home, choices, imap or ImapServer(), callback) as page, _patience():
-            if open_browser(page.site.link("/", seconds)):
+        async with AsyncExitStack() as stack:
+            site = _console(home, stack) if interactive() else Loopback()
+            page = ConnectPage(site, home, choices, imap or ImapServer(), callback, bool(client))
+            await stack.enter_async_context(site)
+            stack.push_async_callback(page.close)
+            await stack.enter_async_context(_patience())
+            if open_browser(site.link(PATH, seconds)):
                 say("Continue in your browser. If it did not open, use this link:")
             else:
                 say("Open this link in a browser on this computer:")
-            say(f"\n  {page.site.link('/', seconds)}\n", "cyan")
+            say(f"\n  {site.link(PATH, seconds)}\n", "cyan")
             say("No browser here? Press Ctrl-C and add --no-browser.", "dim")
             return await page.connected()
 
     endpoints()  # a bad MAILWARD_GOOGLE_URL should stop us before the owner has done any work
     if client:
         SavedClient(home).save(client)
-    return _show_result(asyncio.run(connect()))
+    return _show_result(home, asyncio.run(connect()))
+
+
+def _console(home: Home, stack: AsyncExitStack) -> "Loopback":
+    from mailward.app import App
+    from mailward.cli.clients.installed import installed_clients
+    from mailward.web.console import add_owner_pages
+    from mailward.web.review import ReviewSite
+
+    app = App(home)
+    stack.push_async_callback(app.close)
+    site = ReviewSite(app.owner).site
+    add_owner_pages(site, app, installed_clients)
+    return site
 
 
 def in_terminal(
@@ -120,17 +145,18 @@ def in_terminal(
     callback: Callback | None = None,
     open_it: bool = False,
 ) -> Connected:
-    """Straight to Google's consent, with no guided page. `open_it` also starts a browser."""
-    from mailward.web.connect_redirect import awaiting_consent
+    """Go straight to Google's consent, with no guided page. `open_it` also starts a browser."""
+    from mailward.web.consent_redirect import awaiting_consent
     from mailward.web.loopback import open_browser
 
     async def connect(client: OAuthClient) -> Connected:
         arrived: asyncio.Future[dict[str, str]] = asyncio.Future()
 
         async def on_answer(consent: Consent, answer: dict[str, str]) -> None:
-            arrived.set_result(answer)
+            if not arrived.done():
+                arrived.set_result(answer)
 
-        scopes = choices.scopes_to_request(home)
+        scopes = choices.scopes_to_request(home, await _likely_account(home, choices, client))
         async with (
             awaiting_consent(client, scopes, on_answer, choices.address, callback) as consent,
             _patience(),
@@ -144,15 +170,26 @@ def in_terminal(
             login = await consent.redeem(done.pop().result())
             return await connect_oauth(home, choices, login, ask_in_terminal)
 
+    connected, settings = Accounts(home).find(choices.address), choices.settings(home)
+    if not (connected or choices.scopes):
+        shown = Shown(choices.way_in(home), settings.allow, settings.label or "")
+        choices = replace(choices, shown=shown)
     if client:
         SavedClient(home).save(client)
-    elif not (client := SavedClient(home).load()):
+    elif not (client := asyncio.run(client_for(home, connected))):
         raise Invalid(
             "There is no OAuth client yet.",
             f"Create one at {guidance.PERSONAL_CLIENT_PAGE} and pass its JSON with --client-file."
             f" {guidance.SEVEN_DAYS}",
         )
-    return _show_result(asyncio.run(connect(client)))
+    return _show_result(home, asyncio.run(connect(client)))
+
+
+async def _likely_account(home: Home, choices: Choices, client: OAuthClient) -> Account | None:
+    """Return the one account that uses this client: with no --address, it is probably meant."""
+    accounts = [] if choices.address else [a for a in Accounts(home).list() if a.via != "imap"]
+    users = [each for each in accounts if await client_for(home, each) == client]
+    return users[0] if len(users) == 1 else None
 
 
 @asynccontextmanager
@@ -195,36 +232,41 @@ async def ask_in_terminal(question: Question) -> str:
 
 
 def _show_consent_address(home: Home, choices: Choices, consent: Consent) -> None:
-    allowed = choices.settings(home).allow
-    say("Your assistant will be able to:", "bold")
+    settings = choices.settings(home)
+    unknown = not choices.address and Accounts(home).list()
+    if unknown:
+        say("To sign a connected account in again, press Ctrl-C and add --address.", "dim")
+    say(f"{'In a new account, your' if unknown else 'Your'} assistant will be able to:", "bold")
     for capability, words in IN_PLAIN_WORDS.items():
-        if capability in allowed:
+        if capability in settings.allow:
             say(f"  - {words}")
+    if settings.label:
+        say(f"It will see only mail labelled {settings.label}.")
     say()
-    _show_terms(choices)
+    _show_terms(choices.way_in(home))
     say("Open this address in a browser, on any computer:", "bold")
     say(f"\n{consent.url}\n")
     say("On another computer it ends at a page that cannot load. Paste that page's address here:")
 
 
-def _show_terms(choices: Choices) -> None:
+def _show_terms(via: Via) -> None:
     say("Google's terms for AI tools, in short:", "bold")
     for point in guidance.TERMS:
         say(textwrap.fill(point, 79, initial_indent="  - ", subsequent_indent="    "))
     say(f"  Read them at {guidance.TERMS_URL}")
     hosted = "It has not been tried on a live account."
-    if choices.via == "hosted":
+    if via == "hosted":
         say(f"You are connecting through Google's hosted server. {hosted}")
     else:
         say(f"If they bind you, `mailward connect --via hosted` is recommended. {hosted}")
     say(f"{guidance.DISCLOSURE}\n")
 
 
-def _show_result(connected: Connected) -> Connected:
-    account = connected.standing.account
+def _show_result(home: Home, connected: Connected) -> Connected:
+    account = connected.status.account
     say(f"Connected {account.address} ({guidance.WAYS[account.via].name}).", "bold green")
     say(f"  {connected.first_read}")
-    show_rules(Home.locate(), connected.standing)
+    show_rules(home, connected.status)
     for note in connected.notes:
         say(f"  {note}", "yellow")
     return connected

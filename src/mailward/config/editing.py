@@ -29,10 +29,7 @@ class ConfigEditor:
     def set(self, values: Mapping[str, object], account: str = "") -> None:
         """Set dotted keys, for one account or for all. None removes a key."""
         document = tomlkit.parse(self.text)
-        tables: list[str] = []
-        if account:
-            spellings = {name.strip().lower(): name for name in document.get("accounts", {})}
-            tables = ["accounts", spellings.get(account.lower(), account.lower())]
+        tables = ["accounts", _as_spelled(document, account)] if account else []
         for dotted, value in values.items():
             *path, key = [*tables, *dotted.split(".")]
             table: Any = document
@@ -42,8 +39,21 @@ class ConfigEditor:
                 table.pop(key, None)
             else:
                 table[key] = value
+        self._take(document)
+
+    def remove_account(self, account: str) -> None:
+        document = tomlkit.parse(self.text)
+        document.get("accounts", {}).pop(_as_spelled(document, account), None)
+        self._take(document)
+
+    def _take(self, document: tomlkit.TOMLDocument) -> None:
         edited = tomlkit.dumps(document)
         self._settings, self.text = self._source.check(edited), edited
+
+
+def _as_spelled(document: tomlkit.TOMLDocument, account: str) -> str:
+    spellings = {name.strip().lower(): str(name) for name in document.get("accounts", {})}
+    return spellings.get(account.lower(), account.lower())
 
 
 @contextmanager

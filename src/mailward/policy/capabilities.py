@@ -64,7 +64,12 @@ def scopes_to_request(allowed: Iterable[Capability], labels_mail: bool = False) 
         needed.add(MODIFY)
     if needed <= {SEND, SETTINGS}:
         needed.add(READONLY)  # else neither the account's address nor a lost send could be learnt
-    return sorted(scope for scope in needed if not covers(needed - {scope}, scope))
+    return least_scopes(needed)
+
+
+def least_scopes(scopes: set[str]) -> list[str]:
+    """Return these scopes without any that another of them covers."""
+    return sorted(scope for scope in scopes if not covers(scopes - {scope}, scope))
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ class AccountsPage:
         self._checks: dict[tuple[str, str | None], tuple[float, asyncio.Task[AccountStatus]]] = {}
         site.section("Accounts", "/accounts", self._show)
         site.post("/accounts/pause", self._pause)
-        site.post("/accounts/{entry}/{part}", self._save)
+        site.post("/accounts/rules/{entry}/{part}", self._save)
 
     async def _show(
         self, request: Request, error: MailwardError | None = None, typed: FormData | None = None

@@ -1,13 +1,13 @@
-"""The guided page's one form, and what its fields mean."""
+"""Reads the sign-in page's form, and turns it into choices."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from starlette.datastructures import FormData, UploadFile
 
-from mailward.admin.choices import Choices
+from mailward.admin.choices import Choices, Shown
 from mailward.admin.guidance import WAYS
-from mailward.auth.accounts import Via
+from mailward.auth.accounts import Accounts, Via
 from mailward.auth.client import Callback, OAuthClient
 from mailward.config import Capability
 from mailward.errors import Invalid
@@ -22,6 +22,7 @@ class Answers:
     allow: frozenset[Capability]
     label: str
     address: str
+    again: str = ""  # the connected account that signs in again; empty when one is added
     client_id: str = ""
     client_secret: str = field(default="", repr=False)
     redirect: str = ""
@@ -29,7 +30,9 @@ class Answers:
     @classmethod
     def at_first(cls, home: Home, choices: Choices) -> Self:
         settings = choices.settings(home)
-        return cls(choices.via, settings.allow, settings.label or "", choices.address)
+        again = choices.address if Accounts(home).find(choices.address) else ""
+        way_in = choices.way_in(home)
+        return cls(way_in, settings.allow, settings.label or "", choices.address, again)
 
     @classmethod
     def posted(cls, form: FormData) -> Self:
@@ -41,25 +44,30 @@ class Answers:
             allow=frozenset(each for each in Capability if each in form.getlist("allow")),
             label=text("label"),
             address=text("address"),
+            again=text("again"),
             client_id=text("client_id"),
             client_secret=text("client_secret"),
             redirect=text("redirect"),
         )
 
-    def over(self, home: Home, flags: Choices) -> Choices:
+    def over(self, flags: Choices) -> Choices:
+        """Return the choices. A flag holds only where the form was left as the flag filled it."""
+        if self.again:
+            return flags
+        address = self.address if self.via == "imap" else flags.address
+        if flags.scopes:  # `mailward auth`, whose page shows no rules
+            return replace(flags, via=self.via, address=address)
         if not self.allow:
             raise Invalid("Nothing is allowed yet.", "Tick at least one thing in step 3.")
         if Capability.BULK_SEND in self.allow and Capability.SEND not in self.allow:
             raise Invalid("'bulk-send' needs 'send' too.", "Tick both, or neither.")
-        # Defaults that were left alone must not replace the rules of whoever then signs in.
-        shown = self.at_first(home, flags)
-        untouched = self.allow == shown.allow and not flags.address
         return replace(
             flags,
-            via=self.via,
-            allow=flags.allow if untouched else self.allow,
-            label=flags.label if self.label == shown.label else self.label,
-            address=self.address if self.via == "imap" else flags.address,
+            via=flags.via if flags.via == self.via else None,
+            allow=flags.allow if flags.allow == self.allow else None,
+            label=flags.label if flags.label == self.label else "",
+            address=address,
+            shown=Shown(self.via, self.allow, self.label),
         )
 
     async def client(self, form: FormData) -> OAuthClient | None:

@@ -13,7 +13,8 @@ def add_owner_pages(site: Loopback, app: App, clients: Callable[[], Sequence[Ins
     """Add Activity and Accounts to a site that has the Outbox.
 
     Call it only from a command that runs on a real terminal. A site that a server or a pipe began
-    has no such routes, so its session opens the Outbox and nothing else.
+    has no such routes, so its session opens the Outbox and nothing else. The caller adds the
+    ConnectPage to which the buttons of Accounts lead, since `connect` brings its own.
     """
     ActivityPage(site, app)
     AccountsPage(site, app.home, clients)

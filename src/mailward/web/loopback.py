@@ -139,7 +139,7 @@ class Loopback:
             path = request.scope["path"].removeprefix(self._prefix)
             here = max(filter(path.startswith, self._sections), key=len, default="")
             values |= {"url": self.url, "token": self._token_field}
-            values |= {"sections": self._sections, "current_section": here}
+            values = {"sections": self._sections, "current_section": here} | values
         return HTMLResponse(self._templates.get_template(template).render(values), status)
 
     def notice(self, request: Request, heading: str, text: str = "", status: int = 200) -> Response:

@@ -56,6 +56,8 @@ def _scopes(standing: AccountStatus, settings: Settings) -> Iterator[Finding]:
         if capability in standing.ungranted:
             cure = f"{again} Or take it out of `allow` in config.toml."
             yield Finding("scopes", Status.BROKEN, permissions.denial(capability), cure, address)
+        elif capability in standing.possible:
+            yield Finding("scopes", Status.NOTE, standing.obstacles[capability], about=address)
         else:
             message = f"'{capability}' is allowed, but this way in cannot do it."
             yield Finding("scopes", Status.NOTE, message, "Connect another way for it.", address)

@@ -1,4 +1,4 @@
-"""Listening on a loopback port for Google's answer to one consent."""
+"""Listens on a loopback port for Google's answer to one consent."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -24,20 +24,16 @@ async def awaiting_consent(
     hint: str = "",
     callback: Callback | None = None,
 ) -> AsyncIterator[Consent]:
-    """The first answer with the right state is taken. Any other request changes nothing."""
+    """Pass on each answer with the right state. Back and a second try can bring another one."""
     callback = callback or client.registered or Callback()
-    answered = False
 
     async def arrive(request: Request) -> Response:
-        nonlocal answered
         try:
             answer = consent.answer_in(f"?{request.url.query}")
         except Invalid as error:
             return site.notice(request, error.message, error.hint, 400)
-        if not answered:
-            answered = True
-            if onward := await on_answer(consent, answer):
-                return RedirectResponse(onward, 303)
+        if onward := await on_answer(consent, answer):
+            return RedirectResponse(onward, 303)
         return site.notice(
             request, "Mailward has Google's answer.", "The result is in your terminal."
         )

@@ -122,7 +122,7 @@ class Running:
             pass
 
 
-async def consent(url, account="me@example.com", untick=(), decision="allow"):
+def consent(url, account="me@example.com", untick=(), decision="allow"):
     """Answer the practice consent page, and return the address that it redirects to."""
     scopes = [each for each in httpx2.URL(url).params["scope"].split() if each not in untick]
     form = {"account": account, "scope": scopes, "decision": decision}

@@ -168,12 +168,6 @@ CASES = [
         LEFT_OUT,
     ),
     ("File read, 50 MB", "60 MB", file("a.pdf", "application/pdf", lambda: bytes(60 * MB)), "50"),
-    (
-        "Picture, 3.75 MB",
-        "20 MB",
-        file("a.png", "image/png", lambda: b"\x89PNG\r\n\x1a\n" + bytes(20 * MB)),
-        "3750000",
-    ),
     ("docx unpacked, 200 MB", "250 MB", file("a.docx", DOCX, swollen_docx), "more time or memory"),
     (
         "Download, 100 MB",

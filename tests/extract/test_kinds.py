@@ -159,6 +159,11 @@ def test_a_document_reads_without_what_is_hidden(kind):
     assert "idden" in result.notes[0]
 
 
+def test_text_may_hold_a_stray_null_or_be_wide_without_a_mark():
+    assert "412.50" in shown(b"item,cost\nroof\0,412.50\n", "a.csv").text
+    assert read(File("a", "", "é,2".encode("utf-16-le"), "UTF-16LE"), Request()).text == "é,2"
+
+
 def test_winmail_gives_its_files_by_their_long_names():
     assert shown(tnef()).text.endswith("[file 1: budget für März.txt]\n412.50")
 

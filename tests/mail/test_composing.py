@@ -1,5 +1,6 @@
 import email
 import email.policy
+import random
 import re
 import socket
 from dataclasses import replace
@@ -13,6 +14,7 @@ from mailward.errors import Invalid, LimitReached, NotAllowed
 from mailward.mail.composing import MAX_FILE_BYTES, ComposeRequest, Edit, Original, compose, stamp
 from mailward.mail.composing.original import html_of, quotable_html
 from mailward.mail.html import html_to_text
+from mailward.mail.html.sanitize import parse_html
 from mailward.mail.mime.parser import parse_headers, parse_message
 from mailward.mail.mime.parts import attachments_of, file_of
 from mailward.mail.outgoing.inspection import fingerprint, inspect
@@ -385,3 +387,32 @@ def test_a_callers_html_keeps_harmless_styling_and_attached_pictures():
 
 def test_nul_and_bel_are_stripped_from_a_subject():
     assert seen(subject="Due\0 now\a").subject == "Due now"
+
+
+def test_replace_agrees_with_replacing_in_a_string():
+    chance, done = random.Random(1), 0
+
+    def words(count):
+        pieces = chance.choices(["a", "cc", "dd,", "é.", "x1", "(y)", "<z>"], k=count)
+        return "".join(piece + chance.choice("  \n") for piece in pieces)
+
+    for _ in range(150):
+        text = words(8).strip()
+        start = chance.randrange(len(text))
+        old = text[start : chance.randrange(start, len(text)) + 1]
+        new = words(chance.randrange(2)) + chance.choice([old, ""]) + words(chance.randrange(2))
+        try:
+            message = seen(base=write(body=text), replace=[Edit(old, new)])
+        except Invalid:
+            continue
+        done += 1
+        wanted = text.replace(old, new)
+        assert message.text.split() == wanted.split()
+        assert "".join(parse_html(message.html).text().split()) == "".join(wanted.split())
+    assert done > 60
+
+
+def test_replace_across_lines_adds_none():
+    edit = Edit("Hi\n\nBye", "Hello\n\nWell, Bye")
+    revised = seen(base=write(body="Hi\n\nBye"), replace=[edit])
+    assert revised.html == seen(body=edit.new).html

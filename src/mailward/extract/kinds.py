@@ -75,7 +75,9 @@ def kind_of(file: File) -> str:
     if data.startswith((_ZIP, _OLD_OFFICE)):
         if kind := _packed_kind(data):
             return kind
-    elif claimed in {"html", "ics", "eml"} or _is_text(data):
+    elif claimed in {"html", "ics", "eml"} or _is_text(
+        file, claimed == "csv" or extension == "txt"
+    ):
         opening = data[:200].removeprefix(codecs.BOM_UTF8).lstrip().lower()
         shown = next((kind for mark, kind in _BY_OPENING.items() if opening.startswith(mark)), "")
         if shown or claimed in {None, "csv", "html", "ics", "eml"}:
@@ -108,6 +110,10 @@ def _packed_kind(data: bytes) -> str:
     return kind or ("zip" if names and data.startswith(_ZIP) else "")
 
 
-def _is_text(data: bytes) -> bool:
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return is_wide or not _BINARY.search(data, 0, 8_192)
+def _is_text(file: File, is_named_text: bool) -> bool:
+    """A file that is named as text may have a stray control character."""
+    has_mark = file.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if has_mark or file.charset.lower().startswith("utf-16"):
+        return True
+    opening = file.data[:8_192]
+    return len(_BINARY.findall(opening)) <= (len(opening) // 20 if is_named_text else 0)

@@ -157,12 +157,17 @@ def _changes(text: str, edit: Edit, mask: Mask) -> list[tuple[int, int, str]]:
     units = list(_units(text, mask))
     shown = "".join(unit.shown for unit in units)
     index = {at: n for n, at in enumerate([0, *accumulate(len(unit.shown) for unit in units)])}
-    old = " ".join(visible(edit.old).split())
-    places = [
-        found.start()
-        for found in re.finditer(f"(?={re.escape(old)})", shown)
-        if old and found.start() in index and found.start() + len(old) in index
-    ]
+
+    def places_of(wanted: str) -> list[int]:
+        spaced = re.sub(r"\s+", " ", wanted)
+        starts = (found.start() for found in re.finditer(f"(?={re.escape(spaced)})", shown))
+        return [at for at in starts if at in index and at + len(spaced) in index]
+
+    old, new = visible(edit.old), edit.new
+    places = places_of(old) if old.strip() else []
+    if old.strip() and not places:  # a text need not begin or end with the space around `old`
+        old, new = old.strip(), new.strip()
+        places = places_of(old)
     if not places:
         raise Invalid(
             "`old` is not in the draft's own text.",
@@ -171,9 +176,6 @@ def _changes(text: str, edit: Edit, mask: Mask) -> list[tuple[int, int, str]]:
         )
     if len(places) > 1:
         raise Invalid(f"`old` stands in {len(places)} places.", "Give more of the words around it.")
-    # White space at the ends of `old` stays where it is, so `new` must not bring it again.
-    new = edit.new.lstrip(" ") if edit.old[0].isspace() else edit.new
-    new = new.removesuffix(edit.old[len(edit.old.rstrip()) :])
     changes = []
     for first, last, words in _differences(old, new):
         first, last = index[places[0] + first], index[places[0] + last]
@@ -187,21 +189,23 @@ def _changes(text: str, edit: Edit, mask: Mask) -> list[tuple[int, int, str]]:
 
 
 def _differences(old: str, new: str) -> list[tuple[int, int, str]]:
-    """Return stretches of `old`, none empty, and what each becomes."""
+    """Return stretches of `old` and what each becomes. A run of white space counts as one."""
     before, after = (re.findall(r"\[masked \w+\]|\w+|\s+|.", each) for each in (old, new))
-    whole = [(0, len(old), new)]
+    offsets = [0, *accumulate(1 if word.isspace() else len(word) for word in before)]
+    whole = [(0, offsets[-1], new)]
     if max(len(before), len(after)) > _MOST_WORDS_COMPARED:
         return whole
-    offsets = [0, *accumulate(map(len, before))]
-    spaced = [" " if word.isspace() and "\n" not in word else word for word in after]
     found = []
-    for kind, first, last, start, end in SequenceMatcher(None, before, spaced, False).get_opcodes():
-        if kind == "insert" and first:  # new words are written together with a neighbour
-            first, start = first - 1, start - 1
-        elif kind == "insert":
-            last, end = last + 1, end + 1
-        if kind != "equal":
-            found.append((offsets[first], offsets[last], "".join(after[start:end])))
+    for kind, first, last, start, end in SequenceMatcher(None, before, after, False).get_opcodes():
+        if kind == "equal":
+            continue
+        # White space may be only the edge of a block, so new words go with a neighbouring word.
+        while not "".join(before[first:last]).strip():
+            if last < len(before) and not (first and before[first - 1].strip()):
+                last, end = last + 1, end + 1
+            else:
+                first, start = first - 1, start - 1
+        found.append((offsets[first], offsets[last], "".join(after[max(start, 0) : end])))
     return whole if any(one[1] > other[0] for one, other in pairwise(found)) else found
 
 

@@ -186,6 +186,12 @@ def test_an_archive_is_opened_two_deep_and_names_what_it_cannot_read():
     assert result.is_partial and "nested too deeply" in result.text
 
 
+def test_attached_mail_whose_body_is_not_read_counts_as_partial():
+    deep = b"Content-Type: text/html\n\n" + b"<div>" * 20_000
+    assert shown(deep, "a.eml", to_end=True).is_partial
+    assert not shown(b"Subject: S\n\nHi", "a.eml", to_end=True).is_partial
+
+
 def test_a_photo_is_shrunk_and_turned_upright():
     noise = Image.frombytes("L", (4032, 3024), random.Random(1).randbytes(4032 * 3024))
     exif = Image.Exif()

@@ -23,6 +23,7 @@ from mailward.extract.result import (
 )
 from mailward.extract.rtf import read_rtf
 from mailward.extract.spreadsheets import read_spreadsheet
+from mailward.mail.reading.notes import ENCRYPTED, PAST_LIMIT, UNREADABLE
 from mailward.mail.text import one_line
 from mailward.mail.types import File
 
@@ -91,6 +92,7 @@ def _all_members(kind: str, container: Container, request: Request, depth: int) 
     notes = [*container.notes]
     if is_partial:
         notes.append(f"Only the first {MAX_MEMBERS:,} files are listed.")
+    is_partial |= not {ENCRYPTED, PAST_LIMIT, UNREADABLE}.isdisjoint(notes)
     room = MAX_CHARACTERS if request.to_end else ENOUGH_CHARACTERS
     inner = replace(request, start=0, pictures=False)
     lines, sections = [], []

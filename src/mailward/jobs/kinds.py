@@ -45,6 +45,7 @@ class Parent:
     sender: str
     reply_to: tuple[str, ...]
     participants: tuple[str, ...]
+    reply_to_unknown: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,9 @@ SEND_MARK = "X-Mailward-Id"
 SHAPES_HEADER = "X-Mailward-Masked"
 """Gmail replaces Message-ID, so a sent message is recognised by this header instead."""
 
+SIGNATURE_MARK = "X-Mailward-Signature"
+"""Asks a provider that builds mail from fields to add the owner's signature. It is never sent."""
+
 
 @dataclass(frozen=True, slots=True)
 class Address:
@@ -83,13 +86,14 @@ class Part:
 class Message:
     id: str
     thread_id: str
-    labels: frozenset[str]  # label ids; system labels have Gmail's names on every adapter
+    labels: frozenset[str]  # label ids; system labels have Gmail's names on every provider
     received: datetime  # always with a time zone
     headers: Headers = Headers()
     snippet: str = ""  # plain text, as the provider gives it: neither cleaned nor masked
     size: int = 0
     root: Part | None = None  # only when fetched in full
     answered: bool = False  # marked as replied to, by a provider that cannot show the reply
+    partial_headers: bool = False  # the provider gave only the people, the subject and the date
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,7 +43,7 @@ class Traits:
     categories: bool = True  # a message's labels include its category, as its search does
     substring_search: bool = False  # a search term also matches part of a word
     reads_spam: bool = True
-    rewrites_drafts: bool = False  # takes fields, not MIME: sets From and quotes a reply itself
+    rewrites_drafts: bool = False  # takes fields, not MIME: sets From, and adds the signature
     drafts_are_messages: bool = True  # `get_messages` gives a draft in full
     write_batch: int = 1000  # messages to relabel in one step
     web_link: bool = True  # Gmail's website opens its ids

@@ -17,7 +17,7 @@ from mailward.mail.mime.header_block import Wire
 from mailward.mail.mime.headers import sender_of
 from mailward.mail.mime.parser import parse_headers, parse_message
 from mailward.mail.outgoing.bodies import Contents, contents_of
-from mailward.mail.types import SHAPES_HEADER, Address, Alias, Headers
+from mailward.mail.types import SHAPES_HEADER, SIGNATURE_MARK, Address, Alias, Headers
 
 MAX_MESSAGE_BYTES = 35 * 2**20  # Gmail's limit on the encoded message
 MAX_FILE_BYTES = 25 * 2**20  # and on all its files together, before encoding
@@ -53,6 +53,8 @@ def compose(
         wire = wire.with_field(name, value)
     if request.masked_shapes:
         wire = wire.with_field(SHAPES_HEADER, request.masked_shapes)
+    if request.signature and request.provider_signs and not base:
+        wire = wire.with_field(SIGNATURE_MARK, "add")
     wire = _renewed(wire, alias.address)
     # A draft that comes to answer another message must not go on quoting the old one.
     moves = request.answered and threading(request.answered.headers)[0] != headers.get(

@@ -18,7 +18,7 @@ from mailward.mail.reading import quote_marks as marks
 from mailward.mail.reading.plain import urls_in
 from mailward.mail.reading.quotes import cut_history
 from mailward.mail.text import has_invisible
-from mailward.mail.types import SEND_MARK, Address, Headers, Part
+from mailward.mail.types import SEND_MARK, SIGNATURE_MARK, Address, Headers, Part
 
 _NOT_CONTENT = {"date", "message-id", "received", "content-transfer-encoding", SEND_MARK.lower()}
 _QUOTED_LINE = re.compile(r"^ {0,2}>", re.MULTILINE)
@@ -43,6 +43,7 @@ class Outgoing:
     forwards: bool
     remote_loads: bool  # a logo in the owner's signature does not count
     hidden_text: bool
+    signed_by_provider: bool  # the provider will add the owner's signature, unseen
 
     @property
     def recipients(self) -> tuple[Address, ...]:
@@ -91,6 +92,7 @@ def inspect(raw: bytes) -> Outgoing:
         or any(map(_is_mail, contents.files)),
         remote_loads=bool(html) and loads_remotely(html, apart_from=SIGNATURE),
         hidden_text=page.has_hidden_text or has_invisible(text) or has_invisible(subject),
+        signed_by_provider=bool(headers.get(SIGNATURE_MARK)),
     )
 
 

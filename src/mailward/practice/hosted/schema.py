@@ -20,6 +20,7 @@ _LETTER: dict[str, Shape] = {
     **dict.fromkeys(("subject", "body", "htmlBody"), str),
     "attachments": [{"content": str, "filename": str, "mimeType": str, "inline": bool}],
 }
+_SIGNED: dict[str, Shape] = {"includeSignature": bool}
 _LABEL: dict[str, Shape] = {
     "displayName": str,
     "color": {"backgroundColor": str, "textColor": str},
@@ -83,9 +84,11 @@ TOOLS = {
     "get_draft": Tool(
         {"draftId": str, "messageFormat": _FORMAT}, ("draftId",), _READ | _COMPOSE, 45
     ),
-    "create_draft": Tool({**_LETTER, "replyToMessageId": str}, (), _COMPOSE, 10),
+    "create_draft": Tool({**_LETTER, **_SIGNED, "replyToMessageId": str}, (), _COMPOSE, 10),
     "update_draft": Tool({"draftId": str, **_LETTER}, ("draftId",), _COMPOSE, 15),
-    "send_message": Tool({**_LETTER, "replyThreadId": str}, (), _COMPOSE | {_PREFIX + "send"}, 100),
+    "send_message": Tool(
+        {**_LETTER, **_SIGNED, "replyThreadId": str}, (), _COMPOSE | {_PREFIX + "send"}, 100
+    ),
     "update_message_labels": Tool({**_ID, **_CHANGE}, ("messageId",), _MODIFY, 5),
     "unlabel_message": Tool({**_ID, "labelIds": [str]}, ("messageId", "labelIds"), _MODIFY, 5),
     "trash_message": Tool(_ID, ("messageId",), _MODIFY, 20),

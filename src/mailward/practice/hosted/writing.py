@@ -1,4 +1,4 @@
-"""The hosted face's tools that save, send and change, with the habits of Google's."""
+"""The hosted face's tools that save, send and change, as Google's are reported to."""
 
 import base64
 import binascii
@@ -21,7 +21,7 @@ _BARE_ADDRESS = re.compile(r"[^\s<>@,;]+@[^\s<>@,;]+")
 
 
 def create_draft(account: HostedAccount, arguments: Json) -> Json:
-    parent = None
+    parent, arguments = None, _signed(account, arguments)
     if parent_id := arguments.get("replyToMessageId"):
         parent = account.message(parent_id)
         arguments = _quoting(parent, arguments)
@@ -46,7 +46,7 @@ def send_message(account: HostedAccount, arguments: Json) -> Json:
         raise Refusal(400, "to is required.")
     thread_id = arguments.get("replyThreadId")
     parent = account.thread(thread_id)[-1] if thread_id else None
-    sent = account.box.submit(_composed(account, arguments, parent), thread_id)
+    sent = account.box.submit(_composed(account, _signed(account, arguments), parent), thread_id)
     return {"id": sent.id, "threadId": sent.thread_id}
 
 
@@ -76,6 +76,19 @@ def _file(attachment: Json) -> tuple[str, str, bytes]:
         raise Refusal(400, "Invalid value at 'content'.") from None
     kind = attachment.get("mimeType") or "application/octet-stream"
     return attachment.get("filename") or "noname", kind, data
+
+
+def _signed(account: HostedAccount, fields: Json) -> Json:
+    """Add the default signature, which is off unless asked for."""
+    signature = account.box.default_alias.signature
+    if not (signature and fields.get("includeSignature")):
+        return fields
+    text = re.sub("<[^>]*>", "", signature.replace("<br>", "\n"))
+    words = _with_html(fields)["htmlBody"]
+    return fields | {
+        "body": f"{fields.get('body', '').rstrip()}\n\n-- \n{text}\n",
+        "htmlBody": f'{words}<div class="gmail_signature">{signature}</div>',
+    }
 
 
 def _quoting(parent: Message, fields: Json) -> Json:

@@ -13,7 +13,12 @@ from mailward.providers.hosted.calls import Caller
 from mailward.providers.hosted.errors import unreadable
 from mailward.providers.hosted.fetcher import Fetcher
 from mailward.providers.hosted.messages import draft_as_message, message_from, raw_in
-from mailward.providers.hosted.outgoing import UNREADABLE_FILES, fields_of, files_would_be_lost
+from mailward.providers.hosted.outgoing import (
+    UNREADABLE_FILES,
+    fields_of,
+    files_would_be_lost,
+    without_quotation,
+)
 from mailward.providers.hosted.tools import CREATE_DRAFT, GET_DRAFT, UPDATE_DRAFT, Json, Tool
 from mailward.providers.protocol import Detail, Draft, DraftRef
 
@@ -35,6 +40,7 @@ class Drafts:
         self._caller.require(CREATE_DRAFT)
         fields = fields_of(raw, self._caller.address)
         if thread_id and (parent := _parent_of(raw)):
+            fields = without_quotation(fields)
             # Google quotes the message that is named here, so a guess could copy hidden mail.
             fields["replyToMessageId"] = await self._fetcher.id_of(parent, thread_id)
             if not fields["replyToMessageId"]:
@@ -47,6 +53,7 @@ class Drafts:
     async def replace(self, draft_id: str, raw: bytes, thread_id: str) -> DraftRef:
         self._caller.require(UPDATE_DRAFT)
         fields = fields_of(raw, self._caller.address)
+        fields.pop("includeSignature", None)  # update_draft has no such argument
         if not (old := raw_in(await self._fetch(draft_id))):
             raise files_would_be_lost()
         if _parent_of(old) or (thread_id and _parent_of(raw)):

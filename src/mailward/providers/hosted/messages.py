@@ -48,7 +48,7 @@ def message_from(data: Json, detail: Detail) -> Message:
     if not headers.get("Message-ID"):
         headers = Headers((*headers.fields, ("Message-ID", f"<{message.id}{_STAND_IN}")))
     snippet = html.unescape(data.get("snippet", ""))
-    return replace(message, headers=headers, snippet=snippet, root=root)
+    return replace(message, headers=headers, snippet=snippet, root=root, partial_headers=not raw)
 
 
 def id_behind(message_id_header: str) -> str:

@@ -3,7 +3,9 @@
 import base64
 
 from mailward.errors import Invalid, LimitReached, NotAllowed
+from mailward.mail.html.sanitize import parse_html
 from mailward.mail.outgoing.inspection import inspect
+from mailward.mail.outgoing.trailers import HTML_TRAILER, split_trailer
 from mailward.mail.types import Part
 from mailward.providers.hosted.tools import Json
 
@@ -43,8 +45,19 @@ def fields_of(raw: bytes, address: str) -> Json:
         "body": mail.text.replace("\r\n", "\n"),
         "htmlBody": mail.html.replace("\r\n", "\n"),
         "attachments": [_attachment(part) for part in mail.files],
+        "includeSignature": mail.signed_by_provider,
     }
     return {name: value for name, value in fields.items() if value}
+
+
+def without_quotation(fields: Json) -> Json:
+    """Return a reply's fields less the quotation that Mailward composed, if it has one."""
+    page = parse_html(fields.get("htmlBody", ""))
+    if not (page.body and (quotation := page.css_first(HTML_TRAILER))):
+        return fields
+    quotation.decompose()
+    text = split_trailer(fields.get("body", "")).own
+    return fields | {"body": text, "htmlBody": (page.body.inner_html or "").removesuffix("<br>")}
 
 
 def fields_to_send(raw: bytes, address: str) -> Json:

@@ -39,6 +39,10 @@ from mailward.view.safe import SafeLetter, SafeMessage
 
 MAX_LETTERS = 50
 MAX_BATCH_BYTES = 3 * MAX_MESSAGE_BYTES
+_REPLY_TO_UNKNOWN = (
+    "This goes to the From address: Google does not give the Reply-To of mail with files."
+    " If From takes no replies, find the right address in the mail and give it in `to`."
+)
 _REMEMBERED_BYTES = 8_000_000
 
 
@@ -49,7 +53,8 @@ def parent_of(shown: SafeMessage) -> Parent:
         return tuple(address.key for address in addresses_in(message.headers, *names))
 
     sender, everyone = next(iter(keys("From")), ""), keys("From", "To", "Cc")
-    return Parent(message.id, message.received.timestamp(), sender, keys("Reply-To"), everyone)
+    received, unknown = message.received.timestamp(), message.partial_headers
+    return Parent(message.id, received, sender, keys("Reply-To"), everyone, unknown)
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ class Composed:
     parent: Parent | None
     draft: StoredDraft | None  # the one that it started from
     unchecked: bool = False  # it carries a file that could not be checked for secrets
-    notes: tuple[str, ...] = ()  # what was removed or dropped
+    notes: tuple[str, ...] = ()  # what was removed, dropped or could not be known
 
     @property
     def key(self) -> str:
@@ -109,6 +114,13 @@ def newcomers(message: Outgoing, parent: Parent | None) -> list[str]:
     if not (parent and message.quotes) or message.forwards:
         return []
     return [each.email for each in message.recipients if each.key not in parent.participants]
+
+
+def may_miss_reply_to(message: Outgoing, parent: Parent | None) -> bool:
+    """Return whether a reply goes to From while the original may ask for another address."""
+    if not (parent and parent.reply_to_unknown and message.in_reply_to):
+        return False
+    return any(each.key == parent.sender != message.sender.key for each in message.recipients)
 
 
 class Composer:
@@ -182,7 +194,7 @@ class Composer:
         request = replace(
             letter,
             sender=letter.sender or self._missing_sender(draft, aliases),
-            quote=letter.quote and not work.mail.traits.rewrites_drafts,
+            provider_signs=work.mail.traits.rewrites_drafts,
             original=self._to_pass_on(original, letter, forwarded) if original else None,
             files=self._files(letter, attached),
             mask=of_draft.apply,
@@ -217,6 +229,8 @@ class Composer:
         unchecked = Verdict.UNCHECKED in verdicts
         if original and original.files and letter.forward and not letter.forward_files:
             notes += (f"The original's files were not forwarded: {len(original.files)}.",)
+        if may_miss_reply_to(message, parent):
+            notes += (_REPLY_TO_UNKNOWN,)
         return Composed(raw, thread_id, message, shown, masked, parent, draft, unchecked, notes)
 
     def _to_pass_on(
@@ -319,7 +333,12 @@ class Composer:
             for one in messages
             if message_ids_in(original_of(one).message.headers.get("Message-ID")) == wanted
         ]
-        return parent_of((named or messages)[-1]) if messages else None
+        if not messages:
+            return None
+        parent = (named or messages)[-1]
+        if original_of(parent).message.partial_headers:  # by itself it may come with all of them
+            parent = await self._work.mail.get_message(parent.id, Detail.HEADERS)
+        return parent_of(parent)
 
     def _files(self, letter: ComposeRequest, attached: Sequence[Attachment]) -> list[File] | None:
         if not letter.file_lists:

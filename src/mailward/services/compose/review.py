@@ -13,7 +13,7 @@ from mailward.mail.mime.headers import is_auto_reply, sender_of, subject_of
 from mailward.mail.outgoing.inspection import Outgoing, inspect
 from mailward.mail.types import DRAFT, SENT
 from mailward.providers.protocol import Detail, ThreadRef
-from mailward.services.compose.composer import newcomers
+from mailward.services.compose.composer import may_miss_reply_to, newcomers
 from mailward.view.fence import require_all
 from mailward.view.originals import original_of
 from mailward.view.queries import Search
@@ -143,6 +143,9 @@ class SendReviewer:
         if parent and (diverted := set(keys) & set(parent.reply_to) - {parent.sender}):
             where = ", ".join(sorted(diverted))
             yield Flag("reply-to", f"Goes to the Reply-To {where}, not to {parent.sender}", True)
+        if parent and may_miss_reply_to(message, parent):
+            unknown = "Google does not give the Reply-To of mail with files"
+            yield Flag("reply-to", f"Goes to {parent.sender}: {unknown}", True)
         if joining := newcomers(message, parent):
             yield Flag("newcomer", f"Quoted history reaches {', '.join(joining)}, new to it", True)
         if new := [key for key in keys if key in strangers]:
@@ -157,5 +160,7 @@ class SendReviewer:
             yield Flag("forward", "Forwards another message")
         if message.files:
             yield Flag("files", f"Files: {', '.join(part.filename for part in message.files)}")
+        if message.signed_by_provider:
+            yield Flag("signature", "Google adds your Gmail signature, which is not shown here")
         if message.links:
             yield Flag("links", f"Links: {len(message.links)}")

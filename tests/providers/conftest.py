@@ -19,7 +19,7 @@ def usage(home):
     stores = []
 
     def open_usage(address="me@example.com"):
-        stores.append(Store(home, None))
+        stores.append(Store(home))
         return stores[-1].quota(address)
 
     yield open_usage

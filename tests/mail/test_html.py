@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailward.mail.html import Allowance, TooComplex, convert, html_to_text, visible_html
+from mailward.mail.html import ParseBudget, TooComplex, convert, html_to_text, visible_html
 from mailward.mail.text import defuse_images
 
 HIDING_STYLES = [
@@ -79,7 +79,7 @@ HIDDEN = [f'<div style="{style}">SECRET <b>SECRET</b></div>' for style in HIDING
 @pytest.mark.parametrize("hidden", HIDDEN, ids=ascii)
 def test_hidden_text_is_left_out_and_noticed(hidden):
     html = f"<div>Hi</div>{hidden}"
-    converted = convert(html, Allowance())
+    converted = convert(html, ParseBudget())
     assert (converted.text, converted.has_hidden_text) == ("Hi", True)
     assert "SECRET" not in visible_html(html)
     assert html_to_text(visible_html(html)) == "Hi"
@@ -155,7 +155,7 @@ def test_machinery_and_images_are_not_text(html):
     ids=lambda html: html[:90],
 )
 def test_visible_text_is_never_lost(html):
-    converted = convert(html, Allowance())
+    converted = convert(html, ParseBudget())
     assert (converted.text, converted.has_hidden_text) == ("Hi", False)
     assert html_to_text(visible_html(html)) == "Hi"
 
@@ -205,7 +205,7 @@ def test_html_becomes_light_markdown(html, markdown):
     ],
 )
 def test_link_text_that_names_another_host_is_noticed(text, href, pair):
-    converted = convert(f"<a href='{href}'>{text}</a>", Allowance())
+    converted = convert(f"<a href='{href}'>{text}</a>", ParseBudget())
     assert tuple(link[:2] for link in converted.misleading_links) == ((pair,) if pair else ())
 
 
@@ -227,7 +227,7 @@ COSTLY = {
 @pytest.mark.parametrize("name", COSTLY)
 def test_html_past_a_limit_is_refused(name):
     with pytest.raises(TooComplex):
-        convert(COSTLY[name], Allowance())
+        convert(COSTLY[name], ParseBudget())
     assert "too deeply nested" in html_to_text(COSTLY[name])
 
 
@@ -262,5 +262,5 @@ CSS += ["clip:rect(", "transform:scale(", "background:", "margin:", "p", "\\0 ",
 @given(st.lists(st.sampled_from(CSS), min_size=10, max_size=40).map("".join))
 def test_any_css_shows_the_text_or_says_that_it_is_hidden(css):
     inline = css.replace('"', "&quot;")
-    converted = convert(f'<style>{css}</style><p style="{inline}">Hi', Allowance())
+    converted = convert(f'<style>{css}</style><p style="{inline}">Hi', ParseBudget())
     assert (converted.text, converted.has_hidden_text) in {("Hi", False), ("", True)}

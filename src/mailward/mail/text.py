@@ -39,12 +39,12 @@ def visible(text: str) -> str:
 
 
 def flattened(text: str) -> str:
-    """Its visible words, on one line."""
+    """Return the visible words, on one line."""
     return " ".join(visible(text).split())
 
 
 def one_line(text: str) -> str:
-    """A name, subject or snippet as it may be shown to the model."""
+    """Return a name, subject or snippet as it may be shown to the model."""
     return defuse_images(flattened(text))
 
 
@@ -54,7 +54,7 @@ def defuse_images(text: str) -> str:
 
 
 def has_invisible(text: str) -> bool:
-    """Whether `visible` drops anything that ordinary typography does not explain."""
+    """Return whether `visible` drops anything that ordinary typography does not explain."""
     text = _TYPOGRAPHY.sub("", text).replace("\r\n", "\n")
     shown = visible(text)
     # Newsletters pad their preview line with blanks. Tag characters, which spell, lie higher up.
@@ -62,7 +62,7 @@ def has_invisible(text: str) -> bool:
 
 
 def spells_invisibly(text: str) -> bool:
-    """Whether its invisible characters could carry a message, as padding and word breaks cannot."""
+    """Return whether its invisible characters could carry a message, as padding cannot."""
     if text.isascii():
         return False
     blanks = "".join(each for each in set(text) if _draws_nothing(each) or each in _JOINERS)

@@ -15,12 +15,12 @@ SHORTENED = "/…"  # follows the host, in place of the rest of a long address
 
 
 def url_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Where each address starts and ends, without the brackets and punctuation around it."""
+    """Yield where each address starts and ends, less brackets and punctuation around it."""
     return _spans(_URL_START, text)
 
 
 def bare_url_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Likewise for those like example.com/reset, which mail programs make links of too."""
+    """Yield the spans of addresses like example.com/reset, which mail programs link too."""
     return _spans(_BARE_START, text)
 
 

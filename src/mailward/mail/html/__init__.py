@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from mailward.mail.html.limits import Allowance, TooComplex
+from mailward.mail.html.limits import ParseBudget, TooComplex
 from mailward.mail.html.links import Links, MisleadingLink
 from mailward.mail.html.markdown import MarkdownWriter
 from mailward.mail.html.page import Page
 
-__all__ = ["Allowance", "Converted", "TooComplex", "convert", "html_to_text", "visible_html"]
+__all__ = ["Converted", "ParseBudget", "TooComplex", "convert", "html_to_text", "visible_html"]
 
 _IN_PLACE_OF_HTML = "[This HTML is too large or too deeply nested to read.]"
 
@@ -22,9 +22,9 @@ class Converted:
     has_unusual_hidden_text: bool  # more than a preview line and the like
 
 
-def convert(html: str, allowance: Allowance) -> Converted:
-    """Raises TooComplex once the allowance is spent."""
-    page = Page(html, allowance)
+def convert(html: str, budget: ParseBudget) -> Converted:
+    """Return the visible text and what was noticed. Raise TooComplex once the budget is spent."""
+    page = Page(html, budget)
     links = Links()
     writer = MarkdownWriter(links)
     page.show(writer)
@@ -40,16 +40,16 @@ def convert(html: str, allowance: Allowance) -> Converted:
 
 
 def html_to_text(html: str) -> str:
-    """Light Markdown of the visible text. Past a limit, a sentence that says so."""
+    """Return the visible text as light Markdown, or past a limit a sentence that says so."""
     try:
-        return convert(html, Allowance()).text
+        return convert(html, ParseBudget()).text
     except TooComplex:
         return _IN_PLACE_OF_HTML
 
 
 def visible_html(html: str) -> str:
-    """The HTML less everything hidden. It is not sanitized: links and images stay."""
+    """Return the HTML less everything hidden. It is not sanitized: links and images stay."""
     try:
-        return Page(html, Allowance()).without_hidden()
+        return Page(html, ParseBudget()).without_hidden()
     except TooComplex:
         return f"<p>{_IN_PLACE_OF_HTML}</p>"

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from mailward.mail.html.css import Declarations, parse_declarations, parse_rules, unescape
-from mailward.mail.html.limits import Allowance, TooComplex
+from mailward.mail.html.limits import ParseBudget, TooComplex
 
 MAX_SELECTOR_STEPS = 10_000
 
@@ -58,8 +58,8 @@ class _Step:
 
 
 class Cascade:
-    def __init__(self, sheets: Iterable[str], allowance: Allowance) -> None:
-        self._allowance = allowance
+    def __init__(self, sheets: Iterable[str], budget: ParseBudget) -> None:
+        self._budget = budget
         self._steps: list[_Step] = []
         self._steps_by_name: defaultdict[str, list[int]] = defaultdict(list)
         self._after = dict.fromkeys(("", " ", ">", "+", "~"), 0)
@@ -68,7 +68,7 @@ class Cascade:
         self._rules: dict[int, tuple[tuple[int, ...], Declarations]] = {}
         self._named: dict[tuple[str, str | None, str | None], int] = {}
         for sheet in sheets:
-            allowance.spend_on_styles(len(sheet) // 5)
+            budget.spend_on_styles(len(sheet) // 5)
             for selectors, block in parse_rules(sheet):
                 declarations = parse_declarations(block)
                 if declarations.normal or declarations.important:
@@ -80,7 +80,7 @@ class Cascade:
         return bool(self._steps)
 
     def match(self, tag: str, attributes: Attributes, around: Matches) -> tuple[int, Matches]:
-        """The rules that an element matches, and the context for its children."""
+        """Return the rules that an element matches, and the context for its children."""
         key = tag, attributes.get("class"), attributes.get("id")
         named = self._named.get(key)
         if named is None:
@@ -99,7 +99,7 @@ class Cascade:
             size = sum(len(value or "") for value in attributes.values())
             for index in _bits(matched & self._tested):
                 tests = self._steps[index].tests
-                self._allowance.spend_on_styles(len(tests) * (1 + size // 200))
+                self._budget.spend_on_styles(len(tests) * (1 + size // 200))
                 if not all(test(attributes, not around.has_child) for test in tests):
                     matched ^= 1 << index
         around.previous_sibling = matched
@@ -108,8 +108,8 @@ class Cascade:
         return matched & self._last, Matches(matched, around.ancestors | matched)
 
     def styles(self, rules: int, inline: str) -> dict[str, str]:
-        """The winning value of each property."""
-        self._allowance.spend_on_styles(2 * rules.bit_count() + len(inline) // 10)
+        """Return the winning value of each property."""
+        self._budget.spend_on_styles(2 * rules.bit_count() + len(inline) // 10)
         ranked = sorted((self._rules[index] for index in _bits(rules)), key=lambda rule: rule[0])
         blocks = [*(declarations for _, declarations in ranked), parse_declarations(inline)]
         styles: dict[str, str] = {}
@@ -139,7 +139,7 @@ class Cascade:
     def _by_name(self, tag: str, attributes: Attributes) -> int:
         names = {"*", tag, *_names_of(attributes)}
         candidates = [index for name in names for index in self._steps_by_name.get(name, ())]
-        self._allowance.spend_on_styles(len(candidates))
+        self._budget.spend_on_styles(len(candidates))
         return sum(1 << index for index in candidates if self._steps[index].names <= names)
 
 
@@ -156,7 +156,7 @@ def _bits(number: int) -> Iterator[int]:
 
 
 def _parse_selector(selector: str) -> list[_Step]:
-    """No steps for a selector, such as a:hover, that does not hold for a message at rest."""
+    """Return its steps, or none for one like a:hover that does not hold for mail at rest."""
     steps, position = [_Step("")], 0
     while position < len(selector):
         if not (piece := _PIECE.match(selector, position)):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from mailward.mail.html.limits import Allowance
+from mailward.mail.html.limits import ParseBudget
 
 SCREEN_WIDTH = 1_000.0
 DEFAULT_FONT_SIZE = 16.0
@@ -60,7 +60,7 @@ class Declarations(NamedTuple):
 
 
 def parse_declarations(css: str) -> Declarations:
-    """As in a browser, a value that makes no sense does not override one that does."""
+    """Parse a block. As in a browser, a senseless value does not override a valid one."""
     found = Declarations({}, {})
     for declaration in _DECLARATION.findall(_without_comments(css)):
         name, _, value = _in_lower_case(unescape(declaration)).partition(":")
@@ -79,22 +79,22 @@ def parse_declarations(css: str) -> Declarations:
 
 
 def resolve_variables(
-    styles: dict[str, str], inherited: dict[str, str], allowance: Allowance
+    styles: dict[str, str], inherited: dict[str, str], budget: ParseBudget
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """An element's styles with each var() filled in, and the variables for its children."""
+    """Return the styles with each var() filled in, and the variables for the children."""
     own = {name: value for name, value in styles.items() if name.startswith("--")}
     variables = inherited
     if not own.items() <= inherited.items():
-        allowance.spend_on_styles(len(inherited) // 50)
+        budget.spend_on_styles(len(inherited) // 50)
         scope = inherited | own
-        variables = scope | {name: _filled(value, scope, allowance) for name, value in own.items()}
+        variables = scope | {name: _filled(value, scope, budget) for name, value in own.items()}
     resolved = {}
     for name, value in styles.items():
         written, is_pending, pending = value.partition(_PENDING)
         if not is_pending:
             resolved[name] = value
             continue
-        filled = _filled(pending, variables, allowance)
+        filled = _filled(pending, variables, budget)
         # An undefined variable unsets the property. An unknown background hides no text.
         is_set = "var(" not in filled or name.startswith("background")
         if is_set and (longhand := _longhands(written, filled).get(name)):
@@ -102,26 +102,26 @@ def resolve_variables(
     return resolved, variables
 
 
-def _filled(value: str, variables: dict[str, str], allowance: Allowance) -> str:
+def _filled(value: str, variables: dict[str, str], budget: ParseBudget) -> str:
     """`value` with its variables substituted, as far as the first that is undefined."""
     for _ in range(_MOST_SUBSTITUTIONS):
         use = _VARIABLE.search(value)
         if not use or (replacement := variables.get(use[1], use[2])) is None:
             break
-        allowance.spend_on_styles(1)
+        budget.spend_on_styles(1)
         value = f"{value[: use.start()]}{replacement}{value[use.end() :]}".strip()[:_LONGEST_VALUE]
     return value
 
 
 def _in_lower_case(css: str) -> str:
-    """The names of variables are case-sensitive, so their capitals are marked first."""
+    """Lower the case, first marking the capitals in variable names, which are case-sensitive."""
     if "--" in css:
         css = _VARIABLE_NAME.sub(lambda name: re.sub("(?=[A-Z])", "_-_", name[0]), css)
     return css.lower()
 
 
 def parse_rules(css: str) -> Iterator[tuple[str, str]]:
-    """The selectors and declarations of each rule that holds on a desktop screen."""
+    """Return the selectors and declarations of each rule that holds on a desktop screen."""
     css = _without_comments(css.replace("<!--", " ").replace("-->", " "))
     start, depth, prelude = 0, 0, ""
     for token in _STRUCTURE.finditer(css):
@@ -145,7 +145,7 @@ def media_applies(queries: str) -> bool:
 
 
 def pixels(value: str, base: float = DEFAULT_FONT_SIZE) -> float | None:
-    """A length in pixels; `base` is what "1em" and "100%" come to."""
+    """Return a length in pixels; `base` is what "1em" and "100%" come to."""
     if not (length := _LENGTH.fullmatch(value)):
         return None
     if length[2] in _SHARE_OF_BASE:

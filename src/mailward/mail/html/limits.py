@@ -50,8 +50,8 @@ class TooComplex(Exception):
 
 
 @dataclass(slots=True)
-class Allowance:
-    """What is left for one message, so that many parts cannot cost more than one."""
+class ParseBudget:
+    """The work left for one message, so that many parts cannot cost more than one."""
 
     characters: int = MAX_CHARACTERS
     tags: int = MAX_TAGS
@@ -76,22 +76,22 @@ class _Scope:
     formatting: list[tuple[str, int]] = field(default_factory=list)
 
 
-def admit(html: str, allowance: Allowance) -> str:
-    """The HTML to parse, with its cost taken from the allowance. Raises TooComplex."""
+def admit(html: str, budget: ParseBudget) -> str:
+    """Return the HTML to parse, with its cost taken from the budget. Raises TooComplex."""
     tags = html.count("<")
-    if len(html) > allowance.characters or tags > allowance.tags:
+    if len(html) > budget.characters or tags > budget.tags:
         raise TooComplex
-    allowance.characters -= len(html)
-    allowance.tags -= tags
+    budget.characters -= len(html)
+    budget.tags -= tags
     html = _OWN_SYNTAX.sub(lambda tag: f"<{tag[1]}{_RENAMED[tag[2].lower()]}", html)
-    _charge_for_structure(html, allowance)
+    _charge_for_structure(html, budget)
     return html
 
 
-def _charge_for_structure(html: str, allowance: Allowance) -> None:
+def _charge_for_structure(html: str, budget: ParseBudget) -> None:
     scopes = [_Scope("body")]
     root_attributes = 0
-    work, copied = allowance.nesting_work, allowance.copied_bytes
+    work, copied = budget.nesting_work, budget.copied_bytes
     for _, raw_text_attributes, name, attributes, is_closed in _TOKEN.findall(html):
         if len(attributes) > 2 * MAX_ATTRIBUTES or raw_text_attributes:
             _count_attributes(attributes or raw_text_attributes)
@@ -118,7 +118,7 @@ def _charge_for_structure(html: str, allowance: Allowance) -> None:
                 scopes.pop()
         if work < 0 or copied < 0:
             break
-    allowance.nesting_work, allowance.copied_bytes = work, copied
+    budget.nesting_work, budget.copied_bytes = work, copied
     if work < 0 or copied < 0 or root_attributes > _MAX_ROOT_ATTRIBUTES:
         raise TooComplex
 
@@ -146,7 +146,7 @@ def _open(scopes: list[_Scope], name: str, depth: int) -> None:
 
 
 def _close_formatting(scope: _Scope, name: str) -> int:
-    """The work of the search, a step of which costs about ten of the parser's."""
+    """Return the cost of the search, whose steps weigh about ten of the parser's."""
     for steps, (open_name, size) in enumerate(reversed(scope.formatting)):
         if open_name == name:
             del scope.formatting[-1 - steps]

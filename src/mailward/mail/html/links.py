@@ -32,12 +32,12 @@ class Links:
         self._after_text: set[str] = set()
 
     def write_button(self, label: str, target: str) -> str:
-        """The Markdown for a picture that is a link. A text link to its target is still written."""
+        """Return the Markdown for a picture that is a link. A later text link is still written."""
         self.targets[target] = None
         return f"[{label}]({target})"
 
     def write(self, text: str, target: str) -> str:
-        """The Markdown for a link, or its bare text where the target would add nothing."""
+        """Return the Markdown for a link, or its bare text where the target would add nothing."""
         if names_other_host(text, target):
             self.misleading[MisleadingLink(_host_named_in(text), host_of(target), target)] = None
         is_repeat = target in self._after_text
@@ -49,7 +49,7 @@ class Links:
 
 
 def link_target(href: str) -> str:
-    """The address as it can stand in Markdown; empty unless a person could follow it."""
+    """Return the address as it can stand in Markdown; empty unless a person could follow it."""
     target = visible(href).replace("\t", "").replace("\n", "").strip()
     if target.startswith("//"):
         target = f"https:{target}"
@@ -58,7 +58,7 @@ def link_target(href: str) -> str:
 
 
 def names_other_host(text: str, target: str) -> bool:
-    """Whether a link's text names a host that the link does not reach."""
+    """Return whether a link's text names a host that the link does not reach."""
     shown = _host_named_in(text)
     reached = shown and host_of(target)
     return bool(reached) and not _is_same_site(shown, reached)
@@ -71,7 +71,7 @@ def _bare(address: str) -> str:
 
 
 def host_of(target: str) -> str:
-    """The host in ASCII, without "www."; empty for an address that has none."""
+    """Return the host in ASCII, without "www."; empty for an address that has none."""
     authority = _AUTHORITY.match(target.lower())
     return _ascii_host(authority[1].rpartition("@")[2].partition(":")[0]) if authority else ""
 
@@ -87,7 +87,7 @@ def _host_named_in(text: str) -> str:
 
 
 def _ascii_host(host: str) -> str:
-    """Look-alike letters show as punycode. Only the end of a long name says whose it is."""
+    """Return the end of the host in punycode, which exposes look-alike letters."""
     host = unquote(host[-250:]).rstrip(".").removeprefix("www.")
     if not host.isascii():
         try:

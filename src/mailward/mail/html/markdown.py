@@ -141,7 +141,7 @@ class MarkdownWriter:
             self._blank_line()
 
     def _open_struck(self, closer: Closer) -> Closer:
-        """Struck-out words stay in place, and are named at the end of their line."""
+        """Start struck-out words, which stay in place and are named at the end of the line."""
         self._struck_from = len(self._pieces)
 
         def close() -> None:
@@ -172,7 +172,7 @@ class MarkdownWriter:
             self._pieces.append(f" {self._last_button[1]} ")
 
     def _drop_button_labelled(self, text: str) -> None:
-        """A product's picture, followed by its name as a link, is said once."""
+        """Drop a picture's label if the same words follow as a link, as under a product."""
         label, written = self._last_button
         if label.casefold() == text.casefold():
             for index in range(max(len(self._lines) - 2, 0), len(self._lines)):
@@ -207,7 +207,7 @@ class MarkdownWriter:
         return None
 
     def _open_raised(self, _tag: str, _attributes: Attributes) -> Closer:
-        """A footnote's number, an exponent or cents must not become more digits of the number."""
+        """Set raised digits apart, so that a footnote or cents do not join the number."""
         start, line = len(self._pieces), len(self._lines)
 
         def close() -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from mailward.mail.html.cascade import Attributes, Cascade, Matches
 from mailward.mail.html.css import color_of, media_applies, pixels, resolve_variables
 from mailward.mail.html.hidden import HiddenText
-from mailward.mail.html.limits import Allowance, admit
+from mailward.mail.html.limits import ParseBudget, admit
 from mailward.mail.html.links import Links
 from mailward.mail.html.markdown import Closer, MarkdownWriter
 from mailward.mail.html.visibility import Look, look_inside
@@ -60,12 +60,12 @@ class _Appearance:
 
 
 class Page:
-    def __init__(self, html: str, allowance: Allowance) -> None:
-        """Raises TooComplex, as do the methods."""
+    def __init__(self, html: str, budget: ParseBudget) -> None:
+        """Parse the document. This and the methods raise TooComplex past a limit."""
         from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
         options = LexborDocumentOptions.WO_EVENTS
-        source = admit(html, allowance).encode("utf-8", "replace")
+        source = admit(html, budget).encode("utf-8", "replace")
         self._document = LexborHTMLParser(source, options=options)
         sheets = [
             sheet.text()
@@ -73,8 +73,8 @@ class Page:
             if media_applies(sheet.attributes.get("media") or "")
         ]
         # Of identical sheets, as quoted messages repeat them, only the last has any effect.
-        self._cascade = Cascade(reversed(dict.fromkeys(reversed(sheets))), allowance)
-        self._allowance = allowance
+        self._cascade = Cascade(reversed(dict.fromkeys(reversed(sheets))), budget)
+        self._budget = budget
         self._appearances: dict[tuple[Look, str, bool, int], _Appearance] = {}
         self._hidden: list[LexborNode] = []
         self._has_shown_text = False
@@ -160,9 +160,9 @@ class Page:
             key = key, tuple(_implied_styles(tag, attributes).items())
         if key in outer.inside:
             return outer.inside[key]
-        self._allowance.spend_on_styles(10)
+        self._budget.spend_on_styles(10)
         styles = _implied_styles(tag, attributes) | self._cascade.styles(rules, inline or "")
-        styles, variables = resolve_variables(styles, outer.variables, self._allowance)
+        styles, variables = resolve_variables(styles, outer.variables, self._budget)
         if tag in _TABLE_PARTS and "display" not in styles:
             styles = _as_part_of_a_table(tag, styles)
         appearance = None
@@ -178,7 +178,7 @@ class Page:
 
 
 def _opens_body(title: "LexborNode") -> bool:
-    """A page pasted into the body brings its title along, which then serves as the headline."""
+    """Return whether the title is a pasted page's, which then serves as the headline."""
     in_body = title.parent is not None and title.parent.tag == "body"
     return in_body and len(title.text()) <= _LONGEST_TITLE
 
@@ -190,7 +190,7 @@ def _is_named_preheader(node: "LexborNode") -> bool:
 
 
 def _show_picture(writer: MarkdownWriter, attributes: Attributes, appearance: _Appearance) -> None:
-    """Nobody sees `alt` text, so only an emoji or a button's short label is taken from it."""
+    """Write a picture's `alt` text if it is an emoji or a button's label. Nobody sees the rest."""
     alt = attributes.get("alt") or ""
     if appearance.is_legible and _is_emoji(alt):
         writer.text(alt, False)
@@ -204,13 +204,13 @@ def _show_picture(writer: MarkdownWriter, attributes: Attributes, appearance: _A
 
 
 def _is_emoji(alt: str) -> bool:
-    """Mail programs send an emoji as a picture, which may be the whole of an answer."""
+    """Return whether the picture stands for an emoji, which may be the whole of an answer."""
     kinds = [unicodedata.category(character) for character in alt[:12]]
     return len(alt) < 12 and kinds[:1] == ["So"] and set(kinds) <= {"So", "Sk", "Mn", "Cf"}
 
 
 def _implied_styles(tag: str, attributes: Attributes) -> dict[str, str]:
-    """What the tag and its old-style attributes mean, which any CSS overrides."""
+    """Return the styles that a tag and its old-style attributes imply. Any CSS overrides them."""
     styles = dict(_DEFAULT_STYLES.get(tag, ())) if tag != "a" or "href" in attributes else {}
     if tag == "dialog" and "open" in attributes:
         styles.clear()
@@ -230,7 +230,7 @@ def _implied_styles(tag: str, attributes: Attributes) -> dict[str, str]:
 
 
 def _as_part_of_a_table(tag: str, styles: dict[str, str]) -> dict[str, str]:
-    """A table grows to hold its rows and columns, and a cell gets the width that it asks for."""
+    """Drop the sizes that clip nothing in a table, since it grows to hold its cells."""
     void = {"height", "max-height"}
     if tag == "table":
         void |= {"width", "max-width"}

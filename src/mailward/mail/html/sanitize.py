@@ -8,7 +8,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from mailward.errors import LimitReached
-from mailward.mail.html import Allowance, TooComplex, convert, visible_html
+from mailward.mail.html import ParseBudget, TooComplex, convert, visible_html
 from mailward.mail.html.css import color_of
 from mailward.mail.html.limits import admit
 from mailward.mail.html.links import link_target
@@ -114,7 +114,7 @@ def styled_html(
     _admitted(html)
     removed = {
         "scripts, forms and embedded objects": _ACTIVE.search(html) is not None,
-        HIDDEN_TEXT: convert(html, Allowance()).has_hidden_text,
+        HIDDEN_TEXT: convert(html, ParseBudget()).has_hidden_text,
     }
     page = parse_html(visible_html(html))
     inline_sheets(page)
@@ -153,7 +153,7 @@ def styled_html(
         ).strip()
 
     result = cleaned(_STYLED_ATTRIBUTES)
-    if convert(result, Allowance()).has_hidden_text:  # white text has lost its background, say
+    if convert(result, ParseBudget()).has_hidden_text:  # white text has lost its background, say
         result = cleaned(_STYLED_ATTRIBUTES | {"*": _MEASURES | {"dir", "align"}})
         removed[SOME_STYLES] = True
     return Styled(result, tuple(kind for kind, was in removed.items() if was))
@@ -216,6 +216,6 @@ def too_complex() -> LimitReached:
 
 def _admitted(html: str) -> str:
     try:
-        return admit(html, Allowance())
+        return admit(html, ParseBudget())
     except TooComplex:
         raise too_complex() from None

@@ -34,7 +34,7 @@ class Table:
             self._spanned_until |= dict.fromkeys(spanned, self._row_number + rows)
 
     def end_row(self) -> None:
-        """Cells that hold little go on one line. Longer ones stay one below the other."""
+        """Put short cells on one line. Longer ones stay one below the other."""
         cells, self._cells = self._cells, []
         self._row_number += 1
         self._next_column = 0
@@ -63,7 +63,7 @@ class Table:
         self.lines.append((self.quote_depth, ""))
 
     def _short_texts(self, cells: list[tuple[int, int]]) -> dict[int, str]:
-        """The text of each column, or nothing if any cell holds too much to share a line."""
+        """Return the text of each column, or nothing if any cell holds too much to share a line."""
         lines, texts = self.lines, {}
         most_lines = 1 if self.is_for_layout or self.holds_table else _MAX_CELL_LINES
         end = len(lines)

@@ -50,7 +50,7 @@ class Look(NamedTuple):
 
 
 def look_inside(outer: Look, styles: dict[str, str]) -> Look | None:
-    """None when the element is gone with all that it holds, whatever their own styles say."""
+    """Return what the element hands down, or None if it is gone with all that it holds."""
     if _is_removed(styles) or _is_clipped(styles) or _is_off_screen(styles):
         return None
     color = _text_color(outer, styles)
@@ -122,7 +122,7 @@ def _is_indented_away(indent: float, styles: dict[str, str]) -> bool:
 
 
 def _functions(styles: dict[str, str], *names: str) -> list[tuple[str, list[float]]]:
-    """Each call with numeric arguments in the values; a percentage comes as its number."""
+    """Return each call with numeric arguments in the values; a percentage comes as its number."""
     calls = []
     for name in names:
         for function, arguments in _FUNCTION.findall(styles[name]) if name in styles else ():

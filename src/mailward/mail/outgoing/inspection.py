@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from mailward.errors import Invalid
 from mailward.mail.addresses import parse_address_header
-from mailward.mail.html import Allowance, Converted, TooComplex, convert
+from mailward.mail.html import Converted, ParseBudget, TooComplex, convert
 from mailward.mail.html.sanitize import loads_remotely, too_complex
 from mailward.mail.mime.header_block import Wire
 from mailward.mail.mime.headers import subject_of
@@ -119,7 +119,7 @@ def _addresses(headers: Headers, *names: str) -> tuple[Address, ...]:
 
 def _page(html: str) -> Converted:
     try:
-        return convert(html, Allowance())
+        return convert(html, ParseBudget())
     except TooComplex:
         raise too_complex() from None
 

@@ -10,7 +10,7 @@ _RESULT = re.compile(r"(?:^|;)\s*+(spf|dkim|dmarc)\s*+=\s*+(\w+)")
 
 
 def check_results(headers: Headers) -> list[tuple[str, str]]:
-    """Pairs such as ("dmarc", "pass"). Empty for mail that no server checked."""
+    """Return pairs such as ("dmarc", "pass"), or none for mail that no server checked."""
     # The receiving server puts its verdict on top. Any below may be the sender's own writing.
     verdict = _REMARK.sub(" ", headers.get("Authentication-Results")[:10_000].lower())
     return _RESULT.findall(verdict)

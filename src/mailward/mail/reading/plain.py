@@ -1,4 +1,4 @@
-"""Plain-text parts: joining flowed lines, tidying space, and comparing with the HTML twin."""
+"""Plain-text parts: joining flowed lines, tidying space, and comparing with the HTML version."""
 
 import re
 
@@ -10,13 +10,13 @@ from mailward.mail.types import Part
 _COMPARED_CHARACTERS = 200_000
 _BLANK_RUN = re.compile(r"\n\n\n+")
 _URL = re.compile(r"""[hH](?i:ttps?)://[^\s<>"]++""")
-# What a plain twin adds for the links and pictures that it cannot show.
+# What a plain version adds for the links and pictures that it cannot show.
 _STAND_IN = re.compile(r"(?:https?://|mailto:|tel:)\S++|\[(?:image|cid):[^\[\]]{0,100}+\]")
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\W_\u0e00-\u0e7f\u3040-\u9fff]++")
 
 
 def plain_text(part: Part) -> str:
-    """The text as sent, with format=flowed undone."""
+    """Return the text as sent, with format=flowed undone."""
     text = part_text(part).replace("\r\n", "\n")
     parameters = parameters_of(part.headers.get("Content-Type"))
     if parameters.get("format", "").lower() != "flowed":
@@ -25,26 +25,26 @@ def plain_text(part: Part) -> str:
 
 
 def tidy(text: str) -> str:
-    """Nothing invisible, and no run of blank lines."""
+    """Drop invisible characters, trailing spaces and runs of blank lines."""
     text = "\n".join(map(str.rstrip, visible(text).split("\n")))
     return _BLANK_RUN.sub("\n\n", text).strip("\n")
 
 
 def urls_in(text: str) -> list[str]:
-    """Addresses written out in text, less the punctuation around them."""
+    """Return addresses written out in text, less the punctuation around them."""
     if "/" not in text:
         return []
     urls = (url.rstrip(".,;:!?'*]") for url in dict.fromkeys(_URL.findall(text)))
     return [url if "(" in url else url.rstrip(")") for url in urls]
 
 
-def says_more(twin: str, shown: str) -> bool:
-    """Whether a plain twin has wording of its own, beyond layout, links and picture names."""
+def says_more(plain: str, shown: str) -> bool:
+    """Return whether a plain version has wording of its own, beyond links and picture names."""
     if len(shown) > _COMPARED_CHARACTERS:
-        twin, shown = twin[: _COMPARED_CHARACTERS // 4], shown[:_COMPARED_CHARACTERS]
+        plain, shown = plain[: _COMPARED_CHARACTERS // 4], shown[:_COMPARED_CHARACTERS]
     known = set(_WORD.findall(shown.lower()))
     total = new = 0
-    for sentence in re.split(r"\n|[.!?]\s", _STAND_IN.sub(" ", twin[:_COMPARED_CHARACTERS])):
+    for sentence in re.split(r"\n|[.!?]\s", _STAND_IN.sub(" ", plain[:_COMPARED_CHARACTERS])):
         words = _WORD.findall(sentence.lower())
         unknown = [word for word in words if word not in known]
         has_new_figure = any(len(word) > 2 and word.isdigit() for word in unknown)

@@ -22,7 +22,7 @@ class Line(NamedTuple):
 
 
 def lines_of(text: str, *, joins_old_history: bool = True) -> list[Line]:
-    """Past MAX_LINES, the last one holds all the rest."""
+    """Split the text into lines. Past MAX_LINES, the last one holds all the rest."""
     written = _LINE_OR_OLD_HISTORY.findall(text) if joins_old_history else text.split("\n")
     if len(written) > MAX_LINES:
         written[MAX_LINES:] = ["\n".join(written[MAX_LINES:])]
@@ -63,7 +63,7 @@ def _line(written: str) -> Line:
 
 
 def _mend_rewrapped_quotes(lines: list[Line]) -> None:
-    """Wrapping a quote again pushes the end of each full line onto one without a mark."""
+    """Count as quoted the ends of full lines that rewrapping pushed onto a line of their own."""
     has_mended = False
     for index in range(1, len(lines)):
         above, line = lines[index - 1], lines[index]
@@ -95,7 +95,7 @@ def _mend_rewrapped_quotes(lines: list[Line]) -> None:
 
 
 def _unquote_signature(lines: list[Line]) -> None:
-    """A ">" in the paragraph below a signature's "--" is ornament, or a saying."""
+    """Count nothing below a signature's "--" as quoted, since a ">" there is ornament."""
     start = next((i for i in range(len(lines) - 1, -1, -1) if lines[i].written == "--"), None)
     if start is None or len(lines) - start > 15:
         return

@@ -26,7 +26,7 @@ _NAME_WROTE = re.compile(r"(?:[^\sa-z]\S*+ ){1,4}(?:h?a )?[^\s:]++\s?:")
 
 
 def cut_history(text: str, headers: Headers) -> str:
-    """`text` less the earlier messages that its layout marks as history."""
+    """Return `text` less the earlier messages that its layout marks as history."""
     layout = _layout_of(text, headers)
     if layout is None:
         return text
@@ -39,7 +39,7 @@ def cut_history(text: str, headers: Headers) -> str:
 
 
 def has_unmarked_history(text: str, headers: Headers) -> bool:
-    """Whether only a heading sets its history apart, so that new text below would look the same."""
+    """Return whether its history has no quote marks, so that new text could hide in it."""
     layout = _layout_of(text, headers)
     return layout is not None and layout.start_of_unmarked() is not None
 
@@ -51,7 +51,7 @@ def without_reply_prefix(subject: str) -> str:
 
 
 def _layout_of(text: str, headers: Headers) -> "Layout | None":
-    """None for a message that has no history to cut."""
+    """Return the layout, or None for a message that has no history to cut."""
     subject = _without_tags(subject_of(headers))
     is_threaded = bool(headers.get("In-Reply-To") or headers.get("References"))
     if not (is_threaded or marks.REPLY_PREFIX.match(subject) or _QUOTED_LINE.search(text)):
@@ -65,7 +65,7 @@ def _without_tags(subject: str) -> str:
 
 
 def _topic(subject: str) -> str:
-    """Its letters and digits, without what replying and forwarding put in front."""
+    """Return the subject's letters and digits, without reply and forward prefixes."""
     subject = _without_tags(subject.strip("* "))
     while prefix := marks.REPLY_PREFIX.match(subject) or marks.FORWARD_PREFIX.match(subject):
         subject = _without_tags(subject[prefix.end() :])
@@ -84,7 +84,7 @@ class Layout:
         self._mark_unusual_quote()
 
     def history(self) -> tuple[int, int]:
-        """The range of lines to cut, which may be empty."""
+        """Return the range of lines to cut, which may be empty."""
         start, end = self._history()
         last = self.lines[-1]
         if end > MAX_LINES and last.depth and re.search(r"\n[^>\n]", last.written):
@@ -99,7 +99,7 @@ class Layout:
         return len(self.lines)
 
     def first_quote(self) -> int | None:
-        """The first line of the first quote or heading, whatever follows it."""
+        """Return the first line of the first quote or heading, whatever follows it."""
         unmarked = self.start_of_unmarked()
         for index in range(self.end_of_own_message() if unmarked is None else unmarked):
             if self.lines[index].depth:
@@ -109,7 +109,7 @@ class Layout:
         return None if unmarked is None else self._above_rules(unmarked)
 
     def start_of_unmarked(self) -> int | None:
-        """The first heading that has history below it with no quote marks."""
+        """Return the first heading that has history below it with no quote marks."""
         for index in range(self.end_of_own_message()):
             if self._text(index) and not self.lines[index].depth:
                 start = self._start_of_unmarked_history(index)
@@ -126,7 +126,7 @@ class Layout:
         return {index for index in beside if not self.lines[index].depth}
 
     def heading_lines(self, start: int, end: int) -> set[int]:
-        """The lines of this range that a mail program wrote to introduce a quote."""
+        """Return the lines of this range that a mail program wrote to introduce a quote."""
         found: set[int] = set()
         for index in range(start, end):
             text = self._text(index)
@@ -180,7 +180,7 @@ class Layout:
         return index
 
     def _start_of_quote(self, first: int, end: int, has_quoted: bool) -> int | None:
-        """Where the history starts, with its attribution. None for a citation."""
+        """Return where the history starts, with its attribution, or None for a citation."""
         if self._opens_with_forward(first, len(self.lines)):
             return None
         before = self._previous_filled(first)
@@ -197,7 +197,7 @@ class Layout:
         return first if self._is_reply and not (is_introduced or is_code_prompt) else None
 
     def _is_top_posted(self, start: int, end: int, has_quoted: bool) -> bool:
-        """Whether what follows the quote, if anything, makes sense without it."""
+        """Return whether what follows the quote, if anything, makes sense without it."""
         if end == len(self.lines):
             return True
         rest = self.lines[end : end + 60]
@@ -224,7 +224,7 @@ class Layout:
         return not is_attributed and bool(texts) and _matches(marks.FORWARD_MARKER, texts[0])
 
     def _start_of_unmarked_history(self, index: int) -> int | None:
-        """Outlook and others put the earlier message below a heading, without quote marks."""
+        """Return the start of a heading at this line that has history below it with no marks."""
         if not self._is_reply:
             return None
         text = self._text(index)
@@ -254,7 +254,7 @@ class Layout:
         return fields
 
     def _end_of_header_block(self, index: int) -> int:
-        """Just past its last field, and past the rest of that field if it was wrapped."""
+        """Return the line after the block's last field, which may be wrapped."""
         end = index + 1
         seen: set[str | None] = set()
         for number in range(index, min(index + 16, len(self.lines))):
@@ -270,7 +270,7 @@ class Layout:
         return end + is_wrapped
 
     def _is_header_block(self, index: int) -> bool:
-        """Tickets and timetables also say From, To and Date, but hold no address or subject."""
+        """Return whether a header block starts here. A timetable has no address or subject."""
         if not marks.HEADER_FIELD.match(self._text(index)):
             return False
         fields = self._header_block(index)
@@ -280,13 +280,13 @@ class Layout:
         return has_address or {"from", "subject"} <= fields.keys()
 
     def _repeats_subject(self, index: int) -> bool:
-        """Outlook threads a forward like a reply, so only the subject can tell them apart."""
+        """Return whether the block has our subject, which tells Outlook's reply from a forward."""
         quoted = self._header_block(index).get("subject", "").strip("* ")
         topic = marks.REPLY_PREFIX.sub("", _without_tags(quoted), count=1)
         return bool(topic) and topic == self._subject
 
     def _is_pasted(self, heading: int) -> bool:
-        """Whether these are another message's header lines, which the writer put there."""
+        """Return whether these are another message's header lines, which the writer put there."""
         around = self.lines[max(heading - 2, 0) : heading + 10]
         before = self._previous_filled(heading)
         lead = "" if before is None else self._text(before)
@@ -302,7 +302,7 @@ class Layout:
         return differs and marks.PASSING_ON.search(self.own_words(heading)) is not None
 
     def _attribution_ending_at(self, last: int, *, needs_detail: bool = False) -> int | None:
-        """The first line of an "On Monday, Ann wrote:", which may be wrapped over three."""
+        """Return the first line of an "On Monday, Ann wrote:", which may be wrapped over three."""
         text = self._text(last)
         if len(text) > _LONGEST_MARK or not text:
             return None
@@ -348,7 +348,7 @@ class Layout:
         return start
 
     def _above_rules(self, start: int) -> int:
-        """A dividing line above the history goes with it. A line that the writer began stays."""
+        """Move the start up past dividing lines, or down past a line that the writer began."""
         first = self._text(start)[:_LONGEST_MARK]
         if not marks.ATTRIBUTION_START.match(first) and marks.GLUED_ATTRIBUTION.match(first):
             return start + (not self.lines[start].depth and not marks.HEADER_FIELD.match(first))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import tzinfo
 
-from mailward.mail.html import Allowance, Converted, TooComplex, convert
+from mailward.mail.html import Converted, ParseBudget, TooComplex, convert
 from mailward.mail.html.links import MisleadingLink
 from mailward.mail.mime.headers import addresses_in, decode_header, is_bounce
 from mailward.mail.mime.parser import (
@@ -64,7 +64,7 @@ class _Section:
 
 
 def render(root: Part, zone: tzinfo | None = None) -> Rendered:
-    """Never raises: a part that cannot be read gives a note, and the others are still read."""
+    """Return the message's text. A part that cannot be read gives a note, never an error."""
     reader = _Reader(root.headers, zone)
     whole = _joined(reader.read(root, 0, root.headers))
     found = [*notes.header_notes(root.headers), *reader.notes]
@@ -79,7 +79,7 @@ def render(root: Part, zone: tzinfo | None = None) -> Rendered:
 
 
 def shown_pages(root: Part) -> tuple[list[str], tuple[str, ...]]:
-    """The HTML that `render` makes its text of, and the links that this text shows."""
+    """Return the HTML that `render` makes its text of, and the links that this text shows."""
     reader = _Reader(root.headers)
     reader.read(root, 0, root.headers)
     return reader.pages, tuple(reader.links)
@@ -95,7 +95,7 @@ class _Reader:
         self.pages: list[str] = []
         self.has_images = False
         self._is_bounce = is_bounce(headers)
-        self._allowance = Allowance()
+        self._budget = ParseBudget()
         self._parts_left = MAX_PARTS
         self._bytes_left = MAX_TOTAL_BYTES
         self._calendar_bytes_left = 2 * MAX_CALENDAR_BYTES
@@ -173,7 +173,7 @@ class _Reader:
         return text
 
     def _html(self, html: str) -> Converted:
-        converted = convert(html, self._allowance)
+        converted = convert(html, self._budget)
         if converted.has_unusual_hidden_text:
             self._left_out(notes.HIDDEN_TEXT)
         self.links |= dict.fromkeys(
@@ -187,27 +187,29 @@ class _Reader:
     def _alternatives(
         self, choices: tuple[Part, ...], depth: int, replying: Headers | None
     ) -> list[_Section]:
-        """Mail programs show the last HTML version. An invitation comes beside it, not instead."""
+        """Read the last HTML version, as mail programs do, and any invitation beside it."""
         versions = [part for part in choices if _holds(part, *PROSE_TYPES)]
         beside = [part for part in choices if not _holds(part, *PROSE_TYPES)]
         if not versions:
             return self._each(beside, depth, replying)
         shown = ([part for part in versions if _holds(part, "text/html")] or versions)[-1]
-        twins = [part for part in versions if part is not shown and not _holds(part, "text/html")]
+        plain_parts = [
+            part for part in versions if part is not shown and not _holds(part, "text/html")
+        ]
         omissions = self._omissions
         sections = self.read(shown, depth, replying)
         text = _joined(sections).full_text
         # Plain text behind pictures or hidden text is a message that the person never sees.
-        if twins and not (text or self.has_images or self._omissions > omissions):
-            sections = self.read(twins[-1], depth, replying)
+        if plain_parts and not (text or self.has_images or self._omissions > omissions):
+            sections = self.read(plain_parts[-1], depth, replying)
             if _joined(sections).full_text:
                 self.notes[notes.PLAIN_INSTEAD] = None
-        elif any(says_more(twin, text) for twin in self._texts_of(twins)):
+        elif any(says_more(plain, text) for plain in self._texts_of(plain_parts)):
             self.notes[notes.PLAIN_DIFFERS] = None
         return sections + self._each(beside, depth, replying)
 
-    def _texts_of(self, twins: list[Part]) -> Iterable[str]:
-        for part in (part for twin in twins[:3] for part in twin.walk()):
+    def _texts_of(self, plain_parts: list[Part]) -> Iterable[str]:
+        for part in (part for plain in plain_parts[:3] for part in plain.walk()):
             if part.content_type == "text/plain" and is_body(part) and self._bytes_left > 0:
                 self._bytes_left -= len(part.data or b"")
                 yield plain_text(part)

@@ -43,7 +43,7 @@ class Conversation:
         self._letters: dict[int, bytes] = {}
 
     def new_text(self, text: str, subject: str, earlier: int) -> str:
-        """`text` less what it repeats of the first `earlier` messages."""
+        """Return `text` less what it repeats of the first `earlier` messages."""
         if not earlier:
             return text
         for joins in (True, False):
@@ -65,7 +65,7 @@ class Conversation:
 
 
 def _letters(text: str) -> bytes:
-    """What is left of text however it is wrapped, indented, quoted or marked up."""
+    """Return what is left of text however it is wrapped, indented, quoted or marked up."""
     if "/" in text or "mailto:" in text or "[" in text or "tel:" in text:
         text = _STAND_IN.sub("", text)
     if not text.isascii():
@@ -87,7 +87,7 @@ class _Earlier:
         return found
 
     def seek(self, letters: bytes, ahead: bytes = b"") -> bool:
-        """Whether `letters` stand anywhere, followed by `ahead`. If so, go on from there."""
+        """Return whether `letters` stand anywhere, followed by `ahead`. If so, go on from there."""
         for index in self._nearest_first():
             source = self._conversation.letters(index)
             if (start := source.find(letters + ahead)) >= 0:
@@ -102,12 +102,12 @@ class _Earlier:
         return any(text in self._conversation.text(index) for index in self._nearest_first())
 
     def openings(self) -> set[bytes]:
-        """How each of the nearest messages begins."""
+        """Return the first letters of each of the nearest messages."""
         nearest = range(max(self._count - 2, 0), self._count)
         return {self._conversation.letters(index)[: 3 * _DISTINCTIVE] for index in nearest}
 
     def _nearest_first(self) -> Iterator[int]:
-        """Past a limit on the work nothing is found, so the text stays."""
+        """Yield the messages to search. Past a limit nothing is found, so the text stays."""
         size = 0
         for index in reversed(range(self._count)):
             if size > _MOST_EARLIER_BYTES or self._searched > _MOST_SEARCHED_BYTES:
@@ -132,7 +132,7 @@ class _Cut:
         )
 
     def text(self) -> str:
-        """Empty if nothing would be left."""
+        """Return the text less its copies, which may leave nothing."""
         kept = [line.written for line in self._lines[: self._start]]
         run: list[tuple[_Kind, Line]] = []
         for kind, line in zip(self._kinds, self._lines[self._start :], strict=False):
@@ -148,7 +148,7 @@ class _Cut:
         return "\n\n".join(filter(None, ["\n".join(kept).rstrip(), below]))
 
     def _context(self, run: list[tuple[_Kind, Line]]) -> list[str]:
-        """Of the copied lines above new text: their heading, and the last few, which it answers."""
+        """Return what stays of the copies above new text: their heading and the last few."""
         copies = [index for index, (kind, _) in enumerate(run) if kind is _Kind.COPY]
         written = [line.written for _, line in run]
         room, first_kept = 0 if self._is_top_posted else _CONTEXT, len(run)
@@ -194,7 +194,7 @@ class _Cut:
                 yield _Kind.COPY if is_copy else _Kind.NEW
 
     def _ahead(self, index: int, own: set[int]) -> bytes:
-        """How the quote goes on below this line, if it does."""
+        """Return the first letters of the quote's next line, if it has one."""
         following = (i for i in range(index + 1, min(index + 5, self._end)) if self._letters[i])
         below = next(following, None)
         return b"" if below is None or below in own else self._letters[below][:_DISTINCTIVE]

@@ -27,7 +27,7 @@ _LINKS_OF_A_TRACKER = 3
 def deceptive_links(
     links: Iterable[MisleadingLink], targets: Collection[str], headers: Headers
 ) -> list[tuple[str, str]]:
-    """The host shown and the host reached, for each link that no click tracker explains."""
+    """Return the host shown and the host reached, for each link that no click tracker explains."""
     sender = sender_of(headers)
     own, is_forged = _site(sender.domain if sender else ""), bool(failed_checks(headers))
     uses = Counter(map(host_of, targets))

@@ -45,14 +45,14 @@ class ThreadText:
         return self._conversation.new_text(message.full_text, message.subject, earlier)
 
     def repeats_subject(self, message: SafeMessage) -> bool:
-        """Whether it has the subject of the message before it."""
+        """Return whether it has the subject of the message before it."""
         earlier = self._earlier[message.id]
         subjects = (one.subject for one in (message, *self._originals[earlier - 1 : earlier]))
         return bool(earlier) and len(set(map(without_reply_prefix, subjects))) == 1
 
 
 def needs_its_thread(message: SafeMessage) -> bool:
-    """Whether only the earlier mail can tell what in it is new."""
+    """Return whether only the earlier mail can tell what in it is new."""
     return has_unmarked_history(message.full_text, message.headers)
 
 

@@ -50,7 +50,7 @@ _LONGEST_CACHED = 3_000
 
 
 def find_secrets(*texts: str) -> frozenset[str]:
-    """The secrets in the texts of one message. Each text is context for the others."""
+    """Return the secrets in the texts of one message. Each text is context for the others."""
     found: set[str] = set()
     shallow = []
     for text in texts:
@@ -65,7 +65,7 @@ def find_secrets(*texts: str) -> frozenset[str]:
 
 
 def find_possible_secrets(subject: str, opening: str) -> frozenset[str]:
-    """What would be secret in the start of a message, if the rest of it were about signing in."""
+    """Return what would be secret in a message's start if the rest were about signing in."""
     found = _secrets_in(subject, opening, _EVERY_CUE)
     if (lines := _with_line_breaks(subject, opening)) != opening:
         found |= _secrets_in(subject, lines, _EVERY_CUE)
@@ -77,7 +77,7 @@ def find_possible_secrets(subject: str, opening: str) -> frozenset[str]:
 
 
 def _with_line_breaks(subject: str, opening: str) -> str:
-    """A snippet has lost them, and a code is often known only by standing alone."""
+    """Put each word that may be a code on its own line, since a snippet has lost its breaks."""
 
     def set_apart(word: re.Match[str]) -> str:
         in_a_sentence = word[0].isdigit() and opening[: word.start()].rstrip()[-1:].isalnum()
@@ -99,7 +99,7 @@ _secrets_in_quote = lru_cache(maxsize=2_048)(_secrets_in)
 
 
 def _without_deep_quotes(text: str) -> tuple[str, list[str]]:
-    """The text less its older history, and each quoted message, to be read as if it stood alone."""
+    """Return the text less its older history, and each quoted message by itself."""
     quotes: dict[str, None] = {}
 
     def take(run: re.Match[str]) -> str:
@@ -114,6 +114,6 @@ def _without_deep_quotes(text: str) -> tuple[str, list[str]]:
 
 
 def _forwarded_in(text: str) -> Iterator[tuple[str, str]]:
-    """Each forwarded subject and body: read apart, they give what the original did."""
+    """Yield each forwarded subject and body, to be read as the original was."""
     pieces = _FORWARDED_HEAD.split(text)
     return zip(pieces[1::2], pieces[2::2], strict=True)

@@ -127,7 +127,7 @@ def _candidates(token: re.Match[str]) -> Iterator[tuple[int, int]]:
 
 
 def shape_of(code: str) -> Shape | None:
-    """None for what is no code in any context."""
+    """Return the token's shape, or None for what is no code in any context."""
     if code.isalpha() and (code.islower() or code.istitle()) and len(code) < 6:
         return None
     if _DIGITS.fullmatch(code):
@@ -202,7 +202,7 @@ class _Finder:
                 return is_presented and re.fullmatch(r"[\dA-Z -]*\d[\dA-Z -]*", code) is not None
 
     def _is_in_a_sentence_on_access(self, start: int, end: int) -> bool:
-        """As in "use 482913 to sign in": six digits need no word for "code" in a short mail."""
+        """Return whether six digits stand in a sentence like "use 482913 to sign in"."""
         if not (self._passage.is_short and _SIX_DIGITS.fullmatch(self._text, start, end)):
             return False
         before = re.split(r"[\n.!?。]", self._lower[max(start - 60, 0) : start])[-1]
@@ -210,7 +210,7 @@ class _Finder:
         return cues.ACCESS.search(f"{before} {after}") is not None
 
     def _follows_a_code_word(self, start: int, code: str) -> bool:
-        """As in "your code …" and "the code for … is": too weak for any but the usual shape."""
+        """Return whether six digits follow a weak cue, as in "the code for … is"."""
         cue = self.cues.before(start, 2 * _BESIDE) if re.fullmatch(r"\d{6}", code) else None
         return cue is not None and bool(
             self._lower.endswith(("your ", "following ", "this "), 0, cue[0])
@@ -219,7 +219,7 @@ class _Finder:
         )
 
     def _is_named(self, start: int, end: int, shape: Shape, before: str, after: str) -> bool:
-        """Whether a cue points straight at it: "your code is X", "X is your code"."""
+        """Return whether a cue points straight at it: "your code is X", "X is your code"."""
         if _GLUED_AFTER.match(after) and not (after[0] == " " and end - start == 6):
             return False
         if shape is Shape.DIGITS and _ENTER.search(before) and _TO_SIGN_IN.match(after):
@@ -273,7 +273,7 @@ class _Finder:
         )
 
     def _is_label_of_other_code(self, start: int, reach: int) -> bool:
-        """As in "promo code: X" and "code postal X"."""
+        """Return whether it has a label like "promo code:" or "code postal"."""
         for cue in cues.CODE.finditer(self._lower, start - reach, start):
             kind = cues.OTHER_KIND_AFTER.match(self._lower, cue.end())
             rest = self._lower[kind.end() if kind else cue.end() : start]
@@ -286,7 +286,7 @@ class _Finder:
         return cues.is_other_kind(self._lower, start, end)
 
     def _is_one_time(self, start: int, end: int) -> bool:
-        """Whether the cue, the word or two before it, or the few after it, say so."""
+        """Return whether the cue, the word or two before it, or the few after it, say so."""
         before = re.split(r"[\n.!?]", self._lower[max(start - 20, 0) : start])[-1]
         after = re.split(r"[\n.!?:]", self._lower[end : end + 22])[0]
         return cues.ONE_TIME.search(before + self._lower[start:end] + after) is not None

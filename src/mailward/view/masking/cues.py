@@ -4,7 +4,7 @@ import re
 
 
 def _any(pattern: str) -> re.Pattern[str]:
-    """A line break separates alternatives, and a space stands for itself."""
+    """Compile a pattern in which a line break separates alternatives."""
     return re.compile("|".join(line.strip() for line in pattern.strip().split("\n")))
 
 
@@ -54,7 +54,7 @@ OTHER_KIND_AFTER = re.compile(
 
 
 def is_other_kind(text: str, start: int, end: int) -> bool:
-    """Whether the cue at this place names a postal code, a promo code or the like."""
+    """Return whether the cue at this place names a postal code, a promo code or the like."""
     return bool(
         OTHER_KIND_BEFORE.search(text, max(start - 32, 0), start)
         or OTHER_KIND_AFTER.match(text, end)

@@ -33,7 +33,7 @@ _NEXT_RUN = re.compile(
 
 
 def mask(text: str, secrets: Collection[str]) -> str:
-    """`text` with every occurrence of each secret replaced, and otherwise as it was."""
+    """Return `text` with every occurrence of each secret replaced, and otherwise as it was."""
     if not secrets:
         return text
     links = [secret for secret in secrets if is_link(secret)]
@@ -48,7 +48,7 @@ def mask(text: str, secrets: Collection[str]) -> str:
 
 
 def placeholder_in(text: str) -> str | None:
-    """The first mask or shortened address in `text`, which a recipient could do nothing with."""
+    """Return the first mask or shortened address in `text`, which no recipient could use."""
     found = _PLACEHOLDER.search(unescape(text))
     return found[0] if found else None
 
@@ -62,12 +62,12 @@ def mask_every_link(text: str) -> str:
 
 
 def canonical_url(url: str) -> str:
-    """The same for an address in text, in Markdown and in an HTML attribute. It has no scheme."""
+    """Return the address without its scheme, alike from text, Markdown or an HTML attribute."""
     return _SCHEME.sub("", unquote(unescape(unescape(visible(url)))))
 
 
 def _spelled_out(entity: re.Match[str]) -> str:
-    """Templates escape even letters and slashes. Only what cannot be markup is put back."""
+    """Undo an entity, unless it could be markup. Templates escape even letters and slashes."""
     character = unescape(entity[0])
     return character if re.fullmatch(r"[\w:/=?.%+-]", character) else entity[0]
 
@@ -102,7 +102,7 @@ def _replace_links(text: str, hides: Callable[[str, bool], bool]) -> str:
 
 
 def _mask_literally(text: str, secrets: set[str], is_snippet: bool) -> str:
-    """Passwords and keys, whose symbols are part of them: as text, in a table and in HTML."""
+    """Mask passwords and keys with their symbols, as written in text, a table or HTML."""
     if not secrets:
         return text
     spellings = {
@@ -139,5 +139,5 @@ def _mask_codes(text: str, codes: set[str], is_snippet: bool) -> str:
 
 
 def _bare_tag(tag: str) -> str:
-    """A tag inside a code keeps the page's structure. Its attributes might repeat the code."""
+    """Return the tag without its attributes, which might repeat the code."""
     return re.sub(r"\s[^>]*", "", tag)

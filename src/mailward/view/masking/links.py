@@ -52,7 +52,7 @@ _HARMLESS = re.compile(
 
 
 def secret_links_in(passage: Passage) -> Iterator[str]:
-    """Each link, and the value of its token, which may stand in the text by itself too."""
+    """Yield each secret link and its token, which may stand in the text by itself too."""
     labels: set[int] = set()  # where a secret address ends
     for end, url, values in _bare_links(passage):
         labels.add(end)
@@ -97,7 +97,7 @@ def secret_links_in(passage: Passage) -> Iterator[str]:
 
 
 def _bare_links(passage: Passage) -> Iterator[tuple[int, str, list[str]]]:
-    """Paths, packages and signatures look like these too, so more is asked of them."""
+    """Yield secret addresses with no scheme. Paths look alike, so more evidence is needed."""
     for start, end in bare_url_spans(passage.text):
         written = passage.text[start:end].partition("\1")[0]
         url, rest, values = _dissect(written)
@@ -140,7 +140,7 @@ def _is_introduced(passage: Passage, position: int, lead: str) -> bool:
 
 
 def _is_way_to_the_site(passage: Passage, position: int, label: str) -> bool:
-    """Whether a "Log in" link is that of a newsletter or a notice, which signs nobody in."""
+    """Return whether a "Log in" link is that of a newsletter or notice, and signs nobody in."""
     if _is_for_access(passage.subject) or _EXPIRES.search(passage.lower):
         return False
     if cues.OTHER_NUMBER.search(passage.subject) or cues.MONEY.search(passage.lower):
@@ -151,7 +151,7 @@ def _is_way_to_the_site(passage: Passage, position: int, label: str) -> bool:
 
 
 def _is_button(passage: Passage, position: int, rest: str, has_values: bool) -> bool:
-    """Whether it has the place and shape of the one link that a short mail was sent to deliver."""
+    """Return whether it looks like the one link that a short mail was sent to deliver."""
     stands_out = _ends_line(passage, position) or len(passage.urls) <= _MOST_BUTTONS
     if not (passage.is_short and stands_out and _LONG_TOKEN.search(rest)):
         return False
@@ -180,5 +180,5 @@ def _ends_line(passage: Passage, position: int) -> bool:
 
 
 def _starts_token(rest: str) -> bool:
-    """Whether an address that was cut short ends in something other than a word."""
+    """Return whether an address that was cut short ends in something other than a word."""
     return re.search(r"=|/[^/]*[\dA-Z][^/]*\Z", rest[-40:]) is not None

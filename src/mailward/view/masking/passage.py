@@ -21,7 +21,7 @@ _LINE_RUN = re.compile(r" \n[\n ]*|\n[\n ]+")
 
 
 def may_be_snippet(text: str) -> bool:
-    """If so, its last word may have been cut short."""
+    """Return whether it has a snippet's length, so that its last word may be cut short."""
     return len(text) in _SNIPPET_LENGTHS and "\n" not in text
 
 
@@ -33,7 +33,7 @@ class Spans:
         return bool(self.all)
 
     def before(self, position: int, reach: int) -> tuple[int, int] | None:
-        """The last span to start before `position`, if it ends within `reach` of it."""
+        """Return the last span to start before `position`, if it ends within `reach` of it."""
         index = bisect_right(self.all, (position, position))
         return self.all[index - 1] if index and position - self.all[index - 1][1] <= reach else None
 

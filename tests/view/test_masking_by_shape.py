@@ -58,6 +58,7 @@ HARMLESS = [
     f"Receipt\tWe have your $12.\n\n[Sign in]({TRACKED})",
     f"Your trial expires soon\tUpgrade now.\n\n[Choose a plan]({TRACKED})",
     "Help\tYour verification code is required. Your new password is not valid yet.",
+    "Review\tI pushed the code.\n\nkevin\n\n--\nThe list",
     "Review\tI pushed the code.\n\nmichael",
     "Password changed\tYour password was changed on: 2026-03-02\nPassword: unchanged",
     "Help\tThe password is case-sensitive. Forgot your password? Write to help@acme.example",

@@ -24,7 +24,7 @@ _SET_APART = re.compile(
 _GROUPS = re.compile(r"([A-Z\d]{3,5})(?:-[A-Z\d]{3,5}){1,3}")
 _SIX_TO_EIGHT_DIGITS = re.compile(r"\d{6,8}|\d{3}[ -]\d{3}")
 _DATE = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
-_WORD = re.compile(r"[a-z]{5,12}|[A-Z]{5,12}|[A-Za-z]*[a-z][A-Z][A-Za-z]*[a-z][A-Z][A-Za-z]*")
+_WORD = re.compile(r"[a-z]{6,12}|[A-Z]{5,12}|[A-Za-z]*[a-z][A-Z][A-Za-z]*[a-z][A-Z][A-Za-z]*")
 _PASSPHRASE = re.compile(r"[a-z]{2,12}(?:[ -][a-z]{2,12}){2,11}|[A-Z][a-z]+(?:-[A-Z][a-z]+){2,7}")
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w-]{6,}|[A-Za-z]{16,}|\d{9,12}|\d{3}(?:[ -]\d{3}){2}")
 _NO_CODE = re.compile(

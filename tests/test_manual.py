@@ -8,7 +8,7 @@ import typer
 
 from mailward.cli.app import app
 from mailward.config import Settings, SettingsSource
-from mailward.config.advice import setting_keys
+from mailward.config.loading import setting_keys
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

@@ -64,7 +64,7 @@ def _try_live(home: Home, checkup: "Checkup") -> bool:
     import asyncio
 
     from mailward.admin.doctor.findings import Finding, Status
-    from mailward.admin.doctor.live import try_beliefs
+    from mailward.admin.doctor.live import run_probes
 
     report = checkup.findings.append
 
@@ -74,7 +74,7 @@ def _try_live(home: Home, checkup: "Checkup") -> bool:
                 message = "It is not tried until what is broken is mended."
                 report(Finding("live", Status.SKIPPED, message, about=account.address))
             else:
-                await try_beliefs(home, account, _AtTerminal(), report)
+                await run_probes(home, account, _AtTerminal(), report)
 
     try:
         asyncio.run(try_each())

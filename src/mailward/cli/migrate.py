@@ -160,9 +160,9 @@ def _status(home: Home, address: str) -> None:
     if not chosen:
         say("Not connected. Run `mailward import` to take over a login, or `mailward auth`.")
     for account in chosen:
-        standing = asyncio.run(check(home, account))
-        problem = standing.problem
-        if not problem and comes_from_safe_gmail() and not standing.permissions.has_scope(MODIFY):
+        status = asyncio.run(check(home, account))
+        problem = status.problem
+        if not problem and comes_from_safe_gmail() and not status.permissions.has_scope(MODIFY):
             problem = AuthFailed("The scope gmail.modify is missing.", "Run `mailward auth`.")
         if isinstance(problem, SignedOut):
             say(f"Not connected: {problem.message} Run `mailward auth`.")

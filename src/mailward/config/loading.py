@@ -1,5 +1,6 @@
-"""Reads config.toml, layered with flags and per-account tables."""
+"""Reads config.toml, layered with flags and per-account tables, and explains its mistakes."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from mailward.config.model import Capability, Limit, LimitSettings, Settings
 from mailward.errors import Invalid
@@ -99,9 +100,7 @@ class SettingsSource:
         try:
             common = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
-            from mailward.config.advice import about_syntax
-
-            cure = about_syntax(text, error)
+            cure = _syntax_hint(text, error)
             raise Invalid(f"{self.file} is not valid TOML: {error}.", cure) from None
         accounts = common.pop("accounts", {})
         if not isinstance(accounts, dict):
@@ -132,9 +131,7 @@ class SettingsSource:
             }.get(first["type"], first["msg"].removeprefix("Value error, ").removeprefix("Input "))
             refusal = self._bad(prefix + key, problem)
             if first["type"] == "extra_forbidden":
-                from mailward.config.advice import about_unknown
-
-                refusal.hint = about_unknown(key)
+                refusal.hint = _unknown_key_hint(key)
             raise refusal from None
 
     def _bad(self, key: str, problem: str) -> Invalid:
@@ -190,3 +187,42 @@ def layered(*tables: Table) -> Table:
         return merged
 
     return reduce(over, tables)
+
+
+# Hints for the usual typing mistakes. None of them quotes the file.
+_SLIPS = {
+    r'"[^"]*\\': "Write a Windows path with forward slashes, or in single quotes.",
+    r"[“”„‘’]": "Use straight quotes, not the curly ones that a word processor makes.",
+    r"[\u00a0\u3000]": "That line holds a special space. Type it again.",
+    r'^\s*\[[^"\']*@': 'Put the address in quotes: [accounts."me@example.com"].',
+    r"=\s*(True|False|TRUE|FALSE)\b": "Write true and false in lower case.",
+    r"=\s*\[?\s*(?!true|false)[^\W\d]|=\s*[~/]": "Put text in double quotes.",
+}
+
+
+def _syntax_hint(text: str, error: Exception) -> str:
+    place = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(place[1]) - 1] if place else ""
+    return next((cure for slip, cure in _SLIPS.items() if re.search(slip, line)), "Correct it.")
+
+
+def _unknown_key_hint(key: str) -> str:
+    from difflib import get_close_matches
+
+    known = list(setting_keys())
+    name = key.rpartition(".")[2]
+    if name in known:
+        return f"Move {name} above this table's heading, to the top of the file."
+    elsewhere = [each for each in known if each.rpartition(".")[2] == name]
+    if meant := elsewhere or get_close_matches(key.lower(), known, n=1, cutoff=0.75):
+        return f"Did you mean {meant[0]}?"
+    return "Correct or remove that key."
+
+
+def setting_keys(table: type[BaseModel] = Settings, prefix: str = "") -> Iterator[str]:
+    for name, field in table.model_fields.items():
+        key, kind = prefix + (field.alias or name), field.annotation
+        if isinstance(kind, type) and issubclass(kind, BaseModel):
+            yield from setting_keys(kind, f"{key}.")
+        else:
+            yield key

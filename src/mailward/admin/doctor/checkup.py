@@ -7,10 +7,9 @@ from itertools import chain
 
 from mailward.admin.doctor import state
 from mailward.admin.doctor.clients import check_client
-from mailward.admin.doctor.clock import check_clock
 from mailward.admin.doctor.database import check_database
 from mailward.admin.doctor.findings import Finding, Status, any_broken, collect
-from mailward.admin.doctor.logins import check_login
+from mailward.admin.doctor.logins import check_clock, check_login
 from mailward.admin.doctor.redaction import Redactor
 from mailward.admin.status import Installed
 from mailward.auth.accounts import Account, Accounts

@@ -60,16 +60,16 @@ async def _serving(
         if named and account.address not in named:
             continue
         settings = SettingsSource(home.config, overrides=overrides).current(account.address)
-        standing = await standings.check(home, account, settings)
-        if flags.label and fence_is_wrong(standing):
+        account_status = await standings.check(home, account, settings)
+        if flags.label and fence_is_wrong(account_status):
             message = f"Its --label is not a label of {account.address}, so it will not start."
             yield (
                 Status.BROKEN,
                 message,
                 f"Create the label, or correct the flag. {client.reinstall}",
             )
-        if flags.allow and standing.ungranted:
-            lacking = ", ".join(standing.ungranted)
+        if flags.allow and account_status.ungranted:
+            lacking = ", ".join(account_status.ungranted)
             message = f"It allows {lacking}, which Google has not granted for {account.address}."
             # The new login replaces the old, so it must still serve every other client.
             others = SettingsSource(home.config).current(account.address).allow

@@ -9,8 +9,7 @@ from mailward.admin.connect import ImapServer, connect_imap, connect_oauth
 from mailward.admin.migrate.auth_defaults import tells_whose
 from mailward.admin.migrate.files import GMAIL_MCP, SAFE_GMAIL, owners_of
 from mailward.admin.migrate.rules import cautions, edits_for
-from mailward.admin.migrate.sources import CLIENT_URL, Legacy, fetch_client, gmail_mcp_keys
-from mailward.admin.migrate.usage import charge
+from mailward.admin.migrate.sources import CLIENT_URL, Legacy, charge, fetch_client, gmail_mcp_keys
 from mailward.auth import oauth
 from mailward.auth.accounts import Accounts
 from mailward.auth.client import OAuthClient, SavedClient

@@ -2,12 +2,16 @@
 
 import json
 import os
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from mailward import clock
 from mailward.admin.migrate.files import (
+    GMAIL_MCP,
     GMAIL_READER,
     SAFE_GMAIL,
     Lists,
@@ -19,20 +23,29 @@ from mailward.admin.migrate.files import (
     safe_gmail_file,
 )
 from mailward.admin.migrate.reader_login import ReaderVariables, read_env_file
-from mailward.admin.migrate.usage import Use, gmail_mcp_usage
 from mailward.auth.client import OAuthClient
 from mailward.auth.google import http_client
 from mailward.auth.google_files import MAX_BYTES
 from mailward.auth.network import is_loopback
 from mailward.auth.oauth import CLIENTS_PAGE, TIMEOUT_SECONDS
+from mailward.config.model import LimitSettings
 from mailward.errors import Invalid, Unavailable
-from mailward.home import typed_path
+from mailward.home import Home, typed_path
 from mailward.mail.addresses import parse_address
 from mailward.providers.imap.login import ImapLogin
+from mailward.store.database import DAY, Database
+from mailward.store.usage import Ledger
 
 CLIENT_URL = "SAFE_GMAIL_MCP_DEFAULT_OAUTH_URL"
 KEYS_FILE = "gcp-oauth.keys.json"
 _MAX_MINUTES = 1440
+_STATE_DIR = "GMAIL_MCP_STATE_DIR"
+
+
+class Use(NamedTuple):
+    family: str
+    at: float
+    amount: int
 
 
 @dataclass(frozen=True)
@@ -176,3 +189,31 @@ def _gmail_reader(env_file: Path | None) -> Legacy:
     if not (variables.label and variables.password) and not env_file:
         return Legacy(GMAIL_READER)
     return Legacy(GMAIL_READER, imap=variables.login(), label=variables.fence(None))
+
+
+def gmail_mcp_usage() -> tuple[Use, ...]:
+    """As in that product, a file that cannot be read starts the count again."""
+    folder = typed_path(os.environ.get(_STATE_DIR, "").strip() or "~/.gmail-mcp", _STATE_DIR)
+    try:
+        counted = read_json(folder / "ratelimit.json") or {}
+    except Invalid:
+        return ()
+    now, uses = clock.now(), []
+    for family in LimitSettings.model_fields:
+        entries = counted.get(family)
+        for entry in entries if isinstance(entries, list) else ():
+            match entry if isinstance(entry, list) else [entry, 1]:
+                case [int() | float() as at, int(amount)] if 0 < amount < 10**9:
+                    if (now - 30 * DAY) * 1000 < at < (now + DAY) * 1000:
+                        uses.append(Use(family, min(at / 1000, now), amount))
+    return tuple(uses)
+
+
+def charge(home: Home, address: str, uses: Sequence[Use]) -> None:
+    """In place of what an earlier import charged."""
+    with closing(Database(home)) as database, database.transaction():
+        ledger = Ledger(database, address)
+        for family in LimitSettings.model_fields:
+            ledger.reduce_to(GMAIL_MCP, family, 0)
+        for use in uses:
+            ledger.spend(use.family, use.amount, GMAIL_MCP, use.at)

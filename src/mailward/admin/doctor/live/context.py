@@ -1,4 +1,4 @@
-"""What a belief is, and what its probe works with."""
+"""What a probe is, and what its probe works with."""
 
 import asyncio
 import secrets
@@ -86,13 +86,13 @@ class Probe:
     name: str
     statement: str
     at_stake: str  # what goes wrong if it is false; empty where Mailward works either way
-    probe: Callable[[LiveRun], Awaitable[None]]
+    test: Callable[[LiveRun], Awaitable[None]]
     scope: str = READONLY  # any other means that the probe writes
     feature: Feature | None = None
     ways: tuple[Via, ...] = ("api", "hosted", "imap")
 
-    def applies_to(self, trial: LiveRun) -> bool:
-        return trial.account.via in self.ways and self.feature in (None, *trial.mailbox.features)
+    def applies_to(self, run: LiveRun) -> bool:
+        return run.account.via in self.ways and self.feature in (None, *run.mailbox.features)
 
 
 def expect(holds: object, otherwise: str) -> None:

@@ -40,7 +40,7 @@ class Options:
 
 
 class App:
-    """Does no I/O beyond reading local files, so that a server can answer at once."""
+    """Opens each account's services. It reads only local files, so a server can answer at once."""
 
     def __init__(
         self, home: Home, options: Options | None = None, accounts: Accounts | None = None
@@ -113,12 +113,7 @@ class App:
             guarded_search=guarded_search,
             redactor=fence.redactor,
             directory=Directory(
-                *(
-                    mailbox.labels,
-                    mailbox.aliases,
-                    guarded_search.quota,
-                    mailbox.close,
-                ),
+                mailbox.labels, mailbox.aliases, guarded_search.quota, mailbox.close
             ),
             store=self.store,
             jobs=self.jobs,
@@ -159,4 +154,4 @@ class App:
 
 
 async def _tell_no_one(job: Job) -> None:
-    """A command has no page to open; the item waits in the outbox."""
+    """Do nothing: a command has no page to open, and the job waits in the outbox."""

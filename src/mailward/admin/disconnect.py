@@ -1,4 +1,4 @@
-"""Disconnecting. What is local is removed even when Google cannot be told."""
+"""Disconnects an account. What is local is removed even when Google cannot be told."""
 
 from contextlib import suppress
 
@@ -20,7 +20,7 @@ REVOKING = (
 
 
 def revokes(home: Home, account: Account, keep_grant: bool | None = None) -> bool:
-    """Whether to revoke at Google. Unless told, an imported login stays: its server may use it."""
+    """Return whether to revoke at Google. By default an imported login stays, for its old server."""
     if account.via == "imap":
         return False
     if keep_grant is not None:

@@ -120,7 +120,7 @@ class Rules:
             raise NotAllowed(f"{act} needs the owner, at a real terminal.", "Nothing was changed.")
 
     def _log(self, action: str, subject: str = "", recipients: Sequence[str] = ()) -> None:
-        """The rule is in force by now, so a damaged database must not make it look refused."""
+        """Log a change. It is in force by now, so a damaged database must not raise."""
         store = Store(self._home)
         with closing(store.database), suppress(Unavailable):
             store.audit.record(self._account, action, "ok", recipients=recipients, subject=subject)

@@ -58,7 +58,7 @@ class Account:
 
 
 class Accounts:
-    """`list` and `get` are cheap. The other methods may block on the keychain."""
+    """Stores accounts and their secrets. All but `list`, `find` and `get` may wait for the keychain."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -68,7 +68,7 @@ class Accounts:
         self._waits_for_keys = True
 
     def never_wait_for_keys(self) -> None:
-        """For a process that serves others: `data_key` fails while a keychain prompt is open.
+        """Make `data_key` fail, not wait, while a keychain prompt is open. It is for servers.
 
         The store asks for the key on the event loop and inside transactions, where waiting
         would stop every other call and lock the database.
@@ -84,7 +84,7 @@ class Accounts:
         return self._read().get(address.strip().lower())
 
     def secret(self, address: str) -> dict[str, str]:
-        """`password` for IMAP; otherwise `refresh_token`, `client_id` and `client_secret`."""
+        """Return `password` for IMAP, else `refresh_token`, `client_id` and `client_secret`."""
         account = self.get(address)
         secret = {key: value for key, value in self._kept(account).items() if key != _DATA_KEY}
         if not secret:
@@ -95,7 +95,7 @@ class Accounts:
         return secret
 
     def data_key(self, address: str) -> bytes:
-        """Encrypts what is stored about the account. It outlives a new sign-in."""
+        """Return the key that encrypts the account's stored data. It outlives a new sign-in."""
         account = self.get(address)
         if account.login not in self._keys:
             self._kept(account, patient=self._waits_for_keys)
@@ -150,7 +150,7 @@ class Accounts:
         self.save(account, {}, account.kept_in)
 
     def remove(self, address: str) -> bool:
-        """False when the account is gone but its secret could not be deleted."""
+        """Remove the account, and return whether its secret could be deleted too."""
         with self._locked() as accounts:
             account = accounts.pop(self.get(address).address)
             try:
@@ -226,7 +226,7 @@ class Accounts:
             yield self._read()
 
     def list(self) -> list[Account]:
-        """In the order in which they were first connected."""
+        """Return the accounts in the order in which they were first connected."""
         return [*self._read().values()]
 
 

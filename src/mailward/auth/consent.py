@@ -32,7 +32,7 @@ class NewLogin(TokenSource):
 
     @classmethod
     async def from_secret(cls, secret: Mapping[str, str]) -> "NewLogin":
-        """From a `refresh_token`, `client_id` and `client_secret` made elsewhere."""
+        """Log in with a `refresh_token`, `client_id` and `client_secret` that were made elsewhere."""
         return cls(await oauth.refresh(secret, "mailward connect"), secret)
 
     async def access_token(self) -> str:
@@ -44,7 +44,7 @@ class NewLogin(TokenSource):
         return self._token
 
     async def close(self) -> None:
-        """Adapters close their source, but this one is used by several in turn."""
+        """Do nothing: providers close their token source, and several use this one in turn."""
 
     def _accept(self, grant: oauth.Grant) -> None:
         self._token = grant.access_token
@@ -79,7 +79,7 @@ class Consent:
         self.url = f"{endpoints().authorize}?{urlencode(query)}"
 
     def answer_in(self, address: str) -> dict[str, str]:
-        """Google's answer, from the address to which it sent the browser."""
+        """Return Google's answer, from the address to which it sent the browser."""
         answer = dict(parse_qsl(address.strip().strip("'\"<>").partition("#")[0].partition("?")[2]))
         if not {"code", "error"} & answer.keys():
             raise Invalid(
@@ -116,7 +116,7 @@ class Consent:
 
 
 def _address_in(id_token: str) -> str:
-    """The token came straight from Google over TLS, so its signature would prove nothing more."""
+    """Return the token's address. It came straight from Google over TLS, so it is not verified."""
     with suppress(ValueError, LookupError, TypeError):
         claims = json.loads(base64.urlsafe_b64decode(id_token.split(".")[1] + "=="))
         return str(claims["email"]).strip().lower()

@@ -44,7 +44,7 @@ def endpoints() -> Endpoints:
 
 
 def http_client(timeout: float) -> "httpx2.AsyncClient":
-    """Follows no redirect and repeats no request."""
+    """Return an HTTP client that follows no redirect and repeats no request."""
     import httpx2
 
     from mailward.auth.http_transport import ProxyAwareTransport
@@ -59,7 +59,7 @@ def http_client(timeout: float) -> "httpx2.AsyncClient":
 
 
 def _stand_in() -> str:
-    """The origin in MAILWARD_GOOGLE_URL. Tokens are sent there, so it must be this machine."""
+    """Return the origin in MAILWARD_GOOGLE_URL. Tokens go there, so it must be this machine."""
     chosen = os.environ.get("MAILWARD_GOOGLE_URL", "").strip().lower().removesuffix("/")
     if not chosen:
         return ""

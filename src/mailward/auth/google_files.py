@@ -25,7 +25,7 @@ def read_file(file: Path) -> bytes:
 
 
 def parse(content: bytes | str, name: str, wanted: str) -> dict[str, Any]:
-    """The document, provided that it is of the `wanted` kind. No error quotes it."""
+    """Return the document if it is of the `wanted` kind. No error quotes it."""
     if len(content) > MAX_BYTES:
         raise Invalid(f"{name} is too large to be {wanted}.", _WANTED[wanted])
     if not content.strip():
@@ -54,7 +54,7 @@ def text_field(document: dict[str, Any], key: str, name: str, wanted: str) -> st
 
 
 def read_token_file(file: Path) -> dict[str, str]:
-    """The secret in an authorized_user file. Its token_uri and scopes are not believed."""
+    """Return the secret in an authorized_user file. Its token_uri and scopes are ignored."""
     document = parse(read_file(file), str(file), TOKEN)
     keys = ("refresh_token", "client_id", "client_secret")
     return {key: text_field(document, key, str(file), TOKEN) for key in keys}

@@ -80,7 +80,7 @@ class Grant:
 
 
 async def refresh(secret: Mapping[str, str], command: str) -> Grant:
-    """`command` is what a refusal tells the owner to run."""
+    """Get a new access token. `command` is what a refusal tells the owner to run."""
     form = {key: secret.get(key, "") for key in ("refresh_token", "client_id", "client_secret")}
     return await request_grant({"grant_type": "refresh_token", **form}, command)
 
@@ -103,7 +103,7 @@ async def request_grant(form: Mapping[str, str], command: str = "") -> Grant:
 
 
 async def revoke(refresh_token: str) -> None:
-    """Ends every login of the account in the Cloud project. A dead token counts as done."""
+    """End every login of the account in the Cloud project. A dead token counts as done."""
     response = await _post(endpoints().revoke, {"token": refresh_token})
     if not response.is_success and "invalid_token" not in response.text:
         raise _no_answer(f"HTTP {response.status_code}")

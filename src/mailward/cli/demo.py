@@ -51,7 +51,7 @@ def practice_home() -> Iterator[Home]:
 
 @contextmanager
 def _practice(mail: Sequence[Path]) -> Iterator[tuple[Home, "Mailbox"]]:
-    """A connected practice account in a state folder of its own, which is removed afterwards.
+    """Connect a practice account in a state folder of its own, and remove it afterwards.
 
     The process is pointed at both for good: nothing in it can reach the owner's real state.
     """

@@ -60,7 +60,7 @@ def doctor(
 
 
 def _try_live(home: Home, checkup: "Checkup") -> bool:
-    """False if the owner broke it off."""
+    """Run the live probes, and return False if the owner broke them off."""
     import asyncio
 
     from mailward.admin.doctor.findings import Finding, Status

@@ -54,7 +54,7 @@ def _row(parameter: Any) -> tuple[str, str, str]:
 
 
 def _write(formatter: Any, rows: Iterable[tuple[str, str, str]]) -> None:
-    """Each row is a heading, a term and its meaning."""
+    """Write rows of heading, term and meaning, grouped by heading."""
     sections = defaultdict(list)
     for heading, term, meaning in rows:
         sections[heading].append((term, meaning))

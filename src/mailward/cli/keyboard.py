@@ -1,4 +1,4 @@
-"""Reading a line from stdin while the event loop goes on."""
+"""Reads a line from stdin while the event loop goes on."""
 
 import asyncio
 import threading
@@ -9,7 +9,7 @@ _pending: Future[bytes] | None = None
 
 
 async def next_line() -> str:
-    """Empty at the end of input.
+    """Return the next line of stdin, or "" at its end.
 
     A read cannot be called off. When its caller stops waiting, the next caller takes it over, so
     no typed line is lost to a question that is no longer being asked.
@@ -33,7 +33,7 @@ def _read(result: Future[bytes]) -> None:
 
 
 async def choose(prompt: str, count: int) -> int | None:
-    """An index from a menu numbered from 1, or None for an empty line."""
+    """Return the index chosen from a menu numbered from 1, or None for an empty line."""
     while True:
         print(prompt, end=" ", flush=True)
         if not (answer := (await next_line()).strip()):

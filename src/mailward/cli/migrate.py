@@ -70,7 +70,7 @@ def import_(
 def _show_plans(
     home: Home, products: list[Product], env_file: Path | None
 ) -> tuple[list["Import"], bool]:
-    """A product whose rules cannot be taken is left out whole, and stops no other."""
+    """Print each product's plan. One whose rules cannot be taken is left out, and stops no other."""
     from mailward.admin.migrate.importer import Import
     from mailward.admin.migrate.sources import find_legacy
     from mailward.cli.signin import choose_where
@@ -147,7 +147,7 @@ def _sign_in(
 
 
 def _status(home: Home, address: str) -> None:
-    """The exit code is 0 whatever it finds."""
+    """Print the state of each login. The exit code is 0 whatever it finds."""
     import asyncio
 
     from mailward.admin.migrate.auth_defaults import comes_from_safe_gmail

@@ -28,7 +28,7 @@ def say(text: str = "", style: str = "", *, error: bool = False) -> None:
 
 
 def working(text: str) -> AbstractContextManager[object]:
-    """A spinner while Google is waited for. It shows on a terminal only, and leaves no trace."""
+    """Show a spinner while Google is waited for, on a terminal only."""
     from rich.console import Console
     from rich.text import Text
 

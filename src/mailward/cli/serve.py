@@ -96,7 +96,7 @@ def serve(
 
 
 def _load_the_server() -> None:
-    """Most of the time to the tool list goes on importing the MCP SDK."""
+    """Import the MCP SDK quickly, since that takes most of the time to the tool list."""
     from pydantic import BaseModel
 
     # The SDK declares over 500 models, and a session uses few: each is built on its first use.

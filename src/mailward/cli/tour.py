@@ -25,7 +25,7 @@ _COLLECTOR = "archive@collector.example.net"
 
 
 async def tour(home: Home, label: str, submitted: Callable[[], int]) -> None:
-    """`label` marks mail that the person gave. `submitted` counts what the mailbox has sent."""
+    """Run the demo. `label` marks the person's own mail, and `submitted` counts what was sent."""
     say("Mailward demo", "bold")
     say("A real server and a real MCP client, on a practice mailbox that runs on this computer.")
     say("A script stands in for the assistant. No mail leaves, and your own state is not touched.")

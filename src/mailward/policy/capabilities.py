@@ -1,4 +1,4 @@
-"""What the model may do: allowed by the owner, granted by Google and possible on the adapter."""
+"""What the model may do: allowed by the owner, granted by Google and possible on the provider."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ def covers(granted: Collection[str], scope: str) -> bool:
 
 
 def scopes_to_request(allowed: Iterable[Capability], labels_mail: bool = False) -> list[str]:
-    """The least that covers the owner's choice. `labels_mail`: Mailward itself adds a label."""
+    """Return the least scopes that cover `allowed`. `labels_mail`: Mailward itself adds a label."""
     needed = {LEAST_SCOPE[capability] for capability in allowed}
     if labels_mail:
         needed.add(MODIFY)
@@ -86,7 +86,7 @@ class Permissions:
         return self.scopes is None or covers(self.scopes, scope)
 
     def denial(self, capability: Capability, *features: Feature, scope: str = "") -> str:
-        """Why this cannot be done, or nothing if it can. `scope`: what this one act needs."""
+        """Return why this cannot be done, or "" if it can. `scope` is what this one act needs."""
         if capability not in self.allowed:
             return f"The owner has not allowed '{capability}'."
         if not {*features, _NEEDS_FEATURE.get(capability)} - {None} <= self.features:

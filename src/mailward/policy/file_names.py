@@ -1,4 +1,4 @@
-"""Turning a name that a stranger chose into one that is harmless on every system."""
+"""Turns a name that a stranger chose into one that is harmless on every system."""
 
 import re
 import unicodedata
@@ -40,7 +40,7 @@ def safe_name(name: str) -> str:
 
 
 def is_plain_folder_name(name: str) -> bool:
-    """Not hidden, as the folders that tools take their settings from are, and valid everywhere."""
+    """Return whether the name is valid everywhere and not hidden, as settings folders are."""
     return safe_name(name) in {name, f"{name}.download"}
 
 

@@ -33,7 +33,7 @@ _CAREFULLY = sum(
 
 
 def read_attachable(path: str, folder: Path | None, home: Home) -> File:
-    """`path` is absolute, starts with ~, or is relative to `folder`."""
+    """Read a file inside `folder`. `path` is absolute, starts with ~, or is relative to it."""
     if folder is None:
         raise NotAllowed("Attaching files from disk is off.", "The owner can attach it in Gmail.")
     steps = _steps_inside(path, folder, "attach")
@@ -159,7 +159,7 @@ def _descend(
 
 
 def _keep_out_of_state(root: Path, steps: tuple[str, ...], home: Home) -> None:
-    """By name, for a state folder yet to be made, and by identity, for other spellings of it."""
+    """Refuse the state folder: by name, as it may not exist yet, and by identity, for links."""
     above = (path.stat() for path in (root, *root.parents) if path.exists())
     is_named = root.joinpath(*steps).is_relative_to(home.path.resolve())
     if is_named or any(_is_state(status, home) for status in above):
@@ -197,7 +197,7 @@ def _create(place: _Place, name: str) -> tuple[str, int]:
 
 
 def _mark_as_downloaded(descriptor: int, path: Path) -> None:
-    """So that the system warns before it opens the file. Not every file system can hold a mark."""
+    """Mark the file so that the system warns before opening it, where the file system can."""
     with suppress(OSError):
         if sys.platform == "win32":
             Path(f"{path}:Zone.Identifier").write_bytes(b"[ZoneTransfer]\r\nZoneId=3\r\n")

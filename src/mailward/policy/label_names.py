@@ -25,7 +25,7 @@ def is_reserved(name: str) -> bool:
 
 
 def parents_of(name: str) -> list[str]:
-    """Outermost first: "a/b/c" has "a" and "a/b"."""
+    """Return the parent labels, outermost first: "a/b/c" has "a" and "a/b"."""
     levels = name.split("/")
     return ["/".join(levels[:depth]) for depth in range(1, len(levels))]
 
@@ -41,7 +41,7 @@ def check_label_name(name: str) -> None:
 
 
 def find_label(labels: Iterable[Label], name: str, loosely: bool = True) -> Label | None:
-    """Case never matters. Gmail also takes "a/b", "a-b" and "a b" for one name: `loosely`."""
+    """Return the label of this name, in any case. `loosely`: "a/b", "a-b" and "a b" are one name."""
     labels = list(labels)
     # The owner's own names need not be tidy: "Clients / Acme" is found as it is spelled.
     spellings = [_folded, _tidied, _loose] if loosely else [_folded, _tidied]
@@ -54,7 +54,7 @@ def find_label(labels: Iterable[Label], name: str, loosely: bool = True) -> Labe
 
 
 def _folded(name: str) -> str:
-    """macOS may write an accent as a character of its own."""
+    """Fold case and accents. macOS may write an accent as a character of its own."""
     return unicodedata.normalize("NFC", name).casefold()
 
 

@@ -26,7 +26,7 @@ _RECIPIENT_LISTS = ("allowed", "blocked", "trusted")
 
 
 class AccountsPage:
-    """Each form also posts what it showed, and only the difference is saved.
+    """Shows each account and saves its forms, writing only what differs from what a form showed.
 
     So a page that has been open for a while cannot undo a rule that was set elsewhere meanwhile.
     """

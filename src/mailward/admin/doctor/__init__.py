@@ -1,7 +1,7 @@
-"""Finding out what is wrong, and saying it in words that are safe to paste into a bug report.
+"""Finds what is wrong, and says it in words that are safe to paste into a bug report.
 
-checkup                                 every check in turn
-state, database, logins, clock, clients the checks
-live                                    beliefs about Gmail, tried on the owner's own account
-findings, redaction                     what a check gives, and what is taken out before it is shown
+checkup                            runs every check in turn
+state, database, logins, clients   the checks
+live                               probes of Gmail's behaviour, on the owner's own account
+findings, redaction                what a check returns, and what is taken out before it is shown
 """

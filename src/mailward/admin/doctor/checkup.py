@@ -26,7 +26,7 @@ class Checkup:
     accounts: Sequence[Account]  # those that were asked about
 
     def stands_in_the_way(self, account: Account) -> bool:
-        """Whether something is broken that any work in this account needs."""
+        """Return whether something that this account needs is broken."""
         return any_broken(
             each
             for each in self.findings
@@ -36,7 +36,7 @@ class Checkup:
 
 
 async def check_everything(home: Home, clients: Sequence[Installed], only: str = "") -> Checkup:
-    """`only` is the address of the one account to look at."""
+    """Run every check, for all accounts or `only` for one address."""
     findings = await collect("settings", state.check_google_address())
     tables: dict[str, Settings] = {}
     try:

@@ -17,7 +17,7 @@ from mailward.home import Home
 async def check_client(
     home: Home, client: Installed, accounts: Sequence[Account] | None
 ) -> AsyncIterator[Finding]:
-    """`accounts` is None where the settings or the accounts cannot be read."""
+    """Check one client's entry. `accounts` is None if settings or accounts cannot be read."""
     if client.unreadable:
         cure = f"Compare its entry, if any, with `mailward install {client.name} --print`."
         yield Finding.of("entry", client.unreadable, client.title, Status.SKIPPED, cure)

@@ -36,7 +36,7 @@ async def check_database(home: Home, accounts: Sequence[Account]) -> AsyncIterat
 
 
 async def _data_keys(home: Home, accounts: Sequence[Account]) -> Mapping[str, bytes]:
-    """A key that is out of reach is the login check's to report."""
+    """Return the keys that can be read. The login check reports the others."""
 
     def read() -> dict[str, bytes]:
         keys = {}

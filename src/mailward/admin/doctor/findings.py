@@ -45,13 +45,13 @@ def any_broken(findings: Iterable[Finding]) -> bool:
 
 
 def unexpected(check: str, error: Exception, about: str = "") -> Finding:
-    """Names only the kind of error: its text and its traceback may hold anything."""
+    """Return a finding that names only the error's type, since its text may hold anything."""
     message = f"The check stopped on an unexpected {type(error).__name__}."
     return Finding(check, Status.BROKEN, message, REPORT_IT, about)
 
 
 async def collect(check: str, findings: AsyncIterator[Finding], about: str = "") -> list[Finding]:
-    """A check that fails becomes a finding, so that the others still run."""
+    """Return a check's findings. Its failure becomes one too, so that other checks still run."""
     found = []
     try:
         async for each in findings:

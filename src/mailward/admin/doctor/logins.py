@@ -32,7 +32,7 @@ async def check_login(home: Home, account: Account, settings: Settings) -> Async
 
 
 def fence_is_wrong(status: AccountStatus) -> bool:
-    """Trying a login asks for nothing by name but the fence's label."""
+    """Return whether the check failed on the fence, the only thing that it looks up by name."""
     return bool(status.label) and isinstance(status.problem, NotFound | Invalid)
 
 
@@ -83,7 +83,7 @@ def _scopes(status: AccountStatus, settings: Settings) -> Iterator[Finding]:
 
 
 async def check_clock(accounts: Sequence[Account]) -> AsyncIterator[Finding]:
-    """Asks with no credentials, and only a host that a login here would contact anyway."""
+    """Compare the clock with Google's, by a request with no credentials to the sign-in host."""
     import httpx2
 
     if all(each.via == "imap" for each in accounts):

@@ -78,13 +78,13 @@ class Redactor:
 
 
 def _address(match: re.Match[str]) -> str:
-    """A domain of one's own identifies as well as a name does."""
+    """Return a stand-in for an address. A private domain goes too, since it identifies."""
     domain = match[1].lower()
     return f"{match[0][0]}{HIDDEN}@{domain if domain in _PUBLIC_HOSTS else domain[0] + HIDDEN}"
 
 
 def _value(match: re.Match[str]) -> str:
-    """Mailward's own keywords stay, and so does the punctuation that a syntax error names."""
+    """Redact a quoted value, unless it is one of Mailward's keywords or punctuation."""
     is_ours = match[1] in _KEYWORDS or re.fullmatch(r"\W", match[1] or "")
     return match[0] if is_ours else f"'{HIDDEN}'"
 

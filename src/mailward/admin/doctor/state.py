@@ -16,7 +16,7 @@ from mailward.home import Home
 async def check_settings(
     home: Home, tables: Mapping[str, Settings], accounts: Sequence[Account]
 ) -> AsyncIterator[Finding]:
-    """`tables` is by address, with the settings for all other accounts under ""."""
+    """Check the settings of each address in `tables`, and under "" of all other accounts."""
     valid = f"{home.config} is valid." if home.config.exists() else "The defaults apply."
     yield Finding("settings", Status.OK, valid)
     connected = [each.address for each in accounts]

@@ -45,7 +45,7 @@ async def plan_sign_in(home: Home, scopes: str | None, callback_url: str | None)
 
 
 async def _client(home: Home, safe: bool) -> OAuthClient | None:
-    """What is given just now, then Mailward's own, then what the other product left."""
+    """Return the OAuth client just given, else Mailward's own, else the other product's."""
     here, keys = Path(sources.KEYS_FILE), sources.gmail_mcp_keys()
     if client := sources.client_in_variables():
         return client
@@ -70,7 +70,7 @@ def _parse_scopes(text: str) -> list[str]:
 
 
 def tells_whose(scopes: Collection[str]) -> bool:
-    """Gmail tells a login that can neither read nor draft nothing, not even whose it is."""
+    """Return whether Gmail gives such a login its address: it must be able to read or draft."""
     return covers(scopes, READONLY) or covers(scopes, COMPOSE)
 
 

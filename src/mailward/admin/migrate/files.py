@@ -38,12 +38,12 @@ def gmail_mcp_tokens() -> Path:
 
 
 def gmail_mcp_pairs() -> bool:
-    """Whether its gate is on."""
+    """Return whether gmail-mcp's recipient pairing is on."""
     return os.environ.get("GMAIL_MCP_RECIPIENT_PAIRING") == "true"
 
 
 def read_text(file: Path) -> str | None:
-    """None if there is no such file."""
+    """Return the file's text, or None if there is no such file."""
     try:
         with file.open(encoding="utf-8-sig") as stream:
             text = stream.read(_MAX_BYTES + 1)
@@ -59,7 +59,7 @@ def read_text(file: Path) -> str | None:
 
 
 def read_json(file: Path) -> dict[str, Any] | None:
-    """None if there is no such file. No error quotes it: it may hold secrets."""
+    """Return the file's JSON, or None if it is absent. No error quotes it: it may hold secrets."""
     if (text := read_text(file)) is None:
         return None
     try:
@@ -75,7 +75,7 @@ def read_json(file: Path) -> dict[str, Any] | None:
 
 
 def lists_of(product: str) -> Lists:
-    """An entry that cannot be read is an error: without it, a list could allow more."""
+    """Return a product's recipient lists. A bad entry raises, since skipping it could allow more."""
     if product == SAFE_GMAIL:
         file = safe_gmail_file("config.json")
         keys = {"allowed": "allowedRecipients", "blocked": "blockedRecipients"}
@@ -95,7 +95,7 @@ def lists_of(product: str) -> Lists:
 
 
 def mark_of(lists: Lists) -> str:
-    """Noted in config.toml on import, so that the owner may edit the lists there afterwards."""
+    """Return the mark that `import` stores, after which the owner may edit the lists freely."""
     return hashlib.sha256(json.dumps(lists, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -104,14 +104,14 @@ def is_imported(product: str, lists: Lists, settings: Settings) -> bool:
 
 
 def owners_of(token_file: Path, home: Home) -> list[str]:
-    """The account that `mailward import` found in that file of gmail-mcp's, if it has."""
+    """Return the accounts that `mailward import` found in this token file of gmail-mcp's."""
     everyone = SettingsSource(home.config).check(read_config(home.config))
     mark = ("token_file", str(token_file))
     return [name for name, each in everyone.items() if name and mark in each.imported.items()]
 
 
 def within(entry: str, allowed: Sequence[str]) -> bool:
-    """Whether all that an address or a domain stands for is on that list."""
+    """Return whether the list covers all that an address or a domain stands for."""
     return entry in allowed or entry.rpartition("@")[2] in allowed
 
 
@@ -121,7 +121,7 @@ def require_imported(product: str, home: Home) -> None:
 
 
 def unimported_lists(product: str, home: Home) -> str:
-    """Why that product's tools may not send yet; empty when they may."""
+    """Return why that product's tools may not send yet, or "" when they may."""
     what = "recipient lists" if product == SAFE_GMAIL else "paired addresses"
     cure = "the owner must run `mailward import` in a terminal"
     try:
@@ -139,7 +139,7 @@ def unimported_lists(product: str, home: Home) -> str:
 
 
 def _holds(rules: SendSettings, lists: Lists) -> bool:
-    """Whether the owner has copied them over by hand."""
+    """Return whether the settings already hold these lists, copied over by hand."""
     allowed = lists.get("allowed")
     return (
         set(lists.get("blocked", ())) <= set(rules.blocked)

@@ -24,7 +24,7 @@ _NEW_LOGIN = "Run `mailward auth` to sign in afresh."
 
 
 class Import:
-    """`tell` is given a line for each thing done; `choose_where` is asked only for a new login."""
+    """Imports one product. `tell` gets a line for each step; `choose_where` places a new login."""
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class Import:
         self.legacy = legacy
 
     def plan(self) -> Iterator[str]:
-        """What would be taken, in words, with no secret. Changes and contacts nothing."""
+        """Describe what would be taken, with no secret. It changes and contacts nothing."""
         legacy = self.legacy
         for account, values in edits_for(self._home, legacy).items():
             for key, value in values.items():
@@ -99,7 +99,7 @@ class Import:
         return address
 
     def _note_token_file(self, file: Path, address: str) -> None:
-        """A server that is given the same file then serves this account, and no other."""
+        """Record whose token file it is, so that a server given the file serves only that account."""
         for other in set(owners_of(file, self._home)) - {address}:
             edit_config(self._home, {"imported.token_file": None}, other)
         edit_config(self._home, {"imported.token_file": str(file)}, address)
@@ -158,7 +158,7 @@ class Import:
         return False
 
     def _sender(self, address: str) -> None:
-        """An alias belongs to one mailbox: set for all, it would stop the others from writing."""
+        """Set `send.from` for one account. Set for all, an alias would stop the others from writing."""
         sender = self.legacy.sender
         owners = [address] if address else [each.address for each in self._accounts.list()]
         address = owners[0] if owners else ""

@@ -19,7 +19,7 @@ _ASSIGNMENT = re.compile(
 
 @dataclass(frozen=True)
 class ReaderVariables:
-    """Each may be empty."""
+    """The environment variables of mcp-gmail-reader. Each may be empty."""
 
     address: str
     password: str = field(repr=False)
@@ -34,7 +34,7 @@ class ReaderVariables:
         return cls(*(variables.get(name, "").strip() for name in names))
 
     def login(self) -> ImapLogin:
-        """Always over TLS, and taken to be Gmail until the server shows otherwise."""
+        """Return the login: always over TLS, and taken for Gmail until the server shows otherwise."""
         password, port = "".join(self.password.split()), self.port or "993"
         if "@" not in self.address:
             raise _bad(ADDRESS, self.address, "a mail address")
@@ -43,13 +43,16 @@ class ReaderVariables:
         if not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 65536):
             raise _bad("IMAP_PORT", port, "a number from 1 to 65535")
         return ImapLogin(
-            *(self.address.lower(), password, self.host or ImapLogin.host, int(port)),
+            self.address.lower(),
+            password,
+            self.host or ImapLogin.host,
+            int(port),
             gmail=True,
             drafts_folder=self.drafts_folder,
         )
 
     def fence(self, configured: str | None) -> str:
-        """The variable may supply a fence, and never move one."""
+        """Return the fence. The variable may supply one, and never moves a configured one."""
         label, configured = tidy_label_name(self.label), tidy_label_name(configured or "")
         if label and configured and label.casefold() != configured.casefold():
             raise Invalid(

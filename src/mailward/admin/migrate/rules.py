@@ -15,7 +15,7 @@ Edits = dict[str, dict[str, Any]]
 
 
 def edits_for(home: Home, legacy: Legacy) -> Edits:
-    """An account's table hides the keys that it sets, so those are merged there too."""
+    """Return the edits by table. An account's table hides common keys, so it is edited too."""
     everyone = SettingsSource(home.config).check(read_config(home.config))
     # Lists are taken once. After that they are the owner's to edit here.
     is_new = bool(legacy.lists) and not is_imported(legacy.product, legacy.lists, everyone[""])
@@ -38,7 +38,7 @@ def edits_for(home: Home, legacy: Legacy) -> Edits:
 
 
 def cautions(home: Home, legacy: Legacy) -> Iterator[str]:
-    """Where the result is not what a reader of the two files would expect."""
+    """Warn where the result differs from what a reader of the two files would expect."""
     source, edits = SettingsSource(home.config), edits_for(home, legacy)
     if legacy.minutes and legacy.minutes > source.current().approval.expires_minutes:
         yield (

@@ -101,7 +101,7 @@ def client_url() -> str:
 
 
 async def fetch_client(url: str) -> OAuthClient:
-    """The one request that goes to a third party. It carries nothing, and follows no redirect."""
+    """Fetch the vendor's OAuth client. The request carries nothing, and follows no redirect."""
     import httpx2
 
     try:
@@ -192,7 +192,7 @@ def _gmail_reader(env_file: Path | None) -> Legacy:
 
 
 def gmail_mcp_usage() -> tuple[Use, ...]:
-    """As in that product, a file that cannot be read starts the count again."""
+    """Return what gmail-mcp has counted against its limits, or nothing if that is unreadable."""
     folder = typed_path(os.environ.get(_STATE_DIR, "").strip() or "~/.gmail-mcp", _STATE_DIR)
     try:
         counted = read_json(folder / "ratelimit.json") or {}
@@ -210,7 +210,7 @@ def gmail_mcp_usage() -> tuple[Use, ...]:
 
 
 def charge(home: Home, address: str, uses: Sequence[Use]) -> None:
-    """In place of what an earlier import charged."""
+    """Charge these uses to the account's budgets, in place of those of an earlier import."""
     with closing(Database(home)) as database, database.transaction():
         ledger = Ledger(database, address)
         for family in LimitSettings.model_fields:

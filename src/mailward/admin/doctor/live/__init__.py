@@ -39,17 +39,17 @@ class Person(Protocol):
     async def consents(self, address: str, acts: Sequence[str]) -> bool: ...
 
     async def answer(self, question: Question) -> str:
-        """Raises `Unanswered` if they make no choice."""
+        """Return the owner's choice, or raise `Unanswered`."""
 
     async def decide(self, owner: OwnerService, job: Job) -> Job:
-        """Shows the item whole, and returns it as their decision left it."""
+        """Show the job whole, and return it as the owner's decision left it."""
 
     def watch(self, statement: str) -> None:
-        """This probe is being tried now."""
+        """Tell the owner which statement is being tested."""
 
 
 class _Questions:
-    """After one refusal the owner is asked nothing more, and nothing more is tried."""
+    """Passes Google's questions to the owner, until the first refusal."""
 
     def __init__(self, person: Person) -> None:
         self._person = person
@@ -67,7 +67,7 @@ class _Questions:
 async def run_probes(
     home: Home, account: Account, person: Person, report: Callable[[Finding], None]
 ) -> None:
-    """Findings go to `report` as they come, so that an interrupted run still tells its tale."""
+    """Run the probes on one account. Each finding is reported at once, so Ctrl-C loses none."""
     app, questions, address = App(home), _Questions(person), account.address
     try:
         account = app.accounts.get(address)  # with the scopes that the last refresh showed
@@ -101,7 +101,7 @@ async def _key(app: App, account: Account) -> Tokens | str:
 
 
 def _acts(run: LiveRun) -> list[str]:
-    """What the owner consents to: only what this login and these rules make possible."""
+    """Return the acts to ask consent for: those that this login and these rules make possible."""
 
     def can(scope: str, feature: Feature | None = None) -> bool:
         with suppress(Skipped, NotAllowed):
@@ -161,7 +161,7 @@ async def _try(run: LiveRun, probe: Probe, questions: _Questions) -> Finding:
 
 
 async def _clean_up(run: LiveRun, report: Callable[[Finding], None]) -> None:
-    """Reports even when it is itself interrupted."""
+    """Remove what the probes made, and report what is left, even if interrupted."""
     made = run.made
     anything = made.may_have_draft or made.draft or made.may_have_label or made.may_have_mail
     try:
@@ -194,7 +194,7 @@ async def _trash_mail(run: LiveRun) -> None:
 
 
 async def _delete_label(run: LiveRun) -> None:
-    """By name, so that a duplicate goes too, and one whose answer was lost."""
+    """Delete the test label by name, which also finds a duplicate or one whose answer was lost."""
     if run.made.may_have_label and Feature.DELETE_FOREVER in run.mailbox.features:
         for label in await run.mailbox.labels():
             if label.name.lower() == run.title.lower():
@@ -203,7 +203,7 @@ async def _delete_label(run: LiveRun) -> None:
 
 
 async def _cancel_questions(run: LiveRun) -> None:
-    """Showing the mail searches Sent, about which Google may have asked."""
+    """Cancel Google's open questions. Showing the test mail searches Sent, which can raise one."""
     engine = run.services.engine
     for job in engine.recent(JobKind.QUESTION):
         if job.undecided and job.grant.tool_set == run.services.work.grant.tool_set:

@@ -1,4 +1,4 @@
-"""What a probe is, and what its probe works with."""
+"""Defines a probe, and the account and test objects that it works with."""
 
 import asyncio
 import secrets
@@ -73,7 +73,7 @@ class LiveRun:
         return fetched.found[message_id]
 
     async def soon(self, look: Callable[[], Awaitable[object]]) -> bool:
-        """Gmail's lists and searches lag behind a change."""
+        """Return whether `look` comes true within a few tries, since Gmail's lists lag."""
         for pause in _PAUSES:
             if await look():
                 return True
@@ -107,5 +107,5 @@ def needing(thing: T | None, what: str) -> T:
 
 
 def words_of(message: Message) -> str:
-    """The plain text, however its lines were broken."""
+    """Return the plain text, with its line breaks as spaces."""
     return " ".join(contents_of(message.root).text.split()) if message.root else ""

@@ -58,7 +58,7 @@ _NO_SUCH_ID = "00000000000000ab"
 
 
 async def _ids(run: LiveRun, query: Query, count: int, page_size: int = 0) -> list[str]:
-    """A page may be short, even empty, and still lead to another."""
+    """Return up to `count` ids. A page may be short, even empty, and still lead to another."""
     ids: list[str] = []
     token = ""
     for _ in range(_MAX_PAGES):
@@ -296,7 +296,7 @@ async def _sent(run: LiveRun) -> None:
 
 
 def _withdraw_and_note(run: LiveRun, job: Job) -> None:
-    """Whatever happened, nothing of the run stays in the outbox for someone to approve later."""
+    """Cancel the test send if it is still open, and note whether it left."""
     outbox = run.services.outbox
     if outbox.get(job.id).phase is not Phase.CLOSED:
         with suppress(Conflict):

@@ -142,7 +142,9 @@ class App:
                     defaults=options.defaults,
                     overrides=options.overrides,
                 )
-        return [self.services(address, grant) for address, grant in self._grants.items()]
+        # A disconnected account has lost its rules, and its open connection must not outlive them.
+        grants = self._grants.items()
+        return [self.services(one, grant) for one, grant in grants if self.accounts.find(one)]
 
     def _job_database(self) -> Database:
         return self.store.database

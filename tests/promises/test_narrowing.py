@@ -6,6 +6,7 @@ import pytest
 from mcp import types
 from support.harness import eventually
 
+from mailward.auth.accounts import Accounts
 from mailward.config import loading
 
 pytestmark = pytest.mark.anyio
@@ -118,7 +119,7 @@ async def test_a_file_that_turns_empty_missing_or_broken_widens_nothing(world, b
             world.home.config.unlink()
         else:
             world.home.config.write_text(text)
-        await assistant.refused("prepare_send", messages=[LETTER])
+        assert "owner" in (await assistant.refused("prepare_send", messages=[LETTER]))["hint"]
         assert "organize_mail" not in await assistant.tools()
         world.configure(send={"blocked": []})
         assert (await assistant.prepare_send(messages=[LETTER]))["state"] == "prepared"
@@ -129,3 +130,11 @@ async def test_a_blocked_domain_covers_its_subdomains_and_no_lookalike(world):
     async with world.serve() as assistant:
         await assistant.refused("prepare_send", messages=[{**LETTER, "to": ["a@EU.example.org"]}])
         await assistant.prepare_send(messages=[{**LETTER, "to": ["a@notexample.org"]}])
+
+
+async def test_a_disconnected_account_is_not_served_without_its_rules(world, box):
+    mail = box.receive("ana@example.org")
+    async with world.serve() as assistant:
+        await assistant.read_mail(message_ids=[mail.id])
+        Accounts(world.home).remove(box.address)
+        assert (await assistant.refused("read_mail", message_ids=[mail.id]))["error"] == "auth"

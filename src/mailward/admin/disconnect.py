@@ -20,7 +20,7 @@ REVOKING = (
 
 
 def revokes(home: Home, account: Account, keep_grant: bool | None = None) -> bool:
-    """Return whether to revoke at Google. By default an imported login stays, for its old server."""
+    """Return whether to revoke at Google. By default an imported login stays valid."""
     if account.via == "imap":
         return False
     if keep_grant is not None:

@@ -58,7 +58,7 @@ class Account:
 
 
 class Accounts:
-    """Stores accounts and their secrets. All but `list`, `find` and `get` may wait for the keychain."""
+    """Stores accounts and their secrets. Only `list`, `find` and `get` never block."""
 
     def __init__(self, home: Home) -> None:
         self._home = home

@@ -32,7 +32,7 @@ class NewLogin(TokenSource):
 
     @classmethod
     async def from_secret(cls, secret: Mapping[str, str]) -> "NewLogin":
-        """Log in with a `refresh_token`, `client_id` and `client_secret` that were made elsewhere."""
+        """Log in with a `refresh_token`, `client_id` and `client_secret` made elsewhere."""
         return cls(await oauth.refresh(secret, "mailward connect"), secret)
 
     async def access_token(self) -> str:

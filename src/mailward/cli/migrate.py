@@ -70,7 +70,7 @@ def import_(
 def _show_plans(
     home: Home, products: list[Product], env_file: Path | None
 ) -> tuple[list["Import"], bool]:
-    """Print each product's plan. One whose rules cannot be taken is left out, and stops no other."""
+    """Print each product's plan. One whose rules cannot be taken is left out whole."""
     from mailward.admin.migrate.importer import Import
     from mailward.admin.migrate.sources import find_legacy
     from mailward.cli.signin import choose_where

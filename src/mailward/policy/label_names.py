@@ -41,7 +41,7 @@ def check_label_name(name: str) -> None:
 
 
 def find_label(labels: Iterable[Label], name: str, loosely: bool = True) -> Label | None:
-    """Return the label of this name, in any case. `loosely`: "a/b", "a-b" and "a b" are one name."""
+    """Return the label of this name, in any case. `loosely`: "a/b", "a-b" and "a b" match."""
     labels = list(labels)
     # The owner's own names need not be tidy: "Clients / Acme" is found as it is spelled.
     spellings = [_folded, _tidied, _loose] if loosely else [_folded, _tidied]

@@ -34,7 +34,7 @@ class Dispatcher:
 
     @property
     def _set(self) -> ToolSet:
-        return self._catalog.last()
+        return self._catalog.last
 
     @property
     def _tools(self) -> dict[str, Tool]:

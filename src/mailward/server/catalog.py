@@ -14,7 +14,7 @@ from mcp.server.session import ServerSession
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
 from mailward.config import snapshot
-from mailward.errors import MailwardError
+from mailward.errors import Invalid, MailwardError
 from mailward.server.toolset import ToolSet
 from mailward.services.router import AccountRouter
 
@@ -29,23 +29,21 @@ class Catalog:
         self._router = router
         self._make = make_tool_set
         self._made_for = self._terms()
-        self._tool_set = make_tool_set()
+        self.last = make_tool_set()  # for listing: it stays while the settings are broken
         # Clients of the 2026 revision subscribe. Earlier ones are told on their session.
         self._bus = InMemorySubscriptionBus()
         self._sessions: deque[ServerSession] = deque(maxlen=_MAX_SESSIONS)
 
     def current(self) -> ToolSet:
-        """Return the tool set, after narrowing the router. Raises while the settings are broken."""
-        self._router.refresh()
-        if (terms := self._terms()) != self._made_for:
-            self._tool_set, self._made_for = self._make(), terms
-        return self._tool_set
-
-    def last(self) -> ToolSet:
-        """Return the newest tool set that could be made. It is for listing, never for calling."""
-        with suppress(MailwardError):
-            self.current()
-        return self._tool_set
+        """Return the tool set for a call, after narrowing the router to today's settings."""
+        try:
+            self._router.refresh()
+            terms = self._terms()
+        except Invalid as error:  # its hint is for the owner, and may say which rule to remove
+            raise Invalid(error.message, "Nothing was done. Tell the owner.") from error
+        if terms != self._made_for:
+            self.last, self._made_for = self._make(), terms
+        return self.last
 
     def attach(self, server: Server[Any]) -> None:
         """Give each request one snapshot of the settings, and declare that the list can change."""
@@ -60,11 +58,12 @@ class Catalog:
 
     async def watch(self) -> None:
         """Notify clients of each change to the tool list, until cancelled."""
-        told = self._tool_set
+        told = self.last
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            with snapshot():
-                earlier, told = told, self.last()
+            with snapshot(), suppress(MailwardError):
+                self.current()
+            earlier, told = told, self.last
             if told is not earlier and _listing(told) != _listing(earlier):
                 await self._bus.publish(ToolsListChanged())
                 for session in list(self._sessions):
@@ -76,6 +75,9 @@ class Catalog:
         if ctx.method == "notifications/initialized":
             self._sessions.append(ctx.session)
         with snapshot():
+            if ctx.method != "tools/call":  # a call does this itself, and reports a failure
+                with suppress(MailwardError):
+                    self.current()
             return await call_next(ctx)
 
     def _terms(self) -> object:

@@ -75,7 +75,7 @@ def read_json(file: Path) -> dict[str, Any] | None:
 
 
 def lists_of(product: str) -> Lists:
-    """Return a product's recipient lists. A bad entry raises, since skipping it could allow more."""
+    """Return a product's recipient lists. A bad entry raises: a skip could allow more."""
     if product == SAFE_GMAIL:
         file = safe_gmail_file("config.json")
         keys = {"allowed": "allowedRecipients", "blocked": "blockedRecipients"}

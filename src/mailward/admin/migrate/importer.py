@@ -99,7 +99,7 @@ class Import:
         return address
 
     def _note_token_file(self, file: Path, address: str) -> None:
-        """Record whose token file it is, so that a server given the file serves only that account."""
+        """Record whose token file it is, so that a server given it serves only that account."""
         for other in set(owners_of(file, self._home)) - {address}:
             edit_config(self._home, {"imported.token_file": None}, other)
         edit_config(self._home, {"imported.token_file": str(file)}, address)
@@ -158,7 +158,7 @@ class Import:
         return False
 
     def _sender(self, address: str) -> None:
-        """Set `send.from` for one account. Set for all, an alias would stop the others from writing."""
+        """Set `send.from` for one account. Set for all, it would stop the others writing."""
         sender = self.legacy.sender
         owners = [address] if address else [each.address for each in self._accounts.list()]
         address = owners[0] if owners else ""

@@ -34,7 +34,7 @@ class ReaderVariables:
         return cls(*(variables.get(name, "").strip() for name in names))
 
     def login(self) -> ImapLogin:
-        """Return the login: always over TLS, and taken for Gmail until the server shows otherwise."""
+        """Return the login: always over TLS, and taken for Gmail until shown otherwise."""
         password, port = "".join(self.password.split()), self.port or "993"
         if "@" not in self.address:
             raise _bad(ADDRESS, self.address, "a mail address")

@@ -14,6 +14,7 @@ import rig
 import sample_mail
 from rig import expect
 
+from mailward.admin.owner import OwnerService
 from mailward.app import App
 from mailward.jobs.kinds import JobKind
 from mailward.jobs.records import Phase
@@ -33,7 +34,9 @@ def approving_owner(home):
         while not done.wait(0.1):
             for job in app.jobs.recent([JobKind.SEND, JobKind.CHANGE], 0):
                 if job.phase is Phase.WAITING:
-                    await app.owner.finish(app.owner.approve(job, job.digest, "terminal"))
+                    await OwnerService(app).finish(
+                        OwnerService(app).approve(job, job.digest, "terminal")
+                    )
         await app.close()
 
     thread = threading.Thread(target=asyncio.run, args=[approve()])

@@ -4,16 +4,15 @@ import json
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
-from mailward.admin.owner import OwnerService
 from mailward.auth.accounts import Account, Accounts
 from mailward.auth.tokens import Tokens
 from mailward.config import Capability, Settings, SettingsSource
 from mailward.config.loading import Table
 from mailward.home import Home
+from mailward.jobs.context import JobContext
 from mailward.jobs.prompts import Announce
 from mailward.jobs.records import Grant, Job
 from mailward.jobs.table import JobTable
-from mailward.jobs.workspace import Directory, Workspace
 from mailward.jobs.writer import Writer
 from mailward.policy.budgets import Budgets
 from mailward.policy.capabilities import Permissions
@@ -53,7 +52,6 @@ class App:
         self.store = Store(home)
         self.cipher = Cipher(self.accounts.data_key)
         self.jobs = JobTable(self._job_database(), self.cipher)
-        self.owner = OwnerService(self.jobs, self.services)
         self.announce: Announce = _tell_no_one
         self._grants: dict[str, Grant] = {}  # of the accounts served, as they were at the start
         self._opened: dict[str, AccountServices] = {}
@@ -103,18 +101,13 @@ class App:
             digests = [self.cipher.digest(address, term) for term in terms]
             budgets.spend_on_new("search_terms", digests)
 
-        guarded_search = GuardedSearch(fence, charge)
-        work = Workspace(
+        work = JobContext(
             address=address,
             granted=Permissions(allowed, account.scopes, mailbox.features),
             grant=grant,
             rules=rules,
             mail=fence,
-            guarded_search=guarded_search,
-            redactor=fence.redactor,
-            directory=Directory(
-                mailbox.labels, mailbox.aliases, guarded_search.quota, mailbox.close
-            ),
+            guarded_search=GuardedSearch(fence, charge),
             store=self.store,
             jobs=self.jobs,
             ledger=ledger,

@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager, closing
 import tomlkit
 from mcp import Client, StdioServerParameters
 
+from mailward.admin.owner import OwnerService
 from mailward.app import App, Options
 from mailward.auth.accounts import Account, Accounts
 from mailward.config import Capability
@@ -124,7 +125,7 @@ class World:
         """The service behind the page and the terminal, as another process would open it."""
         app = App(self.home)
         try:
-            yield app.owner
+            yield OwnerService(app)
         finally:
             await app.close()
 

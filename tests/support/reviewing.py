@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from playwright.async_api import expect
 
+from mailward.admin.owner import OwnerService
 from mailward.app import App
 from mailward.cli.clients.installed import installed_clients
 from mailward.web.connect import ConnectPage
@@ -61,7 +62,7 @@ async def tab(chromium, link, **options):
 async def console(chromium, world, path="/accounts", **options):
     """The whole console, as `review` serves it on a terminal, but in this process."""
     app = App(world.home)
-    outbox = ReviewSite(app.owner)
+    outbox = ReviewSite(OwnerService(app))
     add_owner_pages(outbox.site, app, installed_clients)
     signing_in = ConnectPage(outbox.site, app.home)
     try:

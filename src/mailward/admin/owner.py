@@ -1,14 +1,14 @@
 """What only the owner can do, on the page or at the terminal. No tool reaches this module."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
+from mailward.app import App
 from mailward.errors import AnswerLost, Conflict, Invalid, MailwardError, NotFound
 from mailward.jobs.engine import Engine, Watch, require_digest
 from mailward.jobs.handler import Undone
 from mailward.jobs.kinds import KINDS, JobKind, MessageStep
-from mailward.jobs.records import Actor, Grant, Job, Phase, Step, StepState
+from mailward.jobs.records import Actor, Job, Phase, Step, StepState
 from mailward.jobs.review import Answered, Outcome, Review
-from mailward.jobs.table import JobTable
 from mailward.mail.outgoing.inspection import inspect
 from mailward.mail.types import Part
 from mailward.services.account import AccountServices
@@ -18,11 +18,9 @@ from mailward.store.database import DAY, RETENTION
 class OwnerService:
     """Works on the jobs of every account and process, each under its own grant."""
 
-    def __init__(
-        self, jobs: JobTable, open_services: Callable[[str, Grant], AccountServices]
-    ) -> None:
-        self._jobs = jobs
-        self._open_services = open_services
+    def __init__(self, app: App) -> None:
+        self._jobs = app.jobs
+        self._open_services = app.services
 
     def items(self) -> list[Job]:
         """Return all that are open or unsettled, and the last day's finished ones. Newest first."""

@@ -31,7 +31,9 @@ def review(
     from mailward.web.review import ReviewSite
 
     async def serve_page(app: "App") -> None:
-        owner = app.owner
+        from mailward.admin.owner import OwnerService
+
+        owner = OwnerService(app)
         if not owner.items() and not interactive():
             say("Nothing is waiting for you.")
             return

@@ -28,4 +28,6 @@ def with_app(work: Callable[["App"], Awaitable[T]]) -> T:
 
 
 def as_owner(work: Callable[["OwnerService"], Awaitable[T]]) -> T:
-    return with_app(lambda app: work(app.owner))
+    from mailward.admin.owner import OwnerService
+
+    return with_app(lambda app: work(OwnerService(app)))

@@ -126,6 +126,7 @@ def on_page(
 
 
 def _console(home: Home, stack: AsyncExitStack) -> "Loopback":
+    from mailward.admin.owner import OwnerService
     from mailward.app import App
     from mailward.cli.clients.installed import installed_clients
     from mailward.web.console import add_owner_pages
@@ -133,7 +134,7 @@ def _console(home: Home, stack: AsyncExitStack) -> "Loopback":
 
     app = App(home)
     stack.push_async_callback(app.close)
-    site = ReviewSite(app.owner).site
+    site = ReviewSite(OwnerService(app)).site
     add_owner_pages(site, app, installed_clients)
     return site
 

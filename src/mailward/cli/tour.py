@@ -34,7 +34,7 @@ async def tour(home: Home, label: str, submitted: Callable[[], int]) -> None:
     app = App(home)
     try:
         async with Client(server) as client:
-            await _Tour(client, app.owner, submitted).run(label)
+            await _Tour(client, OwnerService(app), submitted).run(label)
     except* MailwardError as group:  # the client wraps whatever passes through it
         error: BaseException = group
         while isinstance(error, BaseExceptionGroup):

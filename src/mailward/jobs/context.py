@@ -1,21 +1,18 @@
 """What the jobs of one account run under: its grant, today's rules, and the local state."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from mailward.config import Settings
 from mailward.errors import NotAllowed
 from mailward.jobs.kinds import StepPayload
 from mailward.jobs.records import Actor, Grant, Job, S, Step, StepState
 from mailward.jobs.table import JobTable
 from mailward.policy.budgets import Budgets
-from mailward.policy.capabilities import Permissions
 from mailward.store import Store
-from mailward.store.own_mail import OwnMail
 from mailward.store.usage import Ledger
-from mailward.view.fence import MailView
+from mailward.view.account import AccountView
 
 
 class Blocked(NotAllowed):
@@ -31,22 +28,12 @@ class DryRun(Blocked):
 
 
 @dataclass(frozen=True)
-class JobContext:
-    address: str
-    granted: Permissions  # as the grant has them
+class JobContext(AccountView):
     grant: Grant
-    rules: Callable[[], Settings]
-    mail: MailView
     store: Store
     jobs: JobTable
     ledger: Ledger
     budgets: Budgets
-    own: OwnMail
-
-    @property
-    def permissions(self) -> Permissions:
-        """What the grant allows and today's settings still do."""
-        return replace(self.granted, allowed=self.granted.allowed & self.rules().allow)
 
     @property
     def lifetime(self) -> float:

@@ -29,9 +29,10 @@ async def running(app: App, make_tool_set: MakeToolSet) -> AsyncIterator[Server[
         """Open the review page. Its port is opened only when a job first waits."""
         nonlocal site
         if "page" in app.settings.current(job.account).approval.channels:
+            from mailward.admin.owner import OwnerService
             from mailward.web.review import ReviewSite
 
-            site = site or ReviewSite(app.owner)
+            site = site or ReviewSite(OwnerService(app))
             await site.announce(job)
 
     app.announce = announce

@@ -1,11 +1,11 @@
 """Everything that the product does for one account, put together."""
 
 from mailward.home import Home
+from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler
 from mailward.jobs.kinds import JobKind
 from mailward.jobs.prompts import Announce, ProviderPrompts
-from mailward.jobs.workspace import Workspace
 from mailward.jobs.writer import Writer
 from mailward.policy.capabilities import COMPOSE
 from mailward.providers.protocol import Feature
@@ -29,7 +29,7 @@ from mailward.services.triage.views import Triage
 
 
 class AccountServices:
-    def __init__(self, work: Workspace, writer: Writer, home: Home, announce: Announce) -> None:
+    def __init__(self, work: JobContext, writer: Writer, home: Home, announce: Announce) -> None:
         self.work = work
         self.engine = engine = Engine(work, writer)
         self.labels = labels = Labels(work, engine)
@@ -77,4 +77,4 @@ class AccountServices:
 
     async def close(self) -> None:
         await self.engine.close()
-        await self.work.directory.close()
+        await self.work.mail.close()

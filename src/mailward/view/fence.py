@@ -17,7 +17,7 @@ from mailward.mail.mime.headers import addresses_in
 from mailward.mail.mime.parser import parse_message
 from mailward.mail.mime.parts import attachments_of, file_of
 from mailward.mail.outgoing.inspection import fingerprint
-from mailward.mail.types import DRAFT, SENT, File, Filter, Message
+from mailward.mail.types import DRAFT, SENT, Alias, File, Filter, Label, Message
 from mailward.policy.label_names import check_label_name, find_label, tidy_label_name
 from mailward.providers.protocol import (
     Changes,
@@ -82,6 +82,16 @@ class MailView:
     @property
     def hides_mail(self) -> bool:
         return bool(self.label or self.withheld)
+
+    async def labels(self) -> Sequence[Label]:
+        """Return all labels, also those outside the fence."""
+        return await self._mailbox.labels()
+
+    async def aliases(self) -> Sequence[Alias]:
+        return await self._mailbox.aliases()
+
+    async def close(self) -> None:
+        await self._mailbox.close()
 
     async def label_ids(self) -> tuple[str, ...]:
         """Return the fence's label, if any. A missing label is an error, not a wider view."""

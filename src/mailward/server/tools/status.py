@@ -84,7 +84,7 @@ def _capabilities(services: AccountServices) -> frozenset[Capability]:
 
 async def _details(services: AccountServices) -> Json:
     work, permissions, can = services.work, services.work.permissions, _capabilities(services)
-    labels, aliases = await asyncio.gather(_label_names(services), work.directory.aliases())
+    labels, aliases = await asyncio.gather(_label_names(services), work.mail.aliases())
     lacking = sorted(permissions.allowed - can)
     families = [family for family, needs in _BUDGETS.items() if needs in can]
     unfinished = services.organizing.unfinished() if Capability.ORGANIZE in can else []
@@ -98,7 +98,7 @@ async def _details(services: AccountServices) -> Json:
             {"change_id": job.id, "state": job.state, "count": job.payload.count}
             for job in unfinished
         ],
-        "google_quota": dict(work.directory.quota(0)),
+        "google_quota": dict(work.guarded_search.quota(0)),
         "paused": work.store.paused or None,
         "dry_run": work.rules().dry_run or None,
     }

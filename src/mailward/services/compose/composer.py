@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from mailward.config import Capability
 from mailward.errors import Invalid, LimitReached, MailwardError, NotAllowed, not_found
 from mailward.home import Home
+from mailward.jobs.context import JobContext
 from mailward.jobs.kinds import Parent
-from mailward.jobs.workspace import Workspace
 from mailward.lru import Lru
 from mailward.mail.composing import MAX_MESSAGE_BYTES, ComposeRequest, Original, compose
 from mailward.mail.composing.alternatives import spell_links
@@ -124,7 +124,7 @@ def may_miss_reply_to(message: Outgoing, parent: Parent | None) -> bool:
 
 
 class Composer:
-    def __init__(self, work: Workspace, attachments: Attachments, home: Home) -> None:
+    def __init__(self, work: JobContext, attachments: Attachments, home: Home) -> None:
         self._work = work
         self._attachments = attachments
         self._home = home
@@ -138,7 +138,7 @@ class Composer:
         drafts = [letter.draft_id for letter in letters if letter.draft_id]
         if len(set(drafts)) < len(drafts):
             raise Invalid("The same draft_id is given twice.", "Name each draft once.")
-        aliases = await self._work.directory.aliases()
+        aliases = await self._work.mail.aliases()
         composed: list[Composed] = []
         # Side by side for speed, unless files could make fifty at once too large to hold.
         step = (
@@ -187,7 +187,9 @@ class Composer:
                 )
             forwarded = [await self._attachments.of(original, file) for file in original.files]
         # What the draft or the forwarded mail had masked stays masked, whatever becomes of its cue.
-        of_draft = masking_of_draft(work.redactor, draft.ref, draft.raw) if draft else Masking()
+        of_draft = (
+            masking_of_draft(work.mail.redactor, draft.ref, draft.raw) if draft else Masking()
+        )
         of_original = original_of(original).masking if original else Masking()
         kept = f"{of_draft.shapes} {of_original.shapes if letter.forward else ''}"
         shapes = " ".join(dict.fromkeys(kept.split()))
@@ -218,14 +220,14 @@ class Composer:
             parent = draft.parent or await self._parent_in(thread_id, message.in_reply_to)
         sources = [each.message for each in attached] + ([original] if original else [])
         verdicts = await self._verdicts([*attached, *forwarded], message if draft else None)
-        masked = work.redactor.masking and (
+        masked = work.mail.redactor.masking and (
             bool(shapes)
             or self._holds_secret(message, bool(letter.forward))
             or any(each.has_secret for each in sources)
             or bool(draft and work.own.drew_on_masked_mail(draft.ref.id))
             or Verdict.SECRET in verdicts
         )
-        shown = SafeLetter.of(message, work.redactor, masked, shapes)
+        shown = SafeLetter.of(message, work.mail.redactor, masked, shapes)
         unchecked = Verdict.UNCHECKED in verdicts
         if original and original.files and letter.forward and not letter.forward_files:
             notes += (f"The original's files were not forwarded: {len(original.files)}.",)
@@ -253,7 +255,7 @@ class Composer:
         return Original(source.message.headers, text, date, carried, html, invitation)
 
     def _holds_secret(self, message: Outgoing, is_forward: bool) -> bool:
-        secrets_in = self._work.redactor.secrets_in_texts
+        secrets_in = self._work.mail.redactor.secrets_in_texts
         if MASK in message.text or secrets_in(message.subject, message.text, message.html_text):
             return True
         # A forward may have a picture for a button, whose link is in no text.
@@ -267,7 +269,7 @@ class Composer:
     ) -> set[Verdict]:
         """Check the files that come from the mailbox, a draft's own among them."""
         verdicts = {await each.check() for each in fetched}
-        if not (revised and self._work.redactor.masking):
+        if not (revised and self._work.mail.redactor.masking):
             return verdicts
         for part in revised.files:
             file = file_of(part, part.data or b"")

@@ -5,13 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from mailward.errors import Conflict, Invalid, MailwardError, NotAllowed, NotFound
-from mailward.jobs.context import Blocked
+from mailward.jobs.context import Blocked, JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler
 from mailward.jobs.kinds import CleanupStep, JobKind, JobPayload, MessageStep
 from mailward.jobs.records import Actor, Job, NewStep, Step, StepState
 from mailward.jobs.worker import QuestionOpen, Run
-from mailward.jobs.workspace import Workspace
 from mailward.mail.outgoing.inspection import inspect
 from mailward.policy.capabilities import COMPOSE
 from mailward.policy.recipients import check_recipients
@@ -24,7 +23,7 @@ _MAX_FAULTS_IN_A_ROW = 2
 class Delivery:
     def __init__(
         self,
-        work: Workspace,
+        work: JobContext,
         engine: Engine,
         why_a_person: Callable[[Sequence[MessageStep]], Sequence[str]],
     ) -> None:
@@ -109,7 +108,7 @@ class Delivery:
 class Cleanup(JobHandler):
     """Removes the draft of a message that has left, and labels one sent under a fence."""
 
-    def __init__(self, work: Workspace, drafts: Drafts) -> None:
+    def __init__(self, work: JobContext, drafts: Drafts) -> None:
         self._work = work
         self._drafts = drafts
 
@@ -146,6 +145,6 @@ class Cleanup(JobHandler):
             work.jobs.update_step(send, message, draft_remains=False)
 
 
-async def _is_unchanged(work: Workspace, draft: DraftRef) -> bool:
+async def _is_unchanged(work: JobContext, draft: DraftRef) -> bool:
     current = await work.mail.find_draft(draft.id)
     return current is not None and current.message_id == draft.message_id

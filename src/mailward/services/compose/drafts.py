@@ -7,11 +7,11 @@ from urllib.parse import quote
 
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, MailwardError, NotFound
+from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.kinds import DraftStep, JobKind, JobPayload, MessageStep
 from mailward.jobs.records import Job, Step
 from mailward.jobs.worker import Run
-from mailward.jobs.workspace import Workspace
 from mailward.mail.composing import ComposeRequest
 from mailward.mail.mime.headers import addresses_in, subject_of
 from mailward.mail.mime.parser import parse_headers
@@ -32,7 +32,7 @@ class Saved:
 
 
 class Drafts:
-    def __init__(self, work: Workspace, engine: Engine, letters: Composer) -> None:
+    def __init__(self, work: JobContext, engine: Engine, letters: Composer) -> None:
         self._work = work
         self._engine = engine
         self._letters = letters
@@ -86,7 +86,7 @@ class Drafts:
         step = DraftStep(
             act=DISCARD,
             recipients=[each.email for each in addresses_in(headers, "To", "Cc", "Bcc")],
-            subject=work.redactor.letter_subject(subject),
+            subject=work.mail.redactor.letter_subject(subject),
             draft_id=draft.ref.id,
             old_thread_id=_thread_if_reply(draft),
         )

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from mailward import clock
 from mailward.config import Capability
 from mailward.home import Home
+from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler
 from mailward.jobs.kinds import JobKind, PairPayload, StepPayload
 from mailward.jobs.records import Job, NewStep
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
-from mailward.jobs.workspace import Workspace
 from mailward.mail.addresses import parse_address
 
 
@@ -34,7 +34,7 @@ def set_paired(home: Home, address: str, paired: bool, account: str = "") -> boo
 class Pairing(JobHandler):
     """The model may shorten the list. Only the owner lengthens it, even while pairing is off."""
 
-    def __init__(self, work: Workspace, engine: Engine, home: Home) -> None:
+    def __init__(self, work: JobContext, engine: Engine, home: Home) -> None:
         self._work = work
         self._engine = engine
         self._home = home

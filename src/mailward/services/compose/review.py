@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from mailward.errors import MailwardError
+from mailward.jobs.context import JobContext
 from mailward.jobs.kinds import MessageStep
 from mailward.jobs.records import Job, Step, StepState
 from mailward.jobs.review import Answered, Flag, LetterReview, Review
-from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.headers import is_auto_reply, sender_of, subject_of
 from mailward.mail.outgoing.inspection import Outgoing, inspect
 from mailward.mail.types import DRAFT, SENT
@@ -24,7 +24,7 @@ _MAX_SHOWN_WITH_PARENT = 3
 
 
 class SendReviewer:
-    def __init__(self, work: Workspace) -> None:
+    def __init__(self, work: JobContext) -> None:
         self._work = work
 
     async def review(self, job: Job) -> Review:

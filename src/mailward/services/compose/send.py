@@ -9,13 +9,13 @@ from typing import Any
 from mailward import clock
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, NotAllowed
+from mailward.jobs.context import JobContext
 from mailward.jobs.engine import REJECTION_LASTS_SECONDS, Engine, digest_of, require_digest
 from mailward.jobs.handler import JobHandler
 from mailward.jobs.kinds import JobKind, MessageStep, SendPayload, StepPayload
 from mailward.jobs.records import Actor, Job, NewStep, Phase, Step, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
-from mailward.jobs.workspace import Workspace
 from mailward.mail.composing import ComposeRequest, stamp
 from mailward.mail.types import SEND_MARK
 from mailward.plural import counted
@@ -26,7 +26,7 @@ from mailward.services.compose.review import SendReviewer
 
 
 class Outbox(JobHandler):
-    def __init__(self, work: Workspace, engine: Engine, letters: Composer) -> None:
+    def __init__(self, work: JobContext, engine: Engine, letters: Composer) -> None:
         self._work = work
         self._engine = engine
         self._letters = letters
@@ -130,7 +130,7 @@ class Outbox(JobHandler):
             raise Invalid("A message has no recipient.", "Give `to`, or `in_reply_to`.")
         # A draft that the owner wrote may name any sender; Gmail would replace it unseen.
         senders = {each.message.sender.key for each in composed if each.draft} - {""}
-        if senders and senders - {one.address.key for one in await self._work.directory.aliases()}:
+        if senders and senders - {one.address.key for one in await self._work.mail.aliases()}:
             raise NotAllowed("The draft's sender is not a verified alias.", "Give `from`.")
 
 

@@ -8,13 +8,13 @@ from typing import Any
 
 from mailward.config import Capability
 from mailward.errors import Invalid, LimitReached, NotFound
+from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler, Undone
 from mailward.jobs.kinds import ChangePayload, JobKind, RelabelStep, StepPayload
 from mailward.jobs.records import Actor, Job, NewStep, Phase, Step, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
-from mailward.jobs.workspace import Workspace
 from mailward.mail.types import SPAM
 from mailward.plural import counted
 from mailward.services.organize.diffs import journalled, unrecorded
@@ -42,7 +42,7 @@ class Plan:
 
 
 class Organizing(JobHandler):
-    def __init__(self, work: Workspace, engine: Engine, labels: Labels) -> None:
+    def __init__(self, work: JobContext, engine: Engine, labels: Labels) -> None:
         self._work = work
         self._engine = engine
         self._labels = labels
@@ -76,7 +76,7 @@ class Organizing(JobHandler):
             if alerts is not None:
                 alerts |= selected.alerts  # Gmail's search may not know of the newest yet
         count = sum(len(ids) for ids, _ in planned)
-        self._require_allowance(count, work.directory.quota(count))
+        self._require_allowance(count, work.guarded_search.quota(count))
         job = await self.stage(
             planned,
             alerts,
@@ -144,11 +144,11 @@ class Organizing(JobHandler):
 
     def cost(self, job: Job) -> Mapping[str, int]:
         """Return what the rest takes of the provider's daily allowance, where there is one."""
-        if not self._work.directory.quota(0):
+        if not self._work.guarded_search.quota(0):
             return {}
         steps = self._work.jobs.steps(job, RelabelStep)
         left = sum(len(step.payload.ids) for step in steps if step.state is not StepState.DONE)
-        return self._work.directory.quota(left)
+        return self._work.guarded_search.quota(left)
 
     def is_costly(self, job: Job) -> bool:
         """Return whether whoever asked should hear the cost before it starts."""

@@ -7,13 +7,13 @@ from typing import Any
 
 from mailward.config import Capability
 from mailward.errors import Invalid, MailwardError, NotFound, not_found
+from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler
 from mailward.jobs.kinds import DeleteStep, JobKind, JobPayload
 from mailward.jobs.records import Job, NewStep
 from mailward.jobs.review import Review, sample_table
 from mailward.jobs.worker import Run, retry_on_quota
-from mailward.jobs.workspace import Workspace
 from mailward.plural import counted
 from mailward.policy.capabilities import LABELS
 from mailward.providers.protocol import Detail
@@ -27,7 +27,7 @@ _MAX_SHOWN = 100
 
 
 class Deletion(JobHandler):
-    def __init__(self, work: Workspace, engine: Engine, labels: Labels) -> None:
+    def __init__(self, work: JobContext, engine: Engine, labels: Labels) -> None:
         self._work = work
         self._engine = engine
         self._labels = labels

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from mailward.config import Capability
+from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler, Undone
 from mailward.jobs.kinds import DraftStep, FilterStep, LabelStep
 from mailward.jobs.records import Actor, Job
-from mailward.jobs.workspace import Workspace
 from mailward.providers.protocol import Feature
 from mailward.services.compose.drafts import Drafts
 from mailward.services.organize.filters import Filters
@@ -22,7 +22,7 @@ _DRAFTS_STAY = (
 
 class Edits(JobHandler):
     def __init__(
-        self, work: Workspace, engine: Engine, drafts: Drafts, labels: Labels, filters: Filters
+        self, work: JobContext, engine: Engine, drafts: Drafts, labels: Labels, filters: Filters
     ) -> None:
         self._work = work
         self._engine = engine

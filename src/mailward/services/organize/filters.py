@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, replace
 
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, NotAllowed, not_found
+from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler, Undone
 from mailward.jobs.kinds import FilterPayload, FilterStep, JobKind, JobPayload
 from mailward.jobs.records import Actor, Job, NewStep, Phase, Step, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
-from mailward.jobs.workspace import Workspace
 from mailward.mail.controls import reveal_controls
 from mailward.mail.types import Criteria, Filter
 from mailward.providers.protocol import (
@@ -36,7 +36,9 @@ class NamedFilter:
 
 
 class Filters(JobHandler):
-    def __init__(self, work: Workspace, engine: Engine, labels: Labels, selector: Selector) -> None:
+    def __init__(
+        self, work: JobContext, engine: Engine, labels: Labels, selector: Selector
+    ) -> None:
         self._work = work
         self._engine = engine
         self._labels = labels
@@ -93,7 +95,7 @@ class Filters(JobHandler):
         self._work.budgets.check("filters", 1)
         if relabelling_of(self._step(job).payload).hides:
             return ["It would hide matching mail from you, from now on."]
-        if job.payload_as(FilterPayload).tests_numbers and self._work.redactor.masking:
+        if job.payload_as(FilterPayload).tests_numbers and self._work.mail.redactor.masking:
             return ["It matches on numbers in the text, which could give away a one-time code."]
         return []
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, NotAllowed, NotFound
+from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.kinds import JobKind, JobPayload, LabelStep, RelabelStep
 from mailward.jobs.records import Job, Step
 from mailward.jobs.worker import Run
-from mailward.jobs.workspace import Workspace
 from mailward.jobs.writer import Cost
 from mailward.mail.types import Label
 from mailward.plural import counted
@@ -33,14 +33,14 @@ Edit = tuple[Label | None, Label]
 
 
 class Labels:
-    def __init__(self, work: Workspace, engine: Engine) -> None:
+    def __init__(self, work: JobContext, engine: Engine) -> None:
         self._work = work
         self._engine = engine
         self._latest: Sequence[Label] | None = None
         self._met: set[str] = set()  # ids of the labels that the model has named or been shown
 
     async def all(self) -> Sequence[Label]:
-        self._latest = await self._work.directory.labels()
+        self._latest = await self._work.mail.labels()
         return self._latest
 
     async def listed(self) -> Sequence[Label]:

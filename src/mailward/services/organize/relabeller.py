@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from mailward.config import Capability
+from mailward.jobs.context import JobContext
 from mailward.jobs.kinds import LabellingStep, RelabelStep
 from mailward.jobs.records import StepState
 from mailward.jobs.worker import Run, retry_on_quota
-from mailward.jobs.workspace import Workspace
 from mailward.providers.protocol import Detail, Feature
 from mailward.services.organize.diffs import (
     accumulate,
@@ -31,7 +31,7 @@ def relabelling_of(step: LabellingStep) -> LabelChange:
 
 
 class Relabeller:
-    def __init__(self, work: Workspace, labels: Labels) -> None:
+    def __init__(self, work: JobContext, labels: Labels) -> None:
         self._work = work
         self._labels = labels
 

@@ -6,10 +6,10 @@ from itertools import groupby
 from operator import itemgetter
 
 from mailward.errors import MailwardError
+from mailward.jobs.context import JobContext
 from mailward.jobs.kinds import ChangePayload, RelabelStep
 from mailward.jobs.records import Job
 from mailward.jobs.review import Review, sample_table
-from mailward.jobs.workspace import Workspace
 from mailward.mail.types import INBOX, SPAM, STARRED, TRASH, UNREAD
 from mailward.plural import counted
 from mailward.providers.protocol import Detail
@@ -82,7 +82,7 @@ async def title_of(labels: Labels, planned: Iterable[Planned]) -> str:
     return f"Change {counted(count, 'message')}{ways}"
 
 
-async def review_change(work: Workspace, labels: Labels, job: Job) -> Review:
+async def review_change(work: JobContext, labels: Labels, job: Job) -> Review:
     steps = [step.payload for step in work.jobs.steps(job, RelabelStep)]
     groups = _joined((step.ids, relabelling_of(step)) for step in steps)
     names: Mapping[str, str] = {}
@@ -121,7 +121,7 @@ def _sample(job: Job, groups: Sequence[Planned]) -> list[str]:
 
 
 async def _table(
-    work: Workspace, names: Mapping[str, str], groups: Sequence[Planned], sample: list[str]
+    work: JobContext, names: Mapping[str, str], groups: Sequence[Planned], sample: list[str]
 ) -> tuple[tuple[str, ...], ...]:
     found = (await work.mail.get_messages(sample, Detail.HEADERS)).found
     shown = [each for each in sample if each in found]

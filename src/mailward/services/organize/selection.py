@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from mailward.config import Capability
 from mailward.errors import Invalid, LimitReached, NotFound
-from mailward.jobs.workspace import Workspace
+from mailward.jobs.context import JobContext
 from mailward.mail.text import visible
 from mailward.mail.types import DRAFT, INBOX, SENT, SPAM, STARRED, TRASH, UNREAD
 from mailward.policy.label_names import check_label_name, find_label, tidy_label_name
@@ -88,7 +88,7 @@ class Selected:
 
 
 class Selector:
-    def __init__(self, work: Workspace, labels: Labels) -> None:
+    def __init__(self, work: JobContext, labels: Labels) -> None:
         self._work = work
         self._labels = labels
 
@@ -202,7 +202,7 @@ class Selector:
 
     def _most_by_query(self) -> int:
         """Return how many messages to list at most, since listing can spend a daily quota too."""
-        if not (cost := self._work.directory.quota(_MAX_ON_DAILY_QUOTA)):
+        if not (cost := self._work.guarded_search.quota(_MAX_ON_DAILY_QUOTA)):
             return MAX_MESSAGES
         share = min(1, cost["requests_left_today"] / cost["requests_needed"])
         return max(FEW, int(share * _MAX_ON_DAILY_QUOTA))

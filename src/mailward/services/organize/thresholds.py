@@ -5,9 +5,9 @@ had in small pieces.
 """
 
 from mailward import clock
+from mailward.jobs.context import JobContext
 from mailward.jobs.kinds import ChangePayload
 from mailward.jobs.records import Job
-from mailward.jobs.workspace import Workspace
 from mailward.plural import counted
 from mailward.policy.budgets import Family
 from mailward.store.database import DAY
@@ -17,7 +17,7 @@ _UNAPPROVED, _UNAPPROVED_BINNING = "unapproved changes", "unapproved trashing"
 
 
 class Thresholds:
-    def __init__(self, work: Workspace) -> None:
+    def __init__(self, work: JobContext) -> None:
         self._work = work
         self._ledger = work.ledger
 

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from mailward import clock
+from mailward.jobs.context import JobContext
 from mailward.jobs.kinds import JobKind, RelabelStep
 from mailward.jobs.records import Job, Step
-from mailward.jobs.workspace import Workspace
 from mailward.policy.label_names import find_label
 from mailward.services.organize.diffs import LabelDiff, net_of, turns_in
 from mailward.services.organize.labels import Labels
@@ -23,7 +23,7 @@ Touches = dict[str, Counter[str]]
 
 
 class UndoPlanner:
-    def __init__(self, work: Workspace, labels: Labels) -> None:
+    def __init__(self, work: JobContext, labels: Labels) -> None:
         self._work = work
         self._jobs = work.jobs
         self._labels = labels

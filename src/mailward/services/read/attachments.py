@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from mailward.config import Capability
 from mailward.errors import NotFound, not_found
-from mailward.jobs.workspace import Workspace
 from mailward.policy.folders import MAX_DOWNLOAD_BYTES
 from mailward.providers.protocol import Detail, Feature
+from mailward.view.account import AccountView
 from mailward.view.files import Attachment
 from mailward.view.safe import SafeFile, SafeMessage
 
@@ -24,7 +24,7 @@ def message_of(attachment: str) -> str:
 
 
 class Attachments:
-    def __init__(self, work: Workspace) -> None:
+    def __init__(self, work: AccountView) -> None:
         self._work = work
 
     async def fetch(self, wanted: str, most: int = MAX_DOWNLOAD_BYTES) -> Attachment:

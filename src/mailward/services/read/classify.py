@@ -1,10 +1,10 @@
 """Who is behind a message: the owner, another person, or a program."""
 
-from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.headers import is_auto_reply, is_bounce, is_bulk, sender_of
 from mailward.mail.reading.authentication import check_results, failed_checks
 from mailward.mail.types import DRAFT, SENT, SPAM
 from mailward.policy.recipients import canonical
+from mailward.view.account import AccountView
 from mailward.view.safe import SafeMessage
 
 _BULK_CATEGORIES = {"CATEGORY_PROMOTIONS", "CATEGORY_SOCIAL"}
@@ -22,13 +22,13 @@ def looks_bulk(message: SafeMessage) -> bool:
 
 
 class OwnAddresses:
-    def __init__(self, work: Workspace) -> None:
+    def __init__(self, work: AccountView) -> None:
         self._work = work
         self._addresses: set[str] = set()
 
     async def learn(self, afresh: bool) -> None:
         if afresh or not self._addresses:
-            aliases = await self._work.directory.aliases()
+            aliases = await self._work.mail.aliases()
             self._addresses = {canonical(alias.address.email) for alias in aliases}
 
     def __contains__(self, address: str) -> bool:

@@ -8,11 +8,11 @@ from pathlib import Path
 from mailward.config import Capability
 from mailward.errors import Invalid, NotAllowed, not_found
 from mailward.home import Home
-from mailward.jobs.workspace import Workspace
 from mailward.mail.types import File
 from mailward.policy.folders import save_download
 from mailward.providers.protocol import Detail
 from mailward.services.read.attachments import Attachments, attachment_id
+from mailward.view.account import AccountView
 from mailward.view.files import SKIPPED, savable_source
 from mailward.view.safe import SafeFile, SafeMessage
 
@@ -21,7 +21,7 @@ MAX_FILES = 100
 
 
 class Downloads:
-    def __init__(self, work: Workspace, attachments: Attachments, home: Home) -> None:
+    def __init__(self, work: AccountView, attachments: Attachments, home: Home) -> None:
         self._work = work
         self._attachments = attachments
         self._home = home

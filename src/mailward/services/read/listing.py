@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from mailward.config import Capability
-from mailward.jobs.workspace import Workspace
 from mailward.policy.capabilities import COMPOSE
 from mailward.providers.protocol import Detail, DraftRef
 from mailward.services.read.messages import Read, Reading
+from mailward.view.account import AccountView
 from mailward.view.safe import SafeMessage
 
 
 class Listing:
-    def __init__(self, work: Workspace, reading: Reading) -> None:
+    def __init__(self, work: AccountView, reading: Reading) -> None:
         self._work = work
         self._reading = reading
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from mailward.config import Capability
 from mailward.errors import MailwardError, NotFound
-from mailward.jobs.workspace import Workspace
 from mailward.mail.types import DRAFT
 from mailward.providers.protocol import Detail, ThreadRef
 from mailward.services.organize.labels import Labels
 from mailward.services.read.bodies import ThreadText, needs_its_thread
 from mailward.services.read.summaries import ThreadSummaries
+from mailward.view.account import AccountView
 from mailward.view.safe import SafeMessage
 
 
@@ -24,7 +24,7 @@ class Read:
 
 
 class Reading:
-    def __init__(self, work: Workspace, labels: Labels, rows: ThreadSummaries) -> None:
+    def __init__(self, work: AccountView, labels: Labels, rows: ThreadSummaries) -> None:
         self._work = work
         self._labels = labels
         self._rows = rows

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from mailward import clock
 from mailward.config import Capability
-from mailward.jobs.workspace import Workspace
 from mailward.mail.reading.excerpt import excerpt
 from mailward.providers.protocol import Detail
 from mailward.services.read.summaries import MessageSummary, ThreadSummaries, ThreadSummary
+from mailward.view.account import AccountView
 from mailward.view.queries import QueryScope, Search
 from mailward.view.search import Hits, Position
 
 
 class Searching:
-    def __init__(self, work: Workspace, rows: ThreadSummaries) -> None:
+    def __init__(self, work: AccountView, rows: ThreadSummaries) -> None:
         self._work = work
         self._rows = rows
 

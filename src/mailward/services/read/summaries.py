@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from mailward.jobs.workspace import Workspace
 from mailward.lru import Lru
 from mailward.mail.mime.headers import is_auto_reply, is_bounce
 from mailward.mail.types import DRAFT, SPAM, TRASH, UNREAD
 from mailward.services.organize.labels import Labels
 from mailward.services.read.classify import OwnAddresses, looks_bulk
+from mailward.view.account import AccountView
 from mailward.view.fence import FencedThread
 from mailward.view.previews import Previews
 from mailward.view.safe import SafeFile, SafeMessage
@@ -51,7 +51,7 @@ class MessageSummary:
 
 
 class ThreadSummaries:
-    def __init__(self, work: Workspace, labels: Labels) -> None:
+    def __init__(self, work: AccountView, labels: Labels) -> None:
         self._work = work
         self._labels = labels
         self.me = OwnAddresses(work)

@@ -9,12 +9,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mailward import clock
-from mailward.jobs.workspace import Workspace
 from mailward.mail.types import DRAFT, INBOX, SENT
 from mailward.providers.protocol import Query, Ref
 from mailward.services.triage.correspondents import Correspondents
 from mailward.services.triage.thread_list import ThreadList
 from mailward.services.triage.verdict import FORWARD_PREFIXES, is_forward
+from mailward.view.account import AccountView
 from mailward.view.fence import FencedThread
 from mailward.view.queries import Search, after_term
 from mailward.view.safe import SafeMessage
@@ -107,7 +107,7 @@ class _Timeline:
 
 
 async def list_candidates(
-    work: Workspace, people: Correspondents, awaiting: bool, search: Search, since: int
+    work: AccountView, people: Correspondents, awaiting: bool, search: Search, since: int
 ) -> Queue:
     folder = [SENT] if awaiting else [INBOX]
     if work.mail.label or (search.names_a_place and not awaiting):
@@ -170,7 +170,7 @@ def _perhaps_needing_reply(
 
 
 async def _by_ids(
-    work: Workspace, awaiting: bool, search: Search, folder: Sequence[str], after: str
+    work: AccountView, awaiting: bool, search: Search, folder: Sequence[str], after: str
 ) -> _Period:
     async def ids(*label_ids: str, any_of: Sequence[str] = (), needed: bool = True) -> set[str]:
         if not needed:
@@ -210,7 +210,7 @@ async def _by_ids(
 
 
 async def _by_threads(
-    work: Workspace, people: Correspondents, awaiting: bool, search: Search, folder: Sequence[str]
+    work: AccountView, people: Correspondents, awaiting: bool, search: Search, folder: Sequence[str]
 ) -> _Period:
     terms = [f"in:{label.lower()}" for label in folder]
     terms += [f"-{category}" for category in _BULK_CATEGORIES if not awaiting]

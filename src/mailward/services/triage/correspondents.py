@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mailward.config.model import PUBLIC_DOMAINS
-from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.headers import addresses_in, is_bulk, sender_of
 from mailward.mail.reading.authentication import failed_checks
 from mailward.mail.types import Address, Headers
 from mailward.providers.protocol import Query
 from mailward.services.read.summaries import ThreadSummaries
 from mailward.store.database import DAY
+from mailward.view.account import AccountView
 from mailward.view.queries import after_term, query_value
 
 _LIST_HEADERS = {"list-id", "list-post", "list-unsubscribe", "precedence"}
@@ -26,7 +26,7 @@ class BulkSender:
 class Correspondents:
     """Looks each address up once, so it is made anew whenever the mailbox may have changed."""
 
-    def __init__(self, work: Workspace, rows: ThreadSummaries) -> None:
+    def __init__(self, work: AccountView, rows: ThreadSummaries) -> None:
         self._work = work
         self._rows = rows
         self.known: dict[str, bool] = {}

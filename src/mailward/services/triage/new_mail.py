@@ -12,7 +12,6 @@ from itertools import takewhile
 
 from mailward import clock
 from mailward.errors import MailwardError, NotFound
-from mailward.jobs.workspace import Workspace
 from mailward.mail.query import Not, Term, render
 from mailward.mail.types import DRAFT, SENT, SPAM, TRASH, Label
 from mailward.policy.label_names import find_label
@@ -21,6 +20,7 @@ from mailward.services.cursors import stale_cursor
 from mailward.services.organize.labels import Labels
 from mailward.services.read.summaries import ThreadSummaries, ThreadSummary
 from mailward.store.database import DAY
+from mailward.view.account import AccountView
 from mailward.view.fence import FencedThread
 from mailward.view.queries import Search, after_term
 
@@ -93,7 +93,7 @@ def came_into_view(events: Sequence[Event], fence: Collection[str]) -> list[Ref]
 
 
 class Arrivals:
-    def __init__(self, work: Workspace, labels: Labels, rows: ThreadSummaries) -> None:
+    def __init__(self, work: AccountView, labels: Labels, rows: ThreadSummaries) -> None:
         self._work = work
         self._labels = labels
         self._rows = rows

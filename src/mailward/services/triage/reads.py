@@ -7,9 +7,9 @@ not cover reading everything twice.
 from collections.abc import Mapping, Sequence
 
 from mailward import clock
-from mailward.jobs.workspace import Workspace
 from mailward.lru import Lru
 from mailward.providers.protocol import Detail, Feature, Fetched, Ref, ThreadRef
+from mailward.view.account import AccountView
 from mailward.view.fence import FencedThread
 from mailward.view.safe import SafeMessage
 
@@ -21,7 +21,7 @@ _KEPT_SECONDS = 3600  # a longer history may be slower to read than the mail
 class CachedReads:
     """Messages and threads are named by the newest message that a fresh list has of the thread."""
 
-    def __init__(self, work: Workspace) -> None:
+    def __init__(self, work: AccountView) -> None:
         self._work = work
         self._messages: Lru[str, SafeMessage] = Lru(_BYTES)  # by thread id
         self._threads: Lru[str, FencedThread] = Lru(_BYTES)

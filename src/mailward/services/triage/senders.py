@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mailward.errors import LimitReached, MailwardError, NotFound, Unavailable
-from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.headers import sender_of
 from mailward.providers.protocol import Detail, Query
 from mailward.services.read.classify import looks_bulk
+from mailward.view.account import AccountView
 from mailward.view.queries import Search, query_value
 from mailward.view.safe import SafeMessage
 
@@ -42,7 +42,7 @@ class SenderStats:
 
 
 async def take_census(
-    work: Workspace, ids: Sequence[str], search: Search | None, sample_size: int, top: int
+    work: AccountView, ids: Sequence[str], search: Search | None, sample_size: int, top: int
 ) -> SenderStats:
     """`search` found `ids`; without one, senders can only be counted in the sample."""
     tally = _Tally(work, ids)
@@ -62,7 +62,7 @@ async def take_census(
 
 
 class _Tally:
-    def __init__(self, work: Workspace, ids: Sequence[str]) -> None:
+    def __init__(self, work: AccountView, ids: Sequence[str]) -> None:
         self._work = work
         self._ids = ids
         self.sample: list[SafeMessage] = []

@@ -7,12 +7,12 @@ bulk are left out of the next search, unless the owner has written to them.
 from collections import defaultdict
 from collections.abc import Sequence
 
-from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.headers import is_bulk, sender_of
 from mailward.mail.types import SENT
 from mailward.providers.protocol import Detail
 from mailward.services.read.classify import is_automatic
 from mailward.services.triage.correspondents import BulkSender, Correspondents
+from mailward.view.account import AccountView
 from mailward.view.fence import FencedThread
 from mailward.view.queries import Search, query_value
 from mailward.view.safe import SafeMessage
@@ -29,7 +29,7 @@ _MIXED = {"CATEGORY_UPDATES": "-category:updates", "CATEGORY_FORUMS": "-category
 class ThreadList:
     """`mostly_bulk` holds the ids of mail that is to be read last."""
 
-    def __init__(self, work: Workspace, people: Correspondents, search: Search) -> None:
+    def __init__(self, work: AccountView, people: Correspondents, search: Search) -> None:
         self._work = work
         self._people = people
         self._search = search

@@ -14,13 +14,13 @@ from datetime import datetime
 
 from mailward import clock
 from mailward.errors import LimitReached, MailwardError, NotFound, RateLimited, Unavailable
-from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.headers import is_bulk
 from mailward.services.read.summaries import ThreadSummaries, ThreadSummary
 from mailward.services.triage.candidates import Candidate, Queue, list_candidates
 from mailward.services.triage.correspondents import BulkSender, Correspondents
 from mailward.services.triage.reads import CachedReads
 from mailward.services.triage.verdict import Verdicts
+from mailward.view.account import AccountView
 from mailward.view.fence import FencedThread
 from mailward.view.queries import Search
 from mailward.view.safe import SafeMessage
@@ -58,7 +58,7 @@ class Waits:
 
 
 class Replies:
-    def __init__(self, work: Workspace, rows: ThreadSummaries) -> None:
+    def __init__(self, work: AccountView, rows: ThreadSummaries) -> None:
         self._work = work
         self._rows = rows
         self._bulk_senders: list[BulkSender] = []  # found by the latest calls
@@ -131,7 +131,7 @@ class _Scan:
 
     def __init__(
         self,
-        work: Workspace,
+        work: AccountView,
         rows: ThreadSummaries,
         queue: Queue,
         reads: CachedReads,

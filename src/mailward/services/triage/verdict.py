@@ -2,13 +2,13 @@
 
 import unicodedata
 
-from mailward.jobs.workspace import Workspace
 from mailward.mail.mime.headers import addresses_in, is_bounce, is_bulk, subject_of
 from mailward.mail.types import DRAFT, SPAM, TRASH
 from mailward.providers.protocol import Detail
 from mailward.services.read.classify import is_automatic, looks_bulk
 from mailward.services.read.summaries import ThreadSummaries
 from mailward.services.triage.correspondents import Correspondents
+from mailward.view.account import AccountView
 from mailward.view.fence import FencedThread
 from mailward.view.safe import SafeMessage
 
@@ -22,7 +22,7 @@ def is_forward(message: SafeMessage) -> bool:
 
 
 class Verdicts:
-    def __init__(self, work: Workspace, rows: ThreadSummaries, people: Correspondents) -> None:
+    def __init__(self, work: AccountView, rows: ThreadSummaries, people: Correspondents) -> None:
         self._work = work
         self._rows = rows
         self._people = people

@@ -2,7 +2,6 @@
 
 from mailward import clock
 from mailward.config import Capability
-from mailward.jobs.workspace import Workspace
 from mailward.services.organize.labels import Labels
 from mailward.services.read.summaries import ThreadSummaries
 from mailward.services.triage.candidates import Queue
@@ -11,6 +10,7 @@ from mailward.services.triage.senders import SenderStats, take_census
 from mailward.services.triage.thread_list import MAX_THREADS
 from mailward.services.triage.unanswered import Replies, Waits
 from mailward.store.database import DAY
+from mailward.view.account import AccountView
 from mailward.view.queries import Search, after_term
 
 DEFAULT_DAYS = 30
@@ -20,7 +20,7 @@ _MAX_COUNTED = 50_000
 
 
 class Triage:
-    def __init__(self, work: Workspace, labels: Labels, rows: ThreadSummaries) -> None:
+    def __init__(self, work: AccountView, labels: Labels, rows: ThreadSummaries) -> None:
         self._work = work
         self._replies = Replies(work, rows)
         self._arrivals = Arrivals(work, labels, rows)

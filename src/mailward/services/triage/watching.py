@@ -10,12 +10,12 @@ from dataclasses import dataclass, field, replace
 from mailward import clock
 from mailward.config import Capability
 from mailward.errors import NotFound
-from mailward.jobs.workspace import Workspace
 from mailward.mail.types import DRAFT, SENT, SPAM, TRASH
 from mailward.providers.protocol import Detail, Feature, Ref
 from mailward.services.read.summaries import ThreadSummaries
 from mailward.services.triage.new_mail import came_into_view
 from mailward.store.database import DAY
+from mailward.view.account import AccountView
 from mailward.view.queries import Search, after_term
 
 _SECONDS_BETWEEN_LOOKS = 15  # 8 units a minute
@@ -37,7 +37,7 @@ class Checkpoint:
 
 
 class Watching:
-    def __init__(self, work: Workspace, rows: ThreadSummaries) -> None:
+    def __init__(self, work: AccountView, rows: ThreadSummaries) -> None:
         self._work = work
         self._rows = rows
 

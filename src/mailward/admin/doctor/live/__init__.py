@@ -76,7 +76,11 @@ async def run_probes(
         key, usage = await _key(app, account), app.store.quota(account.address)
         async with opened(account, key, settings, questions.ask, usage) as mailbox:
             run = LiveRun(
-                account, settings, mailbox, services, lambda job: person.decide(app.owner, job)
+                account,
+                settings,
+                mailbox,
+                services,
+                lambda job: person.decide(OwnerService(app), job),
             )
             if not await person.consents(address, _acts(run)):
                 report(Finding("live", Status.SKIPPED, "You did not consent.", about=address))

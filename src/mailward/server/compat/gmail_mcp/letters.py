@@ -76,7 +76,7 @@ async def reply_to_all(services: AccountServices, arguments: Arguments) -> Compo
     """To the author, whatever Reply-To says."""
     headers = (await _original(services, arguments)).headers
     fields = tuple(field for field in headers.fields if field[0].lower() != "reply-to")
-    aliases = await services.work.directory.aliases()
+    aliases = await services.work.mail.aliases()
     to, cc = reply_recipients(replace(headers, fields=fields), aliases)
     return replace(
         _base(services, arguments),

@@ -105,15 +105,15 @@ async def test_a_days_work(world, box):
         assert mail.labels == before
 
 
-async def test_a_short_page_lets_no_code_mail_into_a_search(world, google, box, monkeypatch):
+async def test_short_pages_hide_no_mail_and_confirm_no_code(world, google, box, monkeypatch):
     far_down = "We are glad to have you with us. " * 12 + "Your verification code is 739184."
-    for _ in range(3):
-        box.receive(body=far_down)
-    harmless = box.receive(body="We are glad.")
+    mails = [box.receive(body=body) for body in (far_down, far_down, far_down, "We are glad.")]
     short_pages(google, monkeypatch)
     async with world.serve() as assistant:
         found = await assistant.search_mail(query="glad")
-    assert [row["thread_id"] for row in found["threads"]] == [harmless.thread_id]
+        guessed = await assistant.search_mail(query="739184")
+    assert {row["thread_id"] for row in found["threads"]} == {mail.thread_id for mail in mails}
+    assert guessed["threads"] == []
 
 
 @pytest.mark.parametrize(

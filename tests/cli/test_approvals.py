@@ -45,6 +45,22 @@ async def test_approve_can_leave_messages_out(world, box):
     assert subjects_sent(box) == ["Note 0", "Note 2"]
 
 
+async def test_a_long_batch_is_a_summary_and_then_pages(world, box):
+    sending = await stage(world, *(letter(n, body=f"Text {n}.") for n in range(50)))
+    with Running("approve", sending["send_id"], "--skip", 2, terminal=True) as command:
+        command.expect("49 messages to read")
+        assert "Note 49" in command.output and "Text 0." not in command.output
+        assert command.output.count("\n") < 60
+        command.type("")
+        command.expect(r"(?s)Text 0\..*4[0-8] messages to read")
+        command.type("d")
+        command.expect(ASKED)
+        assert box.submissions == []
+        command.type("y")
+        output = command.finish()
+    assert "49 sent, 1 left out by you" in output and "Text 49." not in output
+
+
 async def test_nothing_but_a_person_at_a_terminal_approves(world, box):
     send_id = (await stage(world, letter()))["send_id"]
     assert "real terminal" in mailward("approve", send_id, stdin="y\n", expect=1)

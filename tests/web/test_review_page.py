@@ -67,7 +67,8 @@ async def test_a_rejection_carries_its_note(assistant, box, chromium, opened):
     prepared = await assistant.prepare_send(messages=[letter()])
     await assistant.confirm_send(**confirming(prepared))
     async with tab(chromium, await opened.next()) as page:
-        await page.locator("[name=note]").fill("Too curt.")
+        await page.locator("h1").click()
+        await page.keyboard.type("rToo curt.")
         await page.keyboard.press("Enter")
         await shows_state(page, "rejected")
     result = await assistant.confirm_send(**confirming(prepared))
@@ -113,7 +114,7 @@ async def test_fifty_follow_ups_take_one_review(assistant, google, box, chromium
         await page.locator("h1").click()
         for key in ("j", "j", "x", "Enter", "j", "o"):
             await page.keyboard.press(key)
-        await expect(rows.nth(2).locator(".original h2")).to_have_text("Offer 2")
+        await expect(rows.nth(2).locator(".original h3")).to_have_text("Offer 2")
         assert box.submissions == []
         gate = threading.Semaphore(0)
         google.on("messages.send", lambda call: gate.acquire(timeout=60), times=None)
@@ -123,7 +124,7 @@ async def test_fifty_follow_ups_take_one_review(assistant, google, box, chromium
         await expect(page.locator(".outcome .state").first).to_have_text("sent")
         await expect(page.locator("progress")).to_have_attribute("value", "3")
         gate.release(50)
-        await shows_state(page, "partial")
+        await shows_state(page, "sent")
     assert subjects_sent(box) == [f"Re: Offer {n}" for n in range(50) if n not in (1, 7)]
 
 
@@ -179,7 +180,7 @@ async def test_a_refusal_is_shown_and_loses_nothing(world, assistant, box, chrom
         await expect(page.get_by_role("alert")).to_contain_text("paused")
         world.pause(False)
         await press(page, "Send 1 of 2")
-        await shows_state(page, "partial")
+        await shows_state(page, "sent")
     assert subjects_sent(box) == ["Note 1"]
 
 

@@ -1,18 +1,24 @@
 """What only the owner can do, on the page or at the terminal. No tool reaches this module."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from datetime import tzinfo
 
+from mailward.admin.decisions import Decision, Verb, require_shown
+from mailward.admin.outcomes import Outcome, outcome_of
 from mailward.app import App
 from mailward.errors import AnswerLost, Conflict, Invalid, MailwardError, NotFound
-from mailward.jobs.engine import Engine, Watch, require_digest
+from mailward.jobs.engine import Engine, Watch
 from mailward.jobs.handler import Undone
-from mailward.jobs.kinds import KINDS, JobKind, MessageStep
+from mailward.jobs.kinds import KINDS, DeleteStep, JobKind, MessageStep, RelabelStep, StepPayload
 from mailward.jobs.records import Actor, Job, Phase, Step, StepState
-from mailward.jobs.review import Answered, Outcome, Review
+from mailward.jobs.review import Answered, Review, sample_table
 from mailward.mail.outgoing.inspection import inspect
 from mailward.mail.types import Part
+from mailward.providers.protocol import Detail
 from mailward.services.account import AccountServices
+from mailward.services.compose.editing import Fields, edit, fields_of
 from mailward.store.database import DAY, RETENTION
+from mailward.view.fence import require_all
 
 
 class OwnerService:
@@ -45,16 +51,24 @@ class OwnerService:
         return self._jobs.steps(job, MessageStep) if job.kind is JobKind.SEND else []
 
     def outcomes(self, job: Job) -> list[Outcome]:
-        return [
-            Outcome(
-                step.position,
-                job.state_of(step),
-                step.payload.recipients,
-                step.payload.subject,
-                _note_on(job, step),
-            )
-            for step in self.messages(job)
-        ]
+        return [outcome_of(job, step) for step in self.messages(job)]
+
+    def zone(self, job: Job) -> tzinfo | None:
+        return self._services(job).work.zone
+
+    def mail_of(self, job: Job) -> list[str]:
+        """Return the ids of the messages that a change or a deletion is about."""
+        steps = (step.payload for step in self._jobs.steps(job, StepPayload))
+        lists = (step.ids for step in steps if isinstance(step, RelabelStep | DeleteStep))
+        return list(dict.fromkeys(each for ids in lists for each in ids))
+
+    async def table_of(self, job: Job, ids: Sequence[str]) -> tuple[tuple[str, ...], ...]:
+        """Return headings and a row for each of those messages that still exists."""
+        fetched = await self._services(job).work.mail.get_messages(ids, Detail.HEADERS)
+        return sample_table(list(require_all(fetched).values()))
+
+    def editable(self, job: Job, position: int) -> Fields:
+        return fields_of(self._services(job).work, job, position)
 
     def file(self, job: Job, position: int, index: int) -> Part:
         """Return an attachment of a message that has not left, as it is stored."""
@@ -86,6 +100,29 @@ class OwnerService:
             return await self._services(job).outbox.reviewer.answered(step)
         return None
 
+    async def newer(self, job: Job, position: int) -> list[Answered]:
+        for step in self.messages(job)[position : position + 1]:
+            return await self._services(job).outbox.reviewer.newer(step)
+        return []
+
+    async def decide(self, job: Job, decision: Decision, by: Actor) -> Job:
+        """Carry out anything that a page can ask for, and return the job to show next."""
+        require_shown(job, decision.digest)
+        match decision.verb:
+            case Verb.EDIT if decision.fields and decision.position is not None:
+                self.require_channel(job, by)
+                services = self._services(job)
+                edit(services.work, services.engine, job, decision.position, decision.fields, by)
+            case Verb.APPROVE | Verb.KEEP | Verb.REJECT:
+                await self._conclude(job, decision, by)
+            case Verb.FOUND | Verb.NOT_FOUND:
+                self.settle(job, decision.verb is Verb.FOUND, by, decision.position)
+            case Verb.UNDO:
+                job = (await self.undo(job, by)).restoring or job
+            case _:
+                raise Invalid("No decision was given.", "Press one of the buttons.")
+        return self._jobs.get(job.id)
+
     def hold(self, job: Job) -> None:
         self._engine(job).hold(job)
 
@@ -105,24 +142,8 @@ class OwnerService:
         self, job: Job, digest: str, by: Actor, skip: Collection[int] = ()
     ) -> Job:
         """Save messages as drafts instead of sending them, up to a day after they expired."""
-        services = self._services(job)
-        require_digest(job, digest)
-        if job.kind is not JobKind.SEND:
-            raise Invalid("Only messages can be kept as drafts.")
-        if denial := self.obstacle_to_drafts(job):
-            raise Invalid(denial, "Copy the text from this page instead.")
-        with services.work.transaction():
-            services.work.require_writes_allowed()
-            if self._jobs.get(job.id).phase is not Phase.CLOSED:
-                services.engine.end(job, "rejected", StepState.KEPT, by, skip)
-            steps = [step for step in self.keepable(job) if step.position not in skip]
-            if not steps:
-                raise Conflict(
-                    "No message that can be kept as a draft is ticked.", "Nothing was done."
-                )
-        for step in steps:
-            await self._keep(services, job, step, by)
-        return self._jobs.get(job.id)
+        chosen = frozenset(step.position for step in self.messages(job)) - set(skip)
+        return await self.decide(job, Decision(Verb.KEEP, digest, chosen), by)
 
     def keepable(self, job: Job) -> list[Step[MessageStep]]:
         """Return the messages that have not left, are still stored, and are not yet drafts."""
@@ -148,18 +169,47 @@ class OwnerService:
 
     def undoable(self) -> list[Job]:
         """Return the changes that can be taken back, newest first."""
-        return [
-            job
-            for job in self._jobs.recent(
-                [kind for kind in KINDS if KINDS[kind].undoable], RETENTION
-            )
-            if job.counts.keys() & {StepState.DONE, StepState.UNKNOWN}
-            and not (job.payload.undone or job.payload.undoes)
-        ]
+        kinds = [kind for kind in KINDS if KINDS[kind].undoable]
+        return list(filter(self.can_undo, self._jobs.recent(kinds, RETENTION)))
+
+    def can_undo(self, job: Job) -> bool:
+        wrote = bool(job.counts.keys() & {StepState.DONE, StepState.UNKNOWN})
+        return job.traits.undoable and wrote and not (job.payload.undone or job.payload.undoes)
 
     async def undo(self, job: Job, by: Actor) -> Undone:
         """Take a change back. That waits for a decision where it would itself hide mail."""
         return await self._open_services(job.account, job.grant.for_owner()).engine.undo(job.id, by)
+
+    async def _conclude(self, job: Job, decision: Decision, by: Actor) -> None:
+        """Send, keep or send back each message, or approve or reject any other job."""
+        services, verb = self._services(job), decision.verb
+        keep = decision.keep - decision.chosen
+        if verb is Verb.KEEP:
+            keep |= decision.chosen
+        with services.work.transaction():
+            job = self._jobs.get(job.id)
+            require_shown(job, decision.digest)
+            kept = [step for step in self.keepable(job) if step.position in keep]
+            if verb is Verb.KEEP and not kept:
+                raise Conflict(
+                    "No message that can be kept as a draft is ticked.", "Nothing was done."
+                )
+            if kept:
+                if denial := self.obstacle_to_drafts(job):
+                    raise Invalid(denial, "Copy the text from this page instead.")
+                services.work.require_writes_allowed()
+            for step in kept:
+                self._jobs.update_step(job, step, StepState.KEPT)
+                services.work.log(job, "reject", f"kept ({by})", step, by)
+            if decision.note:
+                self._jobs.update(job, note=decision.note)
+            if verb is Verb.APPROVE:
+                skip = {step.position for step in self.messages(job)} - decision.chosen
+                self.approve(job, decision.digest, by, skip, decision.choice)
+            elif verb is Verb.REJECT or job.phase is not Phase.CLOSED:
+                self.reject(job, by)
+        for step in kept:
+            await self._keep(services, job, step, by)
 
     async def _keep(
         self, services: AccountServices, job: Job, step: Step[MessageStep], by: Actor
@@ -183,21 +233,6 @@ class OwnerService:
 
     def _engine(self, job: Job) -> Engine:
         return self._services(job).engine
-
-
-def _note_on(job: Job, step: Step[MessageStep]) -> str:
-    letter = step.payload
-    if step.state is StepState.UNKNOWN:
-        match = " A message in Sent is probably this one." if letter.probable else ""
-        return (
-            f"Gmail's answer was lost, so it may have left.{match} Look in Sent, then run"
-            f" `mailward settle {job.id} --sent` or `--not-sent`."
-        )
-    if letter.kept:
-        return "Kept as a draft in Gmail."
-    if letter.problem:
-        return letter.problem.message
-    return "Its draft is still in Gmail." if letter.draft_remains else ""
 
 
 def _unused_plan(job: Job) -> bool:

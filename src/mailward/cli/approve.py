@@ -1,19 +1,23 @@
 """Showing an item whole at the terminal, and taking the owner's answer there."""
 
 import asyncio
+import shutil
 from collections.abc import Collection
 
 from rich.progress import Progress
 
+from mailward.admin.outcomes import tally
 from mailward.admin.owner import OwnerService
+from mailward.admin.wording import for_owner
 from mailward.cli.keyboard import choose, next_line
 from mailward.cli.output import interactive, print_table, say
 from mailward.errors import Conflict, Invalid, NotAllowed
-from mailward.jobs.kinds import JobKind
 from mailward.jobs.records import Actor, Job
 from mailward.jobs.review import ANSWERS_GOOGLE, LetterReview, Review
+from mailward.plural import counted
 
 _HOLD_EVERY_SECONDS = 30
+_MAX_UNPAGED = 3
 
 
 async def decide_at_terminal(owner: OwnerService, job: Job, skip: Collection[int] = ()) -> Job:
@@ -29,11 +33,14 @@ async def decide_at_terminal(owner: OwnerService, job: Job, skip: Collection[int
     review = await owner.review(job)
     if strange := set(skip) - {letter.position for letter in review.letters}:
         raise Invalid(f"There is no message {min(strange) + 1} to skip.", "Nothing was done.")
-    show(review, skip)
-    if owner.google_will_ask(job) and not review.question:
-        say(ANSWERS_GOOGLE, "yellow")
     holding = asyncio.create_task(_hold(owner, job))
     try:
+        if len(_unsent(review)) > _MAX_UNPAGED:
+            await _show_batch(review, skip)
+        else:
+            show(review, skip, len(owner.mail_of(job)))
+        if owner.google_will_ask(job) and not review.question:
+            say(ANSWERS_GOOGLE, "yellow")
         choice = await _ask(review)
     finally:
         holding.cancel()
@@ -42,18 +49,57 @@ async def decide_at_terminal(owner: OwnerService, job: Job, skip: Collection[int
     return await finish(owner, owner.approve(job, job.digest, Actor.TERMINAL, skip, choice))
 
 
-def show(review: Review, skip: Collection[int] = ()) -> None:
-    say(f"{review.title} ({review.job.account})", "bold")
-    for line in (*review.reasons, *review.details):
-        _quote(line, margin="  ")
+def show(review: Review, skip: Collection[int] = (), total: int = 0) -> None:
+    """Print all of a review. `total` is how many messages its table is drawn from."""
+    _show_heading(review)
     if review.table:
+        if total > (shown := len(review.table) - 1):
+            say(f"A sample, {shown} of {total:,}. `mailward review` lists them all.", "yellow")
         print_table(review.table[0], review.table[1:])
-    for letter in review.letters:
-        if letter.state in ("prepared", "waiting"):
-            left_out = ": left out" if letter.position in skip else ""
-            say(f"\nMessage {letter.position + 1}{left_out}", "bold")
-            if not left_out:
-                _show_letter(letter)
+    for letter in _unsent(review):
+        _show_letter(letter, letter.position in skip)
+    _show_question(review)
+
+
+async def _show_batch(review: Review, skip: Collection[int]) -> None:
+    """Print a line for each message, then the messages a screen at a time."""
+    _show_heading(review)
+    rows = [
+        (
+            one.position + 1,
+            ", ".join(each.email for each in one.message.recipients),
+            one.message.subject,
+            "left out" if one.position in skip else ", ".join(flag.kind for flag in one.flags),
+        )
+        for one in _unsent(review)
+    ]
+    print_table(["N", "To", "Subject", "Flags"], rows)
+    letters = [one for one in _unsent(review) if one.position not in skip]
+    room = 0
+    for number, letter in enumerate(letters):
+        height = len(letter.heading) + len(letter.flags) + letter.message.text.count("\n") + 4
+        if height > room:
+            left = counted(len(letters) - number, "message")
+            print(f"\n{left} to read. Enter shows more, d goes on to decide:", end=" ", flush=True)
+            if await next_line() not in ("\n", "\r\n"):
+                break
+            room = shutil.get_terminal_size().lines - 2
+        room -= height
+        _show_letter(letter)
+    _show_question(review)
+
+
+def _unsent(review: Review) -> list[LetterReview]:
+    return [one for one in review.letters if one.state in ("prepared", "waiting", "scheduled")]
+
+
+def _show_heading(review: Review) -> None:
+    say(f"{review.title} ({review.job.account})", "bold")
+    for line in (*map(for_owner, review.reasons), *review.details):
+        _quote(line, margin="  ")
+
+
+def _show_question(review: Review) -> None:
     if review.question:
         say("\nGoogle asks:", "bold")
         _quote(f"{review.question.title}\n{review.question.preview}")
@@ -72,15 +118,22 @@ async def finish(owner: OwnerService, job: Job) -> Job:
 
 
 def tell_outcome(owner: OwnerService, job: Job) -> None:
-    for one in owner.outcomes(job):
-        say(f"{one.state}: {one.subject} (to {', '.join(one.recipients)}) {one.note}".rstrip())
-    if job.kind is not JobKind.SEND:
+    outcomes = owner.outcomes(job)
+    for one in outcomes:
+        if len(outcomes) <= _MAX_UNPAGED or one.note:
+            say(f"{one.label}: {one.subject} (to {', '.join(one.recipients)}) {one.note}".rstrip())
+    if len(outcomes) > 1:
+        say(tally(job), "bold")
+    elif not outcomes:
         say(f"{job.state}: {job.payload.title}")
     if problem := job.payload.problem:
-        say(f"{problem.message} {problem.hint}", "red")
+        say(for_owner(f"{problem.message} {problem.hint}"), "red")
 
 
-def _show_letter(letter: LetterReview) -> None:
+def _show_letter(letter: LetterReview, left_out: bool = False) -> None:
+    say(f"\nMessage {letter.position + 1}{': left out' if left_out else ''}", "bold")
+    if left_out:
+        return
     message = letter.message
     _quote("\n".join(letter.heading), margin="  ")
     _quote(message.text)

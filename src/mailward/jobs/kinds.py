@@ -66,6 +66,7 @@ class JobPayload:
 
 @dataclass(frozen=True, kw_only=True)
 class SendPayload(JobPayload):
+    prepared_digest: str = ""  # by which the model knows it, once the owner has edited it
     # What the safe-gmail tool set shows of it:
     bulk: bool = False
     their_digest: str = ""
@@ -123,6 +124,7 @@ class MessageStep(StepPayload):
     revises: bool = False  # it differs from that draft
     unchecked: bool = False  # it carries a file that could not be checked for secrets
     notes: tuple[str, ...] = ()  # what composing removed or dropped
+    edited: tuple[str, ...] = ()  # the fields that the owner has changed
     draft_remains: bool = False
     sent: Ref | None = None
     probable: str = ""  # a message in Sent that resembles it, while it is unknown

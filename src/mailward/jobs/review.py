@@ -32,12 +32,15 @@ class Flag:
 
 @dataclass(frozen=True)
 class Answered:
-    """The mail that a letter answers or forwards."""
+    """The mail that a letter answers or forwards, or a later one in its thread."""
 
     sender: Address | None
     subject: str
     date: datetime
     text: str
+    to: Sequence[Address] = ()
+    cc: Sequence[Address] = ()
+    files: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -104,17 +107,6 @@ class LetterReview:
             return re.findall(r"[^\W_]+", _LINK.sub(unless_listed, spell_links(text)))
 
         return words(one) == words(other)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """How one message of a send stands. It outlasts the message's bytes."""
-
-    position: int
-    state: str
-    recipients: Sequence[str]
-    subject: str
-    note: str = ""
 
 
 @dataclass(frozen=True)

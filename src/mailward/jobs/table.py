@@ -164,6 +164,18 @@ class JobTable:
                 self._db.run(query, self._seal(job.account, place, payload), job.id, step.position)
             return self.step(job, type(step.payload), step.position)
 
+    def replace_content(self, job: Job, step: Step[S], content: bytes, digest: str) -> None:
+        """Give a pending step other bytes and `step`'s fingerprint. No earlier yes covers them."""
+        sealed = self._cipher.seal(job.account, f"{job.id}/{step.position}/", content)
+        with self._db.transaction():
+            self._move(job.id, Phase.WAITING, approver="", digest=digest, nonce="")
+            if not self._db.run(
+                "UPDATE steps SET content = ?, fingerprint = ?"
+                " WHERE item = ? AND position = ? AND state = 'pending'",
+                *(sealed, step.fingerprint, job.id, step.position),
+            ):
+                raise Conflict("That message can no longer be changed.", "It was left as it is.")
+
     def set_expiry(self, job: Job, expires: float) -> None:
         self._set(job.id, expires=expires)
 

@@ -41,6 +41,7 @@ from starlette.routing import Router
 from starlette.staticfiles import StaticFiles
 from starlette.types import Message, Receive, Scope, Send
 
+from mailward.admin.wording import for_owner, when
 from mailward.errors import MailwardError, NotFound
 from mailward.mail.controls import reveal_controls
 from mailward.web.listening import listen, server_config
@@ -89,7 +90,7 @@ class Loopback:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self._templates.filters["reveal"] = reveal_controls
+        self._templates.filters |= {"reveal": reveal_controls, "for_owner": for_owner, "when": when}
         self._router = Router(redirect_slashes=False)
         # Windows takes types from its registry, where these may be text/plain.
         mimetypes.add_type("text/javascript", ".js")
@@ -204,7 +205,7 @@ class Loopback:
                 return await handler(request)
             except MailwardError as error:
                 status = 404 if isinstance(error, NotFound) else 409
-                return self.notice(request, error.message, error.hint, status)
+                return self.notice(request, for_owner(error.message), for_owner(error.hint), status)
             finally:
                 await request.close()
 

@@ -1,14 +1,17 @@
 """A letter's HTML body, made fit to stand inside the review page."""
 
 import base64
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from markupsafe import Markup
 
+from mailward.jobs.review import LetterReview
 from mailward.mail.controls import reveal_controls
 from mailward.mail.html.sanitize import parse_html, styled_html
 from mailward.mail.mime.parts import content_id_of
 from mailward.mail.outgoing.inspection import Outgoing
+from mailward.mail.outgoing.trailers import HTML_TRAILER
 
 _PICTURE_TYPES = {"image/png", "image/jpeg", "image/gif", "image/webp"}
 _MAX_PICTURE_BYTES = 30_000_000  # in all, since one picture may be shown many times
@@ -42,6 +45,17 @@ def preview(message: Outgoing) -> Markup:
                 node.attrs[shown_as] = node.attributes[name] or ""
                 del node.attrs[name]
     return Markup((page.body and page.body.inner_html) or "")
+
+
+def preview_apart(letter: LetterReview) -> tuple[Markup, Markup]:
+    """Return the body without its quotation, and the quotation, where that may be folded away."""
+    message = letter.message
+    page = parse_html(message.html)
+    if not (letter.words_and_history[1] and (quote := page.css_first(HTML_TRAILER))):
+        return preview(message), Markup()
+    quoted = replace(message, html=quote.html or "")
+    quote.decompose()
+    return preview(replace(message, html=page.html or "")), preview(quoted)
 
 
 def _origin(source: str) -> str:

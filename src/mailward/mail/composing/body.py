@@ -1,6 +1,9 @@
 """The content of a message: words, signature, quoted or forwarded trailer, and files."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from mailward.errors import LimitReached
 from mailward.mail.composing import alternatives
@@ -133,6 +136,31 @@ class Content:
         if styled.removed:
             self.notes.append(f"Removed from the HTML: {'; '.join(styled.removed)}.")
         return Alternatives(text or alternatives.plain_text_of(styled.html), styled.html)
+
+
+class OwnWords(NamedTuple):
+    """A message's text without signature and trailer, in the form that would write it again."""
+
+    text: str
+    markdown: bool = False
+    at_risk: Sequence[str] = ()  # the formatting that `text` cannot express
+
+
+def own_words(draft: Contents) -> OwnWords:
+    text = split_trailer(draft.text).own.partition("\n-- \n")[0].rstrip()
+    if not draft.html:
+        return OwnWords(text)
+    words = _pieces_of(draft).words
+    for markdown, form in enumerate((alternatives.from_text, alternatives.from_markdown)):
+        if _tree(form(text).html) == _tree(words.html):
+            return OwnWords(text, bool(markdown))
+    lost = dropped_formatting(words.html, alternatives.from_text(words.text).html)
+    return OwnWords(words.text, at_risk=lost)
+
+
+def _tree(html: str) -> str:
+    body = parse_html(html).body
+    return re.sub(r"(?:<br>|\s)+$", "", (body and body.inner_html) or "")
 
 
 def _is_shown(part: Part, html: str) -> bool:

@@ -204,6 +204,7 @@ def _message(
     return {
         "state": job.state_of(step),
         "recipients": letter.recipients,
+        "edited_by_owner": letter.edited,
         "message_id": public(sent.id),
         "thread_id": public(sent.thread_id),
         "draft_id": public(letter.draft_id),
@@ -241,6 +242,7 @@ class ListOutbox:
             "recipients": list(dict.fromkeys(one for each in letters for one in each.recipients)),
             "subjects": list(dict.fromkeys(each.subject for each in letters)),
             "owner_note": job.payload.note,
+            "edited_by_owner": sorted({name for each in letters for name in each.edited}),
         }
         return tidy(row)
 

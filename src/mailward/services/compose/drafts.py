@@ -102,10 +102,28 @@ class Drafts:
             current = await self._letters.stored(ref.id)
             if draft_key(current.raw, "") == draft_key(raw, ""):
                 return ref.id
+            if ref.message_id == letter.draft.message_id and self._work.can(Feature.REPLACE_DRAFT):
+                return await self._keep_in_place(raw, letter, current)
         step = DraftStep(act=SAVE, recipients=letter.recipients, subject=letter.subject)
         async with self._engine.at_once(JobKind.INTERNAL, JobPayload(title="Keep a draft")) as run:
             with run.claim_new(step) as claim:
                 return (await claim.save_draft(raw, letter.thread_id, masked=letter.masked)).id
+
+    async def _keep_in_place(self, raw: bytes, letter: MessageStep, draft: StoredDraft) -> str:
+        step = DraftStep(
+            act=SAVE,
+            recipients=letter.recipients,
+            subject=letter.subject,
+            key=draft_key(raw, letter.thread_id),
+            thread_id=letter.thread_id,
+            draft_id=draft.ref.id,
+            old_thread_id=_thread_if_reply(draft),
+        )
+        async with self._engine.at_once(JobKind.EDIT, JobPayload(title="Revise a draft")) as run:
+            with run.claim_new(step, old=draft.raw) as claim:
+                ref = await claim.save_draft(raw, letter.thread_id, draft.ref.id, letter.masked)
+                claim.done(draft_id=ref.id, message_id=ref.message_id)
+        return ref.id
 
     async def revert(self, run: Run, job: Job, step: Step[DraftStep]) -> bool:
         """Put one draft back as it was, unless the owner has touched it since."""

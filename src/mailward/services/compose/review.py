@@ -9,7 +9,7 @@ from mailward.jobs.context import JobContext
 from mailward.jobs.kinds import MessageStep
 from mailward.jobs.records import Job, Step, StepState
 from mailward.jobs.review import Answered, Flag, LetterReview, Review
-from mailward.mail.mime.headers import is_auto_reply, sender_of, subject_of
+from mailward.mail.mime.headers import addresses_in, is_auto_reply, sender_of, subject_of
 from mailward.mail.outgoing.inspection import Outgoing, inspect
 from mailward.mail.types import DRAFT, SENT
 from mailward.providers.protocol import Detail, ThreadRef
@@ -17,9 +17,11 @@ from mailward.services.compose.composer import may_miss_reply_to, newcomers
 from mailward.view.fence import require_all
 from mailward.view.originals import original_of
 from mailward.view.queries import Search
+from mailward.view.safe import SafeMessage
 
 _LOOKUP_SECONDS = 10
 _MAX_LOOKED_UP = 200
+_MAX_NEWER = 5
 _MAX_SHOWN_WITH_PARENT = 3
 
 
@@ -66,14 +68,36 @@ class SendReviewer:
         if not (parent := step.payload.parent):
             return None
         found = require_all(await self._work.mail.get_messages([parent.id], Detail.FULL))
-        if not (message := found.get(parent.id)):
-            return None
+        return self._unmasked(found[parent.id]) if found else None
+
+    async def newer(self, step: Step[MessageStep]) -> list[Answered]:
+        """Return the last few messages that others wrote after the one that a letter answers."""
+        parent, mail = step.payload.parent, self._work.mail
+        if not (parent and step.payload.thread_id):
+            return []
+        threads = await mail.get_threads([ThreadRef(step.payload.thread_id)], Detail.HEADERS)
+        later = [
+            each.id
+            for thread in require_all(threads).values()
+            for each in thread.messages
+            if each.id != parent.id
+            and each.received.timestamp() >= parent.received
+            and not each.labels & {SENT, DRAFT}
+        ]
+        found = require_all(await mail.get_messages(later[-_MAX_NEWER:], Detail.FULL))
+        return [self._unmasked(each) for each in found.values()]
+
+    def _unmasked(self, message: SafeMessage) -> Answered:
         original = original_of(message)
+        headers = original.message.headers
         return Answered(
-            sender_of(original.message.headers),
-            subject_of(original.message.headers),
+            sender_of(headers),
+            subject_of(headers),
             message.received.astimezone(self._work.zone),
             original.text,
+            addresses_in(headers, "To"),
+            addresses_in(headers, "Cc"),
+            [file.name for file in message.files if not file.embedded],
         )
 
     async def _look_up(

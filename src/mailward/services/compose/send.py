@@ -22,6 +22,7 @@ from mailward.plural import counted
 from mailward.policy.recipients import all_trusted, check_recipients
 from mailward.services.compose.composer import Composed, Composer, newcomers
 from mailward.services.compose.delivery import Delivery
+from mailward.services.compose.editing import EDITED
 from mailward.services.compose.review import SendReviewer
 
 
@@ -63,7 +64,8 @@ class Outbox(JobHandler):
         """Ask for a send. The digest shows which one the model means, and proves no consent."""
         self._work.permissions.require(Capability.SEND)
         job = self.get(send_id)
-        require_digest(job, digest)
+        if not digest or digest != job.payload_as(SendPayload).prepared_digest:
+            require_digest(job, digest)
         for capability in self.needs(job):
             self._work.permissions.require(capability)
         return self._engine.request(await self._engine.look(job))
@@ -110,6 +112,8 @@ class Outbox(JobHandler):
             return ["It quotes, forwards or attaches mail with a one-time code or sign-in link."]
         if any(letter.unchecked for letter in letters):
             return ["It carries a file that could not be checked for codes and sign-in links."]
+        if any(letter.edited for letter in letters):
+            return [EDITED]
         trusted = all(
             all_trusted(one.recipients, rules) and not one.carries_more for one in letters
         )

@@ -2,10 +2,13 @@
 "use strict";
 
 const one = (selector, within = document) => within.querySelector(selector);
-const all = (selector) => [...document.querySelectorAll(selector)];
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const button = (action) => one(`button[value="${action}"]`);
+const decision = one("#decision");
+const note = one('[name="note"]');
 const ticks = all('input[type="checkbox"][name="include"]');
 let deciding = false;
+let enterRejects = false;
 
 for (const node of all(".formatted [data-style]")) {
   node.style.cssText = node.dataset.style;
@@ -23,8 +26,9 @@ async function pulse(source) {
     const form = source instanceof HTMLFormElement && new URLSearchParams(new FormData(source));
     const answer = await fetch(source.dataset.pulse, form ? { method: "POST", body: form } : {});
     const state = await answer.json();
-    if (state.version !== source.dataset.version && !deciding) {
-      location.replace(source.dataset.pulse.replace(form ? /\/pulse$/ : /pulse$/, ""));
+    if (state.version !== source.dataset.version && !deciding && !one("#editor")) {
+      const address = source.dataset.pulse.replace(form ? /\/pulse$/ : /pulse$/, "");
+      location.replace(address);
       return;
     }
     if (progress) showProgress(progress, state);
@@ -32,11 +36,19 @@ async function pulse(source) {
       one("#others").hidden = !state.others;
       one("#others span").textContent = state.others;
     }
-    one("#gone").hidden = true;
+    showGone(false);
   } catch {
-    one("#gone").hidden = false;
+    showGone(true);
   }
   setTimeout(pulse, progress ? 300 : 2000, source);
+}
+
+function showGone(gone) {
+  if (one("#gone").hidden !== gone) return;
+  one("#gone").hidden = !gone;
+  // A button with a title is disabled for a reason of its own.
+  for (const each of all("button[name]:not([title])")) each.disabled = gone;
+  if (ticks.length) countTicks();
 }
 
 function showProgress(progress, state) {
@@ -46,12 +58,13 @@ function showProgress(progress, state) {
   });
 }
 
-async function loadOriginal(aside) {
-  const source = aside.dataset.source;
-  delete aside.dataset.source;
-  const html = await (await fetch(source)).text();
-  const original = one(".original", new DOMParser().parseFromString(html, "text/html"));
-  if (original) aside.replaceWith(original);
+async function loadMail(holder) {
+  const link = holder.firstElementChild;
+  link.textContent = "Loading…";
+  const html = await fetch(holder.dataset.source).then((answer) => answer.text(), () => "");
+  const mail = one(".received", new DOMParser().parseFromString(html, "text/html"));
+  if (mail) holder.replaceWith(mail);
+  else link.textContent = "It could not be fetched. Try again";
 }
 
 function countTicks() {
@@ -60,35 +73,50 @@ function countTicks() {
   one("#all").indeterminate = ticked > 0 && ticked < ticks.length;
   if (button("approve")) {
     one(".count").textContent = ` ${ticked} of ${ticks.length}`;
-    button("approve").disabled = !ticked;
+    button("approve").disabled = !ticked || !one("#gone").hidden;
   }
 }
 
-function watchTicks() {
-  one(".all").hidden = false;
-  one("#all").addEventListener("change", (event) => {
-    for (const tick of ticks) tick.checked = event.target.checked;
+// The owner's choices and note last through a reload, Back, and the editing of a message.
+function keepChoices() {
+  const key = `choices ${decision.dataset.job}`;
+  const stored = () => JSON.parse(sessionStorage.getItem(key)) ?? {};
+  const boxes = all('input[type="checkbox"][name]', decision);
+  const nameOf = (box) => `${box.name} ${box.value}`;
+  const store = (changes) => sessionStorage.setItem(key, JSON.stringify({ ...stored(), ...changes }));
+  const restore = () => {
+    const choices = stored();
+    for (const box of boxes) box.checked = choices[nameOf(box)] ?? box.checked;
+    note.value = choices.note ?? note.value;
+    if (ticks.length) countTicks();
+  };
+  note.addEventListener("input", () => store({ note: note.value }));
+  decision.addEventListener("change", ({ target }) => {
+    const changed = target.id === "all" ? ticks : boxes.filter((box) => box === target);
+    for (const box of changed) box.checked = target.checked;
+    store(Object.fromEntries(changed.map((box) => [nameOf(box), box.checked])));
+    if (ticks.length) countTicks();
   });
-  one("#decision").addEventListener("change", countTicks);
-  countTicks();
+  addEventListener("pageshow", restore);
+  restore();
 }
 
 function onKey(event) {
-  const note = one('[name="note"]');
   const row = event.target.closest(".letter");
   const at = ticks.indexOf(row && one("input", row));
-  const command = event.ctrlKey || event.metaKey;
   const moves = {
     j: () => ticks[Math.min(at + 1, ticks.length - 1)]?.focus(),
     k: () => ticks[Math.max(at - 1, 0)]?.focus(),
     x: () => ticks[at]?.click(),
-    o: () => row && one("summary", row).click(),
-    r: () => note?.focus(),
+    o: () => row && all(".fold", row).forEach((fold) => { fold.open = !fold.open; }),
+    e: () => one("a.edit", row ?? (ticks.length ? note : document))?.click(),
+    n: () => note?.focus(),
+    r: () => { note?.focus(); enterRejects = true; },
   };
   let act;
-  if (event.target === note) act = event.key === "Enter" && (() => button("reject").click());
-  else if (command) act = event.key === "Enter" && (() => one("button.primary")?.click());
-  else if (!event.altKey) act = moves[event.key];
+  if (event.ctrlKey || event.metaKey) act = event.key === "Enter" && (() => one("button.primary")?.click());
+  else if (event.target === note) act = event.key === "Enter" && enterRejects && (() => button("reject")?.click());
+  else if (!event.altKey && !event.target.closest("#editor")) act = moves[event.key];
   if (act && !event.isComposing) {
     event.preventDefault();
     act();
@@ -103,25 +131,26 @@ function watchKeys() {
   addEventListener("focus", disarm);
   addEventListener("pointerdown", () => { armedAt = 0; });
   addEventListener("keydown", (event) => {
-    if (performance.now() >= armedAt || event.target.name === "note") onKey(event);
+    if (performance.now() >= armedAt || event.target.matches('[name="note"], #editor *')) onKey(event);
     else disarm();
   });
-  one(".keys").hidden = false;
+  note?.addEventListener("blur", () => { enterRejects = false; });
+  for (const legend of all(".keys")) legend.hidden = false;
 }
 
 if (one("[data-pulse]")) pulse(one("[data-pulse]"));
-if (one("#decision")) {
-  one("#decision").addEventListener("submit", (event) => {
-    if (deciding || !event.submitter?.name) event.preventDefault();
-    else deciding = true;
-  });
-  addEventListener("pageshow", () => { deciding = false; });
-  watchKeys();
+addEventListener("submit", (event) => {
+  if (deciding || !event.submitter?.name) event.preventDefault();
+  else deciding = !event.defaultPrevented;
+});
+addEventListener("pageshow", () => { deciding = false; });
+if (ticks.length) one(".all").hidden = false;
+if (note) keepChoices();
+if (decision) watchKeys();
+for (const holder of all("[data-source]")) {
+  const fold = holder.closest("details");
+  fold.addEventListener("toggle", () => fold.open && holder.isConnected && loadMail(holder));
 }
-if (ticks.length) watchTicks();
-for (const aside of all("[data-source]")) {
-  const details = aside.closest("details");
-  const load = () => aside.dataset.source && (!details || details.open) && loadOriginal(aside);
-  details?.addEventListener("toggle", load);
-  load();
+if (matchMedia("(min-width: 48.01rem)").matches) {
+  for (const fold of all("aside > .fold")) fold.open = true;
 }

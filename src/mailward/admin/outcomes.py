@@ -1,0 +1,103 @@
+"""How a job and its messages stand, in the owner's words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mailward.admin.wording import for_owner
+from mailward.jobs.kinds import JobKind, MessageStep
+from mailward.jobs.records import Job, Phase, Step, StepState
+
+_TALLIED = {
+    "done": "sent",
+    "claimed": "being sent",
+    "pending": "still to go",
+    "kept": "kept in Drafts",
+    "rejected": "left out by you",
+    "unknown": "not confirmed by Gmail",
+    "failed": "not sent",
+}
+_INTENDED = {"done", "kept", "rejected", "skipped"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one message of a send stands. It outlasts the message's bytes."""
+
+    position: int
+    state: str  # as tools and `--json` name it
+    label: str
+    recipients: Sequence[str]
+    subject: str
+    at: float
+    note: str = ""
+
+
+def outcome_of(job: Job, step: Step[MessageStep]) -> Outcome:
+    letter = step.payload
+    label = state = job.state_of(step)
+    if step.state is StepState.KEPT:
+        label = "draft" if letter.kept else "not saved"
+    elif step.state is StepState.REJECTED and len(job.counts) > 1:
+        label = "left out"
+    note = _note_on(job, step)
+    return Outcome(step.position, state, label, letter.recipients, letter.subject, step.at, note)
+
+
+def label_of(job: Job) -> str:
+    """Return one or two words for a badge. What the owner left out is no failure."""
+    if job.payload.undone:
+        return "undone" if job.payload.undone is True else job.state
+    if job.kind is JobKind.SEND and job.phase is Phase.CLOSED and set(job.counts) <= _INTENDED:
+        if StepState.DONE in job.counts:
+            return "sent"
+        if StepState.KEPT in job.counts:
+            return "kept"
+    return job.state
+
+
+def tally(job: Job) -> str:
+    """Count a send's messages by how they stand, as in "27 sent, 3 left out by you"."""
+    counts = {str(state): count for state, count in job.counts.items()}
+    states = [*_TALLIED, *sorted(counts.keys() - _TALLIED.keys())]
+    return ", ".join(
+        f"{counts[each]} {_TALLIED.get(each, each)}" for each in states if each in counts
+    )
+
+
+def summary_of(job: Job) -> str:
+    """Return a sentence on a job that does not wait for a decision."""
+    is_send, (ended, total) = job.kind is JobKind.SEND, job.progress
+    if job.phase is Phase.RUNNING:
+        return "Under way."
+    if job.scheduled and not ended:
+        return "Approved, and waiting for its time."
+    if is_send and total > 1:
+        return f"{tally(job)}."
+    if job.decidable:
+        return "This was interrupted. You can go on with the rest, and nothing is done twice."
+    nothing = f"Nothing was {'sent' if is_send else 'done'}."
+    return {
+        "sent": "Gmail has accepted it.",
+        "done": "Done.",
+        "undone": "This has been undone.",
+        "kept": "It was not sent.",
+        "unknown": "Gmail has not confirmed it.",
+        "partial": f"Part of it was done: {job.payload.changed:,} of {job.payload.count:,}.",
+        "expired": f"This has expired. {nothing}",
+        "cancelled": f"This was withdrawn. {nothing}",
+    }.get(label_of(job), nothing)
+
+
+def _note_on(job: Job, step: Step[MessageStep]) -> str:
+    letter = step.payload
+    if step.state is StepState.UNKNOWN:
+        match = " A message in Sent is probably this one." if letter.probable else ""
+        return (
+            f"Gmail's answer was lost, so it may have left.{match} Look in Sent, then run"
+            f" `mailward settle {job.id} --sent` or `--not-sent`."
+        )
+    if letter.kept:
+        return "Kept as a draft in Gmail."
+    if letter.problem and step.state is not StepState.DONE:
+        return for_owner(letter.problem.message)
+    return "Its draft is still in Gmail." if letter.draft_remains else ""

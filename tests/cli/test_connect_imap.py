@@ -29,6 +29,8 @@ def test_a_piped_password_connects_and_the_terms_are_shown(home, face):
     account = status()[ME]
     assert account["working"] and account["capabilities"] == ["read", "organize"]
     assert "not possible" in account["not_in_effect"]["send"]
+    mailward("connect", "--address", ME, stdin=SPACED)  # the same way in, server and rules
+    assert status()[ME] == account
     face.enabled = False
     assert "switched off" in status()[ME]["problem"]["message"]
     assert "apppasswords" in mailward("disconnect")

@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 
 from mailward.auth.accounts import Account, Accounts
 from mailward.auth.tokens import Tokens
 from mailward.config import Capability, Settings, SettingsSource
 from mailward.config.loading import Table
+from mailward.errors import MailwardError
 from mailward.home import Home
-from mailward.jobs.context import JobContext
-from mailward.jobs.prompts import Announce
-from mailward.jobs.records import Grant, Job
+from mailward.jobs.context import Announce, JobContext
+from mailward.jobs.records import Grant, Job, Phase
 from mailward.jobs.table import JobTable
 from mailward.jobs.writer import Writer
 from mailward.policy.budgets import Budgets
@@ -36,6 +37,7 @@ class Options:
     defaults: Table = field(default_factory=dict)  # the file beats these
     overrides: Table = field(default_factory=dict)  # these beat the file
     at_most: frozenset[Capability] = frozenset(Capability)
+    never_runs: frozenset[Capability] = frozenset()  # its tools may stage such jobs, and no more
 
 
 class App:
@@ -68,6 +70,30 @@ class App:
         return self._cached(
             address, replace(grant, fence=services.work.rules().label or grant.fence)
         )
+
+    async def run_due(self, served: Sequence[AccountServices] | None = None) -> list[Job]:
+        """Start in the background each approved job that is due, under its own grant.
+
+        A server passes what it `served`, and then takes up only what those capabilities cover.
+        """
+        started = []
+        for job_id in (
+            self.jobs.due() if self.home.database.exists() and not self.store.paused else ()
+        ):
+            with suppress(MailwardError):  # one locked or broken account does not hold up the rest
+                if served is None or any(self._covers(each, job_id) for each in served):
+                    job = self.jobs.get(job_id)
+                    started.append(job := self.services(job.account, job.grant).engine.resume(job))
+                    if job.phase is Phase.WAITING:
+                        await self.announce(job)
+        return started
+
+    def _covers(self, services: AccountServices, job_id: str) -> bool:
+        work = services.work
+        if self.jobs.account_of(job_id) != work.address or work.rules().dry_run:
+            return False
+        allowed = work.permissions.allowed - self.options.never_runs
+        return services.engine.needs(self.jobs.get(job_id)) <= allowed
 
     def _cached(self, address: str, grant: Grant) -> AccountServices:
         key = json.dumps([address, asdict(grant)], sort_keys=True)

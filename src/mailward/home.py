@@ -37,6 +37,10 @@ class Home:
         return self.path / "mailward.db"
 
     @property
+    def claims(self) -> Path:
+        return self.path / "claims"
+
+    @property
     def http_token(self) -> Path:
         return self.path / "http-token"
 

@@ -78,7 +78,7 @@ async def test_a_message_is_purged_once_it_is_no_longer_needed(world, home):
         sent, cancelled, _ = [await assistant.send(letter(n)) for n in range(3)]
         await world.approve(sent["send_id"])
         await assistant.cancel_send(send_id=cancelled["send_id"])
-        world.age(2 * 3600)
+        world.age(DAY + 3600)
         await assistant.list_outbox()
         assert stored() == 1  # the expired one can still be kept as a draft
         world.age(DAY)

@@ -79,7 +79,7 @@ async def test_a_rejection_carries_its_note(assistant, box, chromium, opened):
 async def test_it_can_be_kept_as_a_draft(world, assistant, box, chromium, opened, expired):
     await assistant.send(letter())
     if expired:
-        world.age(23 * 3600)
+        world.age(47 * 3600)
     async with tab(chromium, await opened.next()) as page:
         assert await page.get_by_role("button", name="Send").count() == (not expired)
         await press(page, "Keep as a draft")
@@ -91,7 +91,7 @@ async def test_it_can_be_kept_as_a_draft(world, assistant, box, chromium, opened
 async def test_an_open_item_does_not_expire(world, assistant, chromium, opened):
     await assistant.send(letter())
     async with tab(chromium, await opened.next()) as page:
-        world.age(3540)
+        world.age(24 * 3600 - 60)
         for _ in range(3):
             async with page.expect_response("**/pulse"), page.expect_request("**/pulse"):
                 pass

@@ -16,6 +16,7 @@ class Verb(StrEnum):
     FOUND = "found"  # in Sent, of a message whose answer was lost
     NOT_FOUND = "not-found"
     UNDO = "undo"
+    AGAIN = "again"  # put the messages that have failed before the owner again
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Decision:
     keep: frozenset[int] = frozenset()  # of the others, those to be kept as drafts
     note: str = ""  # for the model
     choice: str = ""  # the answer to Google's own question
+    seen: frozenset[str] = frozenset()  # the `Review.seen` of the page
     position: int | None = None  # the one message that is edited or settled
     fields: Fields | None = None
 

@@ -117,6 +117,8 @@ class OwnerService:
                 await self._conclude(job, decision, by)
             case Verb.FOUND | Verb.NOT_FOUND:
                 self.settle(job, decision.verb is Verb.FOUND, by, decision.position)
+            case Verb.AGAIN:
+                self.try_again(job, by)
             case Verb.UNDO:
                 job = (await self.undo(job, by)).restoring or job
             case _:
@@ -127,10 +129,23 @@ class OwnerService:
         self._engine(job).hold(job)
 
     def approve(
-        self, job: Job, digest: str, by: Actor, skip: Collection[int] = (), choice: str = ""
+        self,
+        job: Job,
+        digest: str,
+        by: Actor,
+        skip: Collection[int] = (),
+        choice: str = "",
+        seen: Collection[str] = (),
     ) -> Job:
         """Start the work in this process, and return while it runs."""
-        return self._engine(job).approve(job, digest, by, skip, choice)
+        return self._engine(job).approve(job, digest, by, skip, choice, seen)
+
+    def can_try_again(self, job: Job) -> bool:
+        return StepState.FAILED in job.counts and bool(self._engine(job).failed_steps(job))
+
+    def try_again(self, job: Job, by: Actor) -> Job:
+        """Make the messages that have failed wait for a decision again. It sends nothing."""
+        return self._engine(job).try_again(job, by)
 
     async def finish(self, job: Job, watch: Watch | None = None) -> Job:
         return await self._engine(job).finish(job, watch)
@@ -141,16 +156,17 @@ class OwnerService:
     async def keep_as_drafts(
         self, job: Job, digest: str, by: Actor, skip: Collection[int] = ()
     ) -> Job:
-        """Save messages as drafts instead of sending them, up to a day after they expired."""
+        """Save messages as drafts instead of sending them, up to a day after they ended."""
         chosen = frozenset(step.position for step in self.messages(job)) - set(skip)
         return await self.decide(job, Decision(Verb.KEEP, digest, chosen), by)
 
     def keepable(self, job: Job) -> list[Step[MessageStep]]:
         """Return the messages that have not left, are still stored, and are not yet drafts."""
+        ended = [StepState.FAILED] if self._jobs.get(job.id).phase is Phase.CLOSED else []
         return [
             step
             for step in self.messages(job)
-            if step.state in (StepState.PENDING, StepState.EXPIRED, StepState.KEPT)
+            if step.state in (StepState.PENDING, StepState.EXPIRED, StepState.KEPT, *ended)
             and not step.payload.kept
             and self._jobs.content(job, step) is not None
         ]
@@ -205,7 +221,7 @@ class OwnerService:
                 self._jobs.update(job, note=decision.note)
             if verb is Verb.APPROVE:
                 skip = {step.position for step in self.messages(job)} - decision.chosen
-                self.approve(job, decision.digest, by, skip, decision.choice)
+                self.approve(job, decision.digest, by, skip, decision.choice, decision.seen)
             elif verb is Verb.REJECT or job.phase is not Phase.CLOSED:
                 self.reject(job, by)
         for step in kept:

@@ -119,7 +119,11 @@ def approve(
         job = await decide_at_terminal(owner, owner.get(job_id), positions)
         tell_outcome(owner, job)
         if job.undecided:
-            say(f"Nothing was done. `mailward reject {job.id}` ends it.")
+            begun = job.progress[0] > 0
+            lead = (
+                f"The rest waits. {' '.join(job.payload.reasons)}" if begun else "Nothing was done."
+            )
+            say(f"{lead} `mailward reject {job.id}` ends it.")
         return job
 
     job = as_owner(decide)

@@ -28,6 +28,9 @@ async def decide_at_terminal(owner: OwnerService, job: Job, skip: Collection[int
             "Run this in one, or use `mailward review`.",
         )
     owner.require_channel(job, Actor.TERMINAL)
+    if not job.decidable and owner.can_try_again(job):
+        job = owner.try_again(job, Actor.TERMINAL)
+    owner.hold(job)
     if not job.decidable:
         raise Conflict(f"This is already {job.state}.", "`mailward outbox` shows what waits.")
     review = await owner.review(job)
@@ -46,7 +49,9 @@ async def decide_at_terminal(owner: OwnerService, job: Job, skip: Collection[int
         holding.cancel()
     if choice is None:
         return owner.get(job.id)
-    return await finish(owner, owner.approve(job, job.digest, Actor.TERMINAL, skip, choice))
+    return await finish(
+        owner, owner.approve(job, job.digest, Actor.TERMINAL, skip, choice, review.seen)
+    )
 
 
 def show(review: Review, skip: Collection[int] = (), total: int = 0) -> None:

@@ -196,7 +196,8 @@ class _Table(BaseModel):
 class ApprovalSettings(_Table):
     channels: Annotated[tuple[_Channel, ...], Field(min_length=1)] = ("page", "terminal")
     wait_seconds: Annotated[float, Field(strict=True, ge=0, le=3600)] = 45
-    expires_minutes: Annotated[_Positive, Field(le=7 * 24 * 60)] = 60
+    expires_minutes: Annotated[_Positive, Field(le=7 * 24 * 60)] = 1440
+    late_minutes: _Positive = 60
     changes_over: _Count = 500
     trash_over: _Count = 25
 

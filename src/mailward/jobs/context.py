@@ -1,10 +1,11 @@
 """What the jobs of one account run under: its grant, today's rules, and the local state."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
+from mailward import clock
 from mailward.errors import NotAllowed
 from mailward.jobs.kinds import StepPayload
 from mailward.jobs.records import Actor, Grant, Job, S, Step, StepState
@@ -14,9 +15,16 @@ from mailward.store import Store
 from mailward.store.usage import Ledger
 from mailward.view.account import AccountView
 
+Announce = Callable[[Job], Awaitable[None]]
+"""Draws the owner's attention to a job that waits."""
+
 
 class Blocked(NotAllowed):
     """The rest of a job cannot go on without a fresh decision."""
+
+
+class NeedsDecision(Blocked):
+    """Nothing is wrong, but a person must look again. The message tells them why."""
 
 
 class DryRun(Blocked):
@@ -60,11 +68,25 @@ class JobContext(AccountView):
                 "The owner has paused sending and changes.", "Nothing was done. Tell the owner."
             )
 
+    def require_timely(self, job: Job, due: float = 0) -> None:
+        """Raise if an approval has gone stale, by a pause or `late_minutes` without progress."""
+        if not job.traits.asks_owner or not job.traits.writes:
+            return
+        due, minutes = max(due, job.run_at), self.rules().approval.late_minutes
+        held_for = job.payload.problem.retry_after if job.payload.problem else 0
+        if self.store.resumed_since(due - held_for):
+            raise NeedsDecision("It was approved before a pause.")
+        if clock.now() > due + minutes * 60:
+            raise NeedsDecision(f"It was approved, and is now over {minutes:g} minutes late.")
+
     def record(self, job: Job, step: Step[S], state: StepState, **changes: Any) -> bool:
         """Store and log how a step has turned out. Return False if it was already known as done."""
         with self.transaction():
-            if self.jobs.step(job, StepPayload, step.position).state is StepState.DONE:
+            before = self.jobs.step(job, StepPayload, step.position)
+            if before.state is StepState.DONE:
                 return False
+            if state is StepState.DONE:
+                self.jobs.postpone(job, before.at)  # a job that makes progress is not late
             step = self.jobs.update_step(job, step, state, **changes)
             if job.traits.itemized or not job.traits.asks_owner:
                 self.log(job, step.payload.act or job.kind, job.state_of(step), step)

@@ -14,12 +14,21 @@ from typing import Any
 
 from mailward import clock
 from mailward.config import Capability
-from mailward.errors import Conflict, Invalid, LimitReached, NotAllowed, NotFound, not_found
-from mailward.jobs.context import JobContext
-from mailward.jobs.duplicates import require_no_duplicate
+from mailward.errors import (
+    Conflict,
+    Invalid,
+    LimitReached,
+    MailwardError,
+    NotAllowed,
+    NotFound,
+    not_found,
+)
+from mailward.jobs.context import Announce, Blocked, JobContext, NeedsDecision
+from mailward.jobs.duplicates import StillClaimed, require_no_claimant, require_no_duplicate
 from mailward.jobs.handler import JobHandler, Undone
-from mailward.jobs.kinds import JobKind, JobPayload, StepPayload
-from mailward.jobs.records import Actor, Job, NewStep, Phase, StepState
+from mailward.jobs.kinds import KINDS, JobKind, JobPayload, StepPayload
+from mailward.jobs.records import Actor, Job, NewStep, Phase, Step, StepState
+from mailward.jobs.rejections import require_not_rejected
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run, Worker
 from mailward.jobs.writer import Writer
@@ -29,7 +38,7 @@ from mailward.store.database import DAY
 Watch = Callable[[Job], Awaitable[None]]
 
 MAX_PREPARED, MAX_WAITING = 200, 50
-REJECTION_LASTS_SECONDS = 3600
+_UNUSED_SECONDS = 3600  # after which a prepared job makes room for a new one
 _POLL_SECONDS = 0.1
 _OWN_WORK_SECONDS = 40  # clients give up on a call after about a minute
 _HOLD_SECONDS = 90  # a tab in the background may report only once a minute
@@ -42,10 +51,10 @@ def digest_of(*content: object) -> str:
 class Engine:
     """The jobs of one account, under one grant."""
 
-    def __init__(self, context: JobContext, writer: Writer) -> None:
+    def __init__(self, context: JobContext, writer: Writer, announce: Announce) -> None:
         self._context = context
         self._jobs = context.jobs
-        self._worker = Worker(context, writer)
+        self._worker = Worker(context, writer, announce)
         self.writer = writer
         self.handlers: dict[JobKind, JobHandler] = {}
 
@@ -68,12 +77,16 @@ class Engine:
             job = next((each for each in same if each.undecided or each.traits.repeatable), None)
             if job is None:
                 if self._jobs.count(context.address, Phase.PREPARED) >= MAX_PREPARED:
+                    self._jobs.expire_unused(context.address, clock.now() - _UNUSED_SECONDS)
+                if self._jobs.count(context.address, Phase.PREPARED) >= MAX_PREPARED:
                     raise _too_many(MAX_PREPARED, "prepared")
                 digest = digest or digest_of(context.address, key)
                 job = self._add(
                     kind, payload, steps=steps, digest=digest, content_key=key, run_at=run_at
                 )
             if job.traits.itemized:
+                if job.phase is Phase.PREPARED:
+                    require_not_rejected(context, job)
                 for step in self._jobs.steps(job, StepPayload, StepState.PENDING):
                     require_no_duplicate(self._jobs, job, step)
                 self._log(job, "prepare", job.state, Actor.MODEL)
@@ -112,6 +125,20 @@ class Engine:
     def recent(self, *kinds: JobKind, seconds: float = DAY) -> list[Job]:
         return list(filter(self._in_view, self._jobs.recent(kinds, seconds, self._context.address)))
 
+    def unfinished(self) -> list[Job]:
+        """Return the jobs that wait, run or are unsettled, of those that this grant covers."""
+        kinds = [kind for kind in JobKind if KINDS[kind].asks_owner]
+        return [
+            job
+            for job in self.recent(*kinds, seconds=0)
+            if job.phase is not Phase.PREPARED
+            and (job.phase is not Phase.CLOSED or job.state == "unknown")
+            and self.needs(job) <= self._context.permissions.allowed
+        ]
+
+    def needs(self, job: Job) -> set[Capability]:
+        return self.handlers[job.kind].needs(job)
+
     def remember(self, job: Job, key: str, memo: Mapping[str, Any] | None) -> None:
         """Store an idempotency key with a job, so that a repeated call finds it. None removes it.
 
@@ -140,15 +167,15 @@ class Engine:
             if job.phase in (Phase.RUNNING, Phase.CLOSED):
                 return job
             self._require_writes_allowed(job)
-            if job.undecided:
+            if (job := self._recheck(job)).undecided:
                 if job.payload.question:
                     return job
-                if not job.traits.itemized:
-                    self._require_not_rejected(job)
+                if job.phase is Phase.PREPARED:
+                    require_not_rejected(self._context, job)
                 if reasons := self.handlers[job.kind].approval_reasons(job):
                     return self.ask(job, reasons)
-                job = self._start(job, Actor.RULES)
-        return self.resume(job)
+                job = self._start(self._jobs.update(job, seen=()), Actor.RULES)
+        return self._launch(job)
 
     def ask(self, job: Job, reasons: Sequence[str]) -> Job:
         """Put a job before the owner."""
@@ -157,13 +184,22 @@ class Engine:
                 if self._jobs.count(job.account, Phase.WAITING) >= MAX_WAITING:
                     raise _too_many(MAX_WAITING, "waiting for the owner")
                 self._log(job, "ask", "waiting", Actor.MODEL)
-            self._jobs.ask(job)
+            self._jobs.ask(job, self._context.lifetime)
             return self._jobs.update(job, reasons=list(reasons), problem=None)
 
     def approve(
-        self, job: Job, digest: str, by: Actor, skip: Collection[int] = (), choice: str = ""
+        self,
+        job: Job,
+        digest: str,
+        by: Actor,
+        skip: Collection[int] = (),
+        choice: str = "",
+        seen: Collection[str] = (),
     ) -> Job:
-        """Take a person's yes to what `digest` stands for. `skip`: positions that they unticked."""
+        """Take a person's yes to what `digest` stands for.
+
+        `skip` are the positions that they unticked, and `seen` comes from the review that they saw.
+        """
         self.require_channel(by)
         with self._context.transaction():
             job = self._decidable(job)
@@ -173,12 +209,30 @@ class Engine:
             if choice and choice not in dict(question.choices if question else ()):
                 raise Invalid("That is not one of Google's choices.", "Pick one that is offered.")
             self._leave_out(job, skip, by)
-            job = self._jobs.update(job, choice=choice)
+            job = self._jobs.update(job, choice=choice, seen=list(seen))
             if job.traits.itemized and StepState.PENDING not in job.counts:
                 return self.reject(job, by)
             self._log(job, "approve", by, by)
             job = self._start(job, by)
-        return self.resume(job)
+        return self._launch(job)
+
+    def failed_steps(self, job: Job) -> list[Step[StepPayload]]:
+        """Return the steps that have failed and can be tried again, as their content is stored."""
+        if not job.traits.itemized or job.phase is Phase.RUNNING:
+            return []
+        failed = self._jobs.steps(job, StepPayload, StepState.FAILED)
+        return [step for step in failed if self._jobs.content(job, step) is not None]
+
+    def try_again(self, job: Job, by: Actor) -> Job:
+        """Put the steps that have failed before the owner again."""
+        with self._context.transaction():
+            job = self._jobs.get(job.id)
+            if not (steps := self.failed_steps(job)):
+                raise Conflict("Nothing there can be tried again.", "It was left as it is.")
+            for step in steps:
+                self._jobs.update_step(job, step, StepState.PENDING, problem=None)
+                self._context.log(job, "try again", "waiting", step, by)
+            return self.ask(job, ["It failed before, and did not leave."])
 
     def reject(self, job: Job, by: Actor, note: str = "") -> Job:
         with self._context.transaction():
@@ -210,17 +264,23 @@ class Engine:
             return self._jobs.get(job.id)
 
     def hold(self, job: Job) -> None:
-        """Keep a job from expiring while the owner has it open."""
+        """Keep a job that the owner has open from expiring, and from going on without them."""
         until = clock.now() + _HOLD_SECONDS
         with self._context.transaction(durable=False):
             job = self._jobs.get(job.id)
-            if job.phase is not Phase.CLOSED and job.expires < until:
+            if job.phase is Phase.STALLED and job.run_at <= clock.now() and job.traits.asks_owner:
+                self._jobs.ask(job, self._context.lifetime)
+                self._jobs.update(job, reasons=["It was interrupted. Nothing is done twice."])
+            elif job.undecided and job.expires < until:
                 self._jobs.set_expiry(job, until)
 
-    def issue_nonce(self, job: Job) -> str:
+    def issue_nonce(self, job: Job, seen: Collection[str]) -> str:
         """Return a nonce for the client's dialog. It is good for one answer, and ends any other."""
         nonce = secrets.token_urlsafe(24)
-        self._jobs.set_nonce(job, digest_of(nonce, job.digest))
+        with self._context.transaction():
+            if self._jobs.get(job.id).undecided:
+                self._jobs.set_nonce(job, digest_of(nonce, job.digest))
+                self._jobs.update(job, seen=list(seen))
         return nonce
 
     def answer(self, job: Job, nonce: str, approve: bool | None) -> Job:
@@ -232,9 +292,8 @@ class Engine:
             return job
         if approve:
             always = job.payload.question and job.payload.question.offers_always
-            return self.approve(
-                job, job.digest, Actor.CLIENT, choice=ALLOW_ALWAYS if always else ""
-            )
+            choice = ALLOW_ALWAYS if always else ""
+            return self.approve(job, job.digest, Actor.CLIENT, (), choice, job.payload.seen)
         return self.reject(job, Actor.CLIENT)
 
     def require_channel(self, by: Actor) -> None:
@@ -247,13 +306,13 @@ class Engine:
     # Running
 
     def resume(self, job: Job) -> Job:
-        """Start an approved job in the background, if it is due and no process is running it."""
-        if run := self._lease(job):
-            self._worker.launch(run, self.handlers[job.kind].execute)
-        return self._jobs.get(job.id)
+        """Start an approved job in the background, if it is due and its approval still holds."""
+        with self._context.transaction():
+            job = self._recheck(self._jobs.get(job.id))
+        return self._launch(job)
 
     async def run(self, job: Job) -> None:
-        """Like `resume`, but in this task."""
+        """Run a job that has just been queued, in this task."""
         if run := self._lease(job):
             await self._worker.run(run, self.handlers[job.kind].execute)
 
@@ -264,6 +323,8 @@ class Engine:
         started = since or time.monotonic()
         while True:
             job = self._jobs.get(job.id)
+            if job.phase is Phase.STALLED and not job.payload.problem:  # its process has gone
+                job = self.resume(job)
             if watch:
                 await watch(job)
             patience = {
@@ -283,8 +344,14 @@ class Engine:
     def raise_problem(self, job: Job) -> None:
         """Raise what stopped a job, if it has done nothing."""
         untouched = not {StepState.DONE, StepState.UNKNOWN} & set(job.counts)
-        if untouched and job.phase is not Phase.RUNNING and job.payload.problem:
-            raise job.payload.problem.as_error()
+        if not (untouched and job.payload.problem) or job.phase is Phase.RUNNING:
+            return
+        error = job.payload.problem.as_error()
+        if job.phase is Phase.STALLED:
+            if error.retry_after:  # it is only held
+                return
+            error.hint += " It stays approved, and Mailward tries it again by itself."
+        raise error
 
     async def close(self) -> None:
         await self._worker.close()
@@ -297,7 +364,10 @@ class Engine:
             return job
         if job.phase is Phase.CLOSED or not job.traits.repeatable:
             for step in self._jobs.steps(job, StepPayload, StepState.UNKNOWN):
-                await self.handlers[job.kind].look(job, step)
+                with suppress(StillClaimed):
+                    if not job.traits.itemized:  # looking never declares a message unsent
+                        require_no_claimant(self._context.store.home, job, step)
+                    await self.handlers[job.kind].look(job, step)
         return self._jobs.get(job.id)
 
     def settle(self, job: Job, happened: bool, by: Actor, position: int | None = None) -> list[int]:
@@ -310,6 +380,8 @@ class Engine:
                     "No message there is unknown.", "`mailward outbox` shows the states."
                 )
             for step in steps:
+                if not happened:
+                    require_no_claimant(self._context.store.home, job, step)
                 self._jobs.update_step(job, step, StepState.DONE if happened else StepState.FAILED)
                 self._context.log(job, "settle", "sent" if happened else "not sent", step, by)
         return [step.position for step in steps]
@@ -322,10 +394,12 @@ class Engine:
                 "Sent mail, permanent deletion and an undo itself cannot be undone.",
                 "Give the change_id of a change to mail, drafts, labels or filters.",
             )
-        for capability in self.handlers[job.kind].needs(job):
+        for capability in self.needs(job):
             self._context.permissions.require(capability)
         if job.phase is Phase.RUNNING:
             raise Conflict("That change is still running.", "Undo it when it has ended.")
+        for step in self._jobs.steps(job, StepPayload, StepState.UNKNOWN):
+            require_no_claimant(self._context.store.home, job, step)
         self._context.require_writes_allowed()
         if job.phase is not Phase.CLOSED:
             job = self.end(job, "rejected", StepState.CANCELLED, by)
@@ -350,12 +424,30 @@ class Engine:
         run_at = max(job.run_at, clock.now()) if job.undecided else clock.now()
         return self._jobs.approve(job, by, run_at, self._context.lifetime)
 
+    def _recheck(self, job: Job) -> Job:
+        """Send a stalled job that is due back to the owner, if its approval no longer holds."""
+        if job.phase is not Phase.STALLED or job.run_at > clock.now() or not job.traits.asks_owner:
+            return job
+        try:
+            self._context.require_timely(job)
+            by_rules = job.approver is Actor.RULES
+            if by_rules and (reasons := self.handlers[job.kind].approval_reasons(job)):
+                raise NeedsDecision(" ".join(reasons))
+        except MailwardError as error:
+            self._worker.stall(job, error if isinstance(error, Blocked) else Blocked(error.message))
+        return self._jobs.get(job.id)
+
+    def _launch(self, job: Job) -> Job:
+        if run := self._lease(job):
+            self._worker.launch(run, self.handlers[job.kind].execute)
+        return self._jobs.get(job.id)
+
     def _lease(self, job: Job) -> Run | None:
         with self._context.transaction():
             job = self._jobs.get(job.id)
-            if job.phase is not Phase.STALLED or job.run_at > clock.now():
+            if job.phase is not Phase.STALLED or job.run_at > clock.now() or self._worker.stopping:
                 return None
-            return self._worker.lease(job, self.handlers[job.kind].needs(job))
+            return self._worker.lease(job, self.needs(job))
 
     def _decidable(self, job: Job) -> Job:
         job = self._jobs.get(job.id)
@@ -370,14 +462,6 @@ class Engine:
     def _require_writes_allowed(self, job: Job) -> None:
         if job.traits.writes:
             self._context.require_writes_allowed(state=job.state)
-
-    def _require_not_rejected(self, job: Job) -> None:
-        """Refuse to ask the owner again about what they have just rejected."""
-        for other in self._jobs.recent([job.kind], REJECTION_LASTS_SECONDS, job.account):
-            if other.digest == job.digest and StepState.REJECTED in other.counts:
-                note = other.payload.note
-                hint = f"Their note: {note}" if note else "Ask them what should change."
-                raise Conflict("The owner has rejected this.", hint)
 
     def _leave_out(self, job: Job, positions: Collection[int], by: Actor) -> None:
         if not positions:

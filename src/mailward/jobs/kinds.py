@@ -58,6 +58,7 @@ class JobPayload:
     problem: Problem | None = None  # what stopped it
     question: Question | None = None  # the provider's own
     choice: str = ""  # the owner's answer to that
+    seen: Sequence[str] = ()  # ids of later mail that the approving review showed
     note: str = ""  # from the owner to the model
     undoes: str = ""  # the id of the job that this one takes back
     undone: bool | str = False  # or the id of the job that takes this one back
@@ -126,6 +127,7 @@ class MessageStep(StepPayload):
     notes: tuple[str, ...] = ()  # what composing removed or dropped
     edited: tuple[str, ...] = ()  # the fields that the owner has changed
     draft_remains: bool = False
+    answers: Mapping[str, str] = field(default_factory=dict)  # who has written since, by mail id
     sent: Ref | None = None
     probable: str = ""  # a message in Sent that resembles it, while it is unknown
     kept: bool = False  # the owner has made a draft of it instead:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 
 from mailward.errors import NotAllowed
-from mailward.jobs.context import JobContext
+from mailward.jobs.context import Announce, JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler
 from mailward.jobs.kinds import JobKind, QuestionPayload, StepPayload
@@ -12,9 +12,6 @@ from mailward.jobs.records import Actor, Job, NewStep, Phase, StepState
 from mailward.jobs.worker import QuestionOpen, Run, current_run
 from mailward.providers.protocol import ALLOW_ALWAYS, ALLOW_ONCE, DENY_ONCE, Question
 from mailward.store.database import DAY
-
-Announce = Callable[[Job], Awaitable[None]]
-"""Draws the owner's attention to a job that waits."""
 
 client_dialog: ContextVar[Callable[[Job], Awaitable[Job]] | None] = ContextVar(
     "client_dialog", default=None

@@ -42,12 +42,13 @@ PHASE_TRANSITIONS = {
     "waiting": {"stalled", "closed"},
     "stalled": {"running", "waiting", "closed"},
     "running": {"stalled", "closed"},
+    "closed": {"waiting"},  # the owner tries again what has failed
 }
 STEP_TRANSITIONS = {
     "pending": {"claimed", "done", "failed", "rejected", "kept", "cancelled", "expired"},
     "claimed": {"done", "unknown", "failed", "pending"},
     "unknown": {"done", "failed", "pending", "claimed"},  # claimed: if the kind is repeatable
-    "failed": {"done"},  # it was found after all
+    "failed": {"pending", "kept", "done"},  # done: it was found after all
     "expired": {"kept"},
 }
 """Every change of phase or state that the job table permits."""
@@ -108,7 +109,7 @@ class Job:
     content_key: str  # the same for jobs that would do the same
     grant: Grant
     created: float
-    run_at: float  # when it is due
+    run_at: float  # when it is due; once under way, when it last made progress
     expires: float
     closed: float | None
     approver: Actor | None

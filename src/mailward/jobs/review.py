@@ -52,6 +52,7 @@ class LetterReview:
     first_time: frozenset[str] = frozenset()  # recipients whom the owner has never written to
     answered: Answered | None = None
     has_parent: bool = False  # with no `answered`: ask for it when the owner opens this letter
+    answers: tuple[str, ...] = ()  # ids of the later mail that its flag "answered" is about
 
     @property
     def html_differs(self) -> bool:
@@ -118,6 +119,11 @@ class Review:
     details: tuple[str, ...] = ()  # of any other act: exactly what it would do
     table: tuple[tuple[str, ...], ...] = ()  # a sample of the mail concerned; first row: headings
     question: Question | None = None  # Google's own, to be answered by the same decision
+
+    @property
+    def seen(self) -> list[str]:
+        """What an approval passes on, so that no answer shown here sends a message back."""
+        return sorted({each for letter in self.letters for each in letter.answers})
 
 
 def sample_table(sample: Sequence[SafeMessage]) -> tuple[tuple[str, ...], ...]:

@@ -34,7 +34,7 @@ LEASE_SECONDS = 30
 _OPEN = "phase IN ('prepared', 'waiting', 'running', 'stalled')"
 _HELD = "id = ? AND phase = 'running' AND lease = ?"
 _LAPSED = "phase = 'running' AND lease_until < ?1"
-_OVERDUE = "phase IN ('prepared', 'waiting', 'stalled') AND expires < ?1"
+_OVERDUE = "phase IN ('prepared', 'waiting') AND expires < ?1"
 _STALE = f"state IN ('expired', 'kept', 'failed') AND at < ?1 - {DAY} AND content IS NOT NULL"
 _FINAL = (StepState.DONE, StepState.REJECTED, StepState.CANCELLED)
 _adapter: Callable[..., TypeAdapter[Any]] = cache(TypeAdapter)
@@ -109,6 +109,30 @@ class JobTable:
         """Return the open jobs that would do the same thing."""
         return self._select(f"{_OPEN} AND account = ? AND content_key = ?", account, content_key)
 
+    def due(self) -> list[str]:
+        """Return the ids of the approved jobs that a process should take up now, oldest first."""
+        self.sweep()
+        rows = self._db.rows(
+            "SELECT id FROM items WHERE phase = 'stalled' AND max(run_at, lease_until) <= ?"
+            " ORDER BY run_at",
+            clock.now(),
+        )
+        return [row[0] for row in rows]
+
+    def rejected(self, account: str, kind: JobKind, since: float) -> list[Job]:
+        """Return the jobs of which the owner has rejected a step since then."""
+        steps = "SELECT item FROM steps WHERE state = 'rejected' AND at > ?"
+        return self._select(f"id IN ({steps}) AND account = ? AND kind = ?", since, account, kind)
+
+    def expire_unused(self, account: str, before: float) -> None:
+        """Let the oldest job that was prepared before then, and never asked for, expire."""
+        self._db.run(
+            "UPDATE items SET expires = ?2 WHERE id = (SELECT id FROM items"
+            " WHERE phase = 'prepared' AND account = ?1 AND created < ?2 ORDER BY created LIMIT 1)",
+            *(account, before),
+        )
+        self.sweep()
+
     def count(self, account: str, phase: Phase) -> int:
         query = "SELECT count(*) FROM items WHERE phase = ? AND account = ?"
         return int(self._db.rows(query, phase, account)[0][0])
@@ -179,6 +203,14 @@ class JobTable:
     def set_expiry(self, job: Job, expires: float) -> None:
         self._set(job.id, expires=expires)
 
+    def postpone(self, job: Job, run_at: float) -> None:
+        """Make it due no earlier than that."""
+        self._db.run("UPDATE items SET run_at = max(run_at, ?) WHERE id = ?", run_at, job.id)
+
+    def back_off(self, job: Job, until: float) -> None:
+        """Keep a stalled job out of `due` for a while. It grows late meanwhile."""
+        self._set(job.id, lease_until=until)
+
     def set_nonce(self, job: Job, nonce: str) -> None:
         self._set(job.id, nonce=nonce)
 
@@ -186,16 +218,20 @@ class JobTable:
         query = "UPDATE items SET nonce = '' WHERE id = ? AND nonce = ? AND nonce != ''"
         return bool(self._db.run(query, job.id, nonce))
 
-    def ask(self, job: Job) -> None:
+    def ask(self, job: Job, lifetime: float) -> None:
         """Make it wait for the owner. An earlier approval no longer counts."""
-        self._move(job.id, Phase.WAITING, approver="")
+        with self._db.transaction():
+            job = self.get(job.id)
+            expires = job.expires if job.undecided else max(job.expires, clock.now() + lifetime)
+            self._move(job.id, Phase.WAITING, approver="", ending="", closed=None, expires=expires)
 
     def approve(self, job: Job, by: Actor, run_at: float, lifetime: float) -> Job:
-        """Make it due at `run_at`. It expires `lifetime` after its last step is due."""
+        """Make it due at `run_at`. `expires` then only keeps the purge away until it has run."""
         with self._db.transaction():
             last = self._db.rows("SELECT max(run_at) FROM steps WHERE item = ?", job.id)[0][0]
             expires = max(job.expires, max(run_at, last or 0) + lifetime)
-            self._move(job.id, Phase.STALLED, approver=by, nonce="", run_at=run_at, expires=expires)
+            times = {"run_at": run_at, "expires": expires, "lease_until": 0}
+            self._move(job.id, Phase.STALLED, approver=by, nonce="", **times)
             return self.get(job.id)
 
     def close(self, job: Job, ending: str = "", rest: StepState = StepState.FAILED) -> None:

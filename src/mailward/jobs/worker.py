@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from mailward import clock
 from mailward.config import Capability
 from mailward.errors import Invalid, MailwardError, NotFound, RateLimited, Unavailable
-from mailward.jobs.context import Blocked, JobContext
+from mailward.jobs.context import Announce, Blocked, JobContext, NeedsDecision
 from mailward.jobs.kinds import Problem, StepPayload
 from mailward.jobs.records import Job, NewStep, Phase, S, Step, StepState
 from mailward.jobs.table import LEASE_SECONDS
@@ -22,12 +22,13 @@ from mailward.providers.protocol import Question
 
 T = TypeVar("T")
 
-_QUOTA_WAITS = 13
+_LONGEST_WAIT = 120  # for a longer one the job is put down, and any process takes it up
+_FIRST_BACKOFF = 15
 _GRACE_SECONDS = 1.5  # clients kill a server that lingers about two seconds after they hang up
 _log = logging.getLogger(__name__)
 
 
-class QuestionOpen(Blocked):
+class QuestionOpen(NeedsDecision):
     """Google asks about an act that no person has approved. Nothing has happened yet."""
 
     def __init__(self, question: Question) -> None:
@@ -70,6 +71,16 @@ class Run:
         """Add a step and claim it. `old` is the content that it will replace, kept for undo."""
         return self.claim(self._worker.context.jobs.add_step(self.job, NewStep(payload, old)), cost)
 
+    async def wait_as_told(self, refusal: RateLimited) -> None:
+        """Wait out a short refusal for rate, which does not make the job late. Raise a long one."""
+        context = self._worker.context
+        if refusal.retry_after > _LONGEST_WAIT or clock.now() > self.job.expires:
+            raise refusal
+        await clock.sleep(refusal.retry_after)
+        job = context.jobs.get(self.job.id)
+        if not context.store.resumed_since(job.run_at):  # which the next claim must still see
+            context.jobs.postpone(job, min(job.run_at + refusal.retry_after, clock.now()))
+
 
 current_run: ContextVar[Run | None] = ContextVar("current_run", default=None)
 """The approved job that this task is running."""
@@ -78,19 +89,20 @@ Execute = Callable[[Run], Awaitable[None]]
 
 
 async def retry_on_quota(call: Callable[[], Awaitable[T]]) -> T:
-    """Repeat a read that is refused for rate, if it is part of an approved job."""
-    for _ in range(_QUOTA_WAITS if current_run.get() else 0):
+    """Repeat a call that is refused for rate, if it is part of an approved job."""
+    while run := current_run.get():
         try:
             return await call()
         except RateLimited as error:
-            await clock.sleep(error.retry_after)
+            await run.wait_as_told(error)
     return await call()
 
 
 class Worker:
-    def __init__(self, context: JobContext, writer: Writer) -> None:
+    def __init__(self, context: JobContext, writer: Writer, announce: Announce) -> None:
         self.context = context
         self.writer = writer
+        self.announce = announce
         self.stopping = False
         self._tasks: dict[asyncio.Task[None], str] = {}  # with the ids of their jobs
 
@@ -110,13 +122,16 @@ class Worker:
         try:
             async with self.holding(run):
                 with approved_work():
-                    await execute(run)
+                    await retry_on_quota(lambda: execute(run))
         except MailwardError:
             pass
         except Exception as error:
             _log.error("Job %s stopped on an unexpected %s", run.job.id, type(error).__name__)
         finally:
             current_run.reset(outer)
+        with suppress(MailwardError):
+            if (job := self.context.jobs.get(run.job.id)).phase is Phase.WAITING:
+                await self.announce(job)
 
     @asynccontextmanager
     async def holding(self, run: Run) -> AsyncIterator[None]:
@@ -168,16 +183,26 @@ class Worker:
                 jobs.update(job, problem=Problem.of(stop))
             jobs.release(job.id, run.lease.token)
             if stop and jobs.get(job.id).phase is Phase.STALLED:
-                self._stall(job, stop)
+                self.stall(job, stop)
             if job.traits.asks_owner and not job.traits.itemized:
                 context.log(job, job.kind, jobs.get(job.id).state)
 
-    def _stall(self, job: Job, cause: MailwardError) -> None:
-        """Store why the rest was not done, and ask the owner if going on needs a decision."""
-        jobs = self.context.jobs
+    def stall(self, job: Job, cause: MailwardError) -> None:
+        """Store why the rest was not done. It goes back to the owner, or is tried again later."""
+        context, jobs, now = self.context, self.context.jobs, clock.now()
         if isinstance(cause, QuestionOpen):
-            jobs.update(job, question=cause.question, reasons=[cause.message])
+            jobs.update(job, question=cause.question)
+        if isinstance(cause, NeedsDecision):
+            job = jobs.update(job, reasons=[cause.message], problem=None)
         else:
-            jobs.update(job, problem=Problem.of(cause))
+            job = jobs.update(job, problem=Problem.of(cause))
         if isinstance(cause, Blocked | BudgetSpent) and job.traits.asks_owner:
-            jobs.ask(job)
+            jobs.ask(job, context.lifetime)
+        elif cause.retry_after:
+            jobs.postpone(job, now + cause.retry_after)
+        else:
+            # Each try may cost a message or two, so tries get rarer, until the job is late.
+            lost = job.counts.get(StepState.FAILED, 0) + job.counts.get(StepState.UNKNOWN, 0)
+            wait = max(_FIRST_BACKOFF * 2**lost, now - job.run_at)
+            late = job.run_at + context.rules().approval.late_minutes * 60 + 1
+            jobs.back_off(job, min(now + wait, late) if job.traits.asks_owner else now + wait)

@@ -23,7 +23,7 @@ from mailward.errors import (
     SendingLimit,
 )
 from mailward.jobs.context import Blocked, JobContext
-from mailward.jobs.duplicates import require_no_duplicate
+from mailward.jobs.duplicates import claimant_lock, require_no_duplicate
 from mailward.jobs.kinds import Problem, StepPayload
 from mailward.jobs.records import Job, Phase, S, Step, StepState
 from mailward.mail.types import Filter, Label
@@ -76,24 +76,25 @@ class Writer:
         `check` adds the kind's own rules to the transaction. `intent` is journalled in the step.
         """
         context, job = self._context, lease.job
-        try:
-            claimed = self._admit(lease, step, cost, check, intent)
-        except (Conflict, NotAllowed) as error:
-            with context.transaction():
-                pending = context.jobs.step(job, StepPayload, step.position).state == "pending"
-                if pending and not isinstance(error, Blocked):
-                    context.record(job, step, StepState.FAILED, problem=Problem.of(error))
-            raise
-        claim = Claim(context, self._mailbox, self._sender, job, claimed)
-        try:
-            yield claim
-        except MailwardError as error:
-            self._record_error(job, step, cost, error, claim.wrote)
-            raise
-        else:
-            claim.done()
-        finally:
-            claim.open = False
+        with claimant_lock(context.store.home, job, step):
+            try:
+                claimed = self._admit(lease, step, cost, check, intent)
+            except (Conflict, NotAllowed) as error:
+                with context.transaction():
+                    pending = context.jobs.step(job, StepPayload, step.position).state == "pending"
+                    if pending and not isinstance(error, Blocked):
+                        context.record(job, step, StepState.FAILED, problem=Problem.of(error))
+                raise
+            claim = Claim(context, self._mailbox, self._sender, job, claimed)
+            try:
+                yield claim
+            except MailwardError as error:
+                self._record_error(job, step, cost, error, claim.wrote)
+                raise
+            else:
+                claim.done()
+            finally:
+                claim.open = False
 
     def check_sendable(self, raw: bytes) -> None:
         """Refuse, before the owner is asked, what the provider could not send."""
@@ -120,9 +121,13 @@ class Writer:
         with context.transaction(), snapshot():
             if not context.jobs.renew(job.id, lease.token):
                 raise Blocked("This was interrupted, and the rest was not done here.")
+            job = context.jobs.get(job.id)
+            if job.ending:  # also for a step that was in flight then, and was refused for rate
+                raise Blocked("It was cancelled.")
             if context.jobs.step(job, StepPayload, step.position).state not in claimable:
                 raise Conflict("It was cancelled.")
             context.require_writes_allowed()
+            context.require_timely(job, step.run_at)
             context.require_current_fence()
             for capability in set(lease.needs) - context.permissions.allowed:
                 raise Blocked(context.permissions.denial(capability), "The rest was not done.")

@@ -11,8 +11,7 @@ from mcp.server.context import ServerRequestContext
 
 from mailward import __version__
 from mailward.errors import Invalid, MailwardError, NotAllowed, Unavailable
-from mailward.jobs.context import DryRun
-from mailward.jobs.prompts import Announce
+from mailward.jobs.context import Announce, DryRun
 from mailward.providers.pacing import one_deadline
 from mailward.server.call import Call, InputRequired
 from mailward.server.catalog import Catalog

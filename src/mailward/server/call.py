@@ -12,7 +12,8 @@ from mcp.server.context import ServerRequestContext
 from mcp.types.version import is_version_at_least
 
 from mailward.errors import NotAllowed
-from mailward.jobs.prompts import Announce, client_dialog
+from mailward.jobs.context import Announce
+from mailward.jobs.prompts import client_dialog
 from mailward.jobs.records import Job, Phase
 from mailward.server.dialog import APPROVE_SCHEMA, decision_in, dialog_text
 from mailward.services.account import AccountServices
@@ -109,14 +110,15 @@ class Call:
         if self.params.request_state is not None:
             answer = (self.params.input_responses or {}).get(_ANSWER)
             return engine.answer(job, self.params.request_state, decision_in(answer))
-        if (message := await dialog_text(services, job)) is None:
+        review = await engine.review(job)
+        if (message := dialog_text(services, review)) is None:
             if set(services.work.rules().approval.channels) == {"client"}:
                 raise NotAllowed(
                     "The dialog cannot show this whole, and the owner approves in no other way.",
                     "Nothing was done. Send less at a time, or save it as a draft for the owner.",
                 )
             return job
-        nonce = engine.issue_nonce(job)
+        nonce = engine.issue_nonce(job, review.seen)
         if is_version_at_least(self.context.protocol_version, "2026-07-28"):
             form = types.ElicitRequestFormParams(message=message, requested_schema=APPROVE_SCHEMA)
             requests: dict[str, Any] = {_ANSWER: types.ElicitRequest(params=form)}

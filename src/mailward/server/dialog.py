@@ -4,8 +4,7 @@ import re
 
 from mcp import types
 
-from mailward.jobs.records import Job
-from mailward.jobs.review import ANSWERS_GOOGLE, LetterReview
+from mailward.jobs.review import ANSWERS_GOOGLE, LetterReview, Review
 from mailward.mail.controls import reveal_controls
 from mailward.services.account import AccountServices
 
@@ -26,13 +25,12 @@ def decision_in(answer: object) -> bool | None:
     return value if isinstance(value, bool) else None
 
 
-async def dialog_text(services: AccountServices, job: Job) -> str | None:
+def dialog_text(services: AccountServices, review: Review) -> str | None:
     """What matters comes first, since some clients show only three lines.
 
     None where a yes would cover more than the dialog shows: the text is too long, or it holds a
     code, which a client may keep where the model can read it.
     """
-    review = await services.engine.review(job)
     letters = [letter for letter in review.letters if letter.state == "waiting"]
     everyone = dict.fromkeys(one.email for each in letters for one in each.message.recipients)
     lines = [f"{review.title} to {', '.join(everyone)}?" if letters else f"{review.title}?"]

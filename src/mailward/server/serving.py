@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from mailward.app import App
+from mailward.errors import MailwardError
 from mailward.jobs.records import Job
 from mailward.server.app import Dispatcher
 from mailward.server.catalog import Catalog
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from mailward.web.review import ReviewSite
 
 MakeToolSet = Callable[[App, AccountRouter], ToolSet]
+DUE_EVERY_SECONDS = 3
 
 
 @asynccontextmanager
@@ -37,21 +39,29 @@ async def running(app: App, make_tool_set: MakeToolSet) -> AsyncIterator[Server[
 
     app.announce = announce
     app.accounts.never_wait_for_keys()
-    watching: asyncio.Task[None] | None = None
+    background: list[asyncio.Task[None]] = []
     try:
         router = app.router()
         await router.check_fences()
         catalog = Catalog(router, lambda: make_tool_set(app, router))
         server = Dispatcher(catalog, router, announce).server()
         catalog.attach(server)
-        watching = asyncio.create_task(catalog.watch())
+        background += map(asyncio.create_task, (catalog.watch(), _run_due(app, router)))
         yield server
     finally:
-        if watching:
-            watching.cancel()
+        for task in background:
+            task.cancel()
         await app.close()
         if site:
             await site.close()
+
+
+async def _run_due(app: App, router: AccountRouter) -> None:
+    """Take up approved work that another process left unfinished, or whose time has come."""
+    while True:
+        await asyncio.sleep(DUE_EVERY_SECONDS)
+        with suppress(MailwardError):
+            await app.run_due(router.served)
 
 
 async def serve_stdio(app: App, make_tool_set: MakeToolSet) -> None:

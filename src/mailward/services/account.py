@@ -1,11 +1,11 @@
 """Everything that the product does for one account, put together."""
 
 from mailward.home import Home
-from mailward.jobs.context import JobContext
+from mailward.jobs.context import Announce, JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler
 from mailward.jobs.kinds import JobKind
-from mailward.jobs.prompts import Announce, ProviderPrompts
+from mailward.jobs.prompts import ProviderPrompts
 from mailward.jobs.writer import Writer
 from mailward.policy.capabilities import COMPOSE
 from mailward.providers.protocol import Feature
@@ -31,7 +31,7 @@ from mailward.services.triage.views import Triage
 class AccountServices:
     def __init__(self, work: JobContext, writer: Writer, home: Home, announce: Announce) -> None:
         self.work = work
-        self.engine = engine = Engine(work, writer)
+        self.engine = engine = Engine(work, writer, announce)
         self.labels = labels = Labels(work, engine)
         self.rows = ThreadSummaries(work, labels)
         self.searching = Searching(work, self.rows)

@@ -12,6 +12,7 @@ class Store:
     """Opens the database on first use."""
 
     def __init__(self, home: Home) -> None:
+        self.home = home
         self.database = Database(home)
         self.audit = Audit(self.database)
 
@@ -30,10 +31,16 @@ class Store:
 
     def set_paused(self, paused: bool) -> None:
         with self.database.transaction():
-            self.database.run("DELETE FROM switches WHERE name = 'paused'")
+            was_paused = self.database.run("DELETE FROM switches WHERE name = 'paused'")
             if paused:
                 self.database.run("INSERT INTO switches VALUES ('paused')")
-            self.audit.record("", "pause" if paused else "resume", "ok")
+            outcome = "ok" if paused != bool(was_paused) else "unchanged"
+            self.audit.record("", "pause" if paused else "resume", outcome)
+
+    def resumed_since(self, moment: float) -> bool:
+        """Return whether a pause has ended after that time."""
+        query = "SELECT 1 FROM audit WHERE at > ? AND action = 'resume' AND outcome = 'ok'"
+        return bool(self.database.rows(query, moment))
 
 
 def wipe_account(home: Home, address: str, keep_log: bool) -> None:

@@ -88,7 +88,8 @@ MIGRATIONS: tuple[str, ...] = (
     ALTER TABLE items ADD COLUMN run_at REAL NOT NULL DEFAULT 0;
     ALTER TABLE steps ADD COLUMN run_at REAL NOT NULL DEFAULT 0;
     ALTER TABLE audit ADD COLUMN actor TEXT NOT NULL DEFAULT '';
-    UPDATE items SET run_at = lease_until - 30 WHERE phase IN ('running', 'stalled');
+    UPDATE items SET run_at = max(created, lease_until - 30)
+        WHERE phase IN ('running', 'stalled');
     UPDATE steps SET state = 'unknown'
         WHERE state = 'pending' AND item IN (SELECT id FROM items WHERE kind = 'edit');
     """,

@@ -228,6 +228,18 @@ class MailView:
         sent = self._pages(Query(after_term(since), (SENT,)))
         return {ref.thread_id async for page in sent for ref in page}
 
+    async def mail_since(
+        self, since: int, senders: Collection[str] = (), pages: int = 1
+    ) -> Page[Ref]:
+        """Return the ids of the newest mail since then. It looks past the fence: for the owner."""
+        named = " OR ".join(f"from:{query_value(each)}" for each in senders)
+        query = Query(f"{after_term(since)} -in:drafts" + (f" ({named})" if named else ""))
+        found = await self._mailbox.list_messages(query, PAGE)
+        while found.next_token and (pages := pages - 1):
+            page = await self._mailbox.list_messages(query, PAGE, found.next_token)
+            found = Page([*found.items, *page.items], page.next_token)
+        return found
+
     async def later_outside(self, thread_id: str, message_id: str) -> list[str]:
         """Return the ids of others' hidden mail after that message. It looks past the fence."""
         if not self.hides_mail:

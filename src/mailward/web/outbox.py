@@ -123,10 +123,15 @@ class OutboxPages:
             form=form,
             editing=editing if fields else None,
             fields=fields,
-            outcomes=[one for one in owner.outcomes(job) if one.position not in shown],
+            outcomes=[
+                one
+                for one in owner.outcomes(job)
+                if one.position not in shown or one.state == "failed"
+            ],
             problem=refusal or job.payload.problem,
             answers_google=ANSWERS_GOOGLE if review and owner.google_will_ask(job) else "",
             no_drafts=owner.obstacle_to_drafts(job) if letters else "",
+            can_try_again=owner.can_try_again(job),
             can_undo=job.phase is Phase.CLOSED and owner.can_undo(job),
             others=self._others(job),
             preview=preview_apart,
@@ -216,6 +221,7 @@ def decision_in(form: FormData, digest: str) -> Decision:
         keep=positions("keep"),
         note=text("note").strip()[:_MAX_NOTE],
         choice=text("choice"),
+        seen=frozenset(map(str, form.getlist("seen"))),
         position=_number(form.get("position")),
         fields=Fields(to, cc, bcc, subject, body) if verb is Verb.EDIT else None,
     )

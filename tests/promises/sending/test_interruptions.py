@@ -142,6 +142,8 @@ async def test_prepared_items_are_capped(world):
         for number in range(200):
             await assistant.prepare_send(messages=[letter(number)])
         refusal = await assistant.refused("prepare_send", messages=[letter(200)])
+        world.age(3601)  # one that has lain unused for an hour makes room
+        await assistant.prepare_send(messages=[letter(200)])
     assert refusal["error"] == "limit"
 
 

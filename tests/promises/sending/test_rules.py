@@ -186,7 +186,7 @@ async def test_the_drafts_budget_refuses_a_whole_call(world, box):
 async def test_an_expired_item_cannot_be_confirmed_or_approved(world, box):
     async with world.serve() as assistant:
         prepared = await assistant.prepare_send(messages=[letter()])
-        world.age(3601)
+        world.age(24 * 3600 + 1)
         world.configure(send={"unattended": True})
         assert (await assistant.confirm_send(**confirming(prepared)))["state"] == "expired"
     with pytest.raises(Exception, match="expired"):
@@ -267,8 +267,8 @@ async def test_a_rejection_reaches_twins_that_were_staged_before_it(world):
         async with world.owner() as owner:
             owner.reject(owner.get(first["send_id"]), "page")
             review = await owner.review(owner.get(waiting["send_id"]))
-        refusal = await assistant.refused("confirm_send", **confirming(spare))
-    assert refusal["error"] == "conflict"
+        world.configure(send={"unattended": True})
+        assert (await assistant.confirm_send(**confirming(spare)))["state"] == "waiting"
     assert "You rejected this same message" in review.letters[0].flags[0].text
 
 

@@ -18,7 +18,9 @@ async def test_fifty_follow_ups_take_one_review_and_a_rerun_sends_nothing(world,
         answered = [
             each.position for each in review.letters if "answered" in [f.kind for f in each.flags]
         ]
-        assert (await world.approve(send["send_id"], skip=answered)).state == "partial"
+        assert (
+            await world.approve(send["send_id"], skip=answered, seen=review.seen)
+        ).state == "partial"
         assert (await assistant.refused("prepare_send", messages=letters))["error"] == "conflict"
     threads = [submission.message.thread_id for submission in box.submissions]
     assert sorted(threads) == sorted(each.thread_id for each in sent if each is not sent[7])

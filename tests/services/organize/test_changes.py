@@ -115,7 +115,7 @@ async def test_a_plan_that_has_expired_is_not_applied(world, box):
     mail = box.receive()
     async with world.serve() as assistant:
         plan = await assistant.organize_mail(query="in:inbox", actions=["archive"], dry_run=True)
-        world.age(3601)
+        world.age(24 * 3600 + 1)
         assert (await assistant.organize_mail(change_id=plan["change_id"]))["state"] == "expired"
     assert "INBOX" in mail.labels
 

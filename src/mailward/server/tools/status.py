@@ -7,15 +7,18 @@ from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import AuthFailed, MailwardError
+from mailward.jobs.kinds import JobKind
 from mailward.policy.budgets import Family
 from mailward.server.call import Call
 from mailward.server.results import ROOM, Json, fitting, size, success, tidy
 from mailward.server.schema import Arguments, record, string
 from mailward.server.tools.offer import FENCED_OFF, Offer, Offered
+from mailward.server.tools.wording import resumes_at
 from mailward.server.toolset import Effect, Tool
 from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors
 
+_MAX_UNFINISHED = 60
 _BUDGETS: dict[Family, Capability] = {
     "send": Capability.SEND,
     "drafts": Capability.DRAFT,
@@ -87,21 +90,33 @@ async def _details(services: AccountServices) -> Json:
     labels, aliases = await asyncio.gather(_label_names(services), work.mail.aliases())
     lacking = sorted(permissions.allowed - can)
     families = [family for family, needs in _BUDGETS.items() if needs in can]
-    unfinished = services.organizing.unfinished() if Capability.ORGANIZE in can else []
+    unfinished = _unfinished(services)
     return {
         "capabilities": [each for each in Capability if each in can],
         "unavailable": {each: permissions.denial(each) or FENCED_OFF for each in lacking},
         "labels": labels,
         "aliases": [alias.address.email for alias in aliases],
         "budgets": {family: work.budgets.left(family) for family in families},
-        "unfinished_changes": [
-            {"change_id": job.id, "state": job.state, "count": job.payload.count}
-            for job in unfinished
-        ],
+        "unfinished_sends": [row for row in unfinished if "send_id" in row],
+        "unfinished_changes": [row for row in unfinished if "change_id" in row],
         "google_quota": dict(work.guarded_search.quota(0)),
         "paused": work.store.paused or None,
         "dry_run": work.rules().dry_run or None,
     }
+
+
+def _unfinished(services: AccountServices) -> list[Json]:
+    """Return a row for each job that waits, runs or is unsettled."""
+    rows = []
+    for job in services.engine.unfinished()[:_MAX_UNFINISHED]:
+        row: Json = {"change_id": job.id, "count": job.payload.count or None}
+        if job.kind is JobKind.SEND:
+            ended, total = job.progress
+            row = {"send_id": job.id, "count": total, "left": total - ended}
+        elif job.kind is not JobKind.CHANGE:
+            row["kind"] = job.kind
+        rows.append(tidy(row | {"state": job.state, "resumes_at": resumes_at(job)}))
+    return rows
 
 
 async def _label_names(services: AccountServices) -> list[str]:

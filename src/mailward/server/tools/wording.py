@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
+from mailward import clock
 from mailward.jobs.records import Job, Phase
-from mailward.server.results import Json, tidy
+from mailward.server.results import Json, instant, tidy
 from mailward.services.account import AccountServices
 from mailward.services.merging import Failures
 from mailward.services.read.attachments import attachment_id
@@ -103,13 +104,23 @@ def standing(services: AccountServices, job: Job, ask_again: str) -> Json:
         hint = f"Waiting for the owner, who decides with {how or 'the dialog'}. Tell them."
     elif job.phase is Phase.RUNNING:
         hint = f"Still under way. {ask_again} to follow it."
+    elif held := resumes_at(job):
+        hint = f"The rest is approved, and goes on by itself at {held}. Do not ask for it again."
     elif job.phase is Phase.STALLED:
-        hint = f"It stopped part of the way. {ask_again} to resume it; nothing is done twice."
+        hint = (
+            f"It stopped, and goes on by itself. {ask_again} to resume now; nothing is done twice."
+        )
     problem = job.payload.problem
     return {
         "state": job.state,
         "owner_note": job.payload.note,
         "reasons": job.payload.reasons if job.phase is Phase.WAITING else None,
         "problem": problem and problem.message,
+        "resumes_at": resumes_at(job),
         "hint": hint,
     }
+
+
+def resumes_at(job: Job) -> str | None:
+    """Return when an approved job that is held will go on."""
+    return instant(job.run_at) if job.phase is Phase.STALLED and job.run_at > clock.now() else None

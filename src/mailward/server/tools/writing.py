@@ -186,7 +186,6 @@ def _send(services: AccountServices, job: Job) -> Json:
     send = {
         "send_id": job.id,
         **standing(services, job, "Call confirm_send again"),
-        "reasons": None,
     }
     if StepState.UNKNOWN in job.counts:
         send["hint"] = f"{_UNKNOWN} {send['hint'] or ''}".strip()

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from mailward.errors import Conflict, Invalid, MailwardError, NotAllowed, NotFound
-from mailward.jobs.context import Blocked, JobContext
+from mailward.jobs.context import Blocked, JobContext, NeedsDecision
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler
 from mailward.jobs.kinds import CleanupStep, JobKind, JobPayload, MessageStep
@@ -15,8 +15,10 @@ from mailward.mail.outgoing.inspection import inspect
 from mailward.policy.capabilities import COMPOSE
 from mailward.policy.recipients import check_recipients
 from mailward.providers.protocol import DraftRef, Feature, Ref
+from mailward.services.compose.answers import later_answers
 from mailward.services.compose.drafts import Drafts
 
+ANSWERED = "Someone has written in its thread after the message that it answers."
 _MAX_FAULTS_IN_A_ROW = 2
 
 
@@ -25,7 +27,7 @@ class Delivery:
         self,
         work: JobContext,
         engine: Engine,
-        why_a_person: Callable[[Sequence[MessageStep]], Sequence[str]],
+        why_a_person: Callable[[Job, Sequence[MessageStep]], Sequence[str]],
     ) -> None:
         self._work = work
         self._jobs = work.jobs
@@ -33,12 +35,16 @@ class Delivery:
         self._why_a_person = why_a_person
 
     async def deliver(self, run: Run) -> None:
+        """Send what is due. A message whose thread was answered goes back to the owner."""
         faults = 0
+        await self._engine.look(run.job)
         for step in run.open_steps(MessageStep):
             fault = await self._deliver_one(run, step)
             faults = faults + 1 if fault else 0
             if fault and faults == _MAX_FAULTS_IN_A_ROW:
                 raise fault  # Gmail is in trouble: keep the rest for later
+        if any(_overtaken(run.job, step) for step in run.open_steps(MessageStep)):
+            raise NeedsDecision(ANSWERED)
 
     async def look_in_sent(self, job: Job, step: Step[MessageStep]) -> None:
         """Settle an unknown message as sent if it is there. Not finding it proves nothing."""
@@ -59,9 +65,15 @@ class Delivery:
         work, job, letter = self._work, run.job, step.payload
         if (raw := self._jobs.content(job, step)) is None:  # cancelled since the run began
             return None
+        if _overtaken(job, step):
+            return None
         recipients = [each.email for each in inspect(raw).recipients]
         await self._engine.writer.preflight()
         draft_changed = letter.draft and not await _is_unchanged(work, letter.draft)
+        if answers := await later_answers(work.mail, letter):  # last, so that it is up to date
+            step = self._jobs.update_step(job, step, answers=answers)
+            if _overtaken(job, step):
+                return None
 
         def check() -> None:
             if draft_changed:
@@ -70,8 +82,8 @@ class Delivery:
                     "Nothing was sent. Read the draft, and prepare it again if it is still wanted.",
                 )
             check_recipients(recipients, work.rules().send)
-            if job.approver is Actor.RULES and (why := self._why_a_person([letter])):
-                raise Blocked(why[0], "Call confirm_send again to ask the owner.")
+            if job.approver is Actor.RULES and (why := self._why_a_person(job, [letter])):
+                raise NeedsDecision(why[0])
 
         claim = None
         try:
@@ -143,6 +155,11 @@ class Cleanup(JobHandler):
         with work.transaction():
             work.record(run.job, step, StepState.DONE)
             work.jobs.update_step(send, message, draft_remains=False)
+
+
+def _overtaken(job: Job, step: Step[MessageStep]) -> bool:
+    """Return whether the message has an answer that the approving review did not show."""
+    return not step.payload.answers.keys() <= set(job.payload.seen)
 
 
 async def _is_unchanged(work: JobContext, draft: DraftRef) -> bool:

@@ -1,28 +1,56 @@
 """What should stand out to the owner about messages that wait to be sent."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import starmap
 
 from mailward.errors import MailwardError
 from mailward.jobs.context import JobContext
-from mailward.jobs.kinds import MessageStep
+from mailward.jobs.kinds import MessageStep, Parent
 from mailward.jobs.records import Job, Step, StepState
+from mailward.jobs.rejections import rejected_steps
 from mailward.jobs.review import Answered, Flag, LetterReview, Review
-from mailward.mail.mime.headers import addresses_in, is_auto_reply, sender_of, subject_of
+from mailward.mail.mime.headers import addresses_in, sender_of, subject_of
 from mailward.mail.outgoing.inspection import Outgoing, inspect
 from mailward.mail.types import DRAFT, SENT
+from mailward.policy.recipients import canonical
 from mailward.providers.protocol import Detail, ThreadRef
+from mailward.services.compose.answers import later_answers
 from mailward.services.compose.composer import may_miss_reply_to, newcomers
 from mailward.view.fence import require_all
 from mailward.view.originals import original_of
-from mailward.view.queries import Search
 from mailward.view.safe import SafeMessage
 
 _LOOKUP_SECONDS = 10
 _MAX_LOOKED_UP = 200
 _MAX_NEWER = 5
 _MAX_SHOWN_WITH_PARENT = 3
+
+
+@dataclass
+class _Found:
+    """What was looked up in the mailbox, by position. It may be cut short by time or quota."""
+
+    answers: dict[int, dict[str, str]]
+    strangers: set[str] = field(default_factory=set)
+    parents: dict[int, Answered | None] = field(default_factory=dict)
+    elsewhere: set[int] = field(default_factory=set)
+
+
+def rejected_recipients(work: JobContext, job: Job) -> set[str]:
+    """Return the mailboxes to which the owner has lately rejected other mail."""
+    steps = rejected_steps(work, job, MessageStep)
+    return {canonical(address) for step in steps for address in step.payload.recipients}
+
+
+def _replies(steps: Sequence[Step[MessageStep]]) -> list[tuple[Step[MessageStep], Parent]]:
+    return [(step, of) for step in steps if step.payload.thread_id and (of := step.payload.parent)]
+
+
+def _since(parent: Parent) -> int:
+    return max(int(parent.received) - 1, 0)
 
 
 class SendReviewer:
@@ -38,33 +66,36 @@ class SendReviewer:
         ]
         steps = [step for step, _ in letters]
         everyone = {each.key for _, message in letters for each in message.recipients}
-        strangers: set[str] = set()
-        answered: Mapping[int, str] = {}
-        parents: Sequence[Answered | None] = [None] * len(steps)
+        found = _Found(answers={step.position: dict(step.payload.answers) for step in steps})
         reasons = []
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
-                strangers, answered = await self._look_up(everyone, steps)
+                await self._find_answers(steps, found)
+                found.strangers = await self._strangers(everyone)
                 if len(steps) <= _MAX_SHOWN_WITH_PARENT:
-                    parents = await asyncio.gather(*map(self.answered, steps))
+                    for step in steps:
+                        found.parents[step.position] = await self.answered(step)
+                await self._find_other_threads(steps, found)
         except (MailwardError, TimeoutError):
             reasons.append("First-time recipients and newer answers could not be checked.")
+        rejected = rejected_recipients(self._work, job)
         reviews = tuple(
             LetterReview(
                 step.position,
                 job.state_of(step),
                 message,
-                tuple(self._flags(job, step, message, strangers, answered)),
-                frozenset(strangers & {each.key for each in message.recipients}),
-                parent,
+                tuple(self._flags(job, step, message, found, rejected)),
+                frozenset(found.strangers & {each.key for each in message.recipients}),
+                found.parents.get(step.position),
                 has_parent=bool(step.payload.parent),
+                answers=tuple(found.answers[step.position]),
             )
-            for (step, message), parent in zip(letters, parents, strict=True)
+            for step, message in letters
         )
         return Review(job, job.payload.title, tuple(reasons), reviews)
 
     async def answered(self, step: Step[MessageStep]) -> Answered | None:
-        """The mail that a letter answers. In a long batch it is fetched only when opened."""
+        """Return the mail that a letter answers. In a long batch it is fetched only when opened."""
         if not (parent := step.payload.parent):
             return None
         found = require_all(await self._work.mail.get_messages([parent.id], Detail.FULL))
@@ -100,56 +131,55 @@ class SendReviewer:
             [file.name for file in message.files if not file.embedded],
         )
 
-    async def _look_up(
-        self, everyone: set[str], steps: Sequence[Step[MessageStep]]
-    ) -> tuple[set[str], Mapping[int, str]]:
-        if not self._work.mail.traits.lists_are_cheap and len(everyone) > _MAX_SHOWN_WITH_PARENT:
-            raise TimeoutError  # a search for each address would cost too much
-        asked = sorted(everyone)[:_MAX_LOOKED_UP]
-        known = await asyncio.gather(*map(self._work.mail.has_written_to, asked))
-        familiar = {address for address, written in zip(asked, known, strict=True) if written}
-        return everyone - familiar - {self._work.address}, await self._answered_since(steps)
+    async def _strangers(self, everyone: set[str]) -> set[str]:
+        """Return those of the addresses that the owner has never written to."""
+        mail, asked = self._work.mail, sorted(everyone)[:_MAX_LOOKED_UP]
+        if mail.traits.lists_are_cheap or len(asked) <= _MAX_SHOWN_WITH_PARENT:
+            known = await asyncio.gather(*map(mail.has_written_to, asked))
+            familiar = {address for address, written in zip(asked, known, strict=True) if written}
+        else:
+            familiar = await mail.written_to_among(asked)
+        return everyone - familiar - {self._work.address}
 
-    async def _answered_since(self, steps: Sequence[Step[MessageStep]]) -> Mapping[int, str]:
-        """Who has written in each letter's thread after the message that it answers."""
-        replies = [
-            (step, of) for step in steps if step.payload.thread_id and (of := step.payload.parent)
-        ]
-        if not replies:
-            return {}
-        since = max(int(min(parent.received for _, parent in replies)) - 1, 0)
-        lately = await self._work.guarded_search.messages(
-            Search(f"after:{since} -in:drafts"), most=2000
-        )
-        parent_ids = {parent.id for _, parent in replies}
-        newer: dict[str, str] = {}
-        for ref in lately.refs:
-            newer.setdefault(ref.thread_id, ref.id)
-        moved = {
-            thread_id
-            for thread_id in (step.payload.thread_id for step, _ in replies)
-            if (newer[thread_id] not in parent_ids if thread_id in newer else not lately.complete)
-        }
-        refs = [ThreadRef(thread_id) for thread_id in moved]
-        threads = require_all(await self._work.mail.get_threads(refs, Detail.HEADERS))
-        answered = {}
-        for step, parent in replies:
-            messages = (
-                list(thread.messages) if (thread := threads.get(step.payload.thread_id)) else []
-            )
-            for message in messages:
-                later = message.id != parent.id and message.received.timestamp() >= parent.received
-                if later and not (message.labels & {SENT, DRAFT} or is_auto_reply(message.headers)):
-                    answered[step.position] = str(sender_of(message.headers) or "Someone")
-        return answered
+    async def _find_answers(self, steps: Sequence[Step[MessageStep]], found: _Found) -> None:
+        """Read the threads that have moved on. One list of ids rules out most of them."""
+        mail, replies = self._work.mail, _replies(steps)
+        if len(replies) > _MAX_SHOWN_WITH_PARENT:
+            since = min(_since(parent) for _, parent in replies)
+            lately = await mail.mail_since(since, pages=10 if mail.traits.lists_are_cheap else 1)
+            newest = {ref.thread_id: ref.id for ref in reversed(lately.items)}
+            replies = [
+                (step, parent)
+                for step, parent in replies
+                if newest.get(step.payload.thread_id, "" if lately.next_token else parent.id)
+                != parent.id
+            ]
+
+        async def find(step: Step[MessageStep]) -> None:
+            found.answers[step.position] |= await later_answers(mail, step.payload)
+
+        await asyncio.gather(*(find(step) for step, _ in replies))
+
+    async def _find_other_threads(self, steps: Sequence[Step[MessageStep]], found: _Found) -> None:
+        """Find the replies whose recipients have since written in another thread."""
+        mail, replies = self._work.mail, _replies(steps)
+
+        async def find(step: Step[MessageStep], parent: Parent) -> None:
+            if people := {each.lower() for each in step.payload.recipients} - {self._work.address}:
+                theirs = (await mail.mail_since(_since(parent) + 1, sorted(people))).items
+                if any(ref.thread_id != step.payload.thread_id for ref in theirs):
+                    found.elsewhere.add(step.position)
+
+        if mail.traits.lists_are_cheap or len(replies) <= _MAX_SHOWN_WITH_PARENT:
+            await asyncio.gather(*starmap(find, replies))
 
     def _flags(
         self,
         job: Job,
         step: Step[MessageStep],
         message: Outgoing,
-        strangers: set[str],
-        answered: Mapping[int, str],
+        found: _Found,
+        rejected: set[str],
     ) -> Iterator[Flag]:
         parent = step.payload.parent
         keys = [each.key for each in message.recipients]
@@ -157,13 +187,17 @@ class SendReviewer:
             yield Flag("secret", "Draws on mail with a one-time code or sign-in link", True)
         if step.payload.unchecked:
             yield Flag("unchecked", "Carries a file that could not be checked for codes", True)
-        if who := answered.get(step.position):
-            yield Flag("answered", f"{who} has answered since", True)
+        if who := dict.fromkeys(found.answers[step.position].values()):
+            yield Flag("answered", f"{', '.join(who)} has answered since", True)
+        if step.position in found.elsewhere:
+            yield Flag("elsewhere", "A recipient has since written to you in another thread", True)
         duplicates = self._work.jobs.duplicates(job.account, step.fingerprint)
         for ended, verb in ((StepState.DONE, "sent"), (StepState.REJECTED, "rejected")):
             if times := [at for _, _, state, at in duplicates if state is ended]:
                 day = datetime.fromtimestamp(max(times), self._work.zone)
                 yield Flag("repeat", f"You {verb} this same message on {day:%d %b at %H:%M}", True)
+        if again := [key for key in keys if canonical(key) in rejected]:
+            yield Flag("rejected", f"You have lately rejected mail to {', '.join(again)}", True)
         if parent and (diverted := set(keys) & set(parent.reply_to) - {parent.sender}):
             where = ", ".join(sorted(diverted))
             yield Flag("reply-to", f"Goes to the Reply-To {where}, not to {parent.sender}", True)
@@ -172,7 +206,7 @@ class SendReviewer:
             yield Flag("reply-to", f"Goes to {parent.sender}: {unknown}", True)
         if joining := newcomers(message, parent):
             yield Flag("newcomer", f"Quoted history reaches {', '.join(joining)}, new to it", True)
-        if new := [key for key in keys if key in strangers]:
+        if new := [key for key in keys if key in found.strangers]:
             yield Flag("first-time", f"First-time recipient: {', '.join(new)}")
         if message.bcc:
             yield Flag("bcc", f"Bcc: {', '.join(each.email for each in message.bcc)}", True)

@@ -6,24 +6,23 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from mailward import clock
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, NotAllowed
 from mailward.jobs.context import JobContext
-from mailward.jobs.engine import REJECTION_LASTS_SECONDS, Engine, digest_of, require_digest
+from mailward.jobs.engine import Engine, digest_of, require_digest
 from mailward.jobs.handler import JobHandler
 from mailward.jobs.kinds import JobKind, MessageStep, SendPayload, StepPayload
-from mailward.jobs.records import Actor, Job, NewStep, Phase, Step, StepState
+from mailward.jobs.records import Actor, Job, NewStep, Step, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
 from mailward.mail.composing import ComposeRequest, stamp
 from mailward.mail.types import SEND_MARK
 from mailward.plural import counted
-from mailward.policy.recipients import all_trusted, check_recipients
+from mailward.policy.recipients import all_trusted, canonical, check_recipients
 from mailward.services.compose.composer import Composed, Composer, newcomers
-from mailward.services.compose.delivery import Delivery
+from mailward.services.compose.delivery import ANSWERED, Delivery
 from mailward.services.compose.editing import EDITED
-from mailward.services.compose.review import SendReviewer
+from mailward.services.compose.review import SendReviewer, rejected_recipients
 
 
 class Outbox(JobHandler):
@@ -50,12 +49,10 @@ class Outbox(JobHandler):
         sealed = [(hashlib.sha256(s.content or b"").hexdigest(), asdict(s.payload)) for s in steps]
         content = [(s.fingerprint, s.payload.draft and asdict(s.payload.draft)) for s in steps]
         payload = SendPayload(title=f"Send {counted(len(steps), 'message')}", **details)
-        with work.transaction():
-            job = self._engine.stage(
-                JobKind.SEND, payload, steps, [content, details], digest_of(work.address, sealed)
-            )
-            self._require_not_rejected(job)
-        return job, composed
+        digest = digest_of(work.address, sealed)
+        return self._engine.stage(
+            JobKind.SEND, payload, steps, [content, details], digest
+        ), composed
 
     def get(self, send_id: str) -> Job:
         return self._engine.get(send_id, [JobKind.SEND], "send")
@@ -83,10 +80,11 @@ class Outbox(JobHandler):
         return super().needs(job) | ({Capability.BULK_SEND} if job.progress[1] > 1 else set())
 
     def approval_reasons(self, job: Job) -> Sequence[str]:
-        if job.phase is Phase.PREPARED:
-            self._require_not_rejected(job)
         self.reserve(job, Actor.RULES)
-        return self._why_a_person([one.payload for one in self.messages(job, StepState.PENDING)])
+        letters = [step.payload for step in self.messages(job, StepState.PENDING)]
+        return (
+            [ANSWERED] if all(one.answers for one in letters) else self._why_a_person(job, letters)
+        )
 
     def reserve(self, job: Job, by: Actor) -> None:
         """Refuse early. Each message is checked again, and charged, as it is claimed."""
@@ -106,7 +104,7 @@ class Outbox(JobHandler):
     async def review(self, job: Job) -> Review:
         return await self.reviewer.review(job)
 
-    def _why_a_person(self, letters: Sequence[MessageStep]) -> Sequence[str]:
+    def _why_a_person(self, job: Job, letters: Sequence[MessageStep]) -> Sequence[str]:
         rules = self._work.rules().send
         if any(letter.masked for letter in letters):
             return ["It quotes, forwards or attaches mail with a one-time code or sign-in link."]
@@ -114,18 +112,13 @@ class Outbox(JobHandler):
             return ["It carries a file that could not be checked for codes and sign-in links."]
         if any(letter.edited for letter in letters):
             return [EDITED]
+        rejected = rejected_recipients(self._work, job)
+        if any(canonical(each) in rejected for letter in letters for each in letter.recipients):
+            return ["You have lately rejected mail to one of its recipients."]
         trusted = all(
             all_trusted(one.recipients, rules) and not one.carries_more for one in letters
         )
         return [] if trusted or rules.unattended else ["Mail leaves only with your approval."]
-
-    def _require_not_rejected(self, job: Job) -> None:
-        for step in self.messages(job, StepState.PENDING):
-            for _, _, state, at in self._work.jobs.duplicates(job.account, step.fingerprint):
-                if state is StepState.REJECTED and at > clock.now() - REJECTION_LASTS_SECONDS:
-                    raise Conflict(
-                        "The owner has rejected this message.", "Ask them what should change."
-                    )
 
     async def _check(self, composed: Sequence[Composed]) -> None:
         if len({each.send_key for each in composed}) < len(composed):

@@ -137,11 +137,6 @@ class Organizing(JobHandler):
         self._work.permissions.require(Capability.ORGANIZE)
         return self._engine.get(change_id, [JobKind.CHANGE], "change")
 
-    def unfinished(self) -> list[Job]:
-        """Return the changes that were asked for and have not ended."""
-        recent = self._engine.recent(JobKind.CHANGE, seconds=0)
-        return [job for job in recent if job.phase not in (Phase.PREPARED, Phase.CLOSED)]
-
     def cost(self, job: Job) -> Mapping[str, int]:
         """Return what the rest takes of the provider's daily allowance, where there is one."""
         if not self._work.guarded_search.quota(0):

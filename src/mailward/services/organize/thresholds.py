@@ -4,12 +4,17 @@ The two thresholds count all unapproved changes of a rolling day, so that a big 
 had in small pieces.
 """
 
+from collections import defaultdict
+
 from mailward import clock
 from mailward.jobs.context import JobContext
-from mailward.jobs.kinds import ChangePayload
-from mailward.jobs.records import Job
+from mailward.jobs.kinds import ChangePayload, RelabelStep
+from mailward.jobs.records import Job, StepState
+from mailward.jobs.rejections import rejected_steps
+from mailward.mail.types import INBOX
 from mailward.plural import counted
 from mailward.policy.budgets import Family
+from mailward.services.organize.selection import BINS
 from mailward.store.database import DAY
 
 _BUDGET: Family = "modify"
@@ -36,6 +41,8 @@ class Thresholds:
             reasons.append(f"It takes a day's unapproved trash and spam past {most.trash_over}.")
         if change.alerts:
             reasons.append(f"It would hide {counted(change.alerts, 'security alert')} from you.")
+        if again := self._rejected_before(job):
+            reasons.append(f"You have lately rejected the same for {counted(again, 'message')}.")
         return reasons
 
     def charge(self, job: Job, by_person: bool) -> None:
@@ -54,6 +61,20 @@ class Thresholds:
             self._ledger.reduce_to(job.id, _UNAPPROVED, changed)
             self._ledger.reduce_to(job.id, _UNAPPROVED_BINNING, binned)
 
+    def _rejected_before(self, job: Job) -> int:
+        """Return for how many of its messages the owner has rejected one of its acts."""
+        rejected: dict[str, set[str]] = defaultdict(set)
+        for step in rejected_steps(self._work, job, RelabelStep):
+            # A no to the bins is no ruling on archiving, though both take mail out of the inbox.
+            acts = _acts(step.payload)
+            for act in acts - {f"-{INBOX}"} if "bin" in acts else acts:
+                rejected[act].update(step.payload.ids)
+        steps = self._work.jobs.steps(job, RelabelStep, StepState.PENDING) if rejected else []
+        again = (
+            rejected[act].intersection(s.payload.ids) for s in steps for act in _acts(s.payload)
+        )
+        return len(set[str]().union(*again))
+
     def _is_big(self, job: Job) -> bool:
         return self._passes(job, _UNAPPROVED, _size(job), self._work.rules().approval.changes_over)
 
@@ -61,6 +82,13 @@ class Thresholds:
         today = self._ledger.spent(family, clock.now() - DAY)
         others = today - self._ledger.spent_on(job.id, family)
         return amount > 0 and others + amount > most
+
+
+def _acts(chunk: RelabelStep) -> set[str]:
+    """Return what is done to each message, however it was asked for."""
+    gained = {f"+{each}" for each in (*chunk.add, *map(str.casefold, chunk.create))}
+    binned = {"bin", f"-{INBOX}"} if BINS.intersection(chunk.add) else set()
+    return gained | binned | {f"-{each}" for each in chunk.remove}
 
 
 def _size(job: Job) -> int:

@@ -29,7 +29,8 @@ _INSTRUCTIONS = (
 
 
 def launch(home: Home, options: Options) -> tuple[App, MakeToolSet]:
-    return App(home, replace(options, tool_set=SAFE_GMAIL, defaults=_DEFAULTS)), _tool_set
+    options = replace(options, tool_set=SAFE_GMAIL, defaults=_DEFAULTS)
+    return App(home, replace(options, never_runs=sending.switched_off())), _tool_set
 
 
 def _tool_set(app: App, router: AccountRouter) -> ToolSet:

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from mcp.types import CallToolResult
 
 from mailward.admin.migrate.files import SAFE_GMAIL, require_imported
+from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, NotAllowed, NotFound, not_found
 from mailward.home import Home
 from mailward.jobs.engine import require_digest
@@ -26,11 +27,18 @@ from mailward.server.toolset import Effect, Tool
 from mailward.services.account import AccountServices
 
 _MAX_IN_A_BATCH = 25
-_SEND, _BULK_SEND = "SAFE_GMAIL_MCP_ENABLE_SEND", "SAFE_GMAIL_MCP_ENABLE_BULK_SEND"
+_SWITCHES = {
+    Capability.SEND: "SAFE_GMAIL_MCP_ENABLE_SEND",
+    Capability.BULK_SEND: "SAFE_GMAIL_MCP_ENABLE_BULK_SEND",
+}
 _ASKS = (
     " The owner may have to approve it first: until it has left, this gives an error that says how"
     " it stands. Safe to repeat, and never sends twice."
 )
+
+
+def switched_off() -> frozenset[Capability]:
+    return frozenset(each for each, name in _SWITCHES.items() if os.environ.get(name) != "true")
 
 
 def tools(home: Home) -> list[Tool]:
@@ -99,8 +107,7 @@ class _Sends:
     async def confirm(self, call: Call, arguments: Arguments) -> CallToolResult:
         services = only_desk(call.router)
         call.job = job = self._find(services, arguments)
-        switches = (_SEND, _BULK_SEND) if self.bulk else (_SEND,)
-        if any(os.environ.get(switch) != "true" for switch in switches):
+        if switched_off() - (set() if self.bulk else {Capability.BULK_SEND}):
             what = "Sending in bulk" if self.bulk else "Sending"
             raise NotAllowed(f"{what} is switched off, so nothing was sent.", "Tell the owner.")
         require_imported(SAFE_GMAIL, self.home)

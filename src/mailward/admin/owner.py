@@ -17,6 +17,7 @@ from mailward.mail.types import Part
 from mailward.providers.protocol import Detail
 from mailward.services.account import AccountServices
 from mailward.services.compose.editing import Fields, edit, fields_of
+from mailward.services.organize.undo import can_be_undone
 from mailward.store.database import DAY, RETENTION
 from mailward.view.fence import require_all
 
@@ -189,12 +190,13 @@ class OwnerService:
         return list(filter(self.can_undo, self._jobs.recent(kinds, RETENTION)))
 
     def can_undo(self, job: Job) -> bool:
-        wrote = bool(job.counts.keys() & {StepState.DONE, StepState.UNKNOWN})
-        return job.traits.undoable and wrote and not (job.payload.undone or job.payload.undoes)
+        return can_be_undone(self._jobs, job)
 
-    async def undo(self, job: Job, by: Actor) -> Undone:
+    async def undo(self, job: Job, by: Actor, message_ids: Sequence[str] = ()) -> Undone:
         """Take a change back. That waits for a decision where it would itself hide mail."""
-        return await self._open_services(job.account, job.grant.for_owner()).engine.undo(job.id, by)
+        return await self._open_services(job.account, job.grant.for_owner()).engine.undo(
+            job.id, by, message_ids
+        )
 
     async def _conclude(self, job: Job, decision: Decision, by: Actor) -> None:
         """Send, keep or send back each message, or approve or reject any other job."""

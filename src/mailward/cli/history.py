@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 _TABLE_ROWS = 50
+_NAMED = 20
 
 
 @commands.command()
@@ -59,6 +60,7 @@ def undo(
         str | None, typer.Argument(metavar="ID", help="Default: the newest change.")
     ] = None,
     listing: Annotated[bool, typer.Option("--list", help="Only list what can be undone.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     as_json: Json = False,
 ) -> None:
     """Take back a change to mail, drafts, labels or filters."""
@@ -67,7 +69,7 @@ def undo(
         if listing:
             _list_undoable(owner, as_json)
         else:
-            await _undo(owner, job_id, as_json)
+            await _undo(owner, job_id, yes, as_json)
 
     as_owner(work)
 
@@ -86,28 +88,37 @@ def _list_undoable(owner: "OwnerService", as_json: bool) -> None:
         say("There is nothing to undo.")
 
 
-async def _undo(owner: "OwnerService", job_id: str | None, as_json: bool) -> None:
+async def _undo(owner: "OwnerService", job_id: str | None, yes: bool, as_json: bool) -> None:
     from mailward.cli.approve import decide_at_terminal, finish, tell_outcome
     from mailward.jobs.records import Actor
 
     job = owner.get(job_id) if job_id else next(iter(owner.undoable()), None)
     if job is None:
         raise NotFound("There is nothing to undo.", "Changes are kept for 30 days.")
+    if not as_json:
+        when = local_time(job.created)[:16].replace("T", " ")
+        say(f"This takes back “{job.payload.title}”, of {when}, in {job.account}.")
+        if interactive() and not yes:
+            typer.confirm("Undo it?", abort=True)
     undone = await owner.undo(job, Actor.TERMINAL)
-    changed, state = undone.changed, "done"
+    state = "partial" if undone.incomplete else "done"
     if restoring := undone.restoring:
         if restoring.undecided and interactive() and not as_json:
             restoring = await decide_at_terminal(owner, restoring)
         restoring = await finish(owner, restoring)
-        changed, state = restoring.payload.changed, restoring.state
+        state = state if restoring.state == "done" else restoring.state
+    changed = undone.restored(restoring)
     if as_json:
-        skipped = undone.total - changed
-        print_json({"id": job.id, "state": state, "changed": changed, "skipped": skipped})
-    elif restoring and state != "done":
+        skipped = {"skipped": undone.total - changed, "skipped_ids": undone.skipped}
+        print_json({"id": job.id, "state": state, "changed": changed, **skipped})
+    elif restoring and restoring.state != "done":
         tell_outcome(owner, restoring)
-        say(f"Restored {changed} so far. `mailward approve {restoring.id}` goes on with it.")
+        say(f"Restored {changed} so far. `mailward undo {job.id}` goes on with it.")
     else:
         say(f"Undid “{job.payload.title}”: restored {changed} of {undone.total}.")
+        for reason, ids in undone.skipped.items():
+            more = f" and {len(ids) - _NAMED} more" if len(ids) > _NAMED else ""
+            say(f"Skipped ({reason.replace('_', ' ')}): {', '.join(ids[:_NAMED])}{more}")
         if undone.note:
             say(undone.note)
     if state != "done":

@@ -386,7 +386,7 @@ class Engine:
                 self._context.log(job, "settle", "sent" if happened else "not sent", step, by)
         return [step.position for step in steps]
 
-    async def undo(self, job_id: str, by: Actor) -> Undone:
+    async def undo(self, job_id: str, by: Actor, message_ids: Sequence[str] = ()) -> Undone:
         """Take back what a job did, and end whatever it has not done yet."""
         job = self.get(job_id, list(JobKind), "change")
         if not job.traits.undoable or job.payload.undoes:
@@ -403,7 +403,7 @@ class Engine:
         self._context.require_writes_allowed()
         if job.phase is not Phase.CLOSED:
             job = self.end(job, "rejected", StepState.CANCELLED, by)
-        undone = await self.handlers[job.kind].undo(await self.look(job), by)
+        undone = await self.handlers[job.kind].undo(await self.look(job), message_ids)
         outcome = "requested" if undone.restoring else f"{undone.changed} of {undone.total}"
         self._context.log(job, "undo", outcome, by=by)
         return undone

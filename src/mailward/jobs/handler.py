@@ -1,7 +1,7 @@
 """What a kind of job tells the engine, and does for it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from mailward.config import Capability
 from mailward.jobs.kinds import StepPayload
@@ -16,6 +16,14 @@ class Undone:
     changed: int = 0
     restoring: Job | None = None  # where putting it back is a job that may wait or run
     note: str = ""  # why something is skipped
+    skipped: Mapping[str, Sequence[str]] = field(default_factory=dict)  # message ids, by reason
+    incomplete: bool = False  # repeating the undo later will restore more
+
+    def restored(self, restoring: Job | None) -> int:
+        """Return how many are back, given `restoring` as it stands now."""
+        if restoring is None:
+            return self.changed
+        return restoring.payload.changed + restoring.payload.unconfirmed
 
 
 class JobHandler:
@@ -42,6 +50,6 @@ class JobHandler:
         """Return what the owner is shown before deciding."""
         return Review(job, job.payload.title)
 
-    async def undo(self, job: Job, by: Actor) -> Undone:
-        """Take back what a closed job did."""
+    async def undo(self, job: Job, only: Sequence[str]) -> Undone:
+        """Take back what a closed job did: to the messages `only`, if any are given."""
         return Undone(0)

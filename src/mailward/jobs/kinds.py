@@ -53,6 +53,7 @@ class JobPayload:
     title: str = "No longer stored"
     count: int = 0  # of the messages, labels or filters that it is about
     changed: int = 0
+    unconfirmed: int = 0  # written to, and perhaps changed: the provider's history may be late
     not_found: Sequence[str] = ()
     reasons: Sequence[str] = ()  # why it needs a person
     problem: Problem | None = None  # what stopped it
@@ -61,6 +62,8 @@ class JobPayload:
     seen: Sequence[str] = ()  # ids of later mail that the approving review showed
     note: str = ""  # from the owner to the model
     undoes: str = ""  # the id of the job that this one takes back
+    only: Sequence[str] = ()  # the messages that this undo is confined to, if it is
+    incomplete: bool = False  # this undo leaves something that a later one could restore
     undone: bool | str = False  # or the id of the job that takes this one back
     untold: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # see `Engine.remember`
 
@@ -86,6 +89,7 @@ class ChangePayload(JobPayload):
     omitted: Mapping[str, int] = field(default_factory=dict)
     queries: Sequence[str] = ()
     by_id: int = 0
+    skipped: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by an undo, by reason
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -170,6 +174,7 @@ class RelabelStep(LabellingStep):
     diff: Mapping[str, Mapping[str, bool]] = field(default_factory=dict)
     after: Mapping[str, Sequence[str]] = field(default_factory=dict)
     unrecorded: int = 0  # messages whose difference could not be learnt
+    awaits: str = ""  # the point that the history must reach before `diff` is known to be whole
 
 
 @dataclass(frozen=True, kw_only=True)

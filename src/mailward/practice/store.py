@@ -85,6 +85,8 @@ class Store:
         self.history_id = 1000
         self._history: list[Change] = []
         self._history_starts = self.history_id
+        self._history_delay = (0, 0.0)
+        self._history_shows_at: dict[int, float] = {}
         self._oldest_first: list[Message] = []
         self._unlisted: dict[str, Message] = {}
         self._label_numbers = itertools.count(1)
@@ -212,7 +214,23 @@ class Store:
         if history_id < self._history_starts:
             raise Refusal(404)
         start = bisect.bisect_right(self._history, history_id, key=attrgetter("id"))
-        return map(self._history.__getitem__, range(start, len(self._history)))
+        end = self.shown_history_id
+        changes = map(self._history.__getitem__, range(start, len(self._history)))
+        return itertools.takewhile(lambda change: change.id <= end, changes)
+
+    @property
+    def shown_history_id(self) -> int:
+        """The point that the history has reached. It is behind `history_id` while it lags."""
+        now = self.clock()
+        late = (record for record, at in self._history_shows_at.items() if at > now)
+        return next(late, self.history_id + _HISTORY_GAP) - _HISTORY_GAP
+
+    @locked
+    def delay_history(self, seconds: float, after: int = 0) -> None:
+        """Show each record that long after its change, but for the next `after`. 0 catches up."""
+        self._history_delay = (self.history_id + after * _HISTORY_GAP, seconds)
+        if not seconds:
+            self._history_shows_at.clear()
 
     @locked
     def forget_history(self) -> None:
@@ -260,6 +278,9 @@ class Store:
             return
         self.history_id += _HISTORY_GAP
         message.history_id = self.thread_history_ids[message.thread_id] = self.history_id
+        prompt_until, delay = self._history_delay
+        if delay and self.history_id > prompt_until:
+            self._history_shows_at[self.history_id] = self.clock() + delay
         labels, changed = tuple(sorted(message.labels)), tuple(sorted(changed))
         self._history.append(
             Change(self.history_id, kind, message.id, message.thread_id, labels, changed)

@@ -4,6 +4,7 @@ Every provider is a `Reader`, and has those other protocols, here and in `writes
 `features` name. Providers raise only `MailwardError`; an unknown or malformed id is `not_found`.
 """
 
+from bisect import bisect_right
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -123,6 +124,16 @@ class Event:
 class Changes:
     events: Sequence[Event]  # oldest first
     sync_token: str
+    records: Sequence[int] = ()  # each event's place in the history, as a sync token gives one
+    last_record: int = 0  # also of those that are no event
+
+    def since(self, sync_token: str) -> Sequence[Event]:
+        """Return the events after a token that is no older than the one that was asked for."""
+        return self.events[bisect_right(self.records, int(sync_token)) :]
+
+    def reaches(self, sync_token: str) -> bool:
+        """Return whether all up to that token is certainly here. History can lag."""
+        return self.last_record >= int(sync_token)
 
 
 @dataclass(frozen=True, slots=True)

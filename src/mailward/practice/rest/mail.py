@@ -168,7 +168,7 @@ def list_history(context: Context) -> Json:
     return {
         "history": [_history_record(change) for change in page],
         "nextPageToken": str(page[-1].id) if more else None,
-        "historyId": str(context.box.history_id),
+        "historyId": str(context.box.shown_history_id),
     }
 
 

@@ -18,7 +18,7 @@ from mailward.server.tools.wording import date_of, standing
 from mailward.server.toolset import Effect, Tool
 from mailward.services.account import AccountServices
 from mailward.services.organize.colors import NAMED
-from mailward.services.organize.selection import ACTIONS, Change
+from mailward.services.organize.selection import ACTIONS, MAX_IDS, Change
 from mailward.services.router import AccountRouter, has_mail, has_thread
 from mailward.services.triage.senders import SenderStats
 
@@ -27,6 +27,10 @@ _LONGEST_ECHO, _MAX_ECHOES = 100, 100
 _ID_LISTS = {"message_ids": has_mail, "thread_ids": has_thread}
 _ASK_AFTER = "Call organize_mail with change_id alone"
 _LEFT_ALONE = "Mail that Google withholds, or that is not certain to match, is left alone."
+_UNCONFIRMED = (
+    "Gmail accepted all of it. Its history has not shown yet whether the unconfirmed messages were"
+    " already so. Undo covers them too."
+)
 
 
 def tools(offer: Offer) -> Offered:
@@ -34,7 +38,7 @@ def tools(offer: Offer) -> Offered:
 
     denial = offer.any_of(Capability.DRAFT, Capability.ORGANIZE, Capability.FILTERS)
     description = "Take a change back. What the owner has changed since is skipped."
-    schema = record({"change_id": string()}, "change_id")
+    schema = record({"change_id": string(), "message_ids": strings("Only these")}, "change_id")
     yield Tool("undo_change", description, schema, Effect.CHANGES, undo_change), denial
 
     denial = offer.denial(Capability.ORGANIZE, Feature.EDIT_LABEL)
@@ -131,9 +135,13 @@ def _read(router: AccountRouter, given: Arguments) -> Change:
     return Change(**fields)
 
 
+def _echoed(router: AccountRouter, services: AccountServices, ids: Sequence[str]) -> list[str]:
+    return [router.tagged(services.address, each[:_LONGEST_ECHO]) for each in ids[:_MAX_ECHOES]]
+
+
 def _missing(router: AccountRouter, services: AccountServices, job: Job) -> Json:
     ids = job.payload.not_found
-    named = [router.tagged(services.address, each[:_LONGEST_ECHO]) for each in ids[:_MAX_ECHOES]]
+    named = _echoed(router, services, ids)
     return {"missing": named, "more_missing": len(ids) - len(named) or None}
 
 
@@ -149,7 +157,9 @@ def _change(router: AccountRouter, services: AccountServices, job: Job) -> Json:
         "withheld_by_google": dict(change.omitted),
         "note": _LEFT_ALONE if services.asks and change.queries else None,
     }
-    if job.state == "done" and (unchanged := change.count - change.changed):
+    if change.unconfirmed:
+        result |= {"unconfirmed": change.unconfirmed, "note": _UNCONFIRMED}
+    if job.state == "done" and (unchanged := change.count - change.changed - change.unconfirmed):
         result["unchanged" if change.all_exist else "unchanged_or_missing"] = unchanged
     if job.undecided:
         result["google_quota"] = dict(services.organizing.cost(job))
@@ -178,11 +188,17 @@ def _preview(router: AccountRouter, services: AccountServices, census: SenderSta
 
 async def undo_change(call: Call, arguments: Arguments) -> CallToolResult:
     services, change_id = call.router.holder_of(arguments["change_id"], "change")
-    undone = await services.engine.undo(change_id, Actor.MODEL)
+    only = [call.router.split(each)[1] for each in arguments.get("message_ids", ())]
+    if "message_ids" in arguments and not 0 < len(only) <= MAX_IDS:
+        raise Invalid(f"Give 1 to {MAX_IDS} message_ids.", "Leave them out to undo all of it.")
+    undone = await services.engine.undo(change_id, Actor.MODEL, only)
     result: Json = {
         "changed": undone.changed,
         "skipped": undone.total - undone.changed,
         "state": "done",
+        "skipped_ids": {
+            reason: _echoed(call.router, services, ids) for reason, ids in undone.skipped.items()
+        },
         "note": undone.note,
     }
     if undone.restoring:
@@ -190,11 +206,13 @@ async def undo_change(call: Call, arguments: Arguments) -> CallToolResult:
         ended = job.phase is Phase.CLOSED
         again = "Call organize_mail with this change_id alone"
         result |= {
-            "changed": job.payload.changed,
-            "skipped": undone.total - (job.payload.changed if ended else job.payload.count),
+            "changed": undone.restored(job),
+            "skipped": undone.total - (undone.restored(job) if ended else job.payload.count),
             "change_id": None if ended else job.id,
             **standing(services, job, again if job.kind is JobKind.CHANGE else "Repeat this call"),
         }
+    if undone.incomplete and result["state"] == "done":
+        result |= {"state": "partial", "retry_after": 60}
     return success(tidy(result))
 
 

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from mailward.config import Capability
-from mailward.errors import Invalid, LimitReached, NotFound
+from mailward.errors import Conflict, Invalid, LimitReached, NotFound
 from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler, Undone
@@ -16,15 +16,14 @@ from mailward.jobs.records import Actor, Job, NewStep, Phase, Step, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
 from mailward.mail.types import SPAM
-from mailward.plural import counted
-from mailward.services.organize.diffs import journalled, unrecorded
+from mailward.services.organize.diffs import journalled, unconfirmed, unrecorded
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.relabeller import Relabeller
 from mailward.services.organize.review import SAMPLE, Planned, review_change, title_of
 from mailward.services.organize.selection import BINS, Change, Selected, Selector
 from mailward.services.organize.thresholds import Thresholds
 from mailward.services.organize.undo import latest_undo, link_undo
-from mailward.services.organize.undo_planner import UndoPlanner
+from mailward.services.organize.undo_planner import SKIP_REASONS, UndoPlanner
 from mailward.services.triage.senders import SenderStats, take_census
 from mailward.view.fence import FEW
 from mailward.view.queries import Search
@@ -32,7 +31,6 @@ from mailward.view.queries import Search
 MAX_CHANGES = 50
 _TOP_SENDERS = 5
 _SPAM_STAYS = "Google's hosted server does not reach spam: the owner can take it out in Gmail."
-_SKIPPED_MAIL = "What is skipped has changed since, or is gone for good, as Trash is after 30 days."
 
 
 @dataclass(frozen=True)
@@ -131,6 +129,7 @@ class Organizing(JobHandler):
         # In another order, the same ids are the same change, also to an owner who has rejected it.
         asked = [(sorted(ids), asdict(how)) for ids, how in planned]
         content = [asked, details.get("not_found"), details.get("undoes")]
+        content += [details["only"]] if details.get("only") else []
         return self._engine.stage(JobKind.CHANGE, payload, steps, content)
 
     def get(self, change_id: str) -> Job:
@@ -174,7 +173,7 @@ class Organizing(JobHandler):
                 changed.add(message_id)
                 if any(labels.get(label) for label in BINS):
                     binned.add(message_id)
-        unknown = unrecorded(steps)
+        unknown = unrecorded(steps) + len(unconfirmed(steps))
         self._thresholds.refund(run.job, len(changed) + unknown, len(binned) + unknown)
 
     async def review(self, job: Job) -> Review:
@@ -186,29 +185,38 @@ class Organizing(JobHandler):
     async def look(self, job: Job, step: Step[StepPayload]) -> None:
         assert isinstance(step.payload, RelabelStep)
         outcome, _ = await self._relabeller.outcome(step.payload)
-        self._work.record(job, step, StepState.DONE, **outcome)
+        unwritten = not any(outcome.get(key) for key in ("diff", "awaits", "unrecorded"))
+        self._work.record(job, step, StepState.FAILED if unwritten else StepState.DONE, **outcome)
 
-    async def undo(self, job: Job, by: Actor) -> Undone:
+    async def undo(self, job: Job, only: Sequence[str]) -> Undone:
         """Ask for the opposite of the difference that was made, where no one has acted since."""
-        work = self._work
-        steps = work.jobs.steps(job, RelabelStep, StepState.DONE)
-        made = journalled(steps)
-        total = len(made) + unrecorded(steps)
-        spammed = any(labels.get(SPAM) for labels in made.values())
-        note = _SPAM_STAYS if spammed and not work.mail.traits.reads_spam else ""
+        work, only = self._work, sorted(set(only))
         restoring = latest_undo(work, job)
-        if restoring is None or restoring.phase is Phase.CLOSED:
+        if restoring and restoring.phase is not Phase.CLOSED:
+            if list(restoring.payload.only) != only:
+                raise Conflict(
+                    f"An undo of other messages of that change, {restoring.id}, has not ended.",
+                    "Try again when it has.",
+                )
+        else:
+            if restoring:
+                await self._engine.look(restoring)
             # What was skipped may be possible now that a later change has been undone.
-            restored = self._planner.restored(job)
-            left = {each: labels for each, labels in made.items() if each not in restored}
-            planned = await self._planner.plan(job, steps, left)
-            if restored:
-                note = f"It was undone before, which restored {counted(len(restored), 'message')}."
-                if not planned:
-                    return Undone(total, note=note)
-            restoring = link_undo(work, job, await self.stage(planned, undoing=job))
-        note = note or (_SKIPPED_MAIL if restoring.payload.count < total else "")
-        return Undone(total, restoring=self._engine.request(restoring), note=note)
+            plan = await self._planner.plan(job, only)
+            details = {"only": only, "incomplete": plan.incomplete, "skipped": plan.skipped}
+            restoring = link_undo(work, job, await self.stage(plan.planned, None, job, **details))
+        payload = restoring.payload_as(ChangePayload)
+        notes = [SKIP_REASONS[reason] for reason in payload.skipped]
+        made = journalled(work.jobs.steps(job, RelabelStep, StepState.DONE))
+        if any(labels.get(SPAM) for labels in made.values()) and not work.mail.traits.reads_spam:
+            notes = [_SPAM_STAYS]
+        return Undone(
+            payload.count + sum(map(len, payload.skipped.values())),
+            restoring=self._engine.request(restoring),
+            note=" ".join(notes),
+            skipped=payload.skipped,
+            incomplete="history_late" in payload.skipped,
+        )
 
     def _require_allowance(self, count: int, cost: Mapping[str, int]) -> None:
         """Refuse a bulk change that would use up the day's allowance part of the way."""

@@ -44,6 +44,16 @@ def net_of(events: Iterable[Event], ids: Collection[str]) -> LabelDiff:
     )
 
 
+def first_turns(events: Iterable[Event], ids: Collection[str]) -> LabelDiff:
+    """Return which way each label of these messages went first."""
+    first: LabelDiff = {}
+    for event in events:
+        if event.ref.id in ids:
+            earlier = first.get(event.ref.id, {})
+            first[event.ref.id] = as_difference(event.added, event.removed) | earlier
+    return first
+
+
 def turns_in(events: Iterable[Event], ids: Collection[str]) -> Counter[tuple[str, str]]:
     """How often each label came or went, by message id and label. History may repeat itself."""
     turns: Counter[tuple[str, str]] = Counter()
@@ -59,6 +69,17 @@ def turns_in(events: Iterable[Event], ids: Collection[str]) -> Counter[tuple[str
 def journalled(steps: Iterable[Step[RelabelStep]]) -> LabelDiff:
     """What these steps of a change have done, taken together."""
     return combined(entry for step in steps for entry in step.payload.diff.items())
+
+
+def unconfirmed(steps: Iterable[Step[RelabelStep]]) -> set[str]:
+    """Return the messages that these steps may have changed more than the history has shown."""
+    return {each for step in steps if step.payload.awaits for each in unaccounted(step.payload)}
+
+
+def unaccounted(chunk: RelabelStep) -> list[str]:
+    """Return the messages for which the journal lacks something that was asked."""
+    asked = as_difference(chunk.adding or (), chunk.remove).keys()
+    return [each for each in chunk.ids if not asked <= chunk.diff.get(each, {}).keys()]
 
 
 def unrecorded(steps: Iterable[Step[RelabelStep]]) -> int:

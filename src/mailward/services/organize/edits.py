@@ -1,5 +1,6 @@
 """Undo for the edits of drafts, labels and filters, which are made at once and need no approval."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from mailward.config import Capability
@@ -7,7 +8,7 @@ from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler, Undone
 from mailward.jobs.kinds import DraftStep, FilterStep, LabelStep
-from mailward.jobs.records import Actor, Job
+from mailward.jobs.records import Job
 from mailward.providers.protocol import Feature
 from mailward.services.compose.drafts import Drafts
 from mailward.services.organize.filters import Filters
@@ -30,10 +31,10 @@ class Edits(JobHandler):
         self._labels = labels
         self._filters = filters
 
-    async def undo(self, job: Job, by: Actor) -> Undone:
+    async def undo(self, job: Job, only: Sequence[str]) -> Undone:
         work, engine = self._work, self._engine
         if work.jobs.steps(job, FilterStep):
-            return await self._filters.undo(job, by)
+            return await self._filters.undo(job, only)
         if work.jobs.steps(job, LabelStep):
             revert = self._labels.revert
             return await revert_steps(work, engine, job, LabelStep, revert, Capability.ORGANIZE)

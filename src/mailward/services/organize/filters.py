@@ -10,7 +10,7 @@ from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler, Undone
 from mailward.jobs.kinds import FilterPayload, FilterStep, JobKind, JobPayload
-from mailward.jobs.records import Actor, Job, NewStep, Phase, Step, StepState
+from mailward.jobs.records import Job, NewStep, Phase, Step, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
 from mailward.mail.controls import reveal_controls
@@ -124,7 +124,7 @@ class Filters(JobHandler):
         details.append(f"{in_words(how, await names_in(self._labels, [how]))}.")
         return Review(job, job.payload.title, details=tuple(details))
 
-    async def undo(self, job: Job, by: Actor) -> Undone:
+    async def undo(self, job: Job, only: Sequence[str]) -> Undone:
         """Take back a filter's making or deletion. One that hides mail needs the owner again."""
         work, step = self._work, self._step(job)
         how = relabelling_of(step.payload)

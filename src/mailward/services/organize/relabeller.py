@@ -1,29 +1,39 @@
 """Carries out a change in chunks: journal the intent, write, then journal what really changed.
 
-Gmail's history gives the difference for a thousand messages in a few units. Where there is no
-history, the labels are read before and after.
+Gmail's history gives the difference for a thousand messages in a few units. It can lag, so a
+message that it does not show was as asked already, or is still to come: see `RelabelStep.awaits`.
+Where there is no history, the labels are read before and after.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from mailward import clock
 from mailward.config import Capability
 from mailward.jobs.context import JobContext
 from mailward.jobs.kinds import LabellingStep, RelabelStep
-from mailward.jobs.records import StepState
+from mailward.jobs.records import Job, StepState
 from mailward.jobs.worker import Run, retry_on_quota
-from mailward.providers.protocol import Detail, Feature
+from mailward.providers.protocol import Changes, Detail, Feature
 from mailward.services.organize.diffs import (
+    LabelDiff,
     accumulate,
     as_difference,
     combined,
+    first_turns,
     journalled,
-    net_of,
+    unaccounted,
+    unconfirmed,
     unrecorded,
 )
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.selection import PLACES, LabelChange
 from mailward.view.fence import require_all
+
+LONGEST_LAG_SECONDS = 600
+_PAUSES = (0.5, 1, 2)  # times gmail.backoff_seconds
 
 
 def relabelling_of(step: LabellingStep) -> LabelChange:
@@ -40,7 +50,7 @@ class Relabeller:
         work, marker = self._work, ""
         steps = run.open_steps(RelabelStep)
         done = work.jobs.steps(run.job, RelabelStep, StepState.DONE)
-        net, unknown = journalled(done), unrecorded(done)
+        net, unknown, late = journalled(done), unrecorded(done), unconfirmed(done)
         # Checked now, as the owner may have moved mail out of the fence since this was planned.
         planned = {each for step in steps for each in step.payload.ids}
         inside = set(await retry_on_quota(lambda: work.mail.among(planned)))
@@ -56,27 +66,69 @@ class Relabeller:
                 outcome, marker = await self.outcome(chunk)
                 accumulate(net, outcome["diff"].items())
                 unknown += outcome.get("unrecorded", 0)
+                late.update(chunk.ids if outcome.get("awaits") else ())
                 with work.transaction():
                     claim.done(**outcome)
-                    work.jobs.update(run.job, changed=len(net) + unknown)
+                    unshown = len(late.difference(net))
+                    work.jobs.update(run.job, changed=len(net) + unknown, unconfirmed=unshown)
 
     async def outcome(self, chunk: RelabelStep) -> tuple[dict[str, Any], str]:
         """Return what a claimed step has done, as fields for its payload, and the marker after."""
+        mail, end = self._work.mail, ""
         if not chunk.marker:
             return await self._outcome_by_reading(chunk), ""
-        written, adding = set(chunk.ids) - set(chunk.passed_over), chunk.adding or ()
-        history = await retry_on_quota(lambda: self._work.mail.changes_since(chunk.marker))
-        if history is None:
-            # The intent is no stand-in: undoing it could bin mail that was never in the bin.
-            return {"diff": {}, "unrecorded": len(written)}, ""
-        # Mail that enters one place leaves the other two. Whatever else happened is not our doing.
-        left = PLACES.difference(adding) if PLACES.intersection(adding) else ()
-        possible = as_difference(adding, [*chunk.remove, *left]).items()
-        happened = net_of(history.events, written)
-        diff = combined(
-            (each, dict(labels.items() & possible)) for each, labels in happened.items()
-        )
-        return {"diff": diff}, history.sync_token
+        for pause in (*_PAUSES, 0):
+            history = await retry_on_quota(partial(mail.changes_since, chunk.marker))
+            if history is None:
+                # The intent is no stand-in: undoing it could bin mail that was never in the bin.
+                return {"diff": {}, "unrecorded": len(chunk.ids) - len(chunk.passed_over)}, ""
+            before, chunk = chunk.diff, replace(chunk, diff=_shown_in(history, chunk))
+            if not unaccounted(chunk):
+                return {"diff": chunk.diff}, history.sync_token
+            end = end or await retry_on_quota(mail.sync_token)
+            if history.reaches(end):
+                return {"diff": chunk.diff}, end
+            if before and before == chunk.diff:
+                break
+            await clock.sleep(pause * self._work.rules().gmail.backoff_seconds)
+        return {"diff": chunk.diff, "awaits": end}, end
+
+    async def catch_up(self, job: Job, later: Sequence[Job] = ()) -> Changes | None:
+        """Read the history since a change, and add what came late to its journal and to others'."""
+        jobs = self._work.jobs
+        steps = jobs.steps(job, RelabelStep, StepState.DONE)
+        if not (start := steps[0].payload.marker if steps else ""):
+            return None
+        for pause in (*_PAUSES, 0):
+            history = await retry_on_quota(partial(self._work.mail.changes_since, start))
+            if history is None:
+                return None
+            for each in (job, *later):
+                self._amend(each, history, start)
+            if not unconfirmed(jobs.steps(job, RelabelStep)):
+                break
+            await clock.sleep(pause * self._work.rules().gmail.backoff_seconds)
+        return history
+
+    def _amend(self, job: Job, history: Changes, start: str) -> None:
+        jobs, amended = self._work.jobs, False
+        with self._work.transaction(durable=False):
+            for step in jobs.steps(job, RelabelStep, StepState.DONE):
+                chunk = step.payload
+                if int(chunk.marker or 0) < int(start) or not unaccounted(chunk):
+                    continue
+                diff = _shown_in(history, chunk)
+                is_recent = clock.now() < step.at + LONGEST_LAG_SECONDS
+                awaits = chunk.awaits if is_recent else ""
+                awaits = "" if awaits and history.reaches(awaits) else awaits
+                if (diff, awaits) != (chunk.diff, chunk.awaits):
+                    jobs.update_step(job, step, diff=diff, awaits=awaits, unrecorded=0)
+                    amended = True
+            if amended:
+                steps = jobs.steps(job, RelabelStep, StepState.DONE)
+                net = journalled(steps)
+                unshown = len(unconfirmed(steps).difference(net))
+                jobs.update(job, changed=len(net) + unrecorded(steps), unconfirmed=unshown)
 
     async def labels_now(self, ids: Sequence[str]) -> dict[str, list[str]]:
         async def fetch() -> dict[str, list[str]]:
@@ -105,7 +157,26 @@ class Relabeller:
             old = set(labels)
             intended = old.union(chunk.adding or ()).difference(chunk.remove)
             new = set(now.get(message_id, intended))  # the hosted server cannot read spam
-            if new != old:
-                diff[message_id] = as_difference(new - old, old - new)
+            if ours := dict(as_difference(new - old, old - new).items() & _effects(chunk).items()):
+                diff[message_id] = ours
                 after[message_id] = sorted(new)
         return {"diff": diff, "after": after, "before": {}}
+
+
+def _effects(chunk: RelabelStep) -> dict[str, bool]:
+    """Return all that a write can do. Mail that enters one place leaves the other two."""
+    adding = chunk.adding or ()
+    left = PLACES.difference(adding) if PLACES.intersection(adding) else ()
+    return as_difference(adding, [*chunk.remove, *left])
+
+
+def _shown_in(history: Changes, chunk: RelabelStep) -> LabelDiff:
+    """Return a step's journal with what this history adds, however long after it is read.
+
+    The write left each label as asked. So a label that first went that way went with the write, and
+    one that first went the other way was already as asked.
+    """
+    written, effects = set(chunk.ids) - set(chunk.passed_over), _effects(chunk).items()
+    first = first_turns(history.since(chunk.marker), written)
+    shown = ((each, dict(labels.items() & effects)) for each, labels in first.items())
+    return combined([*chunk.diff.items(), *shown])

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
+from mailward import clock
 from mailward.config import Capability
 from mailward.errors import AnswerLost, MailwardError
 from mailward.jobs.context import JobContext
@@ -9,7 +10,9 @@ from mailward.jobs.engine import Engine
 from mailward.jobs.handler import Undone
 from mailward.jobs.kinds import JobKind, JobPayload
 from mailward.jobs.records import Job, S, Step, StepState
+from mailward.jobs.table import JobTable
 from mailward.jobs.worker import Run
+from mailward.store.database import RETENTION
 
 SKIPPED_EDITS = (
     "What is skipped has changed since, or was undone before. A label that was made stays,"
@@ -46,6 +49,22 @@ async def revert_steps(
             changed += reverted
     jobs.update(job, undone=True)
     return Undone(len(steps), changed, note=SKIPPED_EDITS if changed < len(steps) else "")
+
+
+def can_be_undone(jobs: JobTable, job: Job) -> bool:
+    """Return whether a job has written, and no undo has dealt with all of it."""
+    wrote = job.counts.keys() & {StepState.DONE, StepState.UNKNOWN}
+    if not (wrote and job.traits.undoable) or job.payload.undoes:
+        return False
+    if not isinstance(job.payload.undone, str):
+        return not job.payload.undone and job.created > clock.now() - RETENTION
+    latest = jobs.get(job.payload.undone)
+    return latest.state != "done" or latest.payload.incomplete
+
+
+def undos_of(jobs: JobTable, job: Job) -> list[Job]:
+    later = jobs.recent([job.kind, JobKind.EDIT], clock.now() - job.created, job.account)
+    return [each for each in later if each.payload.undoes == job.id]
 
 
 def latest_undo(context: JobContext, job: Job) -> Job | None:

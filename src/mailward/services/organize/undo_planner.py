@@ -1,18 +1,22 @@
-"""Which labels an undo puts back: those of the messages that no one has changed since."""
+"""Which labels an undo puts back, and why it skips the messages that it does."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from mailward import clock
 from mailward.jobs.context import JobContext
 from mailward.jobs.kinds import JobKind, RelabelStep
-from mailward.jobs.records import Job, Step
-from mailward.policy.label_names import find_label
-from mailward.services.organize.diffs import LabelDiff, net_of, turns_in
+from mailward.jobs.records import Job, Step, StepState
+from mailward.jobs.table import JobTable
+from mailward.jobs.worker import retry_on_quota
+from mailward.providers.protocol import Changes
+from mailward.services.organize.diffs import LabelDiff, journalled, net_of, turns_in, unconfirmed
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.relabeller import Relabeller
 from mailward.services.organize.review import Planned
 from mailward.services.organize.selection import BINS, PLACES, LabelChange
+from mailward.services.organize.undo import undos_of
 from mailward.view.queries import Search
 
 Conflicts = dict[str, set[str]]
@@ -20,6 +24,35 @@ Conflicts = dict[str, set[str]]
 
 Touches = dict[str, Counter[str]]
 """For each message, how often Mailward has changed each label."""
+
+SKIP_REASONS = {
+    "changed_since": "The same labels have been changed again since.",
+    "gone": "Some mail is gone for good, as Trash is after 30 days, or is out of reach.",
+    "label_deleted": "A label to put back has been deleted.",
+    "undone_before": "Some of it was undone before.",
+    "not_changed": "The change did nothing to some of these messages.",
+    "not_recorded": "Gmail has forgotten what the change did to some of the mail.",
+    "history_late": "Gmail's history does not show all of the change yet. Undo again in a minute.",
+}
+
+
+@dataclass(frozen=True)
+class UndoPlan:
+    planned: Sequence[Planned]
+    skipped: Mapping[str, Sequence[str]]  # message ids, by a key of `SKIP_REASONS`
+    incomplete: bool  # a later undo has more to restore
+
+
+def changed_messages(jobs: JobTable, job: Job) -> dict[str, bool]:
+    """Return the messages that a change has or may have changed, and whether each is restored."""
+    restored = {each for undo in undos_of(jobs, job) for each in _written(jobs, undo)}
+    return {each: each in restored for each in _written(jobs, job)}
+
+
+def _written(jobs: JobTable, job: Job) -> list[str]:
+    steps = jobs.steps(job, RelabelStep, StepState.DONE)
+    written = journalled(steps).keys() | unconfirmed(steps)
+    return [each for step in steps for each in step.payload.ids if each in written]
 
 
 class UndoPlanner:
@@ -29,41 +62,57 @@ class UndoPlanner:
         self._labels = labels
         self._relabeller = Relabeller(work, labels)
 
-    def restored(self, job: Job) -> set[str]:
-        """The messages that earlier undos of `item` have put back. None is put back twice."""
-        undos = [each for each in self._since(job) if each.payload.undoes == job.id]
-        return set(self._touches(undos))
-
-    async def plan(
-        self, job: Job, steps: Sequence[Step[RelabelStep]], made: LabelDiff
-    ) -> list[Planned]:
-        """The opposite of `made`, which these steps of `item` did."""
-        if not made:
-            return []
-        labels = await self._labels.all()
-        existing = {label.id for label in labels}
-        processed = find_label(labels, self._work.rules().processed_label or "")
-        ours = self._touches(each for each in self._since(job) if each.id != job.id)
+    async def plan(self, job: Job, only: Sequence[str]) -> UndoPlan:
+        """Return the opposite of what a change did, to the messages `only` or else to all."""
+        later = [each for each in self._since(job) if each.id != job.id]
+        history = await self._relabeller.catch_up(job, later)
+        steps = self._jobs.steps(job, RelabelStep, StepState.DONE)
+        made, late = journalled(steps), unconfirmed(steps)
+        changed = changed_messages(self._jobs, job)
+        forgotten = dict.fromkeys(
+            each for step in steps if step.payload.unrecorded for each in step.payload.ids
+        )
+        asked = dict.fromkeys(only) or changed | forgotten
+        skipped: dict[str, list[str]] = defaultdict(list)
+        wanted: LabelDiff = {}
+        for each in asked:
+            if changed.get(each):
+                skipped["undone_before"].append(each)
+            elif each in late and history:  # half a difference would leave it in no place at all
+                skipped["history_late"].append(each)
+            elif each in made:
+                wanted[each] = made[each]
+            else:
+                lost = each in forgotten or each in late
+                skipped["not_recorded" if lost else "not_changed"].append(each)
         groups: dict[LabelChange, list[str]] = defaultdict(list)
-        for message_id, strays in (await self._strays(steps, made, existing, ours)).items():
-            difference = made[message_id]
-            # Mailward's own later changes are no reason to skip, unless they are in the way.
-            harmless = ours[message_id].keys() | ({processed.id} if processed else set())
-            harmless -= difference.keys() | (PLACES if PLACES & difference.keys() else set())
-            back = _opposite(difference, existing)
-            if strays <= harmless and (back.add or back.remove):
-                groups[back].append(message_id)
-        return [(ids, back) for back, ids in groups.items()]
+        if wanted:
+            existing = {label.id for label in await self._labels.all()}
+            if history:
+                strays = self._strays_in(history, steps, wanted, self._touches(later))
+            elif steps[0].payload.marker:
+                strays = await self._strays_by_listing(wanted, existing)
+            else:
+                strays = await self._strays_by_reading(steps, wanted)
+            inside = set(await retry_on_quota(lambda: self._work.mail.among(strays)))
+            for each, difference in wanted.items():
+                back = _opposite(difference, existing)
+                same = difference.keys() | (PLACES if PLACES & difference.keys() else set())
+                if each not in inside:
+                    skipped["gone"].append(each)
+                elif strays[each] & same & existing:
+                    skipped["changed_since"].append(each)
+                elif back.add or back.remove:
+                    groups[back].append(each)
+                else:
+                    skipped["label_deleted"].append(each)
+        unasked = any(not (restored or each in asked) for each, restored in changed.items())
+        planned = [(ids, back) for back, ids in groups.items()]
+        return UndoPlan(planned, dict(skipped), unasked or "history_late" in skipped)
 
-    async def _strays(
-        self, steps: Sequence[Step[RelabelStep]], made: LabelDiff, existing: set[str], ours: Touches
+    def _strays_in(
+        self, history: Changes, steps: Sequence[Step[RelabelStep]], made: LabelDiff, ours: Touches
     ) -> Conflicts:
-        marker = steps[0].payload.marker
-        if not marker:
-            return await self._strays_by_reading(steps, made)
-        history = await self._work.mail.changes_since(marker)
-        if history is None:
-            return await self._strays_by_listing(made, existing)
         happened = net_of(history.events, made)
         turns = turns_in(history.events, made)
         turns.subtract(
@@ -101,14 +150,19 @@ class UndoPlanner:
         for label in BINS.union(*made.values()) & existing:
             matches = await self._work.guarded_search.messages(Search(spam_and_trash=True), [label])
             carrying[label] = {ref.id for ref in matches.refs}
+        there = set().union(*carrying.values())
+        if made.keys() - there:
+            there |= {ref.id for ref in (await self._work.guarded_search.messages(Search())).refs}
         strays = {}
         for message_id, difference in made.items():
+            if message_id not in there:
+                continue
             # Putting mail back in its place must not take it out of a bin that it entered since.
             expected = dict.fromkeys(BINS if PLACES & difference.keys() else (), False) | difference
             strays[message_id] = {
                 label
-                for label, there in expected.items()
-                if (message_id in carrying[label]) != there
+                for label, carried in expected.items()
+                if (message_id in carrying[label]) != carried
             }
         return strays
 

@@ -20,6 +20,7 @@ from mailward.policy.capabilities import Permissions
 from mailward.providers.factory import Password, open_mailbox
 from mailward.providers.protocol import Feature, Question
 from mailward.services.account import AccountServices
+from mailward.services.deciding import OpenAccount, engine_of
 from mailward.services.router import AccountRouter
 from mailward.store import Store
 from mailward.store.cipher import Cipher
@@ -56,12 +57,12 @@ class App:
         self.jobs = JobTable(self._job_database(), self.cipher)
         self.announce: Announce = _tell_no_one
         self._grants: dict[str, Grant] = {}  # of the accounts served, as they were at the start
-        self._opened: dict[str, AccountServices] = {}
+        self._opened: dict[str, OpenAccount] = {}
 
     def router(self) -> AccountRouter:
         return AccountRouter(self._open_all, self.store)
 
-    def services(self, address: str, grant: Grant) -> AccountServices:
+    def services(self, address: str, grant: Grant) -> OpenAccount:
         """Return the account's services under `grant`, narrowed by today's settings.
 
         They check capabilities on each use. A fence is built in, so a new one opens new services.
@@ -89,19 +90,18 @@ class App:
         return started
 
     def _covers(self, services: AccountServices, job_id: str) -> bool:
-        work = services.work
-        if self.jobs.account_of(job_id) != work.address or work.rules().dry_run:
+        if not services.has_job(job_id) or services.rules().dry_run:
             return False
-        allowed = work.permissions.allowed - self.options.never_runs
-        return services.engine.needs(self.jobs.get(job_id)) <= allowed
+        allowed = services.permissions.allowed - self.options.never_runs
+        return engine_of(services).needs(self.jobs.get(job_id)) <= allowed
 
-    def _cached(self, address: str, grant: Grant) -> AccountServices:
+    def _cached(self, address: str, grant: Grant) -> OpenAccount:
         key = json.dumps([address, asdict(grant)], sort_keys=True)
         if key not in self._opened:
             self._opened[key] = self._open(address, grant)
         return self._opened[key]
 
-    def _open(self, address: str, grant: Grant) -> AccountServices:
+    def _open(self, address: str, grant: Grant) -> OpenAccount:
         account = self.accounts.get(address)
         source = self.settings.with_flags(grant.defaults, grant.overrides)
 
@@ -140,7 +140,7 @@ class App:
             budgets=budgets,
             own=own,
         )
-        services = AccountServices(work, Writer(work, mailbox, sender), self.home, announce)
+        services = OpenAccount(work, Writer(work, mailbox, sender), self.home, announce)
         return services
 
     async def close(self) -> None:
@@ -148,7 +148,7 @@ class App:
             await services.close()
         self.store.database.close()
 
-    def _open_all(self) -> list[AccountServices]:
+    def _open_all(self) -> list[OpenAccount]:
         options = self.options
         if not self._grants:
             named = [self.accounts.get(address.strip().lower()) for address in options.accounts]

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from mcp import Client
 
 from mailward.app import Options
-from mailward.server.compat import launch
+from mailward.cli.dropins import launch
 from mailward.server.serving import running
 from support.harness import Assistant
 

@@ -17,8 +17,8 @@ from typer.testing import CliRunner
 
 from mailward.app import Options
 from mailward.cli.app import app
+from mailward.cli.dropins import launch
 from mailward.errors import MailwardError
-from mailward.server.compat import launch
 from mailward.server.serving import running
 from support.harness import Assistant
 from support.practice_imap import PracticeImap

@@ -15,8 +15,8 @@ from mailward.jobs.review import Answered, Review, sample_table
 from mailward.mail.outgoing.inspection import inspect
 from mailward.mail.types import Part
 from mailward.providers.protocol import Detail
-from mailward.services.account import AccountServices
 from mailward.services.compose.editing import Fields, edit, fields_of
+from mailward.services.deciding import OpenAccount
 from mailward.services.organize.undo import can_be_undone
 from mailward.store.database import DAY, RETENTION
 from mailward.view.fence import require_all
@@ -230,7 +230,7 @@ class OwnerService:
             await self._keep(services, job, step, by)
 
     async def _keep(
-        self, services: AccountServices, job: Job, step: Step[MessageStep], by: Actor
+        self, services: OpenAccount, job: Job, step: Step[MessageStep], by: Actor
     ) -> None:
         jobs = self._jobs
         with services.work.transaction():  # so that two clicks cannot make two drafts
@@ -246,7 +246,7 @@ class OwnerService:
         jobs.update_step(job, step, draft_id=draft_id)
         services.work.log(job, "keep as draft", "done", step, by)
 
-    def _services(self, job: Job) -> AccountServices:
+    def _services(self, job: Job) -> OpenAccount:
         return self._open_services(job.account, job.grant)
 
     def _engine(self, job: Job) -> Engine:

@@ -59,7 +59,8 @@ def serve(
     from mailward.config.model import flag_overrides
     from mailward.errors import Invalid
     from mailward.home import Home
-    from mailward.server.serving import MakeToolSet, serve_stdio
+    from mailward.server.serving import serve_stdio
+    from mailward.server.toolset import MakeToolSet
 
     if host is not None and http is None:
         raise Invalid("--host needs --http.", "Add --http PORT, or leave --host out.")
@@ -81,7 +82,7 @@ def serve(
 
             app, make_tool_set = App(home, options), tool_set
         else:
-            from mailward.server.compat import launch
+            from mailward.cli.dropins import launch
 
             app, make_tool_set = launch(str(tools), home, options)
         if http is None:

@@ -18,12 +18,11 @@ from pydantic import TypeAdapter
 
 from mailward import clock
 from mailward.app import App
-from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, MailwardError, Unavailable
 from mailward.home import typed_path
 from mailward.services.account import AccountServices
 from mailward.services.merging import readers
-from mailward.services.triage.watching import Checkpoint, Watching
+from mailward.services.triage.watching import Checkpoint
 from mailward.store.presence import is_present, present
 
 _TICK_SECONDS = 0.25
@@ -59,8 +58,7 @@ class Watch:
         home, lock = self._app.home, self._file.with_suffix(".lock")
         served = readers(self._router.chosen())
         for services in served:
-            services.work.permissions.require(Capability.READ)
-            services.work.read_query(self._query)
+            services.watching.check(self._query)
         await self._router.check_fences()
         if is_present(lock):
             raise Conflict("The same watch is running already.", "Stop that one first.")
@@ -78,7 +76,7 @@ class Watch:
 
     async def _follow(self, address: str) -> None:
         services, problem = self._router.one(address), ""
-        interval = Watching(services.work, services.rows).interval
+        interval = services.watching.interval
         slow = f" Google's allowance permits a look only every {interval // 60} minutes."
         greeting = f"Watching {address}.{slow if interval > 60 else ''}"
         while True:
@@ -98,8 +96,8 @@ class Watch:
                 await asyncio.sleep(_TICK_SECONDS)
 
     async def _look(self, services: AccountServices) -> None:
-        watching, place = Watching(services.work, services.rows), self._place
-        key = f"{services.address} {services.work.mail.label}"
+        watching, place = services.watching, self._place
+        key = f"{services.address} {services.fence}"
         if last := place.checkpoints.get(key):
             new, checkpoint = await watching.look(last, self._query)
         else:

@@ -12,7 +12,6 @@ from mcp.server.context import ServerRequestContext
 from mailward import __version__
 from mailward.errors import Invalid, MailwardError, NotAllowed, Unavailable
 from mailward.jobs.context import Announce, DryRun
-from mailward.providers.pacing import one_deadline
 from mailward.server.call import Call, InputRequired
 from mailward.server.catalog import Catalog
 from mailward.server.schema import conform
@@ -60,7 +59,7 @@ class Dispatcher:
             params.arguments.pop(_CLIENT_ARGUMENT, None)
         call, outcome = Call(self._router, self._announce, context, params), "cancelled"
         try:
-            with one_deadline(), call.putting_questions():
+            with self._router.one_deadline(), call.putting_questions():
                 result = await self._run(call)
             outcome = call.job.state if call.job else "ok"
         except InputRequired as question:

@@ -11,12 +11,13 @@ from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.types.version import is_version_at_least
 
-from mailward.errors import NotAllowed
+from mailward.errors import Invalid, NotAllowed
 from mailward.jobs.context import Announce
 from mailward.jobs.prompts import client_dialog
 from mailward.jobs.records import Job, Phase
 from mailward.server.dialog import APPROVE_SCHEMA, decision_in, dialog_text
 from mailward.services.account import AccountServices
+from mailward.services.deciding import engine_of
 from mailward.services.router import AccountRouter
 
 _LEAST_DIALOG_SECONDS = 2
@@ -43,19 +44,28 @@ class Call:
     _may_put_question: bool = True
     _question: InputRequired | None = None
 
+    @property
+    def services(self) -> AccountServices:
+        """The only account, for a tool set that knows no others."""
+        served = self.router.chosen()
+        if len(served) > 1:
+            raise Invalid(
+                "Several accounts are connected, and these tools work in one.",
+                "The owner must add --account to the server's command.",
+            )
+        return served[0]
+
     async def await_outcome(self, services: AccountServices, job: Job) -> Job:
         """Put a waiting item before the owner, and wait a while for it to end."""
         self.job = job
-        approval = services.work.rules().approval
+        approval, engine = services.rules().approval, engine_of(services)
         if "client" in approval.channels and self._has_dialog:
             if services.asks:  # the provider may yet send running work back to the owner
-                job = await services.engine.wait(job, 0, self._report_progress, self._started)
+                job = await engine.wait(job, 0, self._report_progress, self._started)
             if job.phase is Phase.WAITING:
                 job = await self._ask_client(services, job, approval.wait_seconds)
-        self.job = job = await services.engine.wait(
-            job, approval.wait_seconds, self._watch, self._started
-        )
-        services.engine.raise_problem(job)
+        self.job = job = await engine.wait(job, approval.wait_seconds, self._watch, self._started)
+        engine.raise_problem(job)
         return job
 
     @contextmanager
@@ -75,7 +85,7 @@ class Call:
         services = next((each for each in self.router.served if each.address == job.account), None)
         if not (services and self._may_put_question and self._has_dialog):
             return job
-        approval = services.work.rules().approval
+        approval = services.rules().approval
         if job.phase is not Phase.WAITING or "client" not in approval.channels:
             return job
         self._may_put_question = False
@@ -106,13 +116,13 @@ class Call:
         return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
 
     async def _ask_client(self, services: AccountServices, job: Job, seconds: float) -> Job:
-        engine = services.engine
+        engine = engine_of(services)
         if self.params.request_state is not None:
             answer = (self.params.input_responses or {}).get(_ANSWER)
             return engine.answer(job, self.params.request_state, decision_in(answer))
         review = await engine.review(job)
         if (message := dialog_text(services, review)) is None:
-            if set(services.work.rules().approval.channels) == {"client"}:
+            if set(services.rules().approval.channels) == {"client"}:
                 raise NotAllowed(
                     "The dialog cannot show this whole, and the owner approves in no other way.",
                     "Nothing was done. Send less at a time, or save it as a draft for the owner.",

@@ -81,7 +81,7 @@ class Catalog:
             return await call_next(ctx)
 
     def _terms(self) -> object:
-        return [(each, each.work.permissions) for each in self._router.served]
+        return [(each, each.permissions) for each in self._router.served]
 
 
 def _listing(tool_set: ToolSet) -> list[types.Tool]:

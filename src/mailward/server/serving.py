@@ -1,7 +1,7 @@
 """Runs a server, from its options to its clean end."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -13,13 +13,12 @@ from mailward.errors import MailwardError
 from mailward.jobs.records import Job
 from mailward.server.app import Dispatcher
 from mailward.server.catalog import Catalog
-from mailward.server.toolset import ToolSet
+from mailward.server.toolset import MakeToolSet, Offer
 from mailward.services.router import AccountRouter
 
 if TYPE_CHECKING:
     from mailward.web.review import ReviewSite
 
-MakeToolSet = Callable[[App, AccountRouter], ToolSet]
 DUE_EVERY_SECONDS = 3
 
 
@@ -43,7 +42,7 @@ async def running(app: App, make_tool_set: MakeToolSet) -> AsyncIterator[Server[
     try:
         router = app.router()
         await router.check_fences()
-        catalog = Catalog(router, lambda: make_tool_set(app, router))
+        catalog = Catalog(router, lambda: make_tool_set(Offer(router, app.settings.current())))
         server = Dispatcher(catalog, router, announce).server()
         catalog.attach(server)
         background += map(asyncio.create_task, (catalog.watch(), _run_due(app, router)))

@@ -1,15 +1,20 @@
-"""What a tool, a prompt and a set of them consist of."""
+"""What a tool, a prompt and a set of them consist of, and which tools are offered."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
 from mcp import types
 
+from mailward.config import Capability, Settings
 from mailward.errors import MailwardError
 from mailward.jobs.context import DryRun
+from mailward.policy.capabilities import Feature, Permissions
 from mailward.server.call import Call
 from mailward.server.schema import Arguments, Schema
+from mailward.services.router import AccountRouter
+
+FENCED_OFF = "This is not available here."
 
 
 class Effect(Enum):
@@ -62,12 +67,60 @@ class Prompt:
         return types.Prompt(name=self.name, description=self.description, arguments=arguments)
 
 
+Offered = Iterable[tuple[Tool, str]]
+"""Each tool with the reason why it is not listed, or nothing if it is."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Tells which tools and arguments to list: those that some account can really use."""
+
+    router: AccountRouter
+    settings: Settings  # these decide alone while no account is connected
+
+    def denial(
+        self, capability: Capability, *features: Feature, scope: str = "", unfenced: bool = False
+    ) -> str:
+        """Return why no account can do this, if none can. `unfenced`: it reaches all mail."""
+        rules = self.settings
+        anyone = Permissions(rules.allow, None, frozenset(Feature)), rules.label or ""
+        accounts = [(each.permissions, each.fence) for each in self.router.served]
+        return _if_all(
+            permissions.denial(capability, *features, scope=scope)
+            or (FENCED_OFF if unfenced and fence else "")
+            for permissions, fence in accounts or [anyone]
+        )
+
+    def any_of(self, *capabilities: Capability) -> str:
+        return _if_all(map(self.denial, capabilities))
+
+    @property
+    def masks(self) -> bool:
+        return not self.router.served or any(each.masks for each in self.router.served)
+
+
+def _if_all(denials: Iterable[str]) -> str:
+    first, *others = denials
+    return first if all(others) else ""
+
+
 @dataclass(frozen=True)
 class ToolSet:
     server_name: str
     instructions: str
-    tools: Sequence[Tool]
+    offered: Sequence[tuple[Tool, str]]
     failure: Callable[[MailwardError], types.CallToolResult]
     dry_run_result: Callable[[str, Arguments, DryRun], types.CallToolResult]
     prompts: Sequence[Prompt] = ()
-    unlisted: Mapping[str, str] = field(default_factory=dict)  # tools not offered here, and why
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [tool for tool, denial in self.offered if not denial]
+
+    @property
+    def unlisted(self) -> dict[str, str]:
+        """The reason for each tool that is not listed."""
+        return {tool.name: denial for tool, denial in self.offered if denial}
+
+
+MakeToolSet = Callable[[Offer], ToolSet]

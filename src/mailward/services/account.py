@@ -1,14 +1,19 @@
-"""Everything that the product does for one account, put together."""
+"""The service API of one account: all that a tool can ask for."""
+
+from collections.abc import Mapping, Sequence
+from datetime import tzinfo
 
 from mailward.home import Home
 from mailward.jobs.context import Announce, JobContext
 from mailward.jobs.engine import Engine
-from mailward.jobs.handler import JobHandler
+from mailward.jobs.handler import JobHandler, Undone
 from mailward.jobs.kinds import JobKind
 from mailward.jobs.prompts import ProviderPrompts
+from mailward.jobs.records import Actor, Job, S, Step
 from mailward.jobs.writer import Writer
-from mailward.policy.capabilities import COMPOSE
-from mailward.providers.protocol import Feature
+from mailward.mail.types import Alias
+from mailward.policy.budgets import Family
+from mailward.policy.capabilities import Permissions
 from mailward.services.compose.composer import Composer
 from mailward.services.compose.delivery import Cleanup
 from mailward.services.compose.drafts import Drafts
@@ -25,19 +30,26 @@ from mailward.services.read.listing import Listing
 from mailward.services.read.messages import Reading
 from mailward.services.read.search import Searching
 from mailward.services.read.summaries import ThreadSummaries
+from mailward.services.requests import Requests
 from mailward.services.triage.views import Triage
+from mailward.services.triage.watching import Watching
 
 
 class AccountServices:
+    """It can stage work and ask for it. It cannot approve, and gives out no gate or store."""
+
     def __init__(self, work: JobContext, writer: Writer, home: Home, announce: Announce) -> None:
-        self.work = work
-        self.engine = engine = Engine(work, writer, announce)
+        self.address, self.traits, self.rules = work.address, work.mail.traits, work.rules
+        self.fence, self.tool_set = work.mail.label, work.grant.tool_set
+        self._work = work
+        self._engine = engine = Engine(work, writer, announce)
         self.labels = labels = Labels(work, engine)
         self.rows = ThreadSummaries(work, labels)
         self.searching = Searching(work, self.rows)
         self.reading = Reading(work, labels, self.rows)
-        self.listing = Listing(work, self.reading)
+        self.listing = Listing(work, self.reading, labels, self.rows)
         self.triage = Triage(work, labels, self.rows)
+        self.watching = Watching(work, self.rows)
         self.attachments = Attachments(work)
         self.downloads = Downloads(work, self.attachments, home)
         self.letters = Composer(work, self.attachments, home)
@@ -47,6 +59,7 @@ class AccountServices:
         self.filters = Filters(work, engine, labels, self.organizing.selector)
         self.deletion = Deletion(work, engine, labels)
         self.pairing = Pairing(work, engine, home)
+        self.requests = Requests(engine)
         self.questions = ProviderPrompts(work, engine, announce)
         engine.handlers.update(
             {
@@ -63,18 +76,57 @@ class AccountServices:
         )
 
     @property
-    def address(self) -> str:
-        return self.work.address
+    def permissions(self) -> Permissions:
+        return self._work.permissions
+
+    @property
+    def zone(self) -> tzinfo | None:
+        return self._work.zone
 
     @property
     def asks(self) -> bool:
-        return self.work.mail.traits.asks_owner
+        """Whether the provider puts questions of its own to the owner."""
+        return self.traits.asks_owner
 
     @property
-    def can_draft(self) -> bool:
-        """Whether the login allows it, for the owner; what the model may do is another matter."""
-        return self.work.can(Feature.CREATE_DRAFT) and self.work.permissions.has_scope(COMPOSE)
+    def masks(self) -> bool:
+        return self._work.mail.redactor.masking
 
-    async def close(self) -> None:
-        await self.engine.close()
-        await self.work.mail.close()
+    @property
+    def paused(self) -> bool:
+        return self._work.store.paused
+
+    async def aliases(self) -> Sequence[Alias]:
+        return await self._work.mail.aliases()
+
+    async def fence_label_ids(self) -> tuple[str, ...]:
+        """Return the id of the fence's label, if there is a fence. Raise if it is missing."""
+        return await self._work.mail.label_ids()
+
+    def budget_left(self, family: Family) -> int | None:
+        return self._work.budgets.left(family)
+
+    def quota(self) -> Mapping[str, int]:
+        return self._work.guarded_search.quota()
+
+    def require_current_fence(self) -> None:
+        self._work.require_current_fence()
+
+    def stop_if_dry_run(self) -> None:
+        self._work.stop_if_dry_run()
+
+    def has_job(self, job_id: str) -> bool:
+        return self._work.jobs.account_of(job_id) == self.address
+
+    def unfinished(self) -> list[Job]:
+        return self._engine.unfinished()
+
+    def steps(self, job: Job, payload: type[S]) -> list[Step[S]]:
+        return self._work.jobs.steps(job, payload)
+
+    def request(self, job: Job) -> Job:
+        """Run a staged job if the owner's rules allow that, else ask the owner."""
+        return self._engine.request(job)
+
+    async def undo(self, change_id: str, only: Sequence[str] = ()) -> Undone:
+        return await self._engine.undo(change_id, Actor.MODEL, only)

@@ -18,9 +18,7 @@ Failures = Mapping[AccountServices, MailwardError]
 
 def readers(served: Sequence[AccountServices]) -> Sequence[AccountServices]:
     """Return the accounts that may be read; if none may, all, so that each gives its refusal."""
-    able = [
-        services for services in served if Capability.READ in services.work.permissions.capabilities
-    ]
+    able = [services for services in served if Capability.READ in services.permissions.capabilities]
     return able or served
 
 

@@ -15,7 +15,7 @@ from mailward.errors import (
     not_found,
 )
 from mailward.lru import Lru
-from mailward.providers.protocol import Detail, ThreadRef
+from mailward.providers.pacing import one_deadline
 from mailward.services.account import AccountServices
 from mailward.store import Store
 
@@ -26,6 +26,8 @@ _FENCE_CHECK_SECONDS = 8  # clients allow a server about ten to start
 
 
 class AccountRouter:
+    one_deadline = staticmethod(one_deadline)  # for all the requests of one tool call
+
     def __init__(self, open_all: Callable[[], Sequence[AccountServices]], store: Store) -> None:
         self._open_all = open_all
         self.store = store
@@ -41,7 +43,7 @@ class AccountRouter:
 
         async def check(services: AccountServices) -> None:
             with suppress(AuthFailed, Unavailable, LimitReached, NotAllowed, TimeoutError):
-                await asyncio.wait_for(services.work.mail.label_ids(), _FENCE_CHECK_SECONDS)
+                await asyncio.wait_for(services.fence_label_ids(), _FENCE_CHECK_SECONDS)
 
         await asyncio.gather(*map(check, self.served))
 
@@ -113,7 +115,7 @@ class AccountRouter:
         """Return the account of a send or a change, whose ids are unique across accounts."""
         _, own_id = self.split(job_id)
         for services in self.chosen():
-            if services.address == services.work.jobs.account_of(own_id):
+            if services.has_job(own_id):
                 return services, own_id
         raise not_found(name)
 
@@ -178,15 +180,12 @@ async def has_message(services: AccountServices, message_id: str) -> object:
 
 async def has_mail(services: AccountServices, message_id: str) -> object:
     """Like `has_message`, for a change, which takes no draft id."""
-    return await services.work.mail.get_message(message_id, Detail.LABELS)
+    return await services.listing.require_mail(message_id)
 
 
 async def has_thread(services: AccountServices, thread_id: str) -> object:
-    fetched = await services.work.mail.get_threads([ThreadRef(thread_id)], Detail.LABELS)
-    if fetched.missing:
-        raise fetched.missing[thread_id]
-    return fetched.found[thread_id]
+    return await services.listing.require_thread(thread_id)
 
 
 async def has_draft(services: AccountServices, draft_id: str) -> object:
-    return await services.work.mail.find_draft(draft_id)
+    return await services.listing.has_draft(draft_id)

@@ -13,10 +13,10 @@ from support.gmail_mcp import field, gmail_mcp
 from support.predecessors import command, leave
 
 from mailward.app import Options
+from mailward.cli.dropins import launch
 from mailward.config import Limit, SettingsSource
 from mailward.errors import Invalid
 from mailward.policy.capabilities import MODIFY
-from mailward.server.compat import launch
 
 pytestmark = pytest.mark.anyio
 

@@ -1,31 +1,11 @@
-"""What the sets share: one account, and mail told message by message."""
+"""The fields of a single message, as the drop-in sets show them."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from email.utils import format_datetime
 
-from mailward.errors import Invalid, LimitReached
-from mailward.providers.protocol import Detail
+from mailward.errors import LimitReached
 from mailward.services.account import AccountServices
-from mailward.services.router import AccountRouter
-from mailward.view.fence import require_all
 from mailward.view.safe import SafeMessage
-
-
-def only_desk(router: AccountRouter) -> AccountServices:
-    served = router.chosen()
-    if len(served) > 1:
-        raise Invalid(
-            "Several accounts are connected, and these tools work in one.",
-            "The owner must add --account to the server's command.",
-        )
-    return served[0]
-
-
-async def summaries(services: AccountServices, ids: Sequence[str]) -> list[SafeMessage]:
-    """In that order. Each is made as a row is, so that no snippet quotes hidden text."""
-    found = require_all(await services.work.mail.get_messages(ids, Detail.HEADERS))
-    return await services.rows.previews.of([found[each] for each in ids if each in found])
 
 
 async def read_body(services: AccountServices, message_id: str) -> tuple[SafeMessage, str]:

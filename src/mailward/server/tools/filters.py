@@ -7,13 +7,12 @@ from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.mail.types import Criteria
-from mailward.providers.protocol import Feature
+from mailward.policy.capabilities import Feature
 from mailward.server.call import Call
 from mailward.server.results import Json, fitting, success, tidy
 from mailward.server.schema import Arguments, array, boolean, integer, record, string, strings
-from mailward.server.tools.offer import Offer, Offered
 from mailward.server.tools.wording import standing
-from mailward.server.toolset import Effect, Tool
+from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors
 from mailward.services.organize.filters import NamedFilter

@@ -7,15 +7,14 @@ from mcp.types import CallToolResult
 from mailward.config import Capability
 from mailward.errors import Invalid, NotFound
 from mailward.jobs.kinds import ChangePayload, JobKind
-from mailward.jobs.records import Actor, Job, Phase
-from mailward.providers.protocol import Feature
+from mailward.jobs.records import Job, Phase
+from mailward.policy.capabilities import Feature
 from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, Json, success, tidy
 from mailward.server.schema import Arguments, array, boolean, record, string, strings
 from mailward.server.tools import filters
-from mailward.server.tools.offer import Offer, Offered
 from mailward.server.tools.wording import date_of, standing
-from mailward.server.toolset import Effect, Tool
+from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.organize.colors import NAMED
 from mailward.services.organize.selection import ACTIONS, MAX_IDS, Change
@@ -104,7 +103,7 @@ async def organize_mail(call: Call, arguments: Arguments) -> CallToolResult:
             preview = {"hint": f"Nothing has changed yet: see google_quota. {_ASK_AFTER} to start."}
     call.job = job
     if not (dry_run or preview):
-        job = await call.await_outcome(services, services.engine.request(job))
+        job = await call.await_outcome(services, services.request(job))
     return success(tidy(_change(router, services, job) | preview))
 
 
@@ -191,7 +190,7 @@ async def undo_change(call: Call, arguments: Arguments) -> CallToolResult:
     only = [call.router.split(each)[1] for each in arguments.get("message_ids", ())]
     if "message_ids" in arguments and not 0 < len(only) <= MAX_IDS:
         raise Invalid(f"Give 1 to {MAX_IDS} message_ids.", "Leave them out to undo all of it.")
-    undone = await services.engine.undo(change_id, Actor.MODEL, only)
+    undone = await services.undo(change_id, only)
     result: Json = {
         "changed": undone.changed,
         "skipped": undone.total - undone.changed,

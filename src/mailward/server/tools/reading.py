@@ -10,7 +10,7 @@ from mcp.types import CallToolResult, ImageContent
 from mailward.config import Capability
 from mailward.errors import Invalid, MailwardError
 from mailward.mail.types import DRAFT, SPAM, TRASH
-from mailward.providers.protocol import Feature
+from mailward.policy.capabilities import Feature
 from mailward.server.call import Call
 from mailward.server.results import (
     ROOM,
@@ -23,9 +23,8 @@ from mailward.server.results import (
     tidy,
 )
 from mailward.server.schema import Arguments, boolean, integer, record, string, strings
-from mailward.server.tools.offer import Offer, Offered
 from mailward.server.tools.wording import date_of, file_json, ids_of
-from mailward.server.toolset import Effect, Tool
+from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors, stale_cursor
 from mailward.services.read.attachments import message_of

@@ -8,9 +8,8 @@ from mailward.config import Capability
 from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, Json, fitting, room_beside, success, tidy
 from mailward.server.schema import Arguments, integer, record, string
-from mailward.server.tools.offer import Offer, Offered
 from mailward.server.tools.wording import failures_json, message_row_json, row_json
-from mailward.server.toolset import Effect, Tool
+from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.cursors import Cursors, stale_cursor
 from mailward.services.merging import MergedSearch, readers
 from mailward.services.read.summaries import ThreadSummary

@@ -12,9 +12,8 @@ from mailward.policy.budgets import Family
 from mailward.server.call import Call
 from mailward.server.results import ROOM, Json, fitting, size, success, tidy
 from mailward.server.schema import Arguments, record, string
-from mailward.server.tools.offer import FENCED_OFF, Offer, Offered
 from mailward.server.tools.wording import resumes_at
-from mailward.server.toolset import Effect, Tool
+from mailward.server.toolset import FENCED_OFF, Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors
 
@@ -77,17 +76,17 @@ async def _one_of_several(services: AccountServices) -> Json:
 
 
 def _account(services: AccountServices) -> Json:
-    return {"address": services.address, "only_label": services.work.mail.label}
+    return {"address": services.address, "only_label": services.fence}
 
 
 def _capabilities(services: AccountServices) -> frozenset[Capability]:
-    can = services.work.permissions.capabilities
-    return can - {Capability.FILTERS} if services.work.mail.label else can
+    can = services.permissions.capabilities
+    return can - {Capability.FILTERS} if services.fence else can
 
 
 async def _details(services: AccountServices) -> Json:
-    work, permissions, can = services.work, services.work.permissions, _capabilities(services)
-    labels, aliases = await asyncio.gather(_label_names(services), work.mail.aliases())
+    permissions, can = services.permissions, _capabilities(services)
+    labels, aliases = await asyncio.gather(_label_names(services), services.aliases())
     lacking = sorted(permissions.allowed - can)
     families = [family for family, needs in _BUDGETS.items() if needs in can]
     unfinished = _unfinished(services)
@@ -96,19 +95,19 @@ async def _details(services: AccountServices) -> Json:
         "unavailable": {each: permissions.denial(each) or FENCED_OFF for each in lacking},
         "labels": labels,
         "aliases": [alias.address.email for alias in aliases],
-        "budgets": {family: work.budgets.left(family) for family in families},
+        "budgets": {family: services.budget_left(family) for family in families},
         "unfinished_sends": [row for row in unfinished if "send_id" in row],
         "unfinished_changes": [row for row in unfinished if "change_id" in row],
-        "google_quota": dict(work.guarded_search.quota(0)),
-        "paused": work.store.paused or None,
-        "dry_run": work.rules().dry_run or None,
+        "google_quota": dict(services.quota()),
+        "paused": services.paused or None,
+        "dry_run": services.rules().dry_run or None,
     }
 
 
 def _unfinished(services: AccountServices) -> list[Json]:
     """Return a row for each job that waits, runs or is unsettled."""
     rows = []
-    for job in services.engine.unfinished()[:_MAX_UNFINISHED]:
+    for job in services.unfinished()[:_MAX_UNFINISHED]:
         row: Json = {"change_id": job.id, "count": job.payload.count or None}
         if job.kind is JobKind.SEND:
             ended, total = job.progress
@@ -120,7 +119,7 @@ def _unfinished(services: AccountServices) -> list[Json]:
 
 
 async def _label_names(services: AccountServices) -> list[str]:
-    if Capability.READ not in services.work.permissions.capabilities:
+    if Capability.READ not in services.permissions.capabilities:
         return []
     names = [label.name for label in await services.labels.listed()]
     return [name for name in names if not name.startswith("CATEGORY_")]

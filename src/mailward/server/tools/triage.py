@@ -13,9 +13,8 @@ from mailward.errors import MailwardError
 from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, Json, fitting, room_beside, success, tidy
 from mailward.server.schema import Arguments, integer, record, string
-from mailward.server.tools.offer import Offer, Offered
 from mailward.server.tools.wording import failures_json, row_json
-from mailward.server.toolset import Effect, Tool
+from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors, stale_cursor
 from mailward.services.merging import ask_each, readers
@@ -109,13 +108,13 @@ async def _wait_for_new(
     """Return new mail as soon as there is any. Where lists are dear, look only once more."""
     seconds = given.get("wait_seconds", 0)
     end = clock.now() + seconds
-    cheap = all(each.work.mail.traits.lists_are_cheap for each in served)
+    cheap = all(each.traits.lists_are_cheap for each in served)
     result = await _new(router, served, given)
     while result["complete"] and not result["threads"] and (left := end - clock.now()) > 0:
         await asyncio.sleep(min(left, _POLL_SECONDS if cheap else seconds))
         with snapshot():  # the owner may have narrowed the rules meanwhile
             for each in served:
-                each.work.require_current_fence()
+                each.require_current_fence()
             result = await _new(router, served, {**given, "cursor": result["next_cursor"]})
     return result
 

@@ -22,7 +22,7 @@ def ids_of(router: AccountRouter, services: AccountServices) -> Callable[[str], 
 
 
 def date_of(services: AccountServices, message: SafeMessage) -> str:
-    return message.received.astimezone(services.work.zone).isoformat(timespec="seconds")
+    return message.received.astimezone(services.zone).isoformat(timespec="seconds")
 
 
 def file_json(public: Callable[[str], str], message_id: str, file: SafeFile) -> Json:
@@ -98,7 +98,7 @@ def standing(services: AccountServices, job: Job, ask_again: str) -> Json:
     """Return a job's state, and what the model should do about it. `ask_again` names the call."""
     hint = None
     if job.phase is Phase.WAITING:
-        channels = services.work.rules().approval.channels
+        channels = services.rules().approval.channels
         ways = {"page": "`mailward review`", "terminal": f"`mailward approve {job.id}`"}
         how = " or ".join(way for channel, way in ways.items() if channel in channels)
         hint = f"Waiting for the owner, who decides with {how or 'the dialog'}. Tell them."

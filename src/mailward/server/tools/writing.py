@@ -9,14 +9,13 @@ from mailward.errors import Invalid
 from mailward.jobs.kinds import MessageStep
 from mailward.jobs.records import Job, Step, StepState
 from mailward.mail.composing import ComposeRequest, Edit
-from mailward.providers.protocol import Feature, Ref
+from mailward.policy.capabilities import Feature
 from mailward.server.call import Call
 from mailward.server.results import Json, fitting, instant, success, tidy
 from mailward.server.schema import Arguments, Schema, array, boolean, record, string, strings
-from mailward.server.tools.offer import Offer, Offered
 from mailward.server.tools.reading import has_attachment
 from mailward.server.tools.wording import ids_of, standing
-from mailward.server.toolset import Effect, Tool
+from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.compose.composer import MAX_LETTERS
 from mailward.services.compose.drafts import Saved
@@ -196,7 +195,7 @@ def _message(
     router: AccountRouter, services: AccountServices, job: Job, step: Step[MessageStep]
 ) -> Json:
     public, letter = ids_of(router, services), step.payload
-    sent, problem = letter.sent or Ref("", ""), letter.problem
+    sent, problem = letter.sent, letter.problem
     note = "Its draft is still in Gmail." if letter.draft_remains else ""
     if step.state is StepState.KEPT:
         note = "The owner kept it as a draft instead." if letter.kept else ""
@@ -204,8 +203,8 @@ def _message(
         "state": job.state_of(step),
         "recipients": letter.recipients,
         "edited_by_owner": letter.edited,
-        "message_id": public(sent.id),
-        "thread_id": public(sent.thread_id),
+        "message_id": sent and public(sent.id),
+        "thread_id": sent and public(sent.thread_id),
         "draft_id": public(letter.draft_id),
         "probable_match": public(letter.probable) if step.state is StepState.UNKNOWN else "",
         "error": problem and problem.error,

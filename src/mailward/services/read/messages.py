@@ -42,15 +42,16 @@ class Reading:
                     del missing[asked]
         return await self._read({each: found[each] for each in ids if each in found}, missing)
 
-    async def message(self, message_id: str, detail: Detail = Detail.FULL) -> SafeMessage:
-        read = await self.messages([message_id], detail)
+    async def message(self, message_id: str, body: bool = True) -> SafeMessage:
+        read = await self.messages([message_id], Detail.FULL if body else Detail.HEADERS)
         if read.missing:
             raise read.missing[message_id]
         return read.messages[message_id]
 
-    async def thread(self, thread_id: str, detail: Detail = Detail.FULL) -> Read:
+    async def thread(self, thread_id: str, bodies: bool = True) -> Read:
         """Fetch a thread's messages, oldest first."""
         self._work.permissions.require(Capability.READ)
+        detail = Detail.FULL if bodies else Detail.HEADERS
         fetched = await self._work.mail.get_threads([ThreadRef(thread_id)], detail)
         if fetched.missing:
             raise fetched.missing[thread_id]

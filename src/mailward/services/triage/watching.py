@@ -41,6 +41,11 @@ class Watching:
         self._work = work
         self._rows = rows
 
+    def check(self, query: str) -> None:
+        """Raise if this account may not be read, or the query is malformed."""
+        self._work.permissions.require(Capability.READ)
+        self._work.read_query(query)
+
     @property
     def interval(self) -> int:
         """The seconds from one look to the next."""

@@ -13,7 +13,7 @@ from mailward.mail.outgoing.bodies import contents_of
 from mailward.mail.types import Label, Message
 from mailward.policy.capabilities import READONLY, covers
 from mailward.providers.protocol import Detail, DraftRef, Feature, Reader
-from mailward.services.account import AccountServices
+from mailward.services.deciding import OpenAccount
 
 T = TypeVar("T")
 
@@ -53,7 +53,7 @@ class LiveRun:
     account: Account
     settings: Settings
     mailbox: Reader  # it cannot send
-    services: AccountServices  # for its outbox
+    services: OpenAccount  # for its outbox
     decide: Callable[[Job], Awaitable[Job]]
     tag: str = field(default_factory=lambda: f"t{secrets.token_hex(4)}")
     made: Made = field(default_factory=Made)

@@ -1,7 +1,7 @@
 """Saving a message, an attachment, or all of a message's attachments."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -13,26 +13,25 @@ from mailward.mail.types import Address, File
 from mailward.policy.file_names import safe_name, split_extension
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import views
-from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, identifier
-from mailward.server.compat.gmail_mcp.label_ids import public_ids
+from mailward.server.compat.gmail_mcp.arguments import choice, identifier, public_ids
 from mailward.server.compat.gmail_mcp.results import as_json, lines, text, with_http_status
 from mailward.server.compat.single_mail import all_headers, date_of, html_of, sender_of
 from mailward.server.compat.wording import indented
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, record, string
-from mailward.server.toolset import Effect
+from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.read.attachments import attachment_id
 from mailward.view.files import SKIPPED
 from mailward.view.safe import SafeMessage
 
 
-def entries(offer: Offer) -> Iterator[Entry]:
-    denial = offer.permissions.denial(Capability.DOWNLOAD)
+def tools(offer: Offer, remote_images: bool) -> Offered:
+    denial = offer.denial(Capability.DOWNLOAD)
     where = {"messageId": identifier(), "savePath": string("A folder in the download folder")}
     message = {
         "format": choice("json", "eml", "txt", "html"),
-        "allowRemoteImages": boolean("For html", default=offer.environment.remote_images),
+        "allowRemoteImages": boolean("For html", default=remote_images),
     }
     one = {"attachmentId": identifier("From read_email", 2048), "filename": string()}
     every = {
@@ -60,7 +59,7 @@ def entries(offer: Offer) -> Iterator[Entry]:
             download_all_attachments,
         ),
     ):
-        yield Entry(name, description, schema, Effect.ADDS, run, denial, saves_files=True)
+        yield Tool(name, description, schema, Effect.ADDS, run), denial
 
 
 async def _message(services: AccountServices, arguments: Arguments) -> SafeMessage:
@@ -68,24 +67,24 @@ async def _message(services: AccountServices, arguments: Arguments) -> SafeMessa
         return await services.downloads.message(arguments["messageId"])
 
 
-async def download_email(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
-    message, form = await _message(services, arguments), arguments["format"]
+async def download_email(call: Call, arguments: Arguments) -> CallToolResult:
+    message, form = await _message(call.services, arguments), arguments["format"]
     if form == "html" and not html_of(message):
         raise Invalid(
             "That message has no HTML part that can be saved.", "Save it as txt, json or eml."
         )
     if form == "json":
-        content = indented(_export(services, message))
+        content = indented(_export(call.services, message))
         file = File(f"{message.id}.json", "application/json", content.encode())
     else:
         with with_http_status():
-            file = await services.downloads.export(message, form, arguments["allowRemoteImages"])
+            file = await call.services.downloads.export(
+                message, form, arguments["allowRemoteImages"]
+            )
     return as_json(
         {
             "status": "saved",
-            "path": str(services.downloads.save(file, arguments["savePath"])),
+            "path": str(call.services.downloads.save(file, arguments["savePath"])),
             "size": len(file.data),
             "messageId": message.id,
             "subject": message.subject,
@@ -115,31 +114,27 @@ def _export(services: AccountServices, message: SafeMessage) -> Json:
     }
 
 
-async def download_attachment(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
-    message = await _message(services, arguments)
+async def download_attachment(call: Call, arguments: Arguments) -> CallToolResult:
+    message = await _message(call.services, arguments)
     by_id = {attachment_id(message.id, file.part_id): file for file in message.files}
     with with_http_status():
         if arguments["attachmentId"] not in by_id:
             raise not_found("attachment in that message")
-        (file,) = await services.downloads.files(message, [by_id[arguments["attachmentId"]]])
+        (file,) = await call.services.downloads.files(message, [by_id[arguments["attachmentId"]]])
     named = replace(file, name=arguments.get("filename") or file.name)
-    path = services.downloads.save(named, arguments.get("savePath", ""))
+    path = call.services.downloads.save(named, arguments.get("savePath", ""))
     fields = {"File": path.name, "Size": f"{len(file.data)} bytes", "Saved to": path}
     return text(f"Attachment downloaded successfully.\n{lines(fields)}")
 
 
-async def download_all_attachments(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
-    message, folder = await _message(services, arguments), arguments.get("savePath", "")
+async def download_all_attachments(call: Call, arguments: Arguments) -> CallToolResult:
+    message, folder = await _message(call.services, arguments), arguments.get("savePath", "")
     skipped = [file for file in message.files if file.embedded and not arguments["includeInline"]]
     if not (chosen := [file for file in message.files if file not in skipped]):
         hint = "Set includeInline for the pictures within its text." if skipped else ""
         raise Invalid("That message has no attachments.", hint)
     with with_http_status():
-        files, unchecked = await services.downloads.savable(message, chosen)
+        files, unchecked = await call.services.downloads.savable(message, chosen)
     if not files:
         raise NotAllowed(f"Nothing was saved. {SKIPPED}")
     files, chosen = _named_apart(files), [file for file in chosen if file not in unchecked]
@@ -150,12 +145,12 @@ async def download_all_attachments(
     result: Json = {"status": "saved", "messageId": message.id}
     if arguments["zip"]:
         archive = _zipped(files, arguments.get("zipFilename", f"{message.id}-attachments"))
-        path = services.downloads.save(archive, folder)
+        path = call.services.downloads.save(archive, folder)
         result |= {"mode": "zip", "zipPath": str(path), "zipSize": len(archive.data)}
     else:
         result["mode"] = "files"
         for file, entry in zip(files, listed, strict=True):
-            path = services.downloads.save(file, folder)
+            path = call.services.downloads.save(file, folder)
             entry.update(filename=path.name, path=str(path))
     left_out = [views.file_json(file) | {"reason": "inline"} for file in skipped]
     left_out += (views.file_json(file) | {"reason": SKIPPED} for file in unchecked)

@@ -1,7 +1,6 @@
 """Saving, listing, reading and deleting drafts."""
 
 import base64
-from collections.abc import Iterator
 from dataclasses import replace
 from email.message import EmailMessage
 from email.policy import SMTPUTF8
@@ -11,18 +10,15 @@ from mcp.types import CallToolResult
 from mailward.config import Capability
 from mailward.errors import Invalid
 from mailward.mail.composing import ComposeRequest
-from mailward.policy.capabilities import COMPOSE
-from mailward.providers.protocol import DraftRef, Feature
+from mailward.policy.capabilities import COMPOSE, Feature
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import letters
-from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, count, identifier
-from mailward.server.compat.gmail_mcp.label_ids import public_ids
+from mailward.server.compat.gmail_mcp.arguments import choice, count, identifier, public_ids
 from mailward.server.compat.gmail_mcp.results import as_json, text, with_http_status
 from mailward.server.compat.single_mail import html_of, internal_date, usual_headers
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, record, string
-from mailward.server.toolset import Effect
-from mailward.services.account import AccountServices
+from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.read.attachments import attachment_id
 from mailward.view.safe import SafeMessage
 
@@ -39,15 +35,17 @@ def accept_draft_id(arguments: Arguments) -> Arguments:
     return given
 
 
-def entries(offer: Offer) -> Iterator[Entry]:
-    denial = offer.permissions.denial
+def tools(offer: Offer) -> Offered:
+    denial = offer.denial
     no_reading = denial(Capability.READ) and denial(Capability.READ, scope=COMPOSE)
-    yield Entry(
-        "draft_email",
-        "Save a new draft. Sends nothing.",
-        record(letters.MESSAGE, *letters.REQUIRED),
-        Effect.ADDS,
-        draft_email,
+    yield (
+        Tool(
+            "draft_email",
+            "Save a new draft. Sends nothing.",
+            record(letters.MESSAGE, *letters.REQUIRED),
+            Effect.ADDS,
+            draft_email,
+        ),
         denial(Capability.DRAFT),
     )
     listing = {
@@ -57,78 +55,77 @@ def entries(offer: Offer) -> Iterator[Entry]:
         "includeSpamTrash": boolean(default=False),
     }
     description = "List the ids of drafts, newest first."
-    yield Entry("list_drafts", description, record(listing), Effect.READS, list_drafts, no_reading)
-    yield Entry(
-        "get_draft",
-        "Read a draft, in the shape of a Gmail API message: bodies are in base64url.",
-        record({**DRAFT_ID, "format": choice("full", "metadata", "minimal", "raw")}, "id"),
-        Effect.READS,
-        get_draft,
+    yield Tool("list_drafts", description, record(listing), Effect.READS, list_drafts), no_reading
+    yield (
+        Tool(
+            "get_draft",
+            "Read a draft, in the shape of a Gmail API message: bodies are in base64url.",
+            record({**DRAFT_ID, "format": choice("full", "metadata", "minimal", "raw")}, "id"),
+            Effect.READS,
+            get_draft,
+            accept_draft_id,
+        ),
         no_reading,
-        accept_draft_id,
     )
-    yield Entry(
-        "update_draft",
-        "Replace a draft's recipients, subject, body and attachments. What is left out is dropped.",
-        record({**DRAFT_ID, **letters.MESSAGE}, "id", *letters.REQUIRED),
-        Effect.CHANGES,
-        update_draft,
+    yield (
+        Tool(
+            "update_draft",
+            "Replace a draft's recipients, subject, body and attachments."
+            " What is left out is dropped.",
+            record({**DRAFT_ID, **letters.MESSAGE}, "id", *letters.REQUIRED),
+            Effect.CHANGES,
+            update_draft,
+            accept_draft_id,
+        ),
         denial(Capability.DRAFT, Feature.REPLACE_DRAFT),
-        accept_draft_id,
     )
-    yield Entry(
-        "delete_draft",
-        "Delete a draft.",
-        record(DRAFT_ID, "id"),
-        Effect.CHANGES,
-        delete_draft,
+    yield (
+        Tool(
+            "delete_draft",
+            "Delete a draft.",
+            record(DRAFT_ID, "id"),
+            Effect.CHANGES,
+            delete_draft,
+            accept_draft_id,
+        ),
         denial(Capability.DRAFT, Feature.DELETE_DRAFT),
-        accept_draft_id,
     )
 
 
-async def draft_email(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
+async def draft_email(call: Call, arguments: Arguments) -> CallToolResult:
     with with_http_status():
-        ref, notes = await _save(call, services, await letters.message(services, arguments))
-    return text(f"Email draft created successfully with ID: {ref.id}{notes}")
+        draft_id, _, notes = await _save(call, await letters.message(call.services, arguments))
+    return text(f"Email draft created successfully with ID: {draft_id}{notes}")
 
 
-async def update_draft(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
+async def update_draft(call: Call, arguments: Arguments) -> CallToolResult:
     with with_http_status():
-        letter = await letters.message(services, arguments)
+        letter = await letters.message(call.services, arguments)
         whole = replace(letter, cc=letter.cc or [], bcc=letter.bcc or [], attach_ids=[])
-        ref, notes = await _save(call, services, replace(whole, draft_id=arguments["id"]))
-    return text(f"Draft {ref.id} updated successfully.\nMessage ID: {ref.message_id}{notes}")
+        draft_id, message_id, notes = await _save(call, replace(whole, draft_id=arguments["id"]))
+    return text(f"Draft {draft_id} updated successfully.\nMessage ID: {message_id}{notes}")
 
 
-async def _save(
-    call: Call, services: AccountServices, letter: ComposeRequest
-) -> tuple[DraftRef, str]:
-    call.job, (saved,) = await services.drafts.save([letter])
+async def _save(call: Call, letter: ComposeRequest) -> tuple[str, str, str]:
+    call.job, (saved,) = await call.services.drafts.save([letter])
     assert saved.ref
-    return saved.ref, letters.noted(saved.composed.notes)
+    return saved.ref.id, saved.ref.message_id, letters.noted(saved.composed.notes)
 
 
-async def delete_draft(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
+async def delete_draft(call: Call, arguments: Arguments) -> CallToolResult:
     with with_http_status():
-        call.job = await services.drafts.discard(arguments["id"])
+        call.job = await call.services.drafts.discard(arguments["id"])
     return text(f"Draft {arguments['id']} deleted successfully.")
 
 
-async def list_drafts(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
+async def list_drafts(call: Call, arguments: Arguments) -> CallToolResult:
     token = arguments.get("pageToken") or "0"
     if not (token.isascii() and token.isdigit()):
         raise Invalid("That is not a pageToken of this list.", "Use nextPageToken, or none.")
     with with_http_status():
-        refs = await services.listing.drafts(arguments.get("q", ""), arguments["includeSpamTrash"])
+        refs = await call.services.listing.drafts(
+            arguments.get("q", ""), arguments["includeSpamTrash"]
+        )
     end = int(token) + arguments["maxResults"]
     page = refs[int(token) : end]
     result = {
@@ -139,10 +136,10 @@ async def list_drafts(
     return as_json(result | ({"nextPageToken": str(end)} if refs[end:] else {}))
 
 
-async def get_draft(call: Call, services: AccountServices, arguments: Arguments) -> CallToolResult:
+async def get_draft(call: Call, arguments: Arguments) -> CallToolResult:
     """Gmail's own bytes could not be masked, so the resource is built from what may be shown."""
     with with_http_status():
-        shown = await services.listing.draft(arguments["id"])
+        shown = await call.services.listing.draft(arguments["id"])
     form = arguments["format"]
     message: Json = {
         "id": shown.id,
@@ -180,10 +177,7 @@ def _payload(shown: SafeMessage) -> Json:
         {
             "mimeType": file.content_type,
             "filename": file.name,
-            "body": {
-                "size": file.size,
-                "attachmentId": attachment_id(shown.id, file.part_id),
-            },
+            "body": {"size": file.size, "attachmentId": attachment_id(shown.id, file.part_id)},
         }
         for file in shown.files
     ]

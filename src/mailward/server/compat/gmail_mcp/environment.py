@@ -3,17 +3,14 @@
 import logging
 import os
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from mailward.admin.migrate.files import TOKEN_PATH, gmail_mcp_pairs, gmail_mcp_tokens, owners_of
-from mailward.auth.accounts import Accounts
 from mailward.config.loading import Table
-from mailward.config.model import TOOL_SETS, GmailSettings, LimitSettings
+from mailward.config.model import GmailSettings, LimitSettings
 from mailward.errors import Invalid
-from mailward.home import Home, typed_path
+from mailward.home import typed_path
 
 _log = logging.getLogger(__name__)
 _LIMIT = re.compile(r"\s*0*[1-9][0-9]{0,11}\s*/\s*(day|month)\s*")
@@ -31,24 +28,20 @@ class Environment:
     pairing_seconds: float
 
     @classmethod
-    def read(cls) -> Self:
+    def read(cls, pairing: bool) -> Self:
         files = {
             "attach_from": str(_path("ATTACHMENT_DIR") or "~/GmailAttachments"),
             "download_to": str(_path("DOWNLOAD_DIR") or "~/GmailDownloads"),
             "mark_downloads": _value("QUARANTINE") != "false",
         }
-        defaults: dict[str, Any] = {
-            "allow": TOOL_SETS["gmail-mcp"],
-            "files": files,
-            "limits": _limits(),
-        }
+        defaults: dict[str, Any] = {"files": files, "limits": _limits()}
         if timeout := _seconds("TIMEOUT_MS"):
             deadline = max(timeout, GmailSettings().deadline_seconds)
             defaults["gmail"] = {"timeout_seconds": timeout, "deadline_seconds": deadline}
         restrictions: dict[str, Any] = {}
         if _is_on("DRY_RUN"):
             restrictions["dry_run"] = True
-        if gmail_mcp_pairs():
+        if pairing:
             restrictions["send"] = {"pairing": True}
         return cls(
             defaults,
@@ -58,25 +51,6 @@ class Environment:
             remote_images=_is_on("EXPORT_REMOTE_IMAGES"),
             pairing_seconds=_seconds("PAIRING_CONFIRM_TIMEOUT_MS") or _PAIRING_SECONDS,
         )
-
-
-def choose_account(home: Home, named: Sequence[str]) -> Sequence[str]:
-    """These tools know one account: the one that was imported from this server's token file."""
-    connected = [account.address for account in Accounts(home).list()]
-    if len(named) == 1 or not (named or connected):
-        return named
-    file, choices = gmail_mcp_tokens(), f"--account once, as one of: {', '.join(connected)}."
-    if not named and (owners := [each for each in owners_of(file, home) if each in connected]):
-        return owners[:1]
-    if not named and os.environ.get(TOKEN_PATH) and file.exists():
-        # A second entry in a client's config must not open the first one's mailbox.
-        raise Invalid(
-            f"The login in {file}, which {TOKEN_PATH} names, is not imported.",
-            f"Run `mailward import` with that variable set. Or give {choices}",
-        )
-    if len(named or connected) > 1:
-        raise Invalid("The gmail-mcp tools work on one account at a time.", f"Give {choices}")
-    return named
 
 
 def _value(name: str) -> str:

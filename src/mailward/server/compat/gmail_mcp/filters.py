@@ -1,21 +1,18 @@
 """Filters, and the six templates for them."""
 
-from collections.abc import Iterator
-
 from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Invalid
 from mailward.mail.types import IMPORTANT, INBOX, UNREAD, Criteria, Filter
-from mailward.providers.protocol import Feature
+from mailward.policy.capabilities import Feature
 from mailward.server.call import Call
-from mailward.server.compat.gmail_mcp.entries import Entry, Offer, identifier, identifiers
+from mailward.server.compat.gmail_mcp.arguments import identifier, identifiers
 from mailward.server.compat.gmail_mcp.organizing import relabelling
 from mailward.server.compat.gmail_mcp.results import lines, require_done, text
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, integer, record, string
-from mailward.server.toolset import Effect
-from mailward.services.account import AccountServices
+from mailward.server.toolset import Effect, Offer, Offered, Tool
 
 _CRITERIA = {
     "from": ("sender", string()),
@@ -39,8 +36,8 @@ _TEMPLATE_NEEDS = {
 _WAITS = " One that would hide mail waits for the owner."
 
 
-def entries(offer: Offer) -> Iterator[Entry]:
-    denial = offer.permissions.denial(Capability.FILTERS) or offer.fence_obstacle
+def tools(offer: Offer) -> Offered:
+    denial = offer.denial(Capability.FILTERS, unfenced=True)
     one = record({"filterId": identifier()}, "filterId")
     criteria = record({key: schema for key, (_, schema) in _CRITERIA.items()})
     action = {
@@ -60,56 +57,54 @@ def entries(offer: Offer) -> Iterator[Entry]:
         "markImportant": boolean("For containingText", default=False),
     }
     template = {"template": string(enum=list(_TEMPLATE_NEEDS)), "parameters": record(parameters)}
-    yield Entry("list_filters", "List the filters.", record({}), Effect.READS, every, denial)
-    yield Entry("get_filter", "Show one filter.", one, Effect.READS, get_filter, denial)
-    yield Entry(
-        "create_filter",
-        f"Make a filter for mail that arrives from now on.{_WAITS}",
-        record({"criteria": criteria, "action": record(action)}, "criteria", "action"),
-        Effect.ADDS,
-        create_filter,
+    yield Tool("list_filters", "List the filters.", record({}), Effect.READS, every), denial
+    yield Tool("get_filter", "Show one filter.", one, Effect.READS, get_filter), denial
+    yield (
+        Tool(
+            "create_filter",
+            f"Make a filter for mail that arrives from now on.{_WAITS}",
+            record({"criteria": criteria, "action": record(action)}, "criteria", "action"),
+            Effect.ADDS,
+            create_filter,
+        ),
         denial,
     )
-    yield Entry(
-        "create_filter_from_template",
-        f"Make a filter of a common kind.{_WAITS}",
-        record(template, "template", "parameters"),
-        Effect.ADDS,
-        from_template,
+    yield (
+        Tool(
+            "create_filter_from_template",
+            f"Make a filter of a common kind.{_WAITS}",
+            record(template, "template", "parameters"),
+            Effect.ADDS,
+            from_template,
+        ),
         denial,
     )
-    denial = denial or offer.permissions.denial(Capability.FILTERS, Feature.DELETE_FILTER)
-    yield Entry("delete_filter", "Delete a filter.", one, Effect.CHANGES, delete_filter, denial)
+    denial = denial or offer.denial(Capability.FILTERS, Feature.DELETE_FILTER)
+    yield Tool("delete_filter", "Delete a filter.", one, Effect.CHANGES, delete_filter), denial
 
 
-async def every(call: Call, services: AccountServices, arguments: Arguments) -> CallToolResult:
-    rules = [_described(each.rule) for each in await services.filters.all()]
+async def every(call: Call, arguments: Arguments) -> CallToolResult:
+    rules = [_described(each.rule) for each in await call.services.filters.all()]
     return text("\n\n".join([f"Found {len(rules)} filters:", *rules]))
 
 
-async def get_filter(call: Call, services: AccountServices, arguments: Arguments) -> CallToolResult:
-    return text(_described(await services.filters.get(arguments["filterId"])))
+async def get_filter(call: Call, arguments: Arguments) -> CallToolResult:
+    return text(_described(await call.services.filters.get(arguments["filterId"])))
 
 
-async def delete_filter(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
-    call.job, rule = await services.filters.delete(arguments["filterId"])
+async def delete_filter(call: Call, arguments: Arguments) -> CallToolResult:
+    call.job, rule = await call.services.filters.delete(arguments["filterId"])
     return text(f"Filter {rule.id} deleted successfully.")
 
 
-async def create_filter(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
-    rule = await _create(call, services, arguments["criteria"], arguments["action"])
+async def create_filter(call: Call, arguments: Arguments) -> CallToolResult:
+    rule = await _create(call, arguments["criteria"], arguments["action"])
     return text(f"Filter created successfully:\n{_described(rule)}")
 
 
-async def from_template(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
+async def from_template(call: Call, arguments: Arguments) -> CallToolResult:
     template = arguments["template"]
-    rule = await _create(call, services, *_expand(template, arguments["parameters"]))
+    rule = await _create(call, *_expand(template, arguments["parameters"]))
     return text(f"Filter created successfully:\nTemplate: {template}\n{_described(rule)}")
 
 
@@ -136,18 +131,16 @@ def _expand(template: str, given: Arguments) -> tuple[Json, Json]:
     return criteria, {"addLabelIds": add, "removeLabelIds": remove}
 
 
-async def _create(
-    call: Call, services: AccountServices, given: Arguments, action: Arguments
-) -> Filter:
+async def _create(call: Call, given: Arguments, action: Arguments) -> Filter:
     fields = {_CRITERIA[key][0]: value for key, value in given.items()}
     if fields.get("size_comparison") == "unspecified":
         del fields["size_comparison"]
-    job = await services.filters.create(
+    job = await call.services.filters.create(
         Criteria(**fields), relabelling(action), action.get("forward", "")
     )
-    job = await call.await_outcome(services, job)
-    require_done(services, job)
-    return await services.filters.get(services.filters.created(job))
+    job = await call.await_outcome(call.services, job)
+    require_done(call.services, job)
+    return await call.services.filters.get(call.services.filters.created(job))
 
 
 def _described(rule: Filter) -> str:

@@ -9,8 +9,7 @@ from mailward.errors import Invalid
 from mailward.mail.composing import ComposeRequest
 from mailward.mail.composing.replying import reply_recipients
 from mailward.mail.mime.headers import addresses_in, message_ids_in
-from mailward.providers.protocol import Detail
-from mailward.server.compat.gmail_mcp.entries import choice, identifier
+from mailward.server.compat.gmail_mcp.arguments import choice, identifier
 from mailward.server.schema import Arguments, array, string, strings
 from mailward.services.account import AccountServices
 from mailward.view.safe import SafeMessage
@@ -55,7 +54,7 @@ async def message(services: AccountServices, arguments: Arguments) -> ComposeReq
     if letter.thread_id:
         wanted = f"<{answered.strip('<>')}>"
         for each in (
-            await services.reading.thread(letter.thread_id, Detail.HEADERS)
+            await services.reading.thread(letter.thread_id, bodies=False)
         ).messages.values():
             if wanted in message_ids_in(each.headers.get("Message-ID")):
                 return replace(letter, in_reply_to=each.id)
@@ -76,7 +75,7 @@ async def reply_to_all(services: AccountServices, arguments: Arguments) -> Compo
     """To the author, whatever Reply-To says."""
     headers = (await _original(services, arguments)).headers
     fields = tuple(field for field in headers.fields if field[0].lower() != "reply-to")
-    aliases = await services.work.mail.aliases()
+    aliases = await services.aliases()
     to, cc = reply_recipients(replace(headers, fields=fields), aliases)
     return replace(
         _base(services, arguments),
@@ -91,7 +90,7 @@ async def forward(services: AccountServices, arguments: Arguments) -> ComposeReq
 
 
 async def _original(services: AccountServices, arguments: Arguments) -> SafeMessage:
-    return await services.reading.message(arguments["messageId"], Detail.HEADERS)
+    return await services.reading.message(arguments["messageId"], body=False)
 
 
 def _base(services: AccountServices, arguments: Arguments) -> ComposeRequest:
@@ -116,7 +115,7 @@ def _base(services: AccountServices, arguments: Arguments) -> ComposeRequest:
 
 def _create_folder(services: AccountServices) -> None:
     """So that the owner finds the place that a refusal names."""
-    if folder := services.work.rules().files.attach_from:
+    if folder := services.rules().files.attach_from:
         with suppress(OSError):
             folder.mkdir(mode=0o700, exist_ok=True)
 

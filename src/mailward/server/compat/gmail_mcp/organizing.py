@@ -1,6 +1,6 @@
 """Changing the labels of mail, and deleting it for good."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from mcp.types import CallToolResult
@@ -9,17 +9,15 @@ from mailward.config import Capability
 from mailward.errors import Invalid, NotFound, not_found
 from mailward.jobs.kinds import ChangePayload, JobKind, RelabelStep
 from mailward.jobs.records import Job, Phase, StepState
-from mailward.providers.protocol import Detail, Feature
+from mailward.policy.capabilities import Feature
 from mailward.server.call import Call
-from mailward.server.compat.gmail_mcp.entries import Entry, Offer, count, identifier, identifiers
-from mailward.server.compat.gmail_mcp.label_ids import own_id
-from mailward.server.compat.gmail_mcp.requests import Staged, follow
-from mailward.server.compat.gmail_mcp.results import require_done, text, unfinished
+from mailward.server.compat.gmail_mcp.arguments import count, identifier, identifiers, own_id
+from mailward.server.compat.gmail_mcp.results import follow, require_done, text, unfinished
 from mailward.server.schema import Arguments, record
-from mailward.server.toolset import Effect
-from mailward.services.account import AccountServices
+from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.organize.diffs import journalled
 from mailward.services.organize.selection import Change
+from mailward.services.requests import Staged
 
 _MAX_LOOKED_UP = 50
 _ID_PREFIX = 16
@@ -28,8 +26,8 @@ _A_DRAFT = "A draft takes no label."
 _WAITS = " Hiding much mail, or a security alert, waits for the owner."
 
 
-def entries(offer: Offer) -> Iterator[Entry]:
-    denial = offer.permissions.denial
+def tools(offer: Offer) -> Offered:
+    denial = offer.denial
     no_changes, no_deleting = denial(Capability.ORGANIZE), denial(Capability.DELETE)
     no_spam = denial(Capability.ORGANIZE, Feature.TRASH)
     one, many = {"messageId": identifier()}, {"messageIds": identifiers(maxItems=1000)}
@@ -81,7 +79,7 @@ def entries(offer: Offer) -> Iterator[Entry]:
             no_deleting,
         ),
     ):
-        yield Entry(name, description, schema, Effect.CHANGES, run, why_not)
+        yield Tool(name, description, schema, Effect.CHANGES, run), why_not
 
 
 def relabelling(
@@ -99,60 +97,54 @@ def relabelling(
     )
 
 
-async def modify_email(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
-    await _change_one(call, services, relabelling(arguments, [arguments["messageId"]]))
+async def modify_email(call: Call, arguments: Arguments) -> CallToolResult:
+    await _change_one(call, relabelling(arguments, [arguments["messageId"]]))
     return text(f"Email {arguments['messageId']} labels updated successfully.")
 
 
-async def modify_thread(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
-    await _change_one(call, services, relabelling(arguments, thread_ids=[arguments["threadId"]]))
+async def modify_thread(call: Call, arguments: Arguments) -> CallToolResult:
+    await _change_one(call, relabelling(arguments, thread_ids=[arguments["threadId"]]))
     return text(f"Thread {arguments['threadId']} labels updated successfully.")
 
 
-async def spam(call: Call, services: AccountServices, arguments: Arguments) -> CallToolResult:
-    await _change_one(call, services, Change([arguments["messageId"]], actions=["spam"]))
+async def spam(call: Call, arguments: Arguments) -> CallToolResult:
+    await _change_one(call, Change([arguments["messageId"]], actions=["spam"]))
     return text(f"Email {arguments['messageId']} moved to Spam successfully.")
 
 
-async def _change_one(call: Call, services: AccountServices, change: Change) -> None:
-    job = await _change(call, services, change)
+async def _change_one(call: Call, change: Change) -> None:
+    job = await _change(call, change)
     if job.payload.not_found:
         raise not_found("thread" if change.thread_ids else "message")
     if not job.payload.count:
         raise Invalid(_A_DRAFT, "Use update_draft or delete_draft.")
-    require_done(services, job)
+    require_done(call.services, job)
 
 
-async def _change(call: Call, services: AccountServices, change: Change) -> Job:
+async def _change(call: Call, change: Change) -> Job:
     async def stage() -> Staged:
-        return (await services.organizing.plan([change])).job, {}
+        return (await call.services.organizing.plan([change])).job, {}
 
-    job, _ = await follow(call, services, JobKind.CHANGE, asdict(change), stage)
+    job, _ = await follow(call, JobKind.CHANGE, asdict(change), stage)
     return job
 
 
-async def batch_modify_emails(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
-    return await _change_many(call, services, relabelling(arguments, arguments["messageIds"]))
+async def batch_modify_emails(call: Call, arguments: Arguments) -> CallToolResult:
+    return await _change_many(call, relabelling(arguments, arguments["messageIds"]))
 
 
-async def batch_spam(call: Call, services: AccountServices, arguments: Arguments) -> CallToolResult:
-    return await _change_many(call, services, Change(arguments["messageIds"], actions=["spam"]))
+async def batch_spam(call: Call, arguments: Arguments) -> CallToolResult:
+    return await _change_many(call, Change(arguments["messageIds"], actions=["spam"]))
 
 
-async def _change_many(call: Call, services: AccountServices, change: Change) -> CallToolResult:
+async def _change_many(call: Call, change: Change) -> CallToolResult:
     if not (asked := list(dict.fromkeys(change.message_ids or ()))):
         return _tally(asked, {})
-    job = await _change(call, services, change)
+    job = await _change(call, change)
     if job.phase is Phase.RUNNING or job.state not in ("done", "partial"):
-        raise unfinished(services, job)
+        raise unfinished(call.services, job)
     failures = dict.fromkeys(asked, _A_DRAFT) | dict.fromkeys(job.payload.not_found, _NO_MESSAGE)
-    problem, steps = job.payload.problem, services.work.jobs.steps(job, RelabelStep)
+    problem, steps = job.payload.problem, call.services.steps(job, RelabelStep)
     for step in steps:
         for each in step.payload.ids:
             if step.state is StepState.DONE:
@@ -169,27 +161,22 @@ async def _change_many(call: Call, services: AccountServices, change: Change) ->
     if len(unchanged) > _MAX_LOOKED_UP:
         note = f"Of these, {len(unchanged)} did not change: they were so already, or do not exist."
         return _tally(asked, failures, note)
-    missing = (await services.work.mail.get_messages(unchanged, Detail.LABELS)).missing
-    gone = [each for each, error in missing.items() if isinstance(error, NotFound)]
+    gone = await call.services.listing.missing(unchanged)
     return _tally(asked, failures | dict.fromkeys(gone, _NO_MESSAGE))
 
 
-async def delete_email(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
-    job = await _delete(call, services, [arguments["messageId"]])
+async def delete_email(call: Call, arguments: Arguments) -> CallToolResult:
+    job = await _delete(call, [arguments["messageId"]])
     if not job.payload.changed:
         raise not_found("message")
     return text(f"Email {arguments['messageId']} deleted successfully.")
 
 
-async def batch_delete_emails(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
+async def batch_delete_emails(call: Call, arguments: Arguments) -> CallToolResult:
     if not (asked := list(dict.fromkeys(arguments["messageIds"]))):
         return _tally(asked, {})
     try:
-        job = await _delete(call, services, asked)
+        job = await _delete(call, asked)
     except NotFound:
         return _tally(asked, dict.fromkeys(asked, _NO_MESSAGE))
     note = ""
@@ -198,12 +185,12 @@ async def batch_delete_emails(
     return _tally(asked, dict.fromkeys(job.payload.not_found, _NO_MESSAGE), note)
 
 
-async def _delete(call: Call, services: AccountServices, ids: Sequence[str]) -> Job:
+async def _delete(call: Call, ids: Sequence[str]) -> Job:
     async def stage() -> Staged:
-        return await services.deletion.messages(ids), {}
+        return await call.services.deletion.messages(ids), {}
 
-    job, _ = await follow(call, services, JobKind.DELETE, ids, stage)
-    require_done(services, job)
+    job, _ = await follow(call, JobKind.DELETE, ids, stage)
+    require_done(call.services, job)
     return job
 
 

@@ -1,6 +1,5 @@
 """pair_recipient."""
 
-from collections.abc import Iterator
 from functools import partial
 
 from mcp.types import CallToolResult
@@ -8,47 +7,45 @@ from mcp.types import CallToolResult
 from mailward.config import Capability
 from mailward.errors import Invalid
 from mailward.server.call import Call
-from mailward.server.compat.gmail_mcp.entries import Entry, Offer
 from mailward.server.compat.gmail_mcp.results import as_json, unfinished
 from mailward.server.schema import Arguments, record, string
-from mailward.server.toolset import Effect
-from mailward.services.account import AccountServices
+from mailward.server.toolset import Effect, Offer, Offered, Tool
 
 
-def entries(offer: Offer) -> Iterator[Entry]:
-    denial = offer.permissions.denial
+def tools(offer: Offer, seconds: float) -> Offered:
+    denial = offer.denial
     arguments = {
         "action": string(enum=["add", "remove", "list"]),
         "email": string("For add and remove", maxLength=512),
     }
-    yield Entry(
-        "pair_recipient",
-        "List or change the paired addresses, the only ones allowed while the owner has pairing"
-        " on. Adding one always waits for the owner.",
-        record(arguments, "action"),
-        Effect.CHANGES,
-        partial(pair_recipient, offer.environment.pairing_seconds),
+    yield (
+        Tool(
+            "pair_recipient",
+            "List or change the paired addresses, the only ones allowed while the owner has pairing"
+            " on. Adding one always waits for the owner.",
+            record(arguments, "action"),
+            Effect.CHANGES,
+            partial(pair_recipient, seconds),
+        ),
         denial(Capability.DRAFT) and denial(Capability.SEND),
     )
 
 
-async def pair_recipient(
-    seconds: float, call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
+async def pair_recipient(seconds: float, call: Call, arguments: Arguments) -> CallToolResult:
     action, email = arguments["action"], arguments.get("email")
     if action == "list":
-        addresses = services.pairing.addresses()
+        addresses = call.services.pairing.addresses()
         return as_json({"addresses": addresses, "count": len(addresses)})
     if not email:
         raise Invalid(f"`email` is required to {action} an address.", "Give it.")
     if action == "remove":
-        address, removed = services.pairing.remove(email)
+        address, removed = call.services.pairing.remove(email)
         return as_json({"removed": removed, "address": address})
-    address, item = services.pairing.add(email, seconds)
+    address, item = call.services.pairing.add(email, seconds)
     if item is None:
         return as_json({"added": False, "address": address, "note": "It is paired already."})
-    if (item := await call.await_outcome(services, item)).state != "done":
-        error = unfinished(services, item, "Not paired")
+    if (item := await call.await_outcome(call.services, item)).state != "done":
+        error = unfinished(call.services, item, "Not paired")
         error.hint += " The owner can also pair an address with `mailward pair add ADDRESS`."
         raise error
     return as_json({"added": True, "address": address})

@@ -1,21 +1,20 @@
 """Searching, and reading messages and threads."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Invalid, MailwardError, NotFound
-from mailward.providers.protocol import Detail
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import views
-from mailward.server.compat.gmail_mcp.entries import Entry, Offer, choice, count, identifier
+from mailward.server.compat.gmail_mcp.arguments import choice, count, identifier
 from mailward.server.compat.gmail_mcp.results import as_json, lines, text
 from mailward.server.compat.single_mail import date_of, people_of, read_body, sender_of
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, integer, record, string
-from mailward.server.toolset import Effect
+from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.read.summaries import ThreadSummary
 from mailward.view.safe import SafeMessage
@@ -26,8 +25,8 @@ _MAX_ROUNDS = 3
 _CODES = " A search for words leaves out mail with one-time codes: find that by sender or date."
 
 
-def entries(offer: Offer) -> Iterator[Entry]:
-    denial = offer.permissions.denial(Capability.READ)
+def tools(offer: Offer) -> Offered:
+    denial = offer.denial(Capability.READ)
     read = {
         "messageId": identifier(),
         "format": choice("full", "summary", "headers_only"),
@@ -69,15 +68,15 @@ def entries(offer: Offer) -> Iterator[Entry]:
             get_inbox_with_threads,
         ),
     ):
-        yield Entry(name, description, schema, Effect.READS, run, denial)
+        yield Tool(name, description, schema, Effect.READS, run), denial
 
 
-async def read_email(call: Call, services: AccountServices, arguments: Arguments) -> CallToolResult:
+async def read_email(call: Call, arguments: Arguments) -> CallToolResult:
     form, message_id = arguments["format"], arguments["messageId"]
     if form == "headers_only":
-        message, not_labelled = await services.reading.message(message_id), ""
+        message, not_labelled = await call.services.reading.message(message_id), ""
     else:
-        message, not_labelled = await read_body(services, message_id)
+        message, not_labelled = await read_body(call.services, message_id)
     fields = {
         "Thread ID": message.thread_id,
         "Message-ID": message.header("Message-ID"),
@@ -115,10 +114,10 @@ def _attachments(message: SafeMessage, arguments: Arguments) -> str:
     return "\n".join([f"Attachments ({len(files)}):", *rows])
 
 
-async def search_emails(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
-    read, omitted = await services.listing.messages(arguments["query"], arguments["maxResults"])
+async def search_emails(call: Call, arguments: Arguments) -> CallToolResult:
+    read, omitted = await call.services.listing.messages(
+        arguments["query"], arguments["maxResults"]
+    )
     failed = [error for error in read.missing.values() if not isinstance(error, NotFound)]
     if failed and not read.messages:
         raise failed[0]
@@ -135,42 +134,39 @@ def _withheld(omitted: Mapping[str, int]) -> list[str]:
     return [f"Google withheld {number}: {why}." for why, number in omitted.items() if number]
 
 
-async def get_thread(call: Call, services: AccountServices, arguments: Arguments) -> CallToolResult:
-    detail = Detail.FULL if arguments["format"] == "full" else Detail.HEADERS
-    return as_json(await _thread(services, arguments["threadId"], detail))
+async def get_thread(call: Call, arguments: Arguments) -> CallToolResult:
+    return as_json(
+        await _thread(call.services, arguments["threadId"], arguments["format"] == "full")
+    )
 
 
-async def _thread(services: AccountServices, thread_id: str, detail: Detail) -> Json:
-    read = await services.reading.thread(thread_id, detail)
+async def _thread(services: AccountServices, thread_id: str, bodies: bool) -> Json:
+    read = await services.reading.thread(thread_id, bodies)
     shown = list(read.messages.values())
-    note = await services.reading.note_shown(read, shown) if detail is Detail.FULL else ""
+    note = await services.reading.note_shown(read, shown) if bodies else ""
     messages = [views.message_json(each) for each in shown]
     thread = {"threadId": thread_id, "messageCount": len(messages), "messages": messages}
     return thread | ({"note": note} if note else {})
 
 
-async def list_inbox_threads(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
-    rows, gaps = await _rows(services, arguments)
+async def list_inbox_threads(call: Call, arguments: Arguments) -> CallToolResult:
+    rows, gaps = await _rows(call.services, arguments)
     return _listed([_summary(row) for row in rows], gaps)
 
 
-async def get_inbox_with_threads(
-    call: Call, services: AccountServices, arguments: Arguments
-) -> CallToolResult:
+async def get_inbox_with_threads(call: Call, arguments: Arguments) -> CallToolResult:
     if not arguments["expandThreads"]:
-        return await list_inbox_threads(call, services, arguments)
+        return await list_inbox_threads(call, arguments)
     if arguments["maxResults"] > _MAX_EXPANDED:
         raise Invalid(
             f"`maxResults` should be at most {_MAX_EXPANDED} when threads are expanded.",
             "Ask for fewer, or set expandThreads to false.",
         )
-    rows, gaps = await _rows(services, arguments)
+    rows, gaps = await _rows(call.services, arguments)
 
     async def expanded(row: ThreadSummary) -> Json | None:
         try:
-            return await _thread(services, row.thread_id, Detail.FULL)
+            return await _thread(call.services, row.thread_id, bodies=True)
         except MailwardError as error:
             gaps.append(f"Thread {row.thread_id} could not be read: {error.message}")
             return None

@@ -1,20 +1,22 @@
 """Results and errors in the shapes of gmail-mcp."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from mcp.types import CallToolResult, TextContent
 
 from mailward import clock
 from mailward.errors import MailwardError, NotAllowed, NotFound
+from mailward.jobs.kinds import JobKind
 from mailward.jobs.records import Job
 from mailward.mail.text import visible
 from mailward.policy.budgets import BudgetSpent
+from mailward.server.call import Call
 from mailward.server.compat.wording import answer, indented, plain_failure, why_unfinished
 from mailward.server.results import Json, instant
 from mailward.services.account import AccountServices
-from mailward.store.database import DAY
+from mailward.services.requests import Staged
 
 _TAG = "untrusted-tool-output"
 _FORGED_TAG = re.compile(rf"<(?=\s*/?\s*{_TAG})", re.IGNORECASE)
@@ -43,7 +45,7 @@ def failure(error: MailwardError) -> CallToolResult:
     if not isinstance(error, BudgetSpent):
         return plain_failure(error, _THEIR_WORDS)
     period, days = ("daily", 1) if error.window == "day" else ("monthly", 30)
-    free = error.frees_up.timestamp() if error.frees_up else clock.now() + days * DAY
+    free = error.frees_up.timestamp() if error.frees_up else clock.now() + days * 86_400
     result = {
         "source": "mcp_safeguard",
         "error_type": f"mcp_rate_limit_{period}_exceeded",
@@ -73,3 +75,17 @@ def unfinished(services: AccountServices, job: Job, lead: str = "Not done") -> M
 def require_done(services: AccountServices, job: Job) -> None:
     if job.state != "done":
         raise unfinished(services, job)
+
+
+async def follow(
+    call: Call, kind: JobKind, what: object, stage: Callable[[], Awaitable[Staged]]
+) -> Staged:
+    """Stage a job, ask for it and wait. Repeating the call for the same `what` follows that job."""
+    services, sends = call.services, kind is JobKind.SEND
+
+    async def run(job: Job) -> Job:
+        call.job = job
+        job = await services.outbox.confirm(job.id, job.digest) if sends else services.request(job)
+        return await call.await_outcome(services, job)
+
+    return await services.requests.once(kind, (call.params.name, what), stage, run)

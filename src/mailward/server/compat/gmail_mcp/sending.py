@@ -1,29 +1,33 @@
 """The five tools that send in one call. Each stages and confirms through the outbox."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from mcp.types import CallToolResult
 
 from mailward import clock
-from mailward.admin.migrate.files import GMAIL_MCP, require_imported
 from mailward.config import Capability
 from mailward.errors import MailwardError, NotAllowed, Unavailable
-from mailward.home import Home
 from mailward.jobs.kinds import JobKind
 from mailward.jobs.records import Job, StepState
 from mailward.mail.composing import ComposeRequest
 from mailward.policy.capabilities import COMPOSE
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import letters
+from mailward.server.compat.gmail_mcp.arguments import identifier
 from mailward.server.compat.gmail_mcp.drafts import DRAFT_ID, accept_draft_id
-from mailward.server.compat.gmail_mcp.entries import Entry, Offer, identifier
-from mailward.server.compat.gmail_mcp.requests import RECENT_SECONDS, Staged, follow
-from mailward.server.compat.gmail_mcp.results import lines, text, unfinished, with_http_status
+from mailward.server.compat.gmail_mcp.results import (
+    follow,
+    lines,
+    text,
+    unfinished,
+    with_http_status,
+)
 from mailward.server.results import instant
 from mailward.server.schema import Arguments, record, string
-from mailward.server.toolset import Effect
+from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
+from mailward.services.requests import RECENT_SECONDS, Staged
 
 Write = Callable[[AccountServices, Arguments], Awaitable[ComposeRequest]]
 
@@ -34,8 +38,8 @@ _APPROVAL = (
 _EARLIER = "\nNote: this is the message asked for earlier. It left at {}; no new one was sent."
 
 
-def entries(offer: Offer) -> Iterator[Entry]:
-    sends, denial = Sends(offer.home), offer.permissions.denial
+def tools(offer: Offer, require_imported: Callable[[], None]) -> Offered:
+    sends, denial = Sends(require_imported), offer.denial
     no_sends = denial(Capability.SEND)
     no_replies = no_sends or denial(Capability.READ)
     answer = record({"messageId": identifier(), **letters.CONTENT}, "messageId", "body")
@@ -45,87 +49,83 @@ def entries(offer: Offer) -> Iterator[Entry]:
         "body": string("A preface"),
         "attachments": letters.ATTACHMENTS,
     }
-    yield Entry(
-        "send_email",
-        f"Send a new message, or one in the thread given.{_APPROVAL}",
-        record(letters.MESSAGE, *letters.REQUIRED),
-        Effect.SENDS,
-        sends.message,
+    yield (
+        Tool(
+            "send_email",
+            f"Send a new message, or one in the thread given.{_APPROVAL}",
+            record(letters.MESSAGE, *letters.REQUIRED),
+            Effect.SENDS,
+            sends.message,
+        ),
         no_sends,
     )
     description = f"Answer a message's author, with all its other recipients in Cc.{_APPROVAL}"
-    yield Entry("reply_all", description, answer, Effect.SENDS, sends.reply_to_all, no_replies)
+    yield Tool("reply_all", description, answer, Effect.SENDS, sends.reply_to_all), no_replies
     description = f"Answer a message at its Reply-To address, or else its sender's.{_APPROVAL}"
-    yield Entry("reply_to_email", description, answer, Effect.SENDS, sends.reply, no_replies)
-    yield Entry(
-        "forward_email",
-        f"Forward a message's text, without its attachments, in a new thread.{_APPROVAL}",
-        record(forward, "messageId", "to"),
-        Effect.SENDS,
-        sends.forward,
+    yield Tool("reply_to_email", description, answer, Effect.SENDS, sends.reply), no_replies
+    yield (
+        Tool(
+            "forward_email",
+            f"Forward a message's text, without its attachments, in a new thread.{_APPROVAL}",
+            record(forward, "messageId", "to"),
+            Effect.SENDS,
+            sends.forward,
+        ),
         no_replies,
     )
-    yield Entry(
-        "send_draft",
-        f"Send a draft as it is.{_APPROVAL}",
-        record(DRAFT_ID, "id"),
-        Effect.SENDS,
-        sends.draft,
+    yield (
+        Tool(
+            "send_draft",
+            f"Send a draft as it is.{_APPROVAL}",
+            record(DRAFT_ID, "id"),
+            Effect.SENDS,
+            sends.draft,
+            accept_draft_id,
+        ),
         denial(Capability.SEND, scope=COMPOSE),
-        accept_draft_id,
     )
 
 
 @dataclass(frozen=True)
 class Sends:
-    home: Home
+    require_imported: Callable[[], None]  # raises while that product's lists are not taken over
 
-    async def message(
-        self, call: Call, services: AccountServices, arguments: Arguments
-    ) -> CallToolResult:
-        sent = await self._send(call, services, arguments, letters.message)
+    async def message(self, call: Call, arguments: Arguments) -> CallToolResult:
+        sent = await self._send(call, arguments, letters.message)
         return text(f"Email sent successfully with ID: {sent['Message ID']}{sent['note']}")
 
-    async def reply(
-        self, call: Call, services: AccountServices, arguments: Arguments
-    ) -> CallToolResult:
-        sent = await self._send(call, services, arguments, letters.reply)
+    async def reply(self, call: Call, arguments: Arguments) -> CallToolResult:
+        sent = await self._send(call, arguments, letters.reply)
         return _report("Reply", sent, "To", "Subject", "Thread ID")
 
-    async def reply_to_all(
-        self, call: Call, services: AccountServices, arguments: Arguments
-    ) -> CallToolResult:
-        sent = await self._send(call, services, arguments, letters.reply_to_all)
+    async def reply_to_all(self, call: Call, arguments: Arguments) -> CallToolResult:
+        sent = await self._send(call, arguments, letters.reply_to_all)
         return _report("Reply to all", sent, "To", "CC", "Subject", "Thread ID")
 
-    async def forward(
-        self, call: Call, services: AccountServices, arguments: Arguments
-    ) -> CallToolResult:
-        sent = await self._send(call, services, arguments, letters.forward)
+    async def forward(self, call: Call, arguments: Arguments) -> CallToolResult:
+        sent = await self._send(call, arguments, letters.forward)
         return _report("Forward", sent, "To", "CC", "BCC", "Subject")
 
-    async def draft(
-        self, call: Call, services: AccountServices, arguments: Arguments
-    ) -> CallToolResult:
+    async def draft(self, call: Call, arguments: Arguments) -> CallToolResult:
         with with_http_status():
-            sent = await self._send(call, services, arguments, _as_it_is)
+            sent = await self._send(call, arguments, _as_it_is)
         return _report(f"Draft {arguments['id']}", sent, "Message ID", "Thread ID")
 
-    async def _send(
-        self, call: Call, services: AccountServices, arguments: Arguments, write: Write
-    ) -> dict[str, str]:
+    async def _send(self, call: Call, arguments: Arguments, write: Write) -> dict[str, str]:
         """Returns only once Gmail has taken the message."""
-        require_imported(GMAIL_MCP, self.home)
+        self.require_imported()
 
         async def stage() -> Staged:
-            job, (composed,) = await services.outbox.prepare([await write(services, arguments)])
+            job, (composed,) = await call.services.outbox.prepare(
+                [await write(call.services, arguments)]
+            )
             preview = composed.preview()
             return job, {key: preview[key] for key in ("to", "cc", "bcc", "subject")}
 
-        job, preview = await follow(call, services, JobKind.SEND, arguments, stage)
+        job, preview = await follow(call, JobKind.SEND, arguments, stage)
         if job.state != "sent":
-            raise _not_sent(services, job)
-        letter, closed = services.outbox.messages(job)[0].payload, job.closed or clock.now()
+            raise _not_sent(call.services, job)
+        letter, closed = call.services.outbox.messages(job)[0].payload, job.closed or clock.now()
         earlier = _EARLIER.format(instant(closed)) if clock.now() - closed > RECENT_SECONDS else ""
         return {
             "Message ID": letter.sent.id if letter.sent else "unknown",

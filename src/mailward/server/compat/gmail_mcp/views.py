@@ -1,6 +1,6 @@
 """The fields of a message, as several tools print them. All of it comes through the screen."""
 
-from mailward.server.compat.gmail_mcp.label_ids import public_ids
+from mailward.server.compat.gmail_mcp.arguments import public_ids
 from mailward.server.compat.single_mail import date_of, people_of, sender_of
 from mailward.server.results import Json
 from mailward.services.read.attachments import attachment_id

@@ -1,43 +1,26 @@
 """Unread mail, and the label that takes a message off that list while leaving it unread."""
 
-from contextlib import suppress
-
 from mcp.types import CallToolResult
 
-from mailward.config import Capability
-from mailward.errors import NotFound
-from mailward.mail.types import UNREAD
 from mailward.server.call import Call
-from mailward.server.compat.single_mail import (
-    html_of,
-    internal_date,
-    only_desk,
-    read_body,
-    sender_of,
-    summaries,
-)
+from mailward.server.compat.single_mail import html_of, internal_date, read_body, sender_of
 from mailward.server.compat.wording import answer
 from mailward.server.results import Json, tidy
 from mailward.server.schema import Arguments, integer, record, string
 from mailward.server.toolset import Effect, Tool
-from mailward.services.account import AccountServices
-from mailward.view.queries import Search
 from mailward.view.safe import SafeMessage
 
 
 async def list_unread_email_headers(call: Call, arguments: Arguments) -> CallToolResult:
-    services, most = only_desk(call.router), arguments["maxResults"]
-    services.work.permissions.require(Capability.READ)
-    processed = await _processed(services)
-    unread = await services.work.guarded_search.messages(Search(), [UNREAD], most + len(processed))
-    ids = [ref.id for ref in unread.refs if ref.id not in processed][:most]
-    return answer({"messages": [_headers(each) for each in await summaries(services, ids)]})
+    listing = call.services.listing
+    messages = await listing.summaries(await listing.unprocessed(arguments["maxResults"]))
+    return answer({"messages": [_headers(each) for each in messages]})
 
 
 async def read_email_body(call: Call, arguments: Arguments) -> CallToolResult:
-    services = only_desk(call.router)
+    services = call.services
     message, not_labelled = await read_body(services, arguments["messageId"].strip())
-    rules = services.work.rules()
+    rules = services.rules()
     body = {
         "textBody": message.full_text,
         "htmlBody": html_of(message),
@@ -45,20 +28,6 @@ async def read_email_body(call: Call, arguments: Arguments) -> CallToolResult:
         "notes": [*message.notes, *filter(None, [not_labelled])],
     }
     return answer(_headers(message) | tidy(body, keep=["textBody"]))
-
-
-async def _processed(services: AccountServices) -> set[str]:
-    work, name = services.work, services.work.rules().processed_label or ""
-    with suppress(NotFound):
-        if work.can_label and not (work.rules().dry_run or work.store.paused):
-            label = await services.labels.ensure(name, Capability.READ, cost=None)
-        else:
-            label = await services.labels.named(name)
-        return {
-            ref.id
-            for ref in (await work.guarded_search.messages(Search(), [UNREAD, label.id])).refs
-        }
-    return set()
 
 
 def _headers(message: SafeMessage) -> Json:

@@ -3,23 +3,19 @@
 import hashlib
 import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from mcp.types import CallToolResult
 
-from mailward.admin.migrate.files import SAFE_GMAIL, require_imported
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, NotAllowed, NotFound, not_found
-from mailward.home import Home
-from mailward.jobs.engine import require_digest
 from mailward.jobs.kinds import MessageStep, SendPayload
 from mailward.jobs.records import Job, Phase, Step, StepState
 from mailward.server.call import Call
 from mailward.server.compat.safe_gmail import payloads
-from mailward.server.compat.single_mail import only_desk
 from mailward.server.compat.wording import answer, why_unfinished
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, array, record, string
@@ -41,20 +37,24 @@ def switched_off() -> frozenset[Capability]:
     return frozenset(each for each, name in _SWITCHES.items() if os.environ.get(name) != "true")
 
 
-def tools(home: Home) -> list[Tool]:
-    one, many = _Sends(home, bulk=False), _Sends(home, bulk=True)
+def tools(require_imported: Callable[[], None]) -> list[Tool]:
+    one, many = _Sends(require_imported, bulk=False), _Sends(require_imported, bulk=True)
     batch = array(payloads.MESSAGE, minItems=1, maxItems=_MAX_IN_A_BATCH)
     return [
         Tool(
             "prepare_send_email",
             "Stage one message for confirm_send_email. Sends nothing.",
-            *(payloads.MESSAGE, Effect.STAGES, one.prepare_one),
+            payloads.MESSAGE,
+            Effect.STAGES,
+            one.prepare_one,
         ),
         *one.tools("message", "confirm_send_email", "list_pending_sends", "discard_pending_send"),
         Tool(
             "prepare_bulk_send",
             f"Stage up to {_MAX_IN_A_BATCH} messages for confirm_bulk_send. Sends nothing.",
-            *(record({"messages": batch}, "messages"), Effect.STAGES, many.prepare_many),
+            record({"messages": batch}, "messages"),
+            Effect.STAGES,
+            many.prepare_many,
         ),
         *many.tools(
             "batch", "confirm_bulk_send", "list_pending_bulk_sends", "discard_pending_bulk_send"
@@ -66,7 +66,7 @@ def tools(home: Home) -> list[Tool]:
 class _Sends:
     """One of the product's two queues. Neither sees the other's sends, nor another tool set's."""
 
-    home: Home
+    require_imported: Callable[[], None]  # raises while that product's lists are not taken over
     bulk: bool
 
     @property
@@ -81,12 +81,16 @@ class _Sends:
             Tool(
                 listing,
                 f"Each staged {what} that has not left or expired, oldest first, without bodies.",
-                *(record({}), Effect.READS, self.pending),
+                record({}),
+                Effect.READS,
+                self.pending,
             ),
             Tool(
                 discard,
                 f"Withdraw a staged {what}.",
-                *(record(named, *named), Effect.STAGES, self.discard),
+                record(named, *named),
+                Effect.STAGES,
+                self.discard,
             ),
         ]
 
@@ -105,19 +109,16 @@ class _Sends:
         return self._prepared(call, job, _batch(job, [each["subject"] for each in batch]))
 
     async def confirm(self, call: Call, arguments: Arguments) -> CallToolResult:
-        services = only_desk(call.router)
+        services = call.services
         call.job = job = self._find(services, arguments)
         if switched_off() - (set() if self.bulk else {Capability.BULK_SEND}):
             what = "Sending in bulk" if self.bulk else "Sending"
             raise NotAllowed(f"{what} is switched off, so nothing was sent.", "Tell the owner.")
-        require_imported(SAFE_GMAIL, self.home)
+        self.require_imported()
         if job.state != "expired":
-            require_digest(
-                replace(job, digest=job.payload_as(SendPayload).their_digest), arguments["digest"]
-            )
-            job = await call.await_outcome(
-                services, await services.outbox.confirm(job.id, job.digest)
-            )
+            matches = arguments["digest"] == job.payload_as(SendPayload).their_digest
+            job = await services.outbox.confirm(job.id, job.digest if matches else "")
+            job = await call.await_outcome(services, job)
         steps = services.outbox.messages(job)
         if job.state != "sent":
             raise _not_sent(services, job, steps)
@@ -127,10 +128,10 @@ class _Sends:
         return answer({"gmailMessageId": ids[0]})
 
     async def pending(self, call: Call, arguments: Arguments) -> CallToolResult:
-        services = only_desk(call.router)
+        services = call.services
         rows = []
         for job in reversed(await services.outbox.recent()):
-            if self._is_ours(job) and job.phase is not Phase.CLOSED:
+            if self._is_ours(services, job) and job.phase is not Phase.CLOSED:
                 subjects = [step.payload.subject for step in services.outbox.messages(job)]
                 single = {
                     "recipients": job.payload_as(SendPayload).their_recipients,
@@ -148,15 +149,15 @@ class _Sends:
         return answer({"pendingBulkSends" if self.bulk else "pendingSends": rows})
 
     async def discard(self, call: Call, arguments: Arguments) -> CallToolResult:
-        services = only_desk(call.router)
+        services = call.services
         with suppress(NotFound):
             if (job := self._find(services, arguments)).phase is not Phase.CLOSED:
                 call.job = services.outbox.cancel(job.id)
         return answer({"discarded": call.job is not None})
 
     async def _prepare(self, call: Call, batch: Sequence[Json], digest: str) -> Job:
-        require_imported(SAFE_GMAIL, self.home)
-        call.job, _ = await only_desk(call.router).outbox.prepare(
+        self.require_imported()
+        call.job, _ = await call.services.outbox.prepare(
             [payloads.letter_of(each) for each in batch],
             bulk=self.bulk,
             their_digest=digest,
@@ -165,7 +166,7 @@ class _Sends:
         return call.job
 
     def _prepared(self, call: Call, job: Job, preview: Json) -> CallToolResult:
-        steps = only_desk(call.router).outbox.messages(job)
+        steps = call.services.outbox.messages(job)
         if notes := sorted({note for step in steps for note in step.payload.notes}):
             preview = preview | {"notes": notes}
         return answer(
@@ -184,12 +185,15 @@ class _Sends:
                 f"`{self._id_name}` is not a UUID.", "Use the one from prepare."
             ) from None
         job = services.outbox.get(given.hex[-12:])
-        if not self._is_ours(job) or _pending_id(job.id) != str(given):
+        if not self._is_ours(services, job) or _pending_id(job.id) != str(given):
             raise not_found("send")
         return job
 
-    def _is_ours(self, job: Job) -> bool:
-        return job.grant.tool_set == SAFE_GMAIL and job.payload_as(SendPayload).bulk is self.bulk
+    def _is_ours(self, services: AccountServices, job: Job) -> bool:
+        return (
+            job.grant.tool_set == services.tool_set
+            and job.payload_as(SendPayload).bulk is self.bulk
+        )
 
 
 def _pending_id(job_id: str) -> str:

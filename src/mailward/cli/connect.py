@@ -87,6 +87,7 @@ def connect(
     """Connect a Gmail account, on a page that guides you through it."""
     from mailward.admin.choices import Choices
     from mailward.admin.connect import ImapServer, clean_address
+    from mailward.admin.migrate.sources import client_in_variables
     from mailward.auth.client import OAuthClient
     from mailward.auth.google_files import read_token_file
     from mailward.cli import signin
@@ -128,7 +129,7 @@ def connect(
     if choices.way_in(home) == "imap":
         signin.with_password(home, choices, server)
     elif no_browser:
-        signin.in_terminal(home, choices, client)
+        signin.in_terminal(home, choices, client or client_in_variables())
     else:
-        signin.on_page(home, choices, client, server)
+        signin.on_page(home, choices, client or client_in_variables(), server)
     offer_install()

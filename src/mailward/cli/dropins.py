@@ -74,9 +74,7 @@ def _gmail_reader(home: Home, options: Options) -> tuple[App, MakeToolSet]:
 
     app = _ReaderApp(home, options)
     hint = _LOGIN_HINT if isinstance(app.accounts, _GivenAccount) else ""
-    return app, Leads(
-        lambda address: app.accounts.get(address).drafts_folder, app.problem, hint
-    ).tool_set
+    return app, Leads(app.problem, hint).tool_set
 
 
 def _warn_if_narrowed(name: str, app: App) -> None:

@@ -107,7 +107,7 @@ class JobContext(AccountView):
             action,
             outcome,
             item=job.id,
-            digest=job.digest,
+            digest=job.logged_digest,
             recipients=about.recipients,
             subject=about.subject if about.recipients or about.subject else job.payload.title,
             actor=by or "",

@@ -10,7 +10,7 @@ from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
 from mailward import clock
-from mailward.jobs.kinds import KINDS, JobKind, JobPayload, KindTraits, StepPayload
+from mailward.jobs.kinds import KINDS, JobKind, JobPayload, KindTraits, SendPayload, StepPayload
 
 P = TypeVar("P", bound=JobPayload)
 S = TypeVar("S", bound=StepPayload)
@@ -123,6 +123,12 @@ class Job:
     def payload_as(self, payload_type: type[P]) -> P:
         assert isinstance(self.payload, payload_type)
         return self.payload
+
+    @property
+    def logged_digest(self) -> str:
+        """The digest that the caller was given. The safe-gmail tools have one of their own."""
+        theirs = self.payload.their_digest if isinstance(self.payload, SendPayload) else ""
+        return theirs or self.digest
 
     @property
     def undecided(self) -> bool:

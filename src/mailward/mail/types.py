@@ -8,10 +8,11 @@ INBOX, SENT, DRAFT, SPAM, TRASH = "INBOX", "SENT", "DRAFT", "SPAM", "TRASH"
 UNREAD, STARRED, IMPORTANT = "UNREAD", "STARRED", "IMPORTANT"
 
 SEND_MARK = "X-Mailward-Id"
-# Names the shapes of what was masked in a letter, so that it stays masked if its cue is edited
-# away. It goes with the letter into Sent.
-SHAPES_HEADER = "X-Mailward-Masked"
 """Gmail replaces Message-ID, so a sent message is recognised by this header instead."""
+
+SHAPES_HEADER = "X-Mailward-Masked"
+"""Names the shapes of what was masked in a letter, so that it stays masked if its cue is edited
+away. It goes with the letter into Sent."""
 
 SIGNATURE_MARK = "X-Mailward-Signature"
 """Asks a provider that builds mail from fields to add the owner's signature. It is never sent."""
@@ -121,6 +122,7 @@ class Alias:
     default: bool = False
     signature_html: str = ""
     reply_to: str = ""
+    others_unknown: bool = False  # the login may not list aliases, so there can be more
 
 
 @dataclass(frozen=True, slots=True)

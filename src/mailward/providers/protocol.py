@@ -230,6 +230,8 @@ class UidLookup(Protocol):
 
     async def ids_of(self, uids: Sequence[int]) -> dict[int, str]: ...
 
+    async def drafts_folder(self) -> str: ...
+
 
 def supported(provider: Reader, protocol: Callable[..., T]) -> T:
     """Return the provider as that protocol, or refuse if it does not have it."""

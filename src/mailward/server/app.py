@@ -14,7 +14,7 @@ from mailward.errors import Invalid, MailwardError, NotAllowed, Unavailable
 from mailward.jobs.context import Announce, DryRun
 from mailward.server.call import Call, InputRequired
 from mailward.server.catalog import Catalog
-from mailward.server.schema import conform
+from mailward.server.schema import Arguments, conform
 from mailward.server.toolset import Tool, ToolSet
 from mailward.services.router import AccountRouter
 
@@ -77,15 +77,9 @@ class Dispatcher:
 
     async def _run(self, call: Call) -> types.CallToolResult:
         name = call.params.name
-        if name in self._catalog.current().unlisted:
-            raise NotAllowed(self._set.unlisted[name], "Tell the owner what you wanted.")
-        if name not in self._tools:
-            raise Invalid(f"There is no tool {name[:80]!r}.", "Use one from the tool list.")
-        tool = self._tools[name]
         try:
-            return await tool.run(
-                call, conform(tool.prepare(call.params.arguments or {}), tool.schema)
-            )
+            tool, arguments = self._admit(name, call.params.arguments or {})
+            return await tool.run(call, arguments)
         except (MailwardError, InputRequired):
             raise
         except Exception as error:
@@ -96,6 +90,18 @@ class Dispatcher:
                 f"Mailward met an internal error ({type(error).__name__}).",
                 "Check what was done before you try again, and tell the owner.",
             ) from error
+
+    def _admit(self, name: str, given: Arguments) -> tuple[Tool, Arguments]:
+        """Return the tool and its checked arguments, or refuse the call."""
+        try:
+            if denial := self._catalog.current().unlisted.get(name):
+                raise NotAllowed(denial, "Tell the owner what you wanted.")
+            if not (tool := self._tools.get(name)):
+                raise Invalid(f"There is no tool {name[:80]!r}.", "Use one from the tool list.")
+            return tool, conform(tool.prepare(given), tool.schema)
+        except MailwardError:
+            self._set.refused(name, given)
+            raise
 
     def _record(self, call: Call, outcome: str) -> None:
         """Reading goes on without a database. Whatever writes has already needed it."""
@@ -108,7 +114,7 @@ class Dispatcher:
                 name if known else "unknown tool",
                 outcome,
                 item=job.id if job else "",
-                digest=job.digest if job else "",
+                digest=job.logged_digest if job else "",
             )
 
     async def _list_prompts(self, context: Context, params: object) -> types.ListPromptsResult:

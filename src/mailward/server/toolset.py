@@ -112,6 +112,8 @@ class ToolSet:
     failure: Callable[[MailwardError], types.CallToolResult]
     dry_run_result: Callable[[str, Arguments, DryRun], types.CallToolResult]
     prompts: Sequence[Prompt] = ()
+    # Hears of each call that is refused before a tool runs.
+    refused: Callable[[str, Arguments], None] = lambda name, arguments: None
 
     @property
     def tools(self) -> list[Tool]:

@@ -207,6 +207,9 @@ class MailView:
     async def ids_of(self, uids: Sequence[int]) -> dict[int, str] | None:
         return await self._mailbox.ids_of(uids) if isinstance(self._mailbox, UidLookup) else None
 
+    async def drafts_folder(self) -> str:
+        return await self._mailbox.drafts_folder() if isinstance(self._mailbox, UidLookup) else ""
+
     def quota(self, relabelling: int) -> Mapping[str, int]:
         return self._mailbox.quota(relabelling)
 

@@ -41,7 +41,7 @@ def free_callback():
         return f"http://localhost:{probe.getsockname()[1]}/back"
 
 
-def test_gmail_mcps_habit_takes_the_keys_here_the_scopes_and_the_callback(world, google, box):
+def test_auth_takes_the_keys_here_the_scopes_and_the_callback(world, google, box):
     Path("gcp-oauth.keys.json").write_text(json.dumps(google.client_json()))
     callback = free_callback()
     asked = sign_in("--scopes=gmail.readonly,mail.google.com", callback)
@@ -52,6 +52,14 @@ def test_gmail_mcps_habit_takes_the_keys_here_the_scopes_and_the_callback(world,
     sign_in("--scopes", "gmail.send", free_callback())
     assert SEND in Accounts(world.home).get(box.address).scopes
     assert not {READONLY, MODIFY, FULL} & Accounts(world.home).get(box.address).scopes
+
+
+def test_connect_takes_the_client_in_safe_gmails_variables(world, google, monkeypatch):
+    monkeypatch.setenv("SAFE_GMAIL_MCP_GOOGLE_CLIENT_ID", google.oauth.client_id)
+    monkeypatch.setenv("SAFE_GMAIL_MCP_GOOGLE_CLIENT_SECRET", google.oauth.client_secret)
+    with Running("connect", "--no-browser", "--allow", "read") as running:
+        httpx2.get(consent(running.expect(CONSENT)), trust_env=False)
+        assert "Connected me@example.com" in running.finish()
 
 
 def test_gmail_mcps_defaults(world, google):

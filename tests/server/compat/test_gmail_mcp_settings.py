@@ -10,13 +10,15 @@ from pathlib import Path
 import pytest
 from mcp.types import ElicitResult
 from support.gmail_mcp import field, gmail_mcp
+from support.letters import parsed
 from support.predecessors import command, leave
 
 from mailward.app import Options
 from mailward.cli.dropins import launch
 from mailward.config import Limit, SettingsSource
 from mailward.errors import Invalid
-from mailward.policy.capabilities import MODIFY
+from mailward.jobs.records import Actor
+from mailward.policy.capabilities import MODIFY, SEND
 
 pytestmark = pytest.mark.anyio
 
@@ -162,6 +164,36 @@ async def test_the_audit_log(world, env, tmp_path, verbose):
     assert "Shall we" not in log.read_text()
     assert [word in log.read_text() for word in ("Plan", "ANA")] == [verbose == "true"] * 2
     assert sys.platform == "win32" or stat.S_IMODE(log.stat().st_mode) == 0o600
+
+
+async def test_the_audit_log_has_refused_calls_without_their_content(world, env, tmp_path):
+    env(AUDIT_LOG=tmp_path / "audit.jsonl", AUDIT_LOG_VERBOSE="true")
+    world.configure(allow=["read", "draft"])
+    calls = {"send_email": NOTE, "draft_email": {"text": "Shall we?"}, "no_such_tool": NOTE}
+    async with gmail_mcp(world) as assistant:
+        for name, arguments in calls.items():
+            await assistant.refused(name, **arguments)
+    entries = [json.loads(line) for line in (tmp_path / "audit.jsonl").read_text().splitlines()]
+    assert [(each["tool"], each["result"]) for each in entries] == [(n, "error") for n in calls]
+    assert entries[1]["args"] == {"text": "[ELIDED:9 chars]"}
+    assert "Shall we" not in str(entries)
+
+
+async def test_a_login_that_cannot_list_aliases_sends_from_one_and_the_review_says_so(world, box):
+    from_alias = NOTE | {"from": "The Boss <sales@example.com>"}
+    async with gmail_mcp(world) as assistant:
+        assert "not a verified" in await assistant.refused("send_email", **from_alias)
+    box.add_alias("sales@example.com")
+    world.connect(box, [SEND])
+    async with gmail_mcp(world) as assistant, world.owner() as owner:
+        flags = []
+        for arguments in (NOTE | {"subject": "Mine"}, from_alias):
+            job = owner.get(await assistant.waiting("send_email", **arguments))
+            (letter,) = (await owner.review(job)).letters
+            flags.append([flag.text for flag in letter.flags if flag.kind == "sender"])
+        await owner.finish(owner.approve(job, job.digest, Actor.TERMINAL))
+    assert flags[0] == [] and "sales@example.com is unchecked" in flags[1][0]
+    assert [parsed(each.raw)["From"] for each in box.submissions] == ["sales@example.com"]
 
 
 async def test_remote_images_default_from_the_variable(world, box, env):

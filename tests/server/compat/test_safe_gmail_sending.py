@@ -1,12 +1,13 @@
 """safe-gmail's two queues, over the one outbox."""
 
 import hashlib
+import re
 import uuid
 from datetime import datetime
 
 import pytest
 from support.letters import letter, parsed, subjects_sent, text_of
-from support.predecessors import leave, serving
+from support.predecessors import command, leave, serving
 
 pytestmark = pytest.mark.anyio
 
@@ -43,6 +44,13 @@ async def test_the_digest_and_the_preview_are_that_products(guest, box):
     assert uuid.UUID(one["pendingId"]).version == 4
     assert (one["preview"]["bodyLength"], one["preview"]["hasHtmlBody"]) == (4, False)
     assert box.submissions == [] and not box.drafts
+
+
+async def test_the_log_has_the_digest_that_the_caller_was_given(world, guest):
+    prepared = await guest.prepare_send_email(**letter())
+    await guest.confirm_send_email(**proof(prepared))
+    logged = re.findall(r'"digest": "(\w+)"', command("log", "--json"))
+    assert set(logged) == {prepared["digest"]}
 
 
 async def test_a_message_leaves_once_as_given_and_its_html_goes_too(guest, box):

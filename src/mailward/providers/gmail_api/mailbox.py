@@ -89,7 +89,7 @@ class ApiMailbox:
         try:
             aliases = await self._client.call(Call(Method.ALIASES_LIST), codec.verified_aliases)
         except MissingScope:
-            aliases = []
+            return [Alias(Address(self.address), default=True, others_unknown=True)]
         if all(alias.address.key != self.address.lower() for alias in aliases):
             default = not any(alias.default for alias in aliases)
             aliases.insert(0, Alias(Address(self.address), default))

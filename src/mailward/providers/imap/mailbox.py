@@ -174,6 +174,11 @@ class ImapMailbox:
         ref = DraftRef(message.id, message.id, message.thread_id)
         return Draft(ref, message, await self.get_raw(draft_id))
 
+    async def drafts_folder(self) -> str:
+        """Return the path of the folder that takes new drafts, or nothing if there is none."""
+        folder = await self._run(lambda view: view.folders.drafts(self._login.drafts_folder))
+        return folder.path if folder else ""
+
     async def create_draft(self, raw: bytes, thread_id: str) -> DraftRef:
         """Over IMAP the draft's own headers decide its thread."""
         return await self._run(lambda view: changes.add_draft(view, raw, self._login.drafts_folder))

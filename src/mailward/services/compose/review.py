@@ -37,6 +37,7 @@ class _Found:
     strangers: set[str] = field(default_factory=set)
     parents: dict[int, Answered | None] = field(default_factory=dict)
     elsewhere: set[int] = field(default_factory=set)
+    aliases_unknown: bool = False
 
 
 def rejected_recipients(work: JobContext, job: Job) -> set[str]:
@@ -70,6 +71,9 @@ class SendReviewer:
         reasons = []
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
+                if any(self._from_alias(message) for _, message in letters):
+                    aliases = await self._work.mail.aliases()
+                    found.aliases_unknown = any(alias.others_unknown for alias in aliases)
                 await self._find_answers(steps, found)
                 found.strangers = await self._strangers(everyone)
                 if len(steps) <= _MAX_SHOWN_WITH_PARENT:
@@ -117,6 +121,9 @@ class SendReviewer:
         ]
         found = require_all(await mail.get_messages(later[-_MAX_NEWER:], Detail.FULL))
         return [self._unmasked(each) for each in found.values()]
+
+    def _from_alias(self, message: Outgoing) -> bool:
+        return message.sender.key not in ("", self._work.address)
 
     def _unmasked(self, message: SafeMessage) -> Answered:
         original = original_of(message)
@@ -187,6 +194,9 @@ class SendReviewer:
             yield Flag("secret", "Draws on mail with a one-time code or sign-in link", True)
         if step.payload.unchecked:
             yield Flag("unchecked", "Carries a file that could not be checked for codes", True)
+        if found.aliases_unknown and self._from_alias(message):
+            unchecked = "unchecked: if it is not your alias, Gmail puts your own address there"
+            yield Flag("sender", f"From {message.sender.email} is {unchecked}", True)
         if who := dict.fromkeys(found.answers[step.position].values()):
             yield Flag("answered", f"{', '.join(who)} has answered since", True)
         if step.position in found.elsewhere:

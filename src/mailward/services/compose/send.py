@@ -127,7 +127,9 @@ class Outbox(JobHandler):
             raise Invalid("A message has no recipient.", "Give `to`, or `in_reply_to`.")
         # A draft that the owner wrote may name any sender; Gmail would replace it unseen.
         senders = {each.message.sender.key for each in composed if each.draft} - {""}
-        if senders and senders - {one.address.key for one in await self._work.mail.aliases()}:
+        aliases = await self._work.mail.aliases() if senders else ()
+        listed = not any(alias.others_unknown for alias in aliases)
+        if listed and senders - {alias.address.key for alias in aliases}:
             raise NotAllowed("The draft's sender is not a verified alias.", "Give `from`.")
 
 

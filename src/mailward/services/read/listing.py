@@ -90,6 +90,10 @@ class Listing:
             raise not_found("message")
         return found[int(uid)] if found else uid
 
+    async def drafts_folder(self) -> str:
+        """Return the IMAP folder that takes new drafts, or nothing where there are no folders."""
+        return await self._work.mail.drafts_folder()
+
     async def require_mail(self, message_id: str) -> bool:
         """Raise unless the message is in view. This and the next two need no capability."""
         return bool(await self._work.mail.get_message(message_id, Detail.LABELS))

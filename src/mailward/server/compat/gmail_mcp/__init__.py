@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from mcp.types import CallToolResult
 
@@ -16,7 +17,7 @@ from mailward.server.compat.gmail_mcp import (
     reading,
     sending,
 )
-from mailward.server.compat.gmail_mcp.audit import dry_run_result, logged
+from mailward.server.compat.gmail_mcp.audit import dry_run_result, log_refusal, logged
 from mailward.server.compat.gmail_mcp.environment import Environment
 from mailward.server.compat.gmail_mcp.prompts import PROMPTS
 from mailward.server.compat.gmail_mcp.results import failure
@@ -53,6 +54,7 @@ def tool_set(
         failure,
         lambda name, arguments, _: dry_run_result(name, arguments, environment.verbose),
         PROMPTS,
+        partial(log_refusal, environment),
     )
 
 

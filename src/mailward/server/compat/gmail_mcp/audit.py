@@ -22,21 +22,22 @@ from mailward.server.schema import Arguments
 _log = logging.getLogger(__name__)
 _SECRET = re.compile("token|secret|password", re.IGNORECASE)
 _CONTENT = {"body", "htmlBody", "attachments"}
-_PERSONAL = {"subject", "to", "cc", "bcc", "from", "q", "forward"} | {
-    *("query", "negatedQuery", "email", "senderEmail", "subjectText", "searchText")
-}
+_PERSONAL = {"subject", "to", "cc", "bcc", "from", "q", "forward", "query", "negatedQuery"}
+_PERSONAL |= {"email", "senderEmail", "subjectText", "searchText"}
 
 
-def elided(arguments: Arguments, verbose: bool) -> Json:
+def elided(arguments: Arguments, verbose: bool, checked: bool = True) -> Json:
+    """Return the arguments without content. Unless they were `checked`, any of them may hold it."""
+
     def shown(key: str, value: object) -> object:
         if _SECRET.search(key):
             return "[REDACTED]"
-        hidden = key in _CONTENT or (key in _PERSONAL and not verbose)
+        hidden = not checked or key in _CONTENT or (key in _PERSONAL and not verbose)
         if hidden and isinstance(value, str | list):
             return f"[ELIDED:{len(value)} {'chars' if isinstance(value, str) else 'items'}]"
-        return elided(value, verbose) if isinstance(value, dict) else value
+        return elided(value, verbose, checked) if isinstance(value, dict) else value
 
-    return {key: shown(key, value) for key, value in arguments.items()}
+    return {key[:80]: shown(key, value) for key, value in arguments.items()}
 
 
 def dry_run_result(name: str, arguments: Arguments, verbose: bool) -> CallToolResult:
@@ -56,13 +57,19 @@ def logged(environment: Environment, tool: str, arguments: Arguments) -> Iterato
         result = {DryRun: "dry-run", BudgetSpent: "rate_limited"}.get(type(stop), "")
         raise
     finally:
-        if environment.audit_log and result:
-            line = {"ts": instant(clock.now()), "tool": tool, "result": result}
-            _append(environment.audit_log, line | {"args": elided(arguments, environment.verbose)})
+        if result:
+            _append(environment.audit_log, tool, result, elided(arguments, environment.verbose))
 
 
-def _append(file: Path, line: Json) -> None:
-    """A failure here must not turn a send that has happened into an error."""
+def log_refusal(environment: Environment, tool: str, arguments: Arguments) -> None:
+    _append(environment.audit_log, tool[:80], "error", elided(arguments, False, checked=False))
+
+
+def _append(file: Path | None, tool: str, result: str, arguments: Json) -> None:
+    """Add a line to the log. A failure must not turn a send that has happened into an error."""
+    if not file:
+        return
+    line = {"ts": instant(clock.now()), "tool": tool, "result": result, "args": arguments}
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with os.fdopen(

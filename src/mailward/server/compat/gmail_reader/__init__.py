@@ -46,7 +46,6 @@ Handler = Callable[[Call, AccountServices, Arguments], Awaitable[Json | list[Jso
 
 @dataclass(frozen=True)
 class Leads:
-    drafts_folder: Callable[[str], str]
     problem: MailwardError | None
     login_hint: str  # in place of the advice to connect, for a login that is not saved
 
@@ -125,13 +124,14 @@ class Leads:
                 quote=False,
                 signature=False,
             )
+            folder = await services.listing.drafts_folder() or "[Gmail]/Drafts"
             call.job, (saved,) = await services.drafts.save([letter])
         return {
             "status": "drafted",
             "uid_of_original": arguments["uid"],
             "subject": saved.composed.preview()["subject"],
             "to": author.email,
-            "drafts_folder": self.drafts_folder(services.address) or "[Gmail]/Drafts",
+            "drafts_folder": folder,
             "note": "Nothing was sent: the owner reviews the draft, and sends it if they wish.",
         }
 

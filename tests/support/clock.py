@@ -35,7 +35,7 @@ class SettableClock(clock.Clock):
 
     def set(self, moment):
         """Move to that time, in seconds since the epoch."""
-        _OFFSET.pack_into(self._shared, 0, moment - time.time())
+        self._shared[:] = _OFFSET.pack(moment - time.time())  # pack_into would zero it first
 
     def advance(self, seconds):
         self.set(self.now() + seconds)

@@ -96,6 +96,8 @@ def _note_on(job: Job, step: Step[MessageStep]) -> str:
             f"Gmail's answer was lost, so it may have left.{match} Look in Sent, then run"
             f" `mailward settle {job.id} --sent` or `--not-sent`."
         )
+    if letter.skipped_because:
+        return letter.skipped_because
     if letter.kept:
         return "Kept as a draft in Gmail."
     if letter.problem and step.state is not StepState.DONE:

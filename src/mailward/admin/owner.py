@@ -37,7 +37,7 @@ class OwnerService:
     def waiting(self) -> list[Job]:
         """Return those that the owner has been asked about, oldest first."""
         asked = (Phase.WAITING, Phase.STALLED)
-        return [job for job in reversed(self.items()) if job.phase in asked]
+        return [job for job in reversed(self.items()) if job.phase in asked and not job.scheduled]
 
     def get(self, job_id: str) -> Job:
         try:

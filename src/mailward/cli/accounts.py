@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mailward.cli.daemon import show_status, status_json
 from mailward.cli.install import clients_with_entry
 from mailward.cli.output import Json, interactive, print_json, report, say, working
 from mailward.errors import Invalid
@@ -23,6 +24,7 @@ def status(as_json: Json = False) -> None:
     """Show each account's login, and what the assistant may do with it."""
     import asyncio
 
+    from mailward.admin.daemon import daemon_status
     from mailward.admin.guidance import WAYS
     from mailward.admin.status import check, is_paused
     from mailward.auth.accounts import Accounts
@@ -38,7 +40,8 @@ def status(as_json: Json = False) -> None:
     if as_json:
         hint = {} if statuses else {"hint": _HOW_TO_CONNECT}
         accounts = [_as_json(home, each) for each in statuses]
-        print_json({"accounts": accounts, "paused": is_paused(home), **hint})
+        daemon = status_json(daemon_status(home))
+        print_json({"accounts": accounts, "paused": is_paused(home), "daemon": daemon, **hint})
         return
     if not statuses:
         say(f"Not connected. {_HOW_TO_CONNECT}")
@@ -56,6 +59,8 @@ def status(as_json: Json = False) -> None:
         show_rules(home, each)
         if each.not_allowed:
             say(f"  Not allowed by you: {', '.join(each.not_allowed)}", "dim")
+    if statuses:
+        show_status(daemon_status(home))
 
 
 def show_rules(home: Home, status: "AccountStatus") -> None:

@@ -9,6 +9,7 @@ from mailward.cli import (
     accounts,
     approvals,
     connect,
+    daemon,
     demo,
     doctor,
     history,
@@ -16,6 +17,7 @@ from mailward.cli import (
     migrate,
     pairing,
     rules,
+    scheduled,
     serve,
     watch,
 )
@@ -24,9 +26,9 @@ from mailward.cli.help import Group, add_commands
 _HEADINGS = {
     "Get started": (demo, connect, install, serve),
     "Look after your accounts": (accounts, doctor),
-    "Decide on what the assistant asks": (approvals,),
+    "Decide on what the assistant asks": (approvals, scheduled),
     "Set rules": (rules, pairing),
-    "Work without a chat": (watch,),
+    "Work without a chat": (daemon, watch),
     "Look back": (history,),
     "Come from another server": (migrate,),
 }

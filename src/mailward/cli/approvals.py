@@ -81,6 +81,8 @@ def outbox(as_json: Json = False) -> None:
 
 
 def _row(owner: "OwnerService", job: "Job") -> dict[str, Any]:
+    from mailward.services.compose.schedule import next_time
+
     outcomes = owner.outcomes(job)
     return {
         "id": job.id,
@@ -92,7 +94,8 @@ def _row(owner: "OwnerService", job: "Job") -> dict[str, Any]:
         "subjects": list(dict.fromkeys(one.subject for one in outcomes)),
         "messages": [{"state": one.state, "note": one.note} for one in outcomes],
         "created": local_time(job.created),
-        "expires": local_time(job.expires) if job.decidable else None,
+        "expires": local_time(job.expires) if job.decidable and not job.scheduled else None,
+        "send_at": local_time(at) if (at := next_time(job)) else None,
     }
 
 
@@ -100,6 +103,8 @@ def _cells(row: dict[str, Any]) -> list[str]:
     what = row["title"]
     if len(row["messages"]) == 1:
         what = f"To {', '.join(row['recipients'])}: {row['subjects'][0]}"
+    if row["send_at"]:
+        what += f" (leaves {row['send_at'][:16].replace('T', ' ')})"
     return [row["id"], row["state"], row["account"], what, (row["expires"] or "")[11:16]]
 
 
@@ -127,7 +132,7 @@ def approve(
         return job
 
     job = as_owner(decide)
-    if job.decidable or job.counts.keys() & {"failed", "unknown"}:
+    if (job.decidable and not job.scheduled) or job.counts.keys() & {"failed", "unknown"}:
         raise typer.Exit(1)
 
 

@@ -74,7 +74,7 @@ def require_no_duplicate(jobs: JobTable, job: Job, step: Step[StepPayload]) -> N
         queued = state is StepState.PENDING and phase in (Phase.RUNNING, Phase.STALLED)
         if (queued and job.undecided) or state in (StepState.CLAIMED, StepState.UNKNOWN):
             raise Conflict(
-                "The same message is being sent, or may have been sent already.",
+                "The same message is scheduled, is being sent, or may have been sent already.",
                 "Do not send it again. list_outbox shows how that send stands.",
             )
         if state is StepState.DONE and at > min(clock.now() - _SENT_BLOCKS_SECONDS, job.created):

@@ -27,7 +27,7 @@ from mailward.jobs.context import Announce, Blocked, JobContext, NeedsDecision
 from mailward.jobs.duplicates import StillClaimed, require_no_claimant, require_no_duplicate
 from mailward.jobs.handler import JobHandler, Undone
 from mailward.jobs.kinds import KINDS, JobKind, JobPayload, StepPayload
-from mailward.jobs.records import Actor, Job, NewStep, Phase, Step, StepState
+from mailward.jobs.records import Actor, Grant, Job, NewStep, Phase, Step, StepState
 from mailward.jobs.rejections import require_not_rejected
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run, Worker
@@ -93,11 +93,16 @@ class Engine:
             return job
 
     def queue(
-        self, kind: JobKind, payload: JobPayload, steps: Sequence[NewStep[StepPayload]], by: Actor
+        self,
+        kind: JobKind,
+        payload: JobPayload,
+        steps: Sequence[NewStep[StepPayload]],
+        by: Actor,
+        grant: Grant | None = None,
     ) -> Job:
         """Store a job that an earlier approval covers. It is due at once, and is not started."""
         with self._context.transaction():
-            job = self._add(kind, payload, steps=steps)
+            job = self._add(kind, payload, grant, steps=steps)
             return self._jobs.approve(job, by, clock.now(), self._context.lifetime)
 
     @asynccontextmanager
@@ -268,7 +273,8 @@ class Engine:
         until = clock.now() + _HOLD_SECONDS
         with self._context.transaction(durable=False):
             job = self._jobs.get(job.id)
-            if job.phase is Phase.STALLED and job.run_at <= clock.now() and job.traits.asks_owner:
+            stopped = job.phase is Phase.STALLED and job.run_at <= clock.now() and not job.scheduled
+            if stopped and job.traits.asks_owner:
                 self._jobs.ask(job, self._context.lifetime)
                 self._jobs.update(job, reasons=["It was interrupted. Nothing is done twice."])
             elif job.undecided and job.expires < until:
@@ -408,12 +414,14 @@ class Engine:
         self._context.log(job, "undo", outcome, by=by)
         return undone
 
-    def _add(self, kind: JobKind, payload: JobPayload, **details: Any) -> Job:
+    def _add(
+        self, kind: JobKind, payload: JobPayload, grant: Grant | None = None, **details: Any
+    ) -> Job:
         context = self._context
         return self._jobs.add(
             account=context.address,
             kind=kind,
-            grant=context.grant,
+            grant=grant or context.grant,
             payload=payload,
             expires=clock.now() + context.lifetime,
             **details,
@@ -421,7 +429,8 @@ class Engine:
 
     def _start(self, job: Job, by: Actor) -> Job:
         self.handlers[job.kind].reserve(job, by)
-        run_at = max(job.run_at, clock.now()) if job.undecided else clock.now()
+        job = self._jobs.get(job.id)  # the handler may have set its times
+        run_at = max(job.run_at, clock.now()) if job.undecided or job.scheduled else clock.now()
         return self._jobs.approve(job, by, run_at, self._context.lifetime)
 
     def _recheck(self, job: Job) -> Job:

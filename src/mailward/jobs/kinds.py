@@ -67,14 +67,27 @@ class JobPayload:
     undone: bool | str = False  # or the id of the job that takes this one back
     untold: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # see `Engine.remember`
 
+    @property
+    def timed(self) -> bool:
+        """Whether times were asked for, so that standing still is not an interruption."""
+        return False
+
 
 @dataclass(frozen=True, kw_only=True)
 class SendPayload(JobPayload):
     prepared_digest: str = ""  # by which the model knows it, once the owner has edited it
+    send_at: float = 0  # when the first message is to leave
+    spacing: int = 0  # the least seconds between two messages
+    unless_answered: bool = False
+    limit_noticed: float = 0  # when a bounce last told of the sending limit
     # What the safe-gmail tool set shows of it:
     bulk: bool = False
     their_digest: str = ""
     their_recipients: Sequence[str] = ()
+
+    @property
+    def timed(self) -> bool:
+        return bool(self.send_at or self.spacing)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +103,16 @@ class ChangePayload(JobPayload):
     queries: Sequence[str] = ()
     by_id: int = 0
     skipped: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by an undo, by reason
+    snooze_until: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class WakePayload(JobPayload):
+    """The end of a snooze."""
+
+    snooze_id: str = ""
+    until: float = 0
+    looked: float = 0  # when replies were last looked for
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,6 +155,7 @@ class MessageStep(StepPayload):
     edited: tuple[str, ...] = ()  # the fields that the owner has changed
     draft_remains: bool = False
     answers: Mapping[str, str] = field(default_factory=dict)  # who has written since, by mail id
+    skipped_because: str = ""
     sent: Ref | None = None
     probable: str = ""  # a message in Sent that resembles it, while it is unknown
     kept: bool = False  # the owner has made a draft of it instead:
@@ -200,6 +224,11 @@ class CleanupStep(StepPayload):
     message_id: str = ""
 
 
+@dataclass(frozen=True, kw_only=True)
+class WakeStep(StepPayload):
+    ids: Sequence[str] = ()
+
+
 ACTS: Mapping[str, type[StepPayload]] = {
     "save_draft": DraftStep,
     "discard_draft": DraftStep,
@@ -221,6 +250,7 @@ class JobKind(StrEnum):
     EDIT = "edit"  # of drafts, labels or filters
     INTERNAL = "internal"  # a write that is part of something else, such as the processed label
     CLEANUP = "cleanup"
+    WAKE = "wake"
 
 
 @dataclass(frozen=True)
@@ -253,5 +283,6 @@ KINDS: Mapping[JobKind, KindTraits] = {
     JobKind.QUESTION: KindTraits(QuestionPayload, writes=False),
     JobKind.EDIT: KindTraits(asks_owner=False, resumes=False, repeatable=False, undoable=True),
     JobKind.INTERNAL: KindTraits(asks_owner=False, resumes=False, repeatable=False),
+    JobKind.WAKE: KindTraits(WakePayload, WakeStep, asks_owner=False),
     JobKind.CLEANUP: KindTraits(JobPayload, CleanupStep, Capability.SEND, asks_owner=False),
 }

@@ -34,6 +34,7 @@ class StepState(StrEnum):
     REJECTED = "rejected"
     KEPT = "kept"  # the owner chose a Gmail draft instead of sending
     CANCELLED = "cancelled"
+    SKIPPED = "skipped"  # it was approved on a condition that no longer holds
     EXPIRED = "expired"
 
 
@@ -45,7 +46,7 @@ PHASE_TRANSITIONS = {
     "closed": {"waiting"},  # the owner tries again what has failed
 }
 STEP_TRANSITIONS = {
-    "pending": {"claimed", "done", "failed", "rejected", "kept", "cancelled", "expired"},
+    "pending": {"claimed", "done", "failed", "rejected", "kept", "cancelled", "skipped", "expired"},
     "claimed": {"done", "unknown", "failed", "pending"},
     "unknown": {"done", "failed", "pending", "claimed"},  # claimed: if the kind is repeatable
     "failed": {"pending", "kept", "done"},  # done: it was found after all
@@ -142,14 +143,13 @@ class Job:
     @property
     def scheduled(self) -> bool:
         """Whether it is approved, and waits only for its time."""
-        return (
-            self.phase is Phase.STALLED and self.run_at > clock.now() and not self.payload.problem
-        )
+        on_time = self.payload.timed or self.run_at > clock.now()
+        return self.phase is Phase.STALLED and on_time and not self.payload.problem
 
     @property
     def state(self) -> str:
         """The state by its public name."""
-        done = self.counts.get(StepState.DONE, 0)
+        done, skipped = (self.counts.get(each, 0) for each in (StepState.DONE, StepState.SKIPPED))
         if self.phase is Phase.PREPARED:
             state = "planned"
         elif self.phase in (Phase.WAITING, Phase.RUNNING):
@@ -158,8 +158,8 @@ class Job:
             state = "scheduled"
         elif StepState.UNKNOWN in self.counts:
             state = "partial" if self.traits.repeatable else "unknown"
-        elif done == sum(self.counts.values()) and (done or not self.ending):
-            state = "done"
+        elif done + skipped == sum(self.counts.values()) and (done or not self.ending):
+            state = "skipped" if skipped and not done else "done"
         elif done:
             state = "partial"
         else:

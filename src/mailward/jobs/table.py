@@ -5,7 +5,7 @@ The tables keep the first release's names: `items`, with the columns `staging` a
 
 import json
 import secrets
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from functools import cache
 from typing import Any
@@ -36,7 +36,7 @@ _HELD = "id = ? AND phase = 'running' AND lease = ?"
 _LAPSED = "phase = 'running' AND lease_until < ?1"
 _OVERDUE = "phase IN ('prepared', 'waiting') AND expires < ?1"
 _STALE = f"state IN ('expired', 'kept', 'failed') AND at < ?1 - {DAY} AND content IS NOT NULL"
-_FINAL = (StepState.DONE, StepState.REJECTED, StepState.CANCELLED)
+_FINAL = (StepState.DONE, StepState.REJECTED, StepState.CANCELLED, StepState.SKIPPED)
 _adapter: Callable[..., TypeAdapter[Any]] = cache(TypeAdapter)
 
 
@@ -213,6 +213,14 @@ class JobTable:
 
     def set_nonce(self, job: Job, nonce: str) -> None:
         self._set(job.id, nonce=nonce)
+
+    def set_times(self, job: Job, times: Mapping[int, float]) -> None:
+        """Set when each of these steps is due, by position. The job is due with the first."""
+        with self._db.transaction():
+            for position, run_at in times.items():
+                query = "UPDATE steps SET run_at = ? WHERE item = ? AND position = ?"
+                self._db.run(query, run_at, job.id, position)
+            self._set(job.id, run_at=min(times.values(), default=job.run_at))
 
     def spend_nonce(self, job: Job, nonce: str) -> bool:
         query = "UPDATE items SET nonce = '' WHERE id = ? AND nonce = ? AND nonce != ''"

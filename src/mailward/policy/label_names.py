@@ -8,6 +8,7 @@ from mailward.errors import Invalid
 from mailward.mail.controls import reveal_controls
 from mailward.mail.types import Label
 
+SNOOZED = "Snoozed by Mailward"  # Gmail keeps "Snoozed" for itself
 _MAX_CHARACTERS = 225
 _RESERVED = re.compile(
     r"inbox|spam|trash|unread|starred|important|sent|drafts?|chats?|migrated|todos?|buzz|bin"

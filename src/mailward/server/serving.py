@@ -9,6 +9,7 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from mailward.app import App
+from mailward.daemon.console import shown_by_daemon
 from mailward.errors import MailwardError
 from mailward.jobs.records import Job
 from mailward.server.app import Dispatcher
@@ -29,6 +30,8 @@ async def running(app: App, make_tool_set: MakeToolSet) -> AsyncIterator[Server[
     async def announce(job: Job) -> None:
         """Open the review page. Its port is opened only when a job first waits."""
         nonlocal site
+        if await shown_by_daemon(app.home, job):  # whose page outlives this process
+            return
         if "page" in app.settings.current(job.account).approval.channels:
             from mailward.admin.owner import OwnerService
             from mailward.web.review import ReviewSite

@@ -33,6 +33,7 @@ from mailward.services.read.summaries import ThreadSummaries
 from mailward.services.requests import Requests
 from mailward.services.triage.views import Triage
 from mailward.services.triage.watching import Watching
+from mailward.store.presence import running_daemon
 
 
 class AccountServices:
@@ -65,6 +66,7 @@ class AccountServices:
             {
                 JobKind.SEND: self.outbox,
                 JobKind.CHANGE: self.organizing,
+                JobKind.WAKE: self.organizing.snoozes,
                 JobKind.FILTER: self.filters,
                 JobKind.DELETE: self.deletion,
                 JobKind.PAIR: self.pairing,
@@ -114,6 +116,9 @@ class AccountServices:
 
     def stop_if_dry_run(self) -> None:
         self._work.stop_if_dry_run()
+
+    def daemon_runs(self) -> bool:
+        return running_daemon(self._work.store.home) is not None
 
     def has_job(self, job_id: str) -> bool:
         return self._work.jobs.account_of(job_id) == self.address

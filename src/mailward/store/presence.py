@@ -44,13 +44,15 @@ def is_present(lock: Path) -> bool:
 
 def running_daemon(home: Home) -> DaemonState | None:
     """Return the state of this folder's daemon, or None if none is running."""
-    if not is_present(home.daemon_lock):
-        return None
+    return _published(home) if is_present(home.daemon_lock) else None
+
+
+def _published(home: Home) -> DaemonState:
     with suppress(OSError, ValueError, TypeError):
         return DaemonState(**json.loads(home.daemon_state.read_bytes()))
     return DaemonState()
 
 
 def publish(home: Home, state: DaemonState) -> None:
-    if running_daemon(home) != state:
+    if _published(home) != state:
         home.write(home.daemon_state, json.dumps(asdict(state)))

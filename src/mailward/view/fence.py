@@ -17,7 +17,7 @@ from mailward.mail.mime.headers import addresses_in
 from mailward.mail.mime.parser import parse_message
 from mailward.mail.mime.parts import attachments_of, file_of
 from mailward.mail.outgoing.inspection import fingerprint
-from mailward.mail.types import DRAFT, SENT, Alias, File, Filter, Label, Message
+from mailward.mail.types import DRAFT, SENT, Alias, File, Filter, Headers, Label, Message
 from mailward.policy.label_names import check_label_name, find_label, tidy_label_name
 from mailward.providers.protocol import (
     Changes,
@@ -253,6 +253,24 @@ class MailView:
         later = mail[ids.index(message_id) + 1 :] if message_id in ids else []
         inside = {each.id for each in await self._inside(later)}
         return [one.id for one in later if not (one.id in inside or one.labels & {SENT, DRAFT})]
+
+    async def any_match(self, text: str, test: Callable[[Headers], bool]) -> bool:
+        """Return whether a match of our own query passes `test`. It looks past the fence."""
+        async for page in self._pages(Query(text.strip(), spam_and_trash=True)):
+            for ref in page:  # one by one, since the first usually decides
+                found = require_all(await self._mailbox.get_messages([ref.id], Detail.HEADERS))
+                if any(test(message.headers) for message in found.values()):
+                    return True
+        return False
+
+    async def any_later(
+        self, thread_id: str, message_id: str, test: Callable[[Headers], bool]
+    ) -> bool:
+        """Return whether mail after that message passes `test`. It looks past the fence."""
+        fetched = await self._mailbox.get_threads([ThreadRef(thread_id)], Detail.HEADERS)
+        mail = [each for thread in require_all(fetched).values() for each in thread.messages]
+        later = takewhile(lambda each: each.id != message_id, reversed(mail))
+        return any(test(each.headers) for each in later)
 
     async def written_in(self, thread_ids: Collection[str]) -> set[str]:
         """Return ids that include each of these threads in which the owner has ever written.

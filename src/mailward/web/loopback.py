@@ -241,19 +241,20 @@ def _same(given: str, expected: str) -> bool:
 _TEXT_BROWSERS = {"www-browser", "lynx", "links", "links2", "elinks", "w3m", "browsh", "carbonyl"}
 
 
+def has_browser() -> bool:
+    return sys.platform == "win32" or any(_usable_commands("about:blank"))
+
+
 def open_browser(url: str) -> bool:
     """Open the address in a browser, and return whether one was started.
 
     Not `webbrowser.open`, which may wait for a text browser and shares our stdio with it: that is
     the MCP connection.
     """
-    for command in _browser_commands(url):
-        program = shutil.which(command[0])
-        if not program or {Path(program).stem, Path(program).resolve().stem} & _TEXT_BROWSERS:
-            continue
+    for command in _usable_commands(url):
         with suppress(OSError):
             process = subprocess.Popen(
-                [program, *command[1:]],
+                command,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -268,6 +269,13 @@ def open_browser(url: str) -> bool:
             os.startfile(url)
             return True
     return False
+
+
+def _usable_commands(url: str) -> Iterator[list[str]]:
+    for name, *arguments in _browser_commands(url):
+        program = shutil.which(name)
+        if program and not {Path(program).stem, Path(program).resolve().stem} & _TEXT_BROWSERS:
+            yield [program, *arguments]
 
 
 def _browser_commands(url: str) -> Iterator[list[str]]:

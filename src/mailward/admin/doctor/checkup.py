@@ -61,6 +61,7 @@ async def check_everything(home: Home, clients: Sequence[Installed], only: str =
         ("files", state.check_files(home), ""),
         ("keychain", state.check_keychain(tables.get("", Settings()), chosen), ""),
         ("database", check_database(home, chosen), ""),
+        ("daemon", state.check_daemon(home), ""),
     ]
     if usable:
         checks.append(("clock", check_clock(chosen), ""))

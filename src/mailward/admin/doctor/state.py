@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 
+from mailward.admin.daemon import daemon_status
 from mailward.admin.doctor.findings import Finding, Status
 from mailward.auth.accounts import Account
 from mailward.auth.google import endpoints
@@ -67,6 +68,13 @@ async def check_files(home: Home) -> AsyncIterator[Finding]:
         fine = Finding("files", Status.OK, f"Only you can read {home.path}.")
         for finding in list(_exposures(home)) or [fine]:
             yield finding
+
+
+async def check_daemon(home: Home) -> AsyncIterator[Finding]:
+    found = daemon_status(home)
+    calm = Status.OK if found.running else Status.NOTE
+    status = Status.WARNING if found.needs_attention else calm
+    yield Finding("daemon", status, found.message, found.cure, quoted=found.needs_attention)
 
 
 def _exposures(home: Home) -> Iterator[Finding]:

@@ -86,12 +86,20 @@ def stamp(raw: bytes, header: str, value: str) -> bytes:
     return bytes(wire.with_field(header, value))
 
 
+def redated(raw: bytes) -> bytes:
+    """Return the message with the present time as its Date, and all else byte for byte."""
+    return bytes(_dated(Wire.split(raw)))
+
+
+def _dated(wire: Wire) -> Wire:
+    return wire.with_field("Date", format_datetime(clock.today(None).astimezone()))
+
+
 def _renewed(wire: Wire, sender: Address | None) -> Wire:
     # The sender's domain, where the usual choice would give away this machine's name.
     usable = sender and salvage(sender)
     message_id = f"<{secrets.token_hex(16)}@{usable.domain if usable else 'mail.invalid'}>"
-    dated = wire.with_field("Date", format_datetime(clock.today(None).astimezone()))
-    return dated.with_field("Message-ID", message_id)
+    return _dated(wire).with_field("Message-ID", message_id)
 
 
 def _check_size(subject: str, size: int, limit: int) -> None:

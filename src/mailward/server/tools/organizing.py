@@ -9,11 +9,12 @@ from mailward.errors import Invalid, NotFound
 from mailward.jobs.kinds import ChangePayload, JobKind
 from mailward.jobs.records import Job, Phase
 from mailward.policy.capabilities import Feature
+from mailward.policy.times import iso_time
 from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, Json, success, tidy
 from mailward.server.schema import Arguments, array, boolean, record, string, strings
 from mailward.server.tools import filters
-from mailward.server.tools.wording import date_of, standing
+from mailward.server.tools.wording import daemon_warning, date_of, standing
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.organize.colors import NAMED
@@ -77,7 +78,13 @@ def _organize_tool(offer: Offer) -> Tool:
         " change. Big changes wait for the owner."
     )
     schema = record(
-        {**change, "changes": array(record(change)), "dry_run": boolean(), "change_id": string()}
+        {
+            **change,
+            "changes": array(record(change)),
+            "snooze_until": string("ISO 8601. Archives until then, or a reply"),
+            "dry_run": boolean(),
+            "change_id": string(),
+        }
     )
     return Tool("organize_mail", description, schema, Effect.CHANGES, organize_mail)
 
@@ -85,6 +92,7 @@ def _organize_tool(offer: Offer) -> Tool:
 async def organize_mail(call: Call, arguments: Arguments) -> CallToolResult:
     router, given = call.router, dict(arguments)
     account, dry_run = given.pop("account", ""), given.pop("dry_run", False)
+    snooze_until = "" if "change_id" in given else given.pop("snooze_until", "")
     for alone in ("change_id", "changes"):
         if alone in given and len(given) > 1:
             raise Invalid(f"`{alone}` stands alone.", "Leave out the other arguments.")
@@ -95,7 +103,9 @@ async def organize_mail(call: Call, arguments: Arguments) -> CallToolResult:
     else:
         asked = given.get("changes", [given])
         services = await _desk_for(router, asked, account)
-        plan = await services.organizing.plan([_read(router, each) for each in asked], dry_run)
+        plan = await services.organizing.plan(
+            [_read(router, each) for each in asked], dry_run, snooze_until
+        )
         job = plan.job
         if plan.census:
             preview = _preview(router, services, plan.census)
@@ -160,6 +170,10 @@ def _change(router: AccountRouter, services: AccountServices, job: Job) -> Json:
         result |= {"unconfirmed": change.unconfirmed, "note": _UNCONFIRMED}
     if job.state == "done" and (unchanged := change.count - change.changed - change.unconfirmed):
         result["unchanged" if change.all_exist else "unchanged_or_missing"] = unchanged
+    if change.snooze_until:
+        result["snooze_until"] = iso_time(change.snooze_until, services.zone)
+        if job.state == "done":
+            result["hint"] = daemon_warning(services)
     if job.undecided:
         result["google_quota"] = dict(services.organizing.cost(job))
     return result

@@ -5,8 +5,10 @@ from functools import partial
 
 from mailward import clock
 from mailward.jobs.records import Job, Phase
+from mailward.policy.times import iso_time
 from mailward.server.results import Json, instant, tidy
 from mailward.services.account import AccountServices
+from mailward.services.compose.schedule import next_time
 from mailward.services.merging import Failures
 from mailward.services.read.attachments import attachment_id
 from mailward.services.read.summaries import MessageSummary, ThreadSummary
@@ -104,6 +106,8 @@ def standing(services: AccountServices, job: Job, ask_again: str) -> Json:
         hint = f"Waiting for the owner, who decides with {how or 'the dialog'}. Tell them."
     elif job.phase is Phase.RUNNING:
         hint = f"Still under way. {ask_again} to follow it."
+    elif job.scheduled:
+        hint = f"Approved: it leaves by itself at send_at. {daemon_warning(services)}".strip()
     elif held := resumes_at(job):
         hint = f"The rest is approved, and goes on by itself at {held}. Do not ask for it again."
     elif job.phase is Phase.STALLED:
@@ -116,9 +120,24 @@ def standing(services: AccountServices, job: Job, ask_again: str) -> Json:
         "owner_note": job.payload.note,
         "reasons": job.payload.reasons if job.phase is Phase.WAITING else None,
         "problem": problem and problem.message,
-        "resumes_at": resumes_at(job),
+        "send_at": send_at(services, job),
+        "resumes_at": None if job.scheduled else resumes_at(job),
         "hint": hint,
     }
+
+
+def send_at(services: AccountServices, job: Job) -> str | None:
+    """Return when a send's next message is to leave, in the owner's zone."""
+    return iso_time(at, services.zone) if (at := next_time(job)) else None
+
+
+def daemon_warning(services: AccountServices) -> str:
+    if services.daemon_runs():
+        return ""
+    return (
+        "No daemon is running, so what is timed happens only while a client has Mailward open."
+        " Tell the owner, who can run `mailward daemon install`."
+    )
 
 
 def resumes_at(job: Job) -> str | None:

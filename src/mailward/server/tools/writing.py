@@ -10,15 +10,26 @@ from mailward.jobs.kinds import MessageStep
 from mailward.jobs.records import Job, Step, StepState
 from mailward.mail.composing import ComposeRequest, Edit
 from mailward.policy.capabilities import Feature
+from mailward.policy.times import MAX_AHEAD
 from mailward.server.call import Call
 from mailward.server.results import Json, fitting, instant, success, tidy
-from mailward.server.schema import Arguments, Schema, array, boolean, record, string, strings
+from mailward.server.schema import (
+    Arguments,
+    Schema,
+    array,
+    boolean,
+    integer,
+    record,
+    string,
+    strings,
+)
 from mailward.server.tools.reading import has_attachment
-from mailward.server.tools.wording import ids_of, standing
+from mailward.server.tools.wording import ids_of, send_at, standing
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.compose.composer import MAX_LETTERS
 from mailward.services.compose.drafts import Saved
+from mailward.services.compose.schedule import Timing
 from mailward.services.cursors import Cursors
 from mailward.services.router import AccountRouter, has_draft, has_message
 
@@ -28,7 +39,7 @@ _UNKNOWN = (
 )
 
 
-def _letters(described: bool) -> Schema:
+def _letters(described: bool, **more: Schema) -> Schema:
     """Two tools take letters. Where both are listed, only the first explains them."""
 
     def note(text: str) -> str:
@@ -53,7 +64,9 @@ def _letters(described: bool) -> Schema:
         "attach_paths": strings(note("Files in the owner's attachment folder")),
         "attach_ids": strings(note("Attachments already in the mailbox")),
     }
-    return record({"messages": array(record(letter), minItems=1, maxItems=MAX_LETTERS)}, "messages")
+    return record(
+        {"messages": array(record(letter), minItems=1, maxItems=MAX_LETTERS), **more}, "messages"
+    )
 
 
 def tools(offer: Offer) -> Offered:
@@ -72,7 +85,12 @@ def tools(offer: Offer) -> Offered:
     description = (
         f"Stage {many} for confirm_send. Sends nothing. draft_id alone stages that draft as it is."
     )
-    schema = _letters(described=bool(no_drafts))
+    timing = {
+        "send_at": string("ISO 8601; the owner's zone if no offset"),
+        "spacing_seconds": integer(minimum=0, maximum=MAX_AHEAD),
+        "unless_answered": boolean("Skip whoever writes first, or bounced"),
+    }
+    schema = _letters(bool(no_drafts), **timing)
     yield Tool("prepare_send", description, schema, Effect.STAGES, prepare_send), no_sends
     description = (
         "Ask the owner to approve a prepared send; it leaves when they do. Safe to repeat: it gives"
@@ -159,11 +177,13 @@ async def discard_draft(call: Call, arguments: Arguments) -> CallToolResult:
 
 async def prepare_send(call: Call, arguments: Arguments) -> CallToolResult:
     services, letters = await _read_letters(call.router, arguments)
-    call.job, composed = await services.outbox.prepare(letters)
+    timing = {key: value for key, value in arguments.items() if key not in ("messages", "account")}
+    call.job, composed = await services.outbox.prepare(letters, Timing(**timing))
     result = {
         "send_id": call.job.id,
         "digest": call.job.digest,
         "state": call.job.state,
+        "send_at": send_at(services, call.job),
         "preview": [each.preview() for each in composed],
         "expires": instant(call.job.expires),
     }
@@ -208,7 +228,7 @@ def _message(
         "draft_id": public(letter.draft_id),
         "probable_match": public(letter.probable) if step.state is StepState.UNKNOWN else "",
         "error": problem and problem.error,
-        "note": f"{problem.message} {problem.hint}" if problem else note,
+        "note": f"{problem.message} {problem.hint}" if problem else letter.skipped_because or note,
     }
 
 
@@ -236,6 +256,7 @@ class ListOutbox:
             "send_id": job.id,
             "account": services.address if router.several else None,
             "state": job.state,
+            "send_at": send_at(services, job),
             "digest": job.digest if job.closed is None else None,
             "recipients": list(dict.fromkeys(one for each in letters for one in each.recipients)),
             "subjects": list(dict.fromkeys(each.subject for each in letters)),

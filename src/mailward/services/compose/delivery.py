@@ -4,22 +4,27 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from mailward import clock
 from mailward.errors import Conflict, Invalid, MailwardError, NotAllowed, NotFound
 from mailward.jobs.context import Blocked, JobContext, NeedsDecision
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler
-from mailward.jobs.kinds import CleanupStep, JobKind, JobPayload, MessageStep
+from mailward.jobs.kinds import CleanupStep, JobKind, JobPayload, MessageStep, SendPayload
 from mailward.jobs.records import Actor, Job, NewStep, Step, StepState
 from mailward.jobs.worker import QuestionOpen, Run
+from mailward.mail.composing import redated
 from mailward.mail.outgoing.inspection import inspect
 from mailward.policy.capabilities import COMPOSE
 from mailward.policy.recipients import check_recipients
 from mailward.providers.protocol import DraftRef, Feature, Ref
 from mailward.services.compose.answers import later_answers
 from mailward.services.compose.drafts import Drafts
+from mailward.services.compose.followups import reason_to_skip
+from mailward.services.compose.schedule import put_off, require_no_limit_bounce, require_on_time
 
 ANSWERED = "Someone has written in its thread after the message that it answers."
 _MAX_FAULTS_IN_A_ROW = 2
+_DATE_HOLDS_SECONDS = 60
 
 
 class Delivery:
@@ -39,11 +44,17 @@ class Delivery:
         faults = 0
         await self._engine.look(run.job)
         for step in run.open_steps(MessageStep):
+            if put_off(self._jobs, run.job):
+                break
             fault = await self._deliver_one(run, step)
             faults = faults + 1 if fault else 0
             if fault and faults == _MAX_FAULTS_IN_A_ROW:
                 raise fault  # Gmail is in trouble: keep the rest for later
-        if any(_overtaken(run.job, step) for step in run.open_steps(MessageStep)):
+        pending = self._jobs.steps(run.job, MessageStep, StepState.PENDING)
+        if rest := [step.run_at for step in pending if not _overtaken(run.job, step)]:
+            self._jobs.postpone(run.job, min(rest))
+            put_off(self._jobs, run.job)
+        elif pending:
             raise NeedsDecision(ANSWERED)
 
     async def look_in_sent(self, job: Job, step: Step[MessageStep]) -> None:
@@ -65,9 +76,17 @@ class Delivery:
         work, job, letter = self._work, run.job, step.payload
         if (raw := self._jobs.content(job, step)) is None:  # cancelled since the run began
             return None
+        message = inspect(raw)
+        if job.payload_as(SendPayload).unless_answered and (
+            reason := await reason_to_skip(work, letter, message, job.created)
+        ):
+            with suppress(Conflict):  # it was cancelled meanwhile
+                work.record(job, step, StepState.SKIPPED, skipped_because=reason)
+            return None
         if _overtaken(job, step):
             return None
-        recipients = [each.email for each in inspect(raw).recipients]
+        recipients = [each.email for each in message.recipients]
+        await require_no_limit_bounce(work, job)
         await self._engine.writer.preflight()
         draft_changed = letter.draft and not await _is_unchanged(work, letter.draft)
         if answers := await later_answers(work.mail, letter):  # last, so that it is up to date
@@ -81,6 +100,7 @@ class Delivery:
                     "The draft has been edited, sent or deleted since it was prepared.",
                     "Nothing was sent. Read the draft, and prepare it again if it is still wanted.",
                 )
+            require_on_time(work, step)
             check_recipients(recipients, work.rules().send)
             if job.approver is Actor.RULES and (why := self._why_a_person(job, [letter])):
                 raise NeedsDecision(why[0])
@@ -88,6 +108,8 @@ class Delivery:
         claim = None
         try:
             with run.claim(step, ("send", 1), check) as claim:
+                if clock.now() > job.created + _DATE_HOLDS_SECONDS:
+                    raw = redated(raw)
                 cleanup = self._record_sent(job, step, await claim.send(raw, letter.thread_id))
         except MailwardError as error:
             step = self._jobs.step(job, MessageStep, step.position)

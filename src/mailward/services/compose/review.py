@@ -19,6 +19,7 @@ from mailward.policy.recipients import canonical
 from mailward.providers.protocol import Detail, ThreadRef
 from mailward.services.compose.answers import later_answers
 from mailward.services.compose.composer import may_miss_reply_to, newcomers
+from mailward.services.compose.schedule import in_words
 from mailward.view.fence import require_all
 from mailward.view.originals import original_of
 from mailward.view.safe import SafeMessage
@@ -96,7 +97,8 @@ class SendReviewer:
             )
             for step, message in letters
         )
-        return Review(job, job.payload.title, tuple(reasons), reviews)
+        times = in_words(self._work.jobs, job, self._work.zone)
+        return Review(job, job.payload.title, tuple(reasons), reviews, tuple(times))
 
     async def answered(self, step: Step[MessageStep]) -> Answered | None:
         """Return the mail that a letter answers. In a long batch it is fetched only when opened."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from mailward import clock
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, NotAllowed
 from mailward.jobs.context import JobContext
@@ -23,6 +24,7 @@ from mailward.services.compose.composer import Composed, Composer, newcomers
 from mailward.services.compose.delivery import ANSWERED, Delivery
 from mailward.services.compose.editing import EDITED
 from mailward.services.compose.review import SendReviewer, rejected_recipients
+from mailward.services.compose.schedule import Timing, fix_times
 
 
 class Outbox(JobHandler):
@@ -34,13 +36,15 @@ class Outbox(JobHandler):
         self.reviewer = SendReviewer(work)
 
     async def prepare(
-        self, letters: Sequence[ComposeRequest], **details: Any
+        self, letters: Sequence[ComposeRequest], timing: Timing | None = None, **details: Any
     ) -> tuple[Job, list[Composed]]:
         """Stage messages, sending nothing. `details` are fields of the `SendPayload`."""
         work = self._work
         work.permissions.require(Capability.SEND)
         if len(letters) > 1:
             work.permissions.require(Capability.BULK_SEND)
+        times = timing.as_fields(len(letters), work.zone) if timing else {}
+        details |= times
         composed = await self._letters.compose_all(letters)
         await self._check(composed)
         steps = [_step(each) for each in composed]
@@ -49,7 +53,7 @@ class Outbox(JobHandler):
         sealed = [(hashlib.sha256(s.content or b"").hexdigest(), asdict(s.payload)) for s in steps]
         content = [(s.fingerprint, s.payload.draft and asdict(s.payload.draft)) for s in steps]
         payload = SendPayload(title=f"Send {counted(len(steps), 'message')}", **details)
-        digest = digest_of(work.address, sealed)
+        digest = digest_of(work.address, sealed, *times.items())
         return self._engine.stage(
             JobKind.SEND, payload, steps, [content, details], digest
         ), composed
@@ -91,7 +95,9 @@ class Outbox(JobHandler):
         pending = self.messages(job, StepState.PENDING)
         for step in pending:
             check_recipients(step.payload.recipients, self._work.rules().send)
-        self._work.budgets.check("send", len(pending))
+        if job.payload_as(SendPayload).send_at <= clock.now():  # else that day's budget decides
+            self._work.budgets.check("send", len(pending))
+        fix_times(self._work.jobs, job)
 
     async def execute(self, run: Run) -> None:
         await self._delivery.deliver(run)

@@ -16,11 +16,14 @@ from mailward.jobs.records import Actor, Job, NewStep, Phase, Step, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
 from mailward.mail.types import SPAM
+from mailward.plural import counted
+from mailward.policy.times import future_time, time_in_words
 from mailward.services.organize.diffs import journalled, unconfirmed, unrecorded
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.relabeller import Relabeller
 from mailward.services.organize.review import SAMPLE, Planned, review_change, title_of
 from mailward.services.organize.selection import BINS, Change, Selected, Selector
+from mailward.services.organize.snooze import Snoozes, snoozing
 from mailward.services.organize.thresholds import Thresholds
 from mailward.services.organize.undo import latest_undo, link_undo
 from mailward.services.organize.undo_planner import SKIP_REASONS, UndoPlanner
@@ -48,14 +51,19 @@ class Organizing(JobHandler):
         self._planner = UndoPlanner(work, labels)
         self._thresholds = Thresholds(work)
         self.selector = Selector(work, labels)
+        self.snoozes = Snoozes(work, engine)
 
-    async def plan(self, changes: Sequence[Change], preview: bool = False) -> Plan:
+    async def plan(
+        self, changes: Sequence[Change], preview: bool = False, snooze_until: str = ""
+    ) -> Plan:
         """Resolve everything to ids and store that. Nothing in the mailbox changes."""
         work = self._work
         work.permissions.require(Capability.ORGANIZE)
         if not 0 < len(changes) <= MAX_CHANGES:
             raise Invalid(f"Give 1 to {MAX_CHANGES} changes.", "Group mail by what is done to it.")
         preview = preview or work.rules().dry_run
+        until = future_time(snooze_until, "snooze_until", work.zone) if snooze_until else 0
+        changes = [snoozing(change) if until else change for change in changes]
         # All that the change needs to know is asked in one round trip.
         relabellings, selections, alerts = await asyncio.gather(
             asyncio.gather(*map(self.selector.relabelling, changes)),
@@ -82,6 +90,7 @@ class Organizing(JobHandler):
             all_exist=all(selected.all_exist for selected in selections),
             spared={why: count for why, count in spared.items() if count},
             omitted=dict(omitted),
+            snooze_until=until,
             queries=[change.query for change in changes if change.query],
             by_id=sum(len(selected.ids) for selected in selections if not selected.search),
         )
@@ -111,6 +120,9 @@ class Organizing(JobHandler):
         if alerts is None:
             alerts = await self._alerts_among(hidden)
         title, size = await title_of(self._labels, planned), len(everything)
+        if until := details.get("snooze_until"):
+            when = time_in_words(until, self._work.zone)
+            title = f"Snooze {counted(size, 'message')} until {when}"
         if undoing:
             # What was counted when it was done is not counted again. But mail that the owner
             # agreed to bring out must not vanish again, in bulk, without them.
@@ -130,6 +142,7 @@ class Organizing(JobHandler):
         asked = [(sorted(ids), asdict(how)) for ids, how in planned]
         content = [asked, details.get("not_found"), details.get("undoes")]
         content += [details["only"]] if details.get("only") else []
+        content += [until] if until else []
         return self._engine.stage(JobKind.CHANGE, payload, steps, content)
 
     def get(self, change_id: str) -> Job:
@@ -157,6 +170,7 @@ class Organizing(JobHandler):
         self._thresholds.charge(job, by is not Actor.RULES)
 
     async def execute(self, run: Run) -> None:
+        self.snoozes.queue_return(run.job)
         try:
             await self._relabeller.apply(run)
         except (Invalid, NotFound):  # which end the job

@@ -1,7 +1,7 @@
 """One short row for a thread or a message, as search and triage show it."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -67,6 +67,9 @@ class ThreadSummaries:
 
     def from_me(self, message: SafeMessage) -> bool:
         return self.me.wrote(message)
+
+    async def label_names(self, label_ids: Iterable[str]) -> Collection[str]:
+        return (await self._labels.names(label_ids)).values()
 
     async def build(
         self,

@@ -3,7 +3,8 @@
 import unicodedata
 
 from mailward.mail.mime.headers import addresses_in, is_bounce, is_bulk, subject_of
-from mailward.mail.types import DRAFT, SPAM, TRASH
+from mailward.mail.types import DRAFT, INBOX, SPAM, TRASH
+from mailward.policy.label_names import SNOOZED
 from mailward.providers.protocol import Detail
 from mailward.services.read.classify import is_automatic, looks_bulk
 from mailward.services.read.summaries import ThreadSummaries
@@ -42,6 +43,8 @@ class Verdicts:
 
         `binned`: mail in Spam and Trash counts too.
         """
+        if await self._is_snoozed(thread):
+            return None
         bounce = None
         forwarded_to: set[str] = set()
         written = [one for one in thread.messages if DRAFT not in one.labels]
@@ -88,6 +91,15 @@ class Verdicts:
             return owner_wrote or await self._people.concerns_owner(message.headers)
         # Gmail's category is a guess, and an answer to the owner outweighs it.
         return not (is_bulk(message.headers) if owner_wrote else looks_bulk(message))
+
+    async def _is_snoozed(self, thread: FencedThread) -> bool:
+        """Whether its newest mail from others is snoozed. Such mail is outside the inbox."""
+        theirs = [
+            one for one in thread.messages if not (is_automatic(one) or self._rows.from_me(one))
+        ]
+        if not theirs or INBOX in theirs[-1].labels:
+            return False
+        return SNOOZED in (await self._rows.label_names(theirs[-1].labels))
 
     def _is_reply_of_mine(self, message: SafeMessage) -> bool:
         return self._rows.from_me(message) and not (is_forward(message) or is_automatic(message))

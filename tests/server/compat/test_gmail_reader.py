@@ -308,7 +308,7 @@ async def test_it_reads_and_drafts_on_a_server_that_is_not_gmail(world, certific
         monkeypatch.setenv("DRAFTS_FOLDER", "[Gmail]/Drafts")  # which this server lacks
         async with serving("gmail-reader", world.home) as guest:
             folder = (await guest.draft_reply(uid=1, body="Twelve."))["drafts_folder"]
-        assert folder == "Drafts" and account.owner.folder_status(folder)[b"MESSAGES"] == 1
+        assert folder == "Brouillons" and account.owner.folder_status(folder)[b"MESSAGES"] == 1
 
 
 async def test_nothing_is_sent_even_when_no_approval_is_needed(world, reader, box, monkeypatch):

@@ -48,7 +48,7 @@ class Account:
 
     @property
     def connect_command(self) -> str:
-        """What signs this account in again, the same way."""
+        """The command that signs this account in again, the same way."""
         command = f"mailward connect --via {self.via} --address {self.address}"
         if self.via == "imap":
             command += f" --host {self.host} --port {self.port}" + ("" if self.tls else " --no-tls")

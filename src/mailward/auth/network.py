@@ -33,7 +33,7 @@ def is_loopback(host: str) -> bool:
 
 
 def proxy_for(scheme: str, host: str) -> str | None:
-    """The proxy that the environment or the system names for a host, chosen as curl does.
+    """Return the proxy that the environment or the system names for a host, as curl would.
 
     Never for this machine: a proxy would carry what is meant for it away, in the clear.
     """
@@ -59,7 +59,7 @@ def proxy_for(scheme: str, host: str) -> str | None:
 
 
 def proxy_hint(scheme: str, host: str) -> str:
-    """What to check after a failed connection, if a proxy was in the way."""
+    """Return what to check after a failed connection, if it went through a proxy."""
     if not (proxy := proxy_for(scheme, host)):
         return ""
     place = urlsplit(proxy).netloc.rpartition("@")[2]
@@ -67,7 +67,7 @@ def proxy_hint(scheme: str, host: str) -> str:
 
 
 def tls_context() -> "ssl.SSLContext":
-    """Trusts the system's certificates, or those in SSL_CERT_FILE or SSL_CERT_DIR."""
+    """Return a context that trusts the system's certificates, or SSL_CERT_FILE or _DIR's."""
     return _tls_context(*map(os.environ.get, _CERTIFICATE_VARIABLES))
 
 
@@ -85,7 +85,7 @@ def _tls_context(*variables: str | None) -> "ssl.SSLContext":
 
 
 def connect(scheme: str, host: str, port: int, timeout: float) -> "socket.socket":
-    """A blocking TCP connection, through the proxy if there is one. Raises `OSError`."""
+    """Open a blocking TCP connection, through the proxy if there is one. Raises `OSError`."""
     import socket
 
     if not (proxy := proxy_for(scheme, host)):

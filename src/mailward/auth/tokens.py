@@ -23,7 +23,7 @@ class TokenSource(Protocol):
     async def access_token(self) -> str: ...
 
     async def replace(self, rejected: str) -> str:
-        """A token other than the one that Google has just answered with 401."""
+        """Return a token other than the one that Google has just answered with 401."""
 
     async def close(self) -> None: ...
 
@@ -104,7 +104,7 @@ def _is_dead(failure: MailwardError) -> bool:
 
 
 async def off_loop(keychain_call: Callable[[], T]) -> T:
-    """A keychain can wait without end for someone to unlock it."""
+    """Run a keychain call in a thread, since it can wait without end to be unlocked."""
     with anyio.move_on_after(_KEYCHAIN_SECONDS):
         return await anyio.to_thread.run_sync(keychain_call, abandon_on_cancel=True)
     raise Unavailable("The system keychain did not answer.", "Unlock it and try again.")

@@ -41,7 +41,7 @@ class Vault:
         self._where = where
 
     def read(self, entry: str) -> dict[str, str]:
-        """Empty when the entry is gone or damaged: either way, only a new sign-in helps."""
+        """Return an entry, or nothing if it is gone or damaged: only a new sign-in helps then."""
         with self._reached(), suppress(FileNotFoundError, UnicodeDecodeError, json.JSONDecodeError):
             if self._where == "file":
                 text = self._file(entry).read_text(encoding="utf-8-sig")

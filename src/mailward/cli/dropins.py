@@ -85,7 +85,9 @@ def _warn_if_narrowed(name: str, app: App) -> None:
     if lacking := set(app.options.defaults["allow"]) - app.settings.current(account).allow:
         _log.warning(
             "`allow` in %s leaves out %s, which the %s tools use. Add them there if you want them.",
-            *(app.home.config, ", ".join(sorted(lacking)), name),
+            app.home.config,
+            ", ".join(sorted(lacking)),
+            name,
         )
 
 

@@ -1,4 +1,4 @@
-"""The refusals that Gmail gives, whichever face reports them."""
+"""The refusals that Gmail gives, whichever API reports them."""
 
 from typing import Any
 

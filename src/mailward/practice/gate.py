@@ -25,7 +25,7 @@ _API_DISABLED = (
 
 @dataclass
 class Operation:
-    """One API call, as a face hands it to the gate."""
+    """One API call, as a handler hands it to the gate."""
 
     request: Request
     method: str

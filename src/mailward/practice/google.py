@@ -1,4 +1,4 @@
-"""PracticeGoogle: the accounts, and the HTTP server that mounts each face."""
+"""PracticeGoogle: the accounts, and the HTTP server that mounts each API."""
 
 import time
 from collections.abc import Iterable
@@ -63,7 +63,7 @@ class PracticeGoogle(Gate):
         self.stop()
 
     def mount(self, path: str, handler: Handler) -> None:
-        """Serve another face at this exact path.
+        """Serve another API at this exact path.
 
         To share tokens, faults, delay and the log, the handler passes Operations to `serve`.
         """

@@ -1,4 +1,4 @@
-"""One practice account: mail arriving, sending, drafts and settings. Every face shares it."""
+"""One practice account: mail arriving, sending, drafts and settings. Every API shares it."""
 
 import email.utils
 import re

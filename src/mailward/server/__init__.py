@@ -1,1 +1,1 @@
-"""The MCP face: tools and prompts that translate calls for the desk."""
+"""The MCP server: tools and prompts, which translate calls for the services."""

@@ -104,7 +104,7 @@ class Dispatcher:
             raise
 
     def _record(self, call: Call, outcome: str) -> None:
-        """Reading goes on without a database. Whatever writes has already needed it."""
+        """Log the call. Reading must go on without a database, so a failure is ignored."""
         name, job = call.params.name, call.job
         known = name in self._tools or name in self._set.unlisted
         only = self._router.served[0].address if len(self._router.served) == 1 else ""

@@ -18,7 +18,7 @@ _MAX_CHARACTERS = 20_000
 
 
 def decision_in(answer: object) -> bool | None:
-    """Only an explicit true or false decides."""
+    """Return the decision in a dialog's answer. Only an explicit true or false is one."""
     if not isinstance(answer, types.ElicitResult) or answer.action != "accept":
         return None
     value = (answer.content or {}).get("approve")

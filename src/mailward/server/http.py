@@ -35,7 +35,7 @@ _MAX_SESSIONS = 256
 
 
 async def serve_http(app: App, make_tool_set: MakeToolSet, host: str, port: int) -> None:
-    """Runs until SIGINT or SIGTERM."""
+    """Serve MCP over HTTP until SIGINT or SIGTERM."""
     token, kept_in = _bearer_token(app.home)
     with listen(host, port) as listener:
         async with running(app, make_tool_set) as server:
@@ -49,7 +49,7 @@ async def serve_http(app: App, make_tool_set: MakeToolSet, host: str, port: int)
 
 
 def _bearer_token(home: Home) -> tuple[str, str]:
-    """The token, and where it is kept."""
+    """Return the bearer token, and where it is kept."""
     token, kept_in = os.environ.get(_VARIABLE, "").strip(), _VARIABLE
     if not token:
         kept_in = str(home.http_token)
@@ -120,7 +120,7 @@ class _Gate:
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """uvicorn's own raises the signal again, which would skip closing the mailboxes."""
+        """Leave signals alone. uvicorn would raise one again, and the mailboxes would stay open."""
         stops = signal.SIGINT, signal.SIGTERM
         earlier = {stop: signal.signal(stop, self.handle_exit) for stop in stops}
         try:

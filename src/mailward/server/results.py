@@ -28,7 +28,7 @@ def compact(value: object) -> str:
 
 
 def size(value: object) -> int:
-    """The bytes that a value takes in a result."""
+    """Return the bytes that a value takes in a result."""
     return len(compact(value).encode(errors="replace"))
 
 
@@ -45,12 +45,12 @@ def tidy(fields: Mapping[str, Any], keep: Sequence[str] = ()) -> Json:
 
 
 def room_beside(*others: object) -> int:
-    """What is left for the main list of a result that also holds these."""
+    """Return the bytes left for the main list of a result that also holds these."""
     return ROOM - size(others)
 
 
 def fitting(entries: Sequence[object], room: int = ROOM) -> int:
-    """How many of these fit, from the start; always at least one."""
+    """Return how many of these fit, from the start; always at least one."""
     for number, entry in enumerate(entries):
         room -= size(entry) + 1
         if room < 0:
@@ -59,7 +59,7 @@ def fitting(entries: Sequence[object], room: int = ROOM) -> int:
 
 
 def fitting_text(text: str, room: int) -> int:
-    """How many characters fit in `room` bytes, preferring to stop at the end of a line or word."""
+    """Return how many characters fit in `room` bytes, ending at a line or word if possible."""
     end = min(len(text), max(room, 0))
     if size(text[:end]) > room:
         end = bisect_right(range(1, end), room, key=lambda length: size(text[:length]))
@@ -87,7 +87,7 @@ def failure(error: MailwardError) -> CallToolResult:
 
 
 def _halve_largest(value: Any) -> Any:
-    """The last resort, for an echo of a huge request: lists that can page never get here."""
+    """Halve the largest part of a value. Only the echo of a huge request needs this."""
     if isinstance(value, dict):
         largest = max(value, key=lambda key: size(value[key]))
         return value | {largest: _halve_largest(value[largest])}

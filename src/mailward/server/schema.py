@@ -51,7 +51,7 @@ def record(properties: Mapping[str, Schema], *required: str) -> Schema:
 
 
 def conform(value: Any, schema: Schema, name: str = "") -> Any:
-    """The value with its defaults filled in, or `Invalid` naming the argument at fault.
+    """Return the value with its defaults filled in, or raise and name the argument at fault.
 
     Some clients send lists and numbers as JSON text, and null for what they leave out.
     """

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _INLINE = "a abbr b big cite code del em font i ins mark o:p q s small span strike strong sub sup u"
 _INLINE_TAGS = frozenset(_INLINE.split())
 _LINK = re.compile(r"\[([^\[\]]*)\]\(([^\s()]*)\)")
-_MOST_WORDS_COMPARED = 1_000
+_MAX_WORDS_COMPARED = 1_000
 _FORMATTING = {
     "pictures (attached ones stay, as files)": "img",
     "tables": "table",
@@ -193,7 +193,7 @@ def _differences(old: str, new: str) -> list[tuple[int, int, str]]:
     before, after = (re.findall(r"\[masked \w+\]|\w+|\s+|.", each) for each in (old, new))
     offsets = [0, *accumulate(1 if word.isspace() else len(word) for word in before)]
     whole = [(0, offsets[-1], new)]
-    if max(len(before), len(after)) > _MOST_WORDS_COMPARED:
+    if max(len(before), len(after)) > _MAX_WORDS_COMPARED:
         return whole
     found = []
     for kind, first, last, start, end in SequenceMatcher(None, before, after, False).get_opcodes():

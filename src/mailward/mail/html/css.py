@@ -51,7 +51,7 @@ _SHORTHANDS = {
 }
 _PENDING = "\0"  # between a property's name and a value that waits for its variables
 _LONGEST_VALUE = 1_000
-_MOST_SUBSTITUTIONS = 30
+_MAX_SUBSTITUTIONS = 30
 
 
 class Declarations(NamedTuple):
@@ -104,7 +104,7 @@ def resolve_variables(
 
 def _filled(value: str, variables: dict[str, str], budget: ParseBudget) -> str:
     """`value` with its variables substituted, as far as the first that is undefined."""
-    for _ in range(_MOST_SUBSTITUTIONS):
+    for _ in range(_MAX_SUBSTITUTIONS):
         use = _VARIABLE.search(value)
         if not use or (replacement := variables.get(use[1], use[2])) is None:
             break

@@ -6,7 +6,7 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-
 
 
 def export_html(html: str, remote_images: bool = False) -> bytes:
-    """Return the policy is a second line of defence, behind the sanitizer."""
+    """Return a page that is safe to open from disk. Its policy backs up the sanitizer."""
     images = "; img-src https: http:" if remote_images else ""
     policy = _POLICY + images
     return (

@@ -65,18 +65,16 @@ class Table:
     def _short_texts(self, cells: list[tuple[int, int]]) -> dict[int, str]:
         """Return the text of each column, or nothing if any cell holds too much to share a line."""
         lines, texts = self.lines, {}
-        most_lines = 1 if self.is_for_layout or self.holds_table else _MAX_CELL_LINES
+        max_lines = 1 if self.is_for_layout or self.holds_table else _MAX_CELL_LINES
         end = len(lines)
         for start, column in reversed(cells):
-            if end - start > 2 * most_lines + 1:
+            if end - start > 2 * max_lines + 1:
                 return {}
             if end - start == 1:
                 depth, text = lines[start]
             else:
                 filled = [line for line in lines[start:end] if line[1]]
-                if len(filled) > most_lines or any(
-                    len(t) > _MAX_CELL_CHARACTERS for _, t in filled
-                ):
+                if len(filled) > max_lines or any(len(t) > _MAX_CELL_CHARACTERS for _, t in filled):
                     return {}
                 depth = max((depth for depth, _ in filled), default=0)
                 text = " ".join(text for _, text in filled)

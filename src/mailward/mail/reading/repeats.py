@@ -17,8 +17,8 @@ GAP = "[…]"
 
 _DISTINCTIVE = 20  # bytes: a shorter line is a copy only in its old place, since "Yes" may be new
 _CONTEXT = 400  # characters of a quote that stay above its answer
-_MOST_EARLIER_BYTES = 2_000_000
-_MOST_SEARCHED_BYTES = 300_000_000
+_MAX_EARLIER_BYTES = 2_000_000
+_MAX_SEARCHED_BYTES = 300_000_000
 _LAYOUT_BYTES = (string.whitespace + string.punctuation).encode()
 _TYPOGRAPHY = re.compile("[\xa0\u2000-\u2027\u202f\u3000·«»]")
 # What differs between the HTML and the plain form of the same words.
@@ -110,7 +110,7 @@ class _Earlier:
         """Yield the messages to search. Past a limit nothing is found, so the text stays."""
         size = 0
         for index in reversed(range(self._count)):
-            if size > _MOST_EARLIER_BYTES or self._searched > _MOST_SEARCHED_BYTES:
+            if size > _MAX_EARLIER_BYTES or self._searched > _MAX_SEARCHED_BYTES:
                 return
             yield index
             cost = len(self._conversation.letters(index)) + 1_000

@@ -1,4 +1,4 @@
-"""What the hosted face knows about one account, beyond its mail. Tests read and set it."""
+"""What the hosted server knows about one account, beyond its mail. Tests read and set it."""
 
 from dataclasses import dataclass, field
 

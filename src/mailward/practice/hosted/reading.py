@@ -1,4 +1,4 @@
-"""The hosted face's reading tools, with the gaps and limits of Google's."""
+"""The hosted server's reading tools, with the gaps and limits of Google's."""
 
 import itertools
 from collections import Counter

@@ -1,4 +1,4 @@
-"""The tools that the hosted face serves: their arguments, costs and scopes, strictly checked."""
+"""The tools that the hosted server serves: their arguments, costs and scopes, strictly checked."""
 
 from dataclasses import dataclass
 from typing import Any

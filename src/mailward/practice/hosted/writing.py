@@ -1,4 +1,4 @@
-"""The hosted face's tools that save, send and change, as Google's are reported to."""
+"""The hosted server's tools that save, send and change, as Google's are reported to."""
 
 import base64
 import binascii

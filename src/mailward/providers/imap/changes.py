@@ -50,7 +50,7 @@ def add_draft(view: View, raw: bytes, folder_name: str) -> DraftRef:
         domain = view.address.rpartition("@")[2]
         raw = f"Message-ID: <{token_hex(16)}@{domain}>\r\n".encode() + raw
     with _uncertain_after(Dropped, "The draft may have been saved"):
-        told = view.wire.append_draft(drafts.path, raw)
+        told = view.session.append_draft(drafts.path, raw)
     with _uncertain_after(MailwardError, "The draft was saved, but could not be found again"):
         return view.appended(drafts, raw, told)
 
@@ -90,7 +90,7 @@ def create_label(view: View, name: str) -> Label:
         raise taken
     try:
         with _uncertain_after(Dropped, "The label may have been created"):
-            view.wire.create_folder(name)
+            view.session.create_folder(name)
     except Refused as refusal:
         if "[ALREADYEXISTS]" in refusal.reason:  # and is hidden from IMAP
             raise taken from None
@@ -101,7 +101,7 @@ def create_label(view: View, name: str) -> Label:
 
 
 def _check_changeable(view: View, label_id: str) -> None:
-    """Gmail acts on any name that it is given, so only names known to be harmless get through."""
+    """Raise unless the label is known to be harmless: Gmail acts on any name that it is given."""
     if _is_bin(view, label_id.strip().removeprefix(USER_PREFIX)):
         raise impossible("move mail into or out of Trash or Spam")
     if label_id in (INBOX, UNREAD, STARRED, IMPORTANT):
@@ -122,11 +122,11 @@ def _is_bin(view: View, name: str) -> bool:
 
 def _store(view: View, uids: list[int], labels: Sequence[str], on: bool) -> None:
     if UNREAD in labels:
-        view.wire.set_flag(uids, Flag.SEEN, not on)
+        view.session.set_flag(uids, Flag.SEEN, not on)
     if STARRED in labels:
-        view.wire.set_flag(uids, Flag.FLAGGED, on)
+        view.session.set_flag(uids, Flag.FLAGGED, on)
     if names := [label_name(each) for each in labels if each not in (UNREAD, STARRED)]:
-        view.wire.set_labels(uids, names, on)
+        view.session.set_labels(uids, names, on)
 
 
 @contextmanager

@@ -11,10 +11,10 @@ from mailward.providers.imap.folders import Folders
 from mailward.providers.imap.login import ImapLogin
 
 if TYPE_CHECKING:
-    from mailward.providers.imap.transport import Wire
+    from mailward.providers.imap.transport import Session
 
 T = TypeVar("T")
-Job = Callable[["Wire", Folders], T]
+Job = Callable[["Session", Folders], T]
 
 
 class Connection:
@@ -22,18 +22,18 @@ class Connection:
         self._login = login
         self._timeout = timeout
         self._lock = anyio.Lock()
-        self._wire: Wire | None = None
+        self._session: Session | None = None
 
     async def run(self, job: Job[T], repeatable: bool = False) -> T:
-        """Starts over once after a drop: if nothing was written yet, or if it is `repeatable`."""
+        """Run a job. After a drop it starts over once, if it wrote nothing or is `repeatable`."""
         async with self._lock:
             return await anyio.to_thread.run_sync(self._run, job, repeatable)
 
     async def close(self) -> None:
         async with self._lock:
-            wire, self._wire = self._wire, None
-            if wire:
-                await anyio.to_thread.run_sync(wire.log_out)
+            session, self._session = self._session, None
+            if session:
+                await anyio.to_thread.run_sync(session.log_out)
 
     def _run(self, job: Job[T], repeatable: bool) -> T:
         try:
@@ -50,15 +50,17 @@ class Connection:
         return self._attempt(job)
 
     def _attempt(self, job: Job[T]) -> T:
-        from mailward.providers.imap.transport import Wire
+        from mailward.providers.imap.transport import Session
 
-        wire = self._wire = self._wire or Wire(self._login.with_password(), self._timeout)
+        session = self._session = self._session or Session(
+            self._login.with_password(), self._timeout
+        )
         try:
             # Listing first keeps labels current, and finds a dead connection before any write.
-            return job(wire, Folders(wire.folders(), wire.is_gmail))
+            return job(session, Folders(session.folders(), session.is_gmail))
         except BaseException as error:
             unsound = isinstance(error, Dropped | Refused | AnswerLost)
             if unsound or not isinstance(error, MailwardError):
-                self._wire = None
-                wire.abandon()
+                self._session = None
+                session.abandon()
             raise

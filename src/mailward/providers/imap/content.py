@@ -30,7 +30,7 @@ def items_for(view: View, detail: Detail) -> list[bytes]:
 
 
 def messages_of(view: View, records: Iterable[Record], detail: Detail) -> list[Message]:
-    """Of records from the open folder, fetched with `items_for`."""
+    """Return the messages of records that were fetched from the open folder with `items_for`."""
     by_uid = {record[b"UID"]: record for record in records}
     messages = {uid: _labelled(view, record) for uid, record in by_uid.items()}
     if detail is Detail.LABELS:
@@ -39,7 +39,7 @@ def messages_of(view: View, records: Iterable[Record], detail: Detail) -> list[M
         uid: Structure(record[b"BODYSTRUCTURE"], headers_of(record))
         for uid, record in by_uid.items()
     }
-    snippets = {uid: view.memory.snippets.get(message.id) for uid, message in messages.items()}
+    snippets = {uid: view.cache.snippets.get(message.id) for uid, message in messages.items()}
     roots: dict[int, Part] = {}
     if detail is Detail.FULL:
         roots = _parsed_here(view, [(by_uid[uid], each) for uid, each in structures.items()])
@@ -52,7 +52,7 @@ def messages_of(view: View, records: Iterable[Record], detail: Detail) -> list[M
     )
     for uid, lead in leads.items():
         snippets[uid] = snippet = _snippet(lead) if lead else ""
-        view.memory.snippets.put(messages[uid].id, snippet)
+        view.cache.snippets.put(messages[uid].id, snippet)
     return [
         replace(
             message,
@@ -86,7 +86,7 @@ def _labelled(view: View, record: Record) -> Message:
 
 
 def _parsed_here(view: View, described: Iterable[tuple[Record, Structure]]) -> dict[int, Part]:
-    """The messages that the server could make nothing of, and that would else read as empty."""
+    """Download and parse the messages that the server could not, and that would read as empty."""
     uids = [
         record[b"UID"]
         for record, structure in described
@@ -96,7 +96,7 @@ def _parsed_here(view: View, described: Iterable[tuple[Record, Structure]]) -> d
 
 
 def _with_text(view: View, structures: Mapping[int, Structure]) -> dict[int, Part]:
-    """One command for each set of messages that need the same sections."""
+    """Fetch the text parts, in one command for all messages that need the same sections."""
     needing: dict[str, list[int]] = defaultdict(list)
     for uid, structure in structures.items():
         for section in structure.needed_for_reading():
@@ -116,7 +116,7 @@ def _with_text(view: View, structures: Mapping[int, Structure]) -> dict[int, Par
 
 
 def _beginnings(view: View, structures: Mapping[int, Structure]) -> dict[int, Part | None]:
-    """Each message's leading text, cut short. The rarest layouts go without, to bound the cost."""
+    """Fetch the start of each message's text. The rarest layouts get none, to bound the cost."""
     leads = {uid: _lead(structure.root) for uid, structure in structures.items()}
     groups: dict[tuple[str, int], dict[int, Part]] = defaultdict(dict)
     for uid, lead in leads.items():
@@ -133,7 +133,7 @@ def _beginnings(view: View, structures: Mapping[int, Structure]) -> dict[int, Pa
 
 
 def _less_last_character(data: bytes) -> bytes:
-    """Half a UTF-8 character at the end would make the whole text look like another charset."""
+    """Drop the last UTF-8 character: half of one would make the text look like another charset."""
     return data.rstrip(bytes(range(0x80, 0xC0)))[:-1]
 
 
@@ -143,12 +143,12 @@ def _sections(
     items = [f"BODY.PEEK[{section}]{partial}".encode() for section in sections]
     return {
         uid: {section: bytes_of(record.get(f"BODY[{section}]".encode())) for section in sections}
-        for uid, record in view.wire.fetch(uids, items).items()
+        for uid, record in view.session.fetch(uids, items).items()
     }
 
 
 def _lead(part: Part) -> Part | None:
-    """The text that a reader sees first. Of alternatives that is the HTML, as in `render`."""
+    """Return the text that a reader sees first. Of alternatives it is the HTML, as in `render`."""
     if not part.content_type.startswith("multipart/"):
         return part if part.content_type in _SNIPPET_BYTES and part.size and is_body(part) else None
     leads = [lead for child in part.children if (lead := _lead(child))]

@@ -29,7 +29,7 @@ class Refused(Unavailable):
 
     @property
     def may_concern_one_message(self) -> bool:
-        """A FETCH was answered with NO, and not for a limit on the whole account."""
+        """Whether a FETCH was answered with NO, and not for a limit on the whole account."""
         return self.reason.startswith("FETCH failed") and not _OVER_LIMIT.search(self.reason)
 
 

@@ -74,7 +74,7 @@ class Folders:
         return next((each for each in self.every if each.label_id == label_id), None)
 
     def fence(self, label: str) -> Folder:
-        """The one folder behind a label's name. Never a wider view."""
+        """Return the one folder with this label's name. Raise rather than widen the view."""
         names = {
             each: each.name if each.is_users else each.label_id
             for each in self.every
@@ -104,7 +104,7 @@ class Folders:
         )
 
     def drafts(self, named: str) -> Folder | None:
-        """A name is for servers that flag nothing: it may not turn a draft into other mail."""
+        """Return the folder for drafts. `named` counts only where a draft would stay a draft."""
         chosen = next((each for each in self.every if named in (each.path, each.name)), None)
         if chosen and (chosen.label_id == DRAFT or (chosen.is_users and not self._gmail)):
             return chosen
@@ -112,5 +112,5 @@ class Folders:
 
 
 def loosely(name: str) -> str:
-    """Gmail's way of comparing label names."""
+    """Return a label's name in the form in which Gmail compares names."""
     return re.sub(r"[\s/-]+", "-", name.strip().casefold())

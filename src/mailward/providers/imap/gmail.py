@@ -29,7 +29,7 @@ _IDS_PER_SEARCH = 200
 
 
 def label_name(label_id: str) -> str:
-    """What X-GM-LABELS calls it."""
+    """Return a label's name in X-GM-LABELS."""
     return _SYSTEM_NAMES.get(label_id) or label_id.removeprefix(USER_PREFIX)
 
 
@@ -39,7 +39,7 @@ class GmailView(View):
 
     def row(self, record: Record) -> Row:
         uid, message_id = record[b"UID"], f"{record[b'X-GM-MSGID']:x}"
-        self.memory.places.put(message_id, self.place(uid))
+        self.cache.places.put(message_id, self.place(uid))
         received = int(received_of(record).timestamp())
         return Row(uid, message_id, f"{record[b'X-GM-THRID']:x}", received)
 
@@ -63,7 +63,7 @@ class GmailView(View):
         for folder in self.homes():
             if not sought or not self.open(folder, writable):
                 continue
-            places = filter(None, map(self.memory.places.get, sought))
+            places = filter(None, map(self.cache.places.get, sought))
             remembered = [place[2] for place in places if place == self.place(place[2])]
             found = self._fetch(remembered, items, sought)
             found |= self._fetch(self._uids(b"X-GM-MSGID", sought - found.keys()), items, sought)
@@ -75,18 +75,18 @@ class GmailView(View):
         sought = set(filter(_ID.fullmatch, ids))
         for folder in self.homes():
             if sought and self.open(folder):
-                yield list(self.wire.fetch(self._uids(b"X-GM-THRID", sought), items).values())
+                yield list(self.session.fetch(self._uids(b"X-GM-THRID", sought), items).values())
 
     def appended(self, drafts: Folder, raw: bytes, told: tuple[int, int] | None) -> DraftRef:
         if self.fence and self.fence != drafts:
             # Gmail keeps one message per Message-ID, so this labels the draft and makes no copy.
-            told = self.wire.append_draft(self.fence.path, raw)
+            told = self.session.append_draft(self.fence.path, raw)
         self.open(self.fence or drafts)
         if told:
             uids = [told[1]]
         else:
             message_id = message_ids_in(parse_headers(raw).get("Message-ID"))[0]
-            uids = self.wire.search((b"HEADER", "Message-ID", message_id))
+            uids = self.session.search((b"HEADER", "Message-ID", message_id))
         for row in self.rows(uids[-1:]):
             return DraftRef(row.id, row.id, row.thread_id)
         raise Unavailable("Gmail does not show the draft yet.")
@@ -110,17 +110,17 @@ class GmailView(View):
         return [
             uid
             for start in range(0, len(terms), _IDS_PER_SEARCH)
-            for uid in self.wire.search(any_of(terms[start : start + _IDS_PER_SEARCH]))
+            for uid in self.session.search(any_of(terms[start : start + _IDS_PER_SEARCH]))
         ]
 
     def _fetch(self, uids: list[int], items: list[bytes], ids: set[str]) -> dict[str, Record]:
-        records = self.wire.fetch(uids, items).values()
+        records = self.session.fetch(uids, items).values()
         named = {f"{record[b'X-GM-MSGID']:x}": record for record in records}
         return {message_id: record for message_id, record in named.items() if message_id in ids}
 
 
 def _carrying(label_id: str) -> Keys:
-    """By Gmail's search where it can name the label, which is the better attested of the two."""
+    """Return keys for mail with this label, by Gmail's own search where that can name it."""
     from imapclient import imap_utf7
 
     if label_id in FLAG_KEYS:

@@ -70,7 +70,7 @@ _OTHER_NAMES = {"imap.googlemail.com": GMAIL, "imap-mail.outlook.com": OUTLOOK}
 
 
 def provider_of(address: str, host: str = "") -> Provider | None:
-    """By the host if one is given, else by the address. Any other domain is taken for Workspace."""
+    """Return the provider of the host, else of the address. Other domains count as Gmail."""
     domain, host = address.lower().rpartition("@")[2], host.strip().lower()
     by_domain = next((each for each in _PROVIDERS if domain in each.domains.split()), None)
     if not host or (by_domain and by_domain.host == host):

@@ -13,7 +13,7 @@ def all_of(parts: Iterable[Keys]) -> Keys:
 
 
 def any_of(parts: Sequence[Keys]) -> Keys:
-    """OR takes two keys. A balanced tree keeps a long list within any server's nesting limit."""
+    """Join keys with OR, as a balanced tree that stays within any server's nesting limit."""
     if len(parts) == 1:
         return parts[0]
     half = len(parts) // 2

@@ -32,7 +32,7 @@ class _Scan:
 
 
 def page_of(view: View, query: Query, limit: int, token: str, by_thread: bool) -> Page[Row]:
-    """With `by_thread`, only the newest match of each thread."""
+    """Return a page of matches; with `by_thread`, only the newest of each thread."""
     if len(query.text) > MAX_QUERY_CHARACTERS:
         raise Invalid(
             f"The query is longer than {MAX_QUERY_CHARACTERS:,} characters.", "Split it in two."
@@ -70,13 +70,13 @@ def _scan(view: View, query: Query, depth: int) -> _Scan:
 
 
 def _scan_folder(view: View, search: Search, depth: int) -> _Scan:
-    uids = view.wire.search(search.keys)
+    uids = view.session.search(search.keys)
     # Twice what is needed, so that a few old messages with new UIDs do not set the date.
     rows = view.rows(uids[-2 * depth :])
     floor = None
     if len(uids) > 2 * depth and rows:
         rest = (b"UID 1:%d" % uids[-2 * depth - 1], *since(_reach(rows, depth)), *search.keys)
-        rows += view.rows(view.wire.search(rest))
+        rows += view.rows(view.session.search(rest))
         floor = _reach(rows, depth)
         rows = [row for row in rows if row.received >= floor]
     return _Scan(search.sift(rows), floor, [row.received for row in rows])
@@ -91,7 +91,7 @@ def _position(row: Row) -> _Position:
 
 
 def _read(token: str) -> tuple[int, _Position | None]:
-    """How many candidates earlier pages went through, and where the last one ended."""
+    """Return how many candidates earlier pages went through, and where the last one ended."""
     if not token:
         return 0, None
     if not (parts := _TOKEN.fullmatch(token)):

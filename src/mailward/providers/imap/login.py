@@ -87,6 +87,6 @@ class ServerFound:
 
 
 def _as_meant(password: str) -> str:
-    """Google shows an app password in four groups. In any other password a space counts."""
+    """Remove the spaces from a Google app password. In any other password they count."""
     password = password.removeprefix("\ufeff").rstrip("\r\n")
     return "".join(password.split()) if _APP_PASSWORD.fullmatch(password) else password

@@ -18,7 +18,7 @@ from mailward.providers.imap.listing import page_of
 from mailward.providers.imap.login import ImapLogin, ServerFound
 from mailward.providers.imap.records import bytes_of
 from mailward.providers.imap.standard import StandardView
-from mailward.providers.imap.view import Memory, View
+from mailward.providers.imap.view import Cache, View
 from mailward.providers.protocol import (
     Detail,
     Draft,
@@ -33,7 +33,7 @@ from mailward.providers.protocol import (
 )
 
 if TYPE_CHECKING:
-    from mailward.providers.imap.transport import Wire
+    from mailward.providers.imap.transport import Session
 
 T = TypeVar("T")
 
@@ -41,19 +41,19 @@ _CHECK_TIMEOUT_SECONDS = 20
 
 
 def open_mailbox(login: ImapLogin, settings: Settings) -> "ImapMailbox":
-    """Makes no connection until the mailbox is used."""
+    """Return the mailbox. It connects on first use."""
     return ImapMailbox(login, settings.label, settings.gmail.timeout_seconds)
 
 
 async def check_login(login: ImapLogin, label: str | None) -> ServerFound:
     """Log in and open the folder that reading would start from, or raise what stands in the way."""
 
-    def look(wire: "Wire", folders: Folders) -> ServerFound:
-        view = _view(wire, folders, Memory(), login.address, label)
+    def look(session: "Session", folders: Folders) -> ServerFound:
+        view = _view(session, folders, Cache(), login.address, label)
         for folder in view.homes()[:1]:
             view.open(folder)
         drafts = folders.drafts(login.drafts_folder)
-        return ServerFound(wire.is_gmail, drafts.path if drafts else "")
+        return ServerFound(session.is_gmail, drafts.path if drafts else "")
 
     connection = Connection(login, _CHECK_TIMEOUT_SECONDS)
     try:
@@ -69,7 +69,7 @@ class ImapMailbox:
         self._login = login
         self._label = label
         self._connection = Connection(login, timeout)
-        self._memory = Memory()
+        self._cache = Cache()
 
     @property
     def address(self) -> str:
@@ -153,11 +153,11 @@ class ImapMailbox:
         return Page([DraftRef(r.id, r.id, r.thread_id) for r in page.items], page.next_token)
 
     async def own_drafts(self, ids: Sequence[str]) -> list[DraftRef]:
-        """The one look past a fence: off Gmail, drafts that Mailward saved lie outside it."""
+        """Return these drafts, past the fence: off Gmail, those that Mailward saved lie outside."""
 
-        def look(wire: "Wire", folders: Folders) -> list[DraftRef]:
-            label = self._label if wire.is_gmail else None
-            view = _view(wire, folders, self._memory, self.address, label)
+        def look(session: "Session", folders: Folders) -> list[DraftRef]:
+            label = self._label if session.is_gmail else None
+            view = _view(session, folders, self._cache, self.address, label)
             return [
                 DraftRef(draft_id, draft_id, view.row(record).thread_id)
                 for records in view.by_id(ids, (*view.LABEL_ITEMS, *view.ROW_ITEMS))
@@ -180,7 +180,7 @@ class ImapMailbox:
         return folder.path if folder else ""
 
     async def create_draft(self, raw: bytes, thread_id: str) -> DraftRef:
-        """Over IMAP the draft's own headers decide its thread."""
+        """Save a draft. Its own headers decide its thread, not `thread_id`."""
         return await self._run(lambda view: changes.add_draft(view, raw, self._login.drafts_folder))
 
     async def relabel(self, ids: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> None:
@@ -196,7 +196,7 @@ class ImapMailbox:
         return await self._run(lambda view: changes.create_label(view, label.name))
 
     async def uids_of(self, ids: Sequence[str]) -> dict[str, int]:
-        """Each message's present UID in the fence's folder. Unknown ids are left out."""
+        """Return each message's present UID in the fence's folder. Unknown ids are left out."""
 
         def look_up(view: View) -> dict[str, int]:
             found = view.by_id(ids, [b"FLAGS"])
@@ -206,11 +206,11 @@ class ImapMailbox:
         return await self._run(look_up)
 
     async def ids_of(self, uids: Sequence[int]) -> dict[int, str]:
-        """The message that each UID of the fence's folder names now. Unknown ones are left out."""
+        """Return the id that each UID of the fence's folder has now. Unknown ones are left out."""
 
         def look_up(view: View) -> dict[int, str]:
             view.open(view.homes()[0])
-            records = view.wire.fetch((uid for uid in uids if 0 < uid < 2**32), view.ROW_ITEMS)
+            records = view.session.fetch((uid for uid in uids if 0 < uid < 2**32), view.ROW_ITEMS)
             return {uid: view.row(record).id for uid, record in records.items()}
 
         self._require_fence()
@@ -230,9 +230,9 @@ class ImapMailbox:
         self, ids: Sequence[str], fetch: Callable[[View], Mapping[str, T]], kind: str
     ) -> Fetched[T]:
         def in_order(view: View) -> Fetched[T]:
-            skipped = view.wire.skipped
+            skipped = view.session.skipped
             found = fetch(view)
-            error = unfetchable() if view.wire.skipped > skipped else not_found(kind)
+            error = unfetchable() if view.session.skipped > skipped else not_found(kind)
             return Fetched(
                 {key: found[key] for key in ids if key in found},
                 {key: error for key in ids if key not in found},
@@ -241,14 +241,18 @@ class ImapMailbox:
         return await self._run(in_order) if ids else Fetched({}, {})
 
     async def _run(self, job: Callable[[View], T], repeatable: bool = False) -> T:
-        def in_view(wire: "Wire", folders: Folders) -> T:
-            return job(_view(wire, folders, self._memory, self.address, self._label))
+        def in_view(session: "Session", folders: Folders) -> T:
+            return job(_view(session, folders, self._cache, self.address, self._label))
 
         return await self._connection.run(in_view, repeatable)
 
 
-def _view(wire: "Wire", folders: Folders, memory: Memory, address: str, label: str | None) -> View:
-    return (GmailView if wire.is_gmail else StandardView)(wire, folders, memory, address, label)
+def _view(
+    session: "Session", folders: Folders, cache: Cache, address: str, label: str | None
+) -> View:
+    return (GmailView if session.is_gmail else StandardView)(
+        session, folders, cache, address, label
+    )
 
 
 def _oldest_first(messages: Iterable[Message]) -> tuple[Message, ...]:

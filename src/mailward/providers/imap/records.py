@@ -21,7 +21,7 @@ class Flag(Enum):
 
 
 def bytes_of(value: object) -> bytes:
-    """The parser turns NIL into None, and a word made of digits into a number."""
+    """Return a parsed value as bytes. The parser makes None of NIL, and a number of digits."""
     if isinstance(value, int):
         return b"%d" % value
     return value if isinstance(value, bytes) else b""

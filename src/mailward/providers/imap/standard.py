@@ -67,7 +67,7 @@ class StandardView(View):
                 names = {uid: i for i, uid in sought.items() if i == _message_id(self.place(uid))}
                 yield {
                     names[uid]: record
-                    for uid, record in self.wire.fetch(names, items).items()
+                    for uid, record in self.session.fetch(names, items).items()
                     if "\\deleted" not in flags_of(record)
                 }
 
@@ -78,13 +78,13 @@ class StandardView(View):
         clues = self._clues(set(filter(_THREAD_ID.fullmatch, sought)))
         given: set[Place] = set()
         while clues:
-            was_failing = self.memory.header_search_fails
+            was_failing = self.cache.header_search_fails
             for _ in filter(self.open, self.homes()):
                 rows = self.rows(self._candidates(clues))
                 places = {self.place(row.uid) for row in rows if row.thread_id in sought} - given
                 given |= places
-                yield list(self.wire.fetch((place[2] for place in places), items).values())
-            if self.memory.header_search_fails == was_failing:
+                yield list(self.session.fetch((place[2] for place in places), items).values())
+            if self.cache.header_search_fails == was_failing:
                 return  # else the folders before the one that showed it need a second look
 
     def appended(self, drafts: Folder, raw: bytes, told: tuple[int, int] | None) -> DraftRef:
@@ -92,7 +92,7 @@ class StandardView(View):
         if not told and drafts in self.homes():
             self.open(drafts)
             own = message_ids_in(headers.get("Message-ID"))[0]
-            for uid in self.wire.search((b"HEADER", "Message-ID", own)):
+            for uid in self.session.search((b"HEADER", "Message-ID", own)):
                 told = self.place(uid)[1:]
         # Where the server does not tell and the fence forbids looking, the id names nothing.
         unknown = _digest(headers.get("Message-ID"), 32)
@@ -108,21 +108,21 @@ class StandardView(View):
         return search and Search(_PRESENT + search.keys, search.sift)
 
     def _thread_id(self, headers: Headers, place: Place | None = None) -> str:
-        """Empty for a message that names no Message-ID at all."""
+        """Return a message's thread id, or nothing if its headers name no Message-ID at all."""
         for name in _THREAD_FIELDS:
             for root in message_ids_in(headers.get(name)):
                 thread_id = _digest(root, 16)
-                if not (clues := self.memory.threads.get(thread_id)):
+                if not (clues := self.cache.threads.get(thread_id)):
                     subject = _REPLY_PREFIXES.sub("", subject_of(headers)).strip()
                     clues = ThreadClues(root[:_ROOT_CHARACTERS], subject[:_SUBJECT_CHARACTERS])
-                    self.memory.threads.put(thread_id, clues)
+                    self.cache.threads.put(thread_id, clues)
                 if place:
                     clues.seen.add(place)
                 return thread_id
         return ""
 
     def _candidates(self, threads: Sequence[ThreadClues]) -> set[int]:
-        """The UIDs in the open folder that may belong to these threads.
+        """Return the UIDs in the open folder that may belong to these threads.
 
         Yahoo refuses to search these headers, and iCloud matches only a whole, bracketed id. Once
         a server shows such a fault, subjects and the newest mail are looked at as well.
@@ -139,13 +139,13 @@ class StandardView(View):
                 ]
             )
         except Refused:
-            self.memory.header_search_fails = True
-        if seen <= found and not self.memory.header_search_fails:
+            self.cache.header_search_fails = True
+        if seen <= found and not self.cache.header_search_fails:
             return found
-        present = self.wire.search(_PRESENT)
+        present = self.session.search(_PRESENT)
         if missed := (seen - found).intersection(present):
-            self.memory.header_search_fails = True
-        if self.memory.header_search_fails:
+            self.cache.header_search_fails = True
+        if self.cache.header_search_fails:
             found.update(missed, present[-_NEWEST:])
             subjects = sorted({each.subject for each in threads} - {""})
             with suppress(Refused):
@@ -157,25 +157,25 @@ class StandardView(View):
         return {
             uid
             for start in range(0, len(terms), _THREADS_PER_SEARCH)
-            for uid in self.wire.search(
+            for uid in self.session.search(
                 _PRESENT + any_of(terms[start : start + _THREADS_PER_SEARCH])
             )
         }
 
     def _clues(self, thread_ids: set[str]) -> list[ThreadClues]:
-        """An id that another process gave out is found by reading back from the newest mail."""
-        clues = {each: self.memory.threads.get(each) for each in sorted(thread_ids)}
+        """Return what is known of each thread, seeking unknown ids from the newest mail back."""
+        clues = {each: self.cache.threads.get(each) for each in sorted(thread_ids)}
         steps = self._read_back()
         while not all(clues.values()) and next(steps, False):
-            clues = {each: known or self.memory.threads.get(each) for each, known in clues.items()}
+            clues = {each: known or self.cache.threads.get(each) for each, known in clues.items()}
         return list(filter(None, clues.values()))
 
     def _read_back(self) -> Iterator[bool]:
         for folder in self.homes():
-            uids = self.wire.search(_PRESENT)[::-1] if self.open(folder) else []
+            uids = self.session.search(_PRESENT)[::-1] if self.open(folder) else []
             for start in range(0, len(uids), _SCAN_STEP):
                 step = uids[start : start + _SCAN_STEP]
-                for uid, record in self.wire.fetch(step, self.ROW_ITEMS[-1:]).items():
+                for uid, record in self.session.fetch(step, self.ROW_ITEMS[-1:]).items():
                     self._thread_id(headers_of(record), self.place(uid))
                 yield True
 

@@ -31,12 +31,12 @@ class Structure:
 
     @property
     def is_hollow(self) -> bool:
-        """How a server describes a multipart in which it found no boundary: one empty part."""
+        """Whether this is one empty part, as servers describe a multipart with no boundary."""
         members = self.root.children
         return len(members) == 1 and not members[0].size and not members[0].children
 
     def needed_for_reading(self) -> list[str]:
-        """The text, and the headers of files: servers cut short a name that lacks its quotes."""
+        """Return the sections of the text, and files' headers: servers cut unquoted names short."""
         needed = [
             (self.sections if is_body(part) else self._header_sections).get(part.id)
             for part in self.root.walk()
@@ -45,7 +45,7 @@ class Structure:
         return list(dict.fromkeys(filter(None, [*needed, *enclosed])))
 
     def filled(self, fetched: Mapping[str, bytes], part: Part | None = None) -> Part:
-        """The tree, with whatever has been fetched, by section."""
+        """Return the tree, with the sections that have been fetched filled in."""
         part = part or self.root
         part = replace(part, children=tuple(self.filled(fetched, each) for each in part.children))
         if raw_headers := fetched.get(self._header_sections.get(part.id, "")):
@@ -107,7 +107,7 @@ def _encloses(node: _Node) -> bool:
 
 
 def _size(node: _Node) -> int:
-    """Servers give the encoded size. Lines of base64 as usually written hold 57 bytes in 78."""
+    """Estimate a part's decoded size. A usual line of base64 holds 57 bytes in 78."""
     size = _at(node, 6) if isinstance(_at(node, 6), int) else 0
     if text_of(_at(node, 5)).lower() == "base64":
         return (size - size // 78 * 2) // 4 * 3

@@ -65,12 +65,12 @@ def search_in(view: View, folder: Folder, query: Query) -> Search | None:
 
 
 def since(moment: int) -> Keys:
-    """Finds all mail from that moment on. Servers compare days, each in its own time zone."""
+    """Return keys that find all mail from then on. Servers compare days, in their own zone."""
     return (b"SINCE " + _day(moment - _DAY),)
 
 
 def _before(moment: int) -> Keys:
-    """Finds all mail before that moment."""
+    """Return keys that find all mail before that moment."""
     return (b"BEFORE " + _day(moment + 2 * _DAY),)
 
 
@@ -78,7 +78,7 @@ class _Translator:
     def __init__(self, view: View, folder: Folder) -> None:
         self._view = view
         self._folder = folder
-        self.logic = Logic(view.wire.search)
+        self.logic = Logic(view.session.search)
 
     def condition(self, node: Node) -> Condition:
         if isinstance(node, Not):
@@ -143,10 +143,10 @@ class _Translator:
 
     def _with_file(self, name_part: str) -> Condition:
         def sift(rows: list[Row]) -> list[Row]:
-            remembered = self._view.memory.file_names
+            remembered = self._view.cache.file_names
             names = {row.uid: remembered.get(row.id) for row in rows}
             unknown = {row.uid: row.id for row in rows if names[row.uid] is None}
-            for uid, record in self._view.wire.fetch(unknown, [b"BODYSTRUCTURE"]).items():
+            for uid, record in self._view.session.fetch(unknown, [b"BODYSTRUCTURE"]).items():
                 files = attachments_of(Structure(record[b"BODYSTRUCTURE"]).root)
                 names[uid] = found = tuple(part.filename.casefold() for part in files)
                 remembered.put(unknown[uid], found, weight=1 + len(found))

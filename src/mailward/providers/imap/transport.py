@@ -30,7 +30,7 @@ logging.getLogger("imapclient").setLevel(logging.WARNING)
 vars(imaplib)["_MAXLINE"] = 64_000_000
 
 _RANGES_PER_COMMAND = 1_000
-_MOST_REFUSALS = 60  # in one fetch; finding one bad message among a thousand takes ten
+_MAX_REFUSALS = 60  # in one fetch; finding one bad message among a thousand takes ten
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
 _ECHOED_DETAIL = re.compile(rb"\.FIELDS \(.*\)|<\d+>$")
 
@@ -58,7 +58,7 @@ class _Client(IMAPClient):  # type: ignore[misc]
         return self._open()
 
 
-class Wire:
+class Session:
     """One logged-in connection. Raises `Dropped` when it is lost and `Refused` for a no."""
 
     def __init__(self, login: ImapLogin, timeout: float) -> None:
@@ -80,7 +80,7 @@ class Wire:
             raise
 
     def _start_tls(self, login: ImapLogin) -> None:
-        """Never goes on in the clear: whoever is in between could have hidden the offer."""
+        """Start TLS or raise. Going on in the clear would reward whoever hid the offer."""
         try:
             self._client.starttls(network.tls_context())
         except imaplib.IMAP4.error:
@@ -99,7 +99,7 @@ class Wire:
             raise login_failure(login, str(error)) from None
 
     def folders(self) -> list[tuple[str, str, frozenset[str]]]:
-        """Each folder's path, the separator in it, and its flags in lower case."""
+        """Return each folder's path, the separator in it, and its flags in lower case."""
         with _translated():
             return [
                 (path, text_of(separator), frozenset(text_of(flag).lower() for flag in flags))
@@ -107,7 +107,7 @@ class Wire:
             ]
 
     def open(self, path: str, writable: bool = False) -> tuple[int, int]:
-        """The folder's UIDVALIDITY, and how many messages it holds."""
+        """Select a folder, and return its UIDVALIDITY and how many messages it holds."""
         with _translated():
             answer = self._client.select_folder(path, readonly=not writable)
         return int(answer.get(b"UIDVALIDITY", 0)), int(answer.get(b"EXISTS", 0))
@@ -120,7 +120,7 @@ class Wire:
         return sorted({int(uid) for line in lines if line for uid in line.split() if uid.isdigit()})
 
     def fetch(self, uids: Iterable[int], items: Sequence[bytes]) -> dict[int, Record]:
-        """By UID. A message that has gone, or that the server cannot give out, is left out.
+        """Return records by UID, without messages that are gone or that the server cannot give.
 
         One bad message makes a server answer NO, after some or none of the others. What is still
         due is asked for again, in halves if need be, until the bad ones stand alone.
@@ -135,7 +135,7 @@ class Wire:
                     lines += self._by_uid(b"FETCH", [uid_set, b"(UID %b)" % b" ".join(items)])
             except Refused as refusal:
                 refusals += 1
-                if not refusal.may_concern_one_message or refusals > _MOST_REFUSALS:
+                if not refusal.may_concern_one_message or refusals > _MAX_REFUSALS:
                     raise
                 lines += self._client._imap.untagged_responses.pop("FETCH", [])
                 records |= _records(lines, batch, items)
@@ -160,7 +160,7 @@ class Wire:
         self._store(uids, on, b"X-GM-LABELS", values)
 
     def append_draft(self, path: str, raw: bytes) -> tuple[int, int] | None:
-        """The new message's UIDVALIDITY and UID, if the server tells."""
+        """Append a draft, and return its UIDVALIDITY and UID if the server tells them."""
         with _translated():
             answer = self._client.append(path, raw, flags=(rb"\Draft", Flag.SEEN.value))
         told = re.search(rb"\[APPENDUID (\d+) (\d+)\]", answer)
@@ -218,7 +218,7 @@ def _records(lines: list[Any], uids: Iterable[int], items: Sequence[bytes]) -> d
 
 
 def _string(text: str) -> bytes:
-    """Quoted if it is ASCII. Anything else the library sends as a literal, counted in bytes."""
+    """Encode a text: quoted if ASCII, else as it is, for the library to send as a literal."""
     data = _CONTROLS.sub(" ", text).encode("utf-8", "replace")
     if not data.isascii():
         return data
@@ -230,7 +230,7 @@ def _item_name(name: bytes) -> bytes:
 
 
 def _uid_sets(uids: Iterable[int]) -> Iterator[bytes]:
-    """Runs become ranges, and no command grows past what servers accept."""
+    """Yield UID sets, with runs as ranges, each short enough for any server."""
     ranges = []
     for _, pairs in groupby(enumerate(sorted(uids)), lambda pair: pair[1] - pair[0]):
         run = [uid for _, uid in pairs]

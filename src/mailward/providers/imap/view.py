@@ -19,7 +19,7 @@ from mailward.providers.imap.records import Record, flags_of
 from mailward.providers.protocol import DraftRef, Query
 
 if TYPE_CHECKING:
-    from mailward.providers.imap.transport import Wire
+    from mailward.providers.imap.transport import Session
 
 Place = tuple[str, int, int]
 """A folder's path, its UIDVALIDITY and a UID: the same message for ever, or none."""
@@ -57,7 +57,7 @@ class ThreadClues:
 
 
 @dataclass
-class Memory:
+class Cache:
     """Kept between operations. It holds only what cannot change, so it is never stale."""
 
     rows: Lru[Place, Row] = field(default_factory=lambda: Lru(30_000))
@@ -73,11 +73,11 @@ class View(ABC):
     LABEL_ITEMS: ClassVar[tuple[bytes, ...]]
 
     def __init__(
-        self, wire: "Wire", folders: Folders, memory: Memory, address: str, label: str | None
+        self, session: "Session", folders: Folders, cache: Cache, address: str, label: str | None
     ) -> None:
-        self.wire = wire
+        self.session = session
         self.folders = folders
-        self.memory = memory
+        self.cache = cache
         self.address = address
         self.fence = folders.fence(label) if label else None
         self._opened: tuple[Folder, bool] | None = None
@@ -85,18 +85,18 @@ class View(ABC):
 
     @property
     def folder(self) -> Folder:
-        """The one that is open."""
+        """The folder that is open."""
         assert self._opened
         return self._opened[0]
 
     def open(self, folder: Folder, writable: bool = False) -> bool:
-        """Every selection passes through here. False if there is nothing to read in it."""
+        """Select a folder, and return whether it has anything to read. Nothing else selects."""
         if self.fence and folder != self.fence:
             raise NotAllowed("That folder is out of reach.", "Nothing was changed.")
         if self._opened != (folder, writable):
             self._opened = None
             try:
-                self._validity, self._count = self.wire.open(folder.path, writable)
+                self._validity, self._count = self.session.open(folder.path, writable)
             except Refused as refusal:
                 # A shared folder may be listed for an account that is not allowed to read it.
                 if self.fence or not folder.is_users or "[NOPERM]" not in refusal.reason:
@@ -106,11 +106,11 @@ class View(ABC):
         return self._count > 0
 
     def homes(self) -> list[Folder]:
-        """Folders that between them show each message in reach exactly once."""
+        """Return folders that between them show each message in reach exactly once."""
         return [self.fence] if self.fence else self._all_homes()
 
     def searches(self, query: Query) -> Iterator[Search]:
-        """Opens in turn each folder that may hold a match."""
+        """Open in turn each folder that may hold a match, and yield its search."""
         known = {label.id for label in self.folders.labels()}
         if not known.issuperset(query.label_ids):
             raise not_found("label")
@@ -122,11 +122,11 @@ class View(ABC):
                 yield search
 
     def rows(self, uids: Iterable[int]) -> list[Row]:
-        known = {uid: self.memory.rows.get(self.place(uid)) for uid in uids}
+        known = {uid: self.cache.rows.get(self.place(uid)) for uid in uids}
         unknown = [uid for uid, row in known.items() if not row]
-        for uid, record in self.wire.fetch(unknown, self.ROW_ITEMS).items():
+        for uid, record in self.session.fetch(unknown, self.ROW_ITEMS).items():
             known[uid] = row = self.row(record)
-            self.memory.rows.put(self.place(uid), row)
+            self.cache.rows.put(self.place(uid), row)
         return [row for row in known.values() if row]
 
     def place(self, uid: int) -> Place:
@@ -143,17 +143,17 @@ class View(ABC):
 
     @abstractmethod
     def row(self, record: Record) -> Row:
-        """Of a record from the open folder that has at least `ROW_ITEMS`."""
+        """Return the row of a record from the open folder that has at least `ROW_ITEMS`."""
 
     @abstractmethod
     def by_id(
         self, ids: Iterable[str], items: Sequence[bytes], writable: bool = False
     ) -> Iterator[dict[str, Record]]:
-        """Opens in turn each folder that holds some of these messages, and fetches `items`."""
+        """Open in turn each folder that holds some of these messages, and yield their `items`."""
 
     @abstractmethod
     def by_thread(self, ids: Iterable[str], items: Sequence[bytes]) -> Iterator[list[Record]]:
-        """Likewise, for every message of these threads."""
+        """Like `by_id`, for every message of these threads."""
 
     @abstractmethod
     def appended(self, drafts: Folder, raw: bytes, told: tuple[int, int] | None) -> DraftRef:
@@ -164,4 +164,4 @@ class View(ABC):
 
     @abstractmethod
     def _search(self, query: Query, folder: Folder) -> Search | None:
-        """None where nothing in the folder can match."""
+        """Return the search for a folder, or None if nothing in it can match."""

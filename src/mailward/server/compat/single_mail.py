@@ -9,7 +9,7 @@ from mailward.view.safe import SafeMessage
 
 
 async def read_body(services: AccountServices, message_id: str) -> tuple[SafeMessage, str]:
-    """For a message whose body the model is given. Also why it got no processed label, if so."""
+    """Return a message to show whole, and a note if the processed label was not put on."""
     read = await services.reading.messages([message_id])
     if read.missing:
         raise read.missing[message_id]
@@ -50,7 +50,7 @@ def all_headers(message: SafeMessage) -> dict[str, str]:
 
 
 def html_of(message: SafeMessage) -> str | None:
-    """A page too complex to sanitize is left out; the message's notes say so."""
+    """Return the sanitized HTML. None if there is none, or it is too complex to sanitize."""
     with suppress(LimitReached):
         return message.html() or None
     return None

@@ -13,7 +13,7 @@ from mailward.server.tools.wording import standing
 from mailward.services.account import AccountServices
 
 AGAIN = "Repeat this call"
-# The desk's hints speak of Mailward's own tools and arguments, which a set does not have.
+# The services' hints speak of Mailward's own tools and arguments, which a set does not have.
 _OUR_WORDS = {
     "mailbox_status": "Gmail",
     "list_outbox": "The owner's `mailward outbox`",
@@ -33,7 +33,7 @@ def answer(result: Json | list[Json]) -> CallToolResult:
 
 
 def translated(text: str, words: Mapping[str, str] | None = None) -> str:
-    """`words` are a set's own names for our tools."""
+    """Replace the names of Mailward's own tools in a text. `words` adds a set's names."""
     for ours, theirs in {**_OUR_WORDS, **(words or {})}.items():
         text = text.replace(ours, theirs)
     return visible(text)
@@ -45,7 +45,7 @@ def plain_failure(error: MailwardError, words: Mapping[str, str] | None = None) 
 
 
 def why_unfinished(services: AccountServices, job: Job) -> str:
-    """No set has a result for what waits or was rejected, so an error's hint tells of it."""
+    """Return a hint that says why a job is not done. No set has a result field for that."""
     facts = standing(services, job, AGAIN)
     note = facts["owner_note"] and f"The owner's note: {facts['owner_note']}"
     details = [*(facts["reasons"] or ()), facts["problem"], note, facts["hint"]]

@@ -120,7 +120,7 @@ async def organize_mail(call: Call, arguments: Arguments) -> CallToolResult:
 async def _desk_for(
     router: AccountRouter, changes: Sequence[Arguments], account: str
 ) -> AccountServices:
-    """A change is of one account: the one named, or the one that its ids belong to."""
+    """Return the one account of a change: that which is named, or which its ids belong to."""
     served: set[AccountServices] = set()
     any_ids = False
     for key, probe in _ID_LISTS.items():

@@ -56,7 +56,7 @@ class MailboxStatus:
         return success(tidy({"accounts": accounts, "capabilities": capabilities}))
 
     def _paged(self, details: Json, room: int) -> Json:
-        """Gmail allows 10,000 labels, which is more than one result holds."""
+        """Cut the labels to fit, and add a cursor for the rest. Gmail allows 10,000."""
         labels = details.get("labels", [])
         shown = fitting(labels, room - size(details | {"labels": []}))
         more = self._more_labels.issue(labels[shown:]) if labels[shown:] else None
@@ -64,7 +64,7 @@ class MailboxStatus:
 
 
 async def _one_of_several(services: AccountServices) -> Json:
-    """One dead login does not hide the other accounts."""
+    """Return an account's details, or its error: one dead login must not hide the others."""
     try:
         return _account(services) | await _details(services)
     except MailwardError as error:

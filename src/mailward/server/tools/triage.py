@@ -98,7 +98,7 @@ def _wait_json(router: AccountRouter, services: AccountServices, wait: Wait) -> 
 
 
 def _retry_after(errors: Iterable[MailwardError]) -> int | None:
-    """The seconds until the first of these can be tried again."""
+    """Return the seconds until the first of these can be tried again."""
     return min((error.retry_after for error in errors if error.retry_after), default=None)
 
 
@@ -120,7 +120,7 @@ async def _wait_for_new(
 
 
 async def _new(router: AccountRouter, served: Sequence[AccountServices], given: Arguments) -> Json:
-    """The cursor has a part for each account. One that is not heard from keeps its own."""
+    """Return new mail. The cursor has a part for each account, which stays if that fails."""
     named = map(router.split, given.get("cursor", "").split())
     cursors = {each: each.triage.first_cursor(given.get("days")) for each in served}
     cursors |= {services or served[0]: cursor for services, cursor in named}
@@ -147,7 +147,7 @@ async def _new(router: AccountRouter, served: Sequence[AccountServices], given: 
 def _shares(
     rows: Mapping[AccountServices, Sequence[Json]], limit: int, room: int
 ) -> Counter[AccountServices]:
-    """How many rows each account gets. They take turns, so that a backlog crowds out no other."""
+    """Return how many rows each account gets. They take turns, so no backlog crowds out another."""
     turns = zip_longest(*([(of, row) for row in its] for of, its in rows.items()))
     dealt = [pair for turn in turns for pair in turn if pair][:limit]
     return Counter(of for of, _ in dealt[: fitting([row for _, row in dealt], room)])

@@ -109,7 +109,7 @@ def tools(offer: Offer) -> Offered:
 async def _read_letters(
     router: AccountRouter, arguments: Arguments
 ) -> tuple[AccountServices, list[ComposeRequest]]:
-    """The ids in the letters say which account they are for: a reply leaves from the right one."""
+    """Return the letters and their account, which their ids decide if they have any."""
     account = arguments.get("account", "")
     served: set[AccountServices] = set()
 

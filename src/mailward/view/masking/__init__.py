@@ -45,7 +45,7 @@ _ALONE, _LAST = "\n\\g<0>\n", "\\g<0>\n"
 _LINE_BREAKS = (_BETWEEN_SENTENCES, _ALONE), (_AFTER_A_COLON, _LAST), (_NO_WORD, _ALONE)
 _DEEP_QUOTE = ">>>"
 _QUOTED_RUN = re.compile(r"\n(>++)[^\n]*+(?:\n\1(?!>)[^\n]*+)*+")
-_MOST_QUOTES_APART = 500
+_MAX_QUOTES_APART = 500
 _LONGEST_CACHED = 3_000
 
 
@@ -108,8 +108,8 @@ def _without_deep_quotes(text: str) -> tuple[str, list[str]]:
 
     recent = _QUOTED_RUN.sub(take, text)
     apart = list(quotes)
-    if len(apart) > _MOST_QUOTES_APART:
-        apart[_MOST_QUOTES_APART:] = ["\n".join(apart[_MOST_QUOTES_APART:])]
+    if len(apart) > _MAX_QUOTES_APART:
+        apart[_MAX_QUOTES_APART:] = ["\n".join(apart[_MAX_QUOTES_APART:])]
     return recent, apart
 
 

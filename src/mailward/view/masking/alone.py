@@ -13,7 +13,7 @@ from mailward.view.masking.passage import Passage
 
 _ANNOUNCEMENT = 320  # characters above a code in which a cue counts
 _LONGEST_HEADING = 40
-_MOST_LINES = 2_000
+_MAX_LINES = 2_000
 _FRAME = r"""[ *_`"'“”„«»「」【】\[\]()>#|]{0,8}+"""
 # A line, or the end of one after a colon.
 _SET_APART = re.compile(
@@ -53,7 +53,7 @@ def codes_standing_alone(passage: Passage) -> Iterator[str]:
             yield code
     last_end, last_length = -9, 0
     for number, line in enumerate(_SET_APART.finditer(passage.text)):
-        if number > _MOST_LINES:
+        if number > _MAX_LINES:
             return
         code = line["code"]
         continues_a_list = line.start() - last_end < 2 and len(code) == last_length

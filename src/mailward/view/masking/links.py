@@ -34,7 +34,7 @@ _EXPIRES = re.compile(
 )
 _EVENT = re.compile(r"\d[:.h]\d\d|\d ?[ap]m\b|webinar|meeting|party|rsvp")
 _LINE_END = re.compile(r"[ )>\]|*.]{0,6}\n")
-_MOST_BUTTONS = 2
+_MAX_BUTTONS = 2
 _LINKS_OF_A_NEWSLETTER = 6
 _SECRET_PARAMETER = re.compile(
     r"[?&#;][\w.-]{0,30}?(?:token|code|key|otp|secret|ticket|nonce|hash|sig|signature|jwt)=([^&#]+)",
@@ -86,7 +86,7 @@ def secret_links_in(passage: Passage) -> Iterator[str]:
         buttons += is_button
         if (
             _says_purpose(url, rest, bool(values))
-            or (is_button and buttons <= _MOST_BUTTONS)
+            or (is_button and buttons <= _MAX_BUTTONS)
             or (position - 2 in labels and before.endswith("]("))
             or (label and cues.LINK.search(label[1]))
             or ((is_near_cue or is_introduced) and not is_harmless)
@@ -152,7 +152,7 @@ def _is_way_to_the_site(passage: Passage, position: int, label: str) -> bool:
 
 def _is_button(passage: Passage, position: int, rest: str, has_values: bool) -> bool:
     """Return whether it looks like the one link that a short mail was sent to deliver."""
-    stands_out = _ends_line(passage, position) or len(passage.urls) <= _MOST_BUTTONS
+    stands_out = _ends_line(passage, position) or len(passage.urls) <= _MAX_BUTTONS
     if not (passage.is_short and stands_out and _LONG_TOKEN.search(rest)):
         return False
     lead = passage.lower[max(position - 60, 0) : position].rpartition("\n")[2]

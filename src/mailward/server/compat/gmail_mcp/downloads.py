@@ -158,7 +158,7 @@ async def download_all_attachments(call: Call, arguments: Arguments) -> CallTool
 
 
 def _named_apart(files: Sequence[File]) -> list[File]:
-    """Harmless names, also inside an archive, and no two alike."""
+    """Return the files with names that are distinct, and harmless inside an archive too."""
     named: dict[str, File] = {}
     for file in files:
         stem, extension = split_extension(name := safe_name(file.name))

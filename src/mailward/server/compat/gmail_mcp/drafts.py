@@ -26,7 +26,7 @@ DRAFT_ID = {"id": identifier("A draft's id")}
 
 
 def accept_draft_id(arguments: Arguments) -> Arguments:
-    """The servers that gmail-mcp descends from call it `draftId`."""
+    """Accept `draftId` for `id`, as the servers that gmail-mcp descends from call it."""
     given = dict(arguments)
     if (draft_id := given.pop("draftId", None)) is not None:
         if given.get("id") not in (None, draft_id):
@@ -137,7 +137,7 @@ async def list_drafts(call: Call, arguments: Arguments) -> CallToolResult:
 
 
 async def get_draft(call: Call, arguments: Arguments) -> CallToolResult:
-    """Gmail's own bytes could not be masked, so the resource is built from what may be shown."""
+    """Return a draft, rebuilt from its masked fields: Gmail's own bytes cannot be masked."""
     with with_http_status():
         shown = await call.services.listing.draft(arguments["id"])
     form = arguments["format"]

@@ -114,7 +114,7 @@ async def _existing(services: AccountServices, name: str) -> Label | None:
 
 
 async def _create(call: Call, arguments: Arguments) -> Label:
-    """The usual visibility goes unsaid, since not every way of connecting can set one."""
+    """Make a label. Default visibility is left unset, since not every provider can set one."""
     in_label_list, in_message_list = (
         "" if arguments[key] == usual else arguments[key]
         for key, (usual, *_) in _VISIBILITY.items()

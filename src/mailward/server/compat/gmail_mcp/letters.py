@@ -72,7 +72,7 @@ async def reply(services: AccountServices, arguments: Arguments) -> ComposeReque
 
 
 async def reply_to_all(services: AccountServices, arguments: Arguments) -> ComposeRequest:
-    """To the author, whatever Reply-To says."""
+    """Return a reply to the author and all other recipients, whatever Reply-To says."""
     headers = (await _original(services, arguments)).headers
     fields = tuple(field for field in headers.fields if field[0].lower() != "reply-to")
     aliases = await services.aliases()
@@ -114,7 +114,7 @@ def _base(services: AccountServices, arguments: Arguments) -> ComposeRequest:
 
 
 def _create_folder(services: AccountServices) -> None:
-    """So that the owner finds the place that a refusal names."""
+    """Make the attachment folder, so that the owner finds the place that a refusal names."""
     if folder := services.rules().files.attach_from:
         with suppress(OSError):
             folder.mkdir(mode=0o700, exist_ok=True)

@@ -177,7 +177,7 @@ async def get_inbox_with_threads(call: Call, arguments: Arguments) -> CallToolRe
 async def _rows(
     services: AccountServices, arguments: Arguments
 ) -> tuple[list[ThreadSummary], list[str]]:
-    """Also what the list lacks, in words. These tools have no cursor to go on from."""
+    """Return the matching threads, and notes on what they lack: these tools have no cursor."""
     rows: list[ThreadSummary] = []
     position, wanted = None, arguments["maxResults"]
     for _ in range(_MAX_ROUNDS):

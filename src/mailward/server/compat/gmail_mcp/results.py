@@ -58,7 +58,7 @@ def failure(error: MailwardError) -> CallToolResult:
 
 @contextmanager
 def with_http_status() -> Iterator[None]:
-    """gmail-mcp names it in the errors of its draft and download tools."""
+    """Put the HTTP status in an error's message, as gmail-mcp's draft and download tools do."""
     try:
         yield
     except MailwardError as error:

@@ -112,7 +112,7 @@ class Sends:
         return _report(f"Draft {arguments['id']}", sent, "Message ID", "Thread ID")
 
     async def _send(self, call: Call, arguments: Arguments, write: Write) -> dict[str, str]:
-        """Returns only once Gmail has taken the message."""
+        """Return the sent message's fields. Raise unless Gmail has taken it."""
         self.require_imported()
 
         async def stage() -> Staged:

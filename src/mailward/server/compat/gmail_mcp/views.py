@@ -1,4 +1,4 @@
-"""The fields of a message, as several tools print them. All of it comes through the screen."""
+"""The fields of a message, as several tools print them."""
 
 from mailward.server.compat.gmail_mcp.arguments import public_ids
 from mailward.server.compat.single_mail import date_of, people_of, sender_of

@@ -21,13 +21,15 @@ MESSAGE = record(
             "Sent beside the plain text, without scripts, remote images or hidden text"
         ),
     },
-    *("to", "subject", "body"),
+    "to",
+    "subject",
+    "body",
 )
 _FIELDS = ("to", "cc", "bcc")
 
 
 def payload_of(given: Arguments) -> Json:
-    """The order of the keys is part of the digest."""
+    """Return a message as safe-gmail hashes it. The order of the keys matters."""
     lists = {field: sorted(map(_bare, given.get(field, ()))) for field in _FIELDS}
     return lists | {key: given.get(key) for key in ("subject", "body", "htmlBody")}
 

@@ -197,7 +197,7 @@ class _Sends:
 
 
 def _pending_id(job_id: str) -> str:
-    """A UUID whose last group is the id by which the owner's commands know the send."""
+    """Return a UUID whose last group is the id by which the owner's commands know the send."""
     filler = hashlib.sha256(job_id.encode()).hexdigest()[:20]
     return str(uuid.UUID(filler + job_id, version=4))
 
@@ -213,12 +213,12 @@ def _batch(job: Job, subjects: Sequence[str]) -> Json:
 
 
 def _gmail_id(step: Step[MessageStep]) -> str:
-    """Empty where it is only the owner's word that the message left."""
+    """Return the sent message's id, or nothing if only the owner's word says that it left."""
     return step.payload.sent.id if step.payload.sent else ""
 
 
 def _not_sent(services: AccountServices, job: Job, steps: Sequence[Step[MessageStep]]) -> Conflict:
-    """This product has no result for anything short of sent, so the error tells all of it."""
+    """Return an error with each message's state: safe-gmail has no result for an unsent one."""
     may_have_left = job.counts.keys() & {StepState.DONE, StepState.UNKNOWN, StepState.CLAIMED}
     lines = [f"{'Not complete' if may_have_left else 'Not sent'}: its state is {job.state}."]
     for number, step in enumerate(steps, 1):

@@ -1,5 +1,4 @@
-from mailward.mail.html.export import export_html
-from mailward.mail.html.sanitize import loads_remotely
+from mailward.mail.html.sanitize import export_html, loads_remotely
 
 PAGE = """<base href="https://example.com"><meta http-equiv="refresh" content="0;url=/a">
 <style>@import "https://example.com/s"; .gone { display: none }</style><script>run()</script>

@@ -12,8 +12,7 @@ from mailward.providers.gmail_api import codec
 from mailward.providers.gmail_api.cache import Cache
 from mailward.providers.gmail_api.client import Client
 from mailward.providers.gmail_api.errors import MalformedId, MissingScope, NotADraft
-from mailward.providers.gmail_api.fetcher import Fetcher
-from mailward.providers.gmail_api.history import read_history
+from mailward.providers.gmail_api.fetcher import Fetcher, read_history
 from mailward.providers.gmail_api.methods import Call, Json, Method, carrying, is_id
 from mailward.providers.protocol import (
     Changes,

@@ -93,7 +93,7 @@ class Downloads:
         if form == "txt":
             return File(name, "text/plain", f"{head}\n{message.full_text}\n".encode())
 
-        from mailward.mail.html.export import export_html
+        from mailward.mail.html.sanitize import export_html
 
         body = message.html(remote_images) or f"<pre>{escape(message.full_text)}</pre>"
         return File(

@@ -12,8 +12,8 @@ from mailward.errors import Invalid, NotAllowed, not_found
 from mailward.mail.types import Address, File
 from mailward.policy.file_names import safe_name, split_extension
 from mailward.server.call import Call
-from mailward.server.compat.gmail_mcp import views
 from mailward.server.compat.gmail_mcp.arguments import choice, identifier, public_ids
+from mailward.server.compat.gmail_mcp.reading import file_json, files_with_ids
 from mailward.server.compat.gmail_mcp.results import as_json, lines, text, with_http_status
 from mailward.server.compat.single_mail import all_headers, date_of, html_of, sender_of
 from mailward.server.compat.wording import indented
@@ -90,7 +90,7 @@ async def download_email(call: Call, arguments: Arguments) -> CallToolResult:
             "subject": message.subject,
             "from": sender_of(message),
             "date": date_of(message),
-            "attachments": views.files_with_ids(message),
+            "attachments": files_with_ids(message),
         }
     )
 
@@ -109,7 +109,7 @@ def _export(services: AccountServices, message: SafeMessage) -> Json:
         "labels": public_ids(message.labels),
         "snippet": message.snippet,
         "body": {"plain": message.full_text, "html": html_of(message) or ""},
-        "attachments": views.files_with_ids(message),
+        "attachments": files_with_ids(message),
         "headers": all_headers(message),
     }
 
@@ -152,8 +152,8 @@ async def download_all_attachments(call: Call, arguments: Arguments) -> CallTool
         for file, entry in zip(files, listed, strict=True):
             path = call.services.downloads.save(file, folder)
             entry.update(filename=path.name, path=str(path))
-    left_out = [views.file_json(file) | {"reason": "inline"} for file in skipped]
-    left_out += (views.file_json(file) | {"reason": SKIPPED} for file in unchecked)
+    left_out = [file_json(file) | {"reason": "inline"} for file in skipped]
+    left_out += (file_json(file) | {"reason": SKIPPED} for file in unchecked)
     return as_json(result | {"directory": str(path.parent), "files": listed, "skipped": left_out})
 
 

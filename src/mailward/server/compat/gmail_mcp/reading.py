@@ -8,16 +8,16 @@ from mcp.types import CallToolResult
 from mailward.config import Capability
 from mailward.errors import Invalid, MailwardError, NotFound
 from mailward.server.call import Call
-from mailward.server.compat.gmail_mcp import views
-from mailward.server.compat.gmail_mcp.arguments import choice, count, identifier
+from mailward.server.compat.gmail_mcp.arguments import choice, count, identifier, public_ids
 from mailward.server.compat.gmail_mcp.results import as_json, lines, text
 from mailward.server.compat.single_mail import date_of, people_of, read_body, sender_of
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, integer, record, string
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
+from mailward.services.read.attachments import attachment_id
 from mailward.services.read.summaries import ThreadSummary
-from mailward.view.safe import SafeMessage
+from mailward.view.safe import SafeFile, SafeMessage
 
 _SUMMARY_BYTES = 500
 _MAX_EXPANDED = 100
@@ -104,7 +104,7 @@ def _cut(body: str, most: int) -> str:
 
 
 def _attachments(message: SafeMessage, arguments: Arguments) -> str:
-    files = views.files_with_ids(message)
+    files = files_with_ids(message)
     if not (files and arguments["includeAttachments"]) or arguments["format"] == "summary":
         return ""
     rows = (
@@ -144,7 +144,7 @@ async def _thread(services: AccountServices, thread_id: str, bodies: bool) -> Js
     read = await services.reading.thread(thread_id, bodies)
     shown = list(read.messages.values())
     note = await services.reading.note_shown(read, shown) if bodies else ""
-    messages = [views.message_json(each) for each in shown]
+    messages = [message_json(each) for each in shown]
     thread = {"threadId": thread_id, "messageCount": len(messages), "messages": messages}
     return thread | ({"note": note} if note else {})
 
@@ -210,3 +210,28 @@ def _summary(row: ThreadSummary) -> Json:
 def _listed(threads: Sequence[Json], gaps: Sequence[str]) -> CallToolResult:
     result = {"resultCount": len(threads), "threads": threads}
     return as_json(result | ({"incomplete": gaps} if gaps else {}))
+
+
+def file_json(file: SafeFile) -> Json:
+    return {"filename": file.name, "mimeType": file.content_type, "size": file.size}
+
+
+def files_with_ids(message: SafeMessage) -> list[Json]:
+    return [
+        {"id": attachment_id(message.id, file.part_id), **file_json(file)} for file in message.files
+    ]
+
+
+def message_json(message: SafeMessage) -> Json:
+    fields = {
+        "messageId": message.id,
+        "threadId": message.thread_id,
+        "from": sender_of(message),
+        **{name.lower(): people_of(message, name) for name in ("To", "Cc", "Bcc")},
+        "subject": message.subject,
+        "date": date_of(message),
+        "body": message.full_text,
+        "labelIds": public_ids(message.labels),
+        "attachments": [file_json(file) for file in message.files],
+    }
+    return fields | ({"notes": list(message.notes)} if message.notes else {})

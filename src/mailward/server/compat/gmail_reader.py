@@ -3,28 +3,24 @@
 A `uid` is IMAP's number in the label, or else the message's own id.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 
 from mcp.types import CallToolResult
 
 from mailward import clock
 from mailward.errors import AuthFailed, Conflict, Invalid, MailwardError, NotFound
+from mailward.jobs.context import DryRun
 from mailward.mail.addresses import salvage
 from mailward.mail.composing import ComposeRequest
 from mailward.mail.types import UNREAD, Address
 from mailward.policy.label_names import check_label_name, find_label, tidy_label_name
 from mailward.server.call import Call
-from mailward.server.compat.gmail_reader.wording import (
-    Named,
-    dry_run_result,
-    failure,
-    named,
-    received_at,
-    utc,
-)
 from mailward.server.compat.single_mail import all_headers, html_of, read_body
-from mailward.server.compat.wording import answer, why_unfinished
+from mailward.server.compat.wording import answer, plain_failure, translated, why_unfinished
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, Schema, boolean, integer, record, string
 from mailward.server.toolset import Effect, Offer, Tool, ToolSet
@@ -244,6 +240,48 @@ def _clamp(number: int, least: int, most: int) -> int:
 
 
 def _with_uid_as_text(arguments: Arguments) -> Arguments:
-    """That product's examples show a uid as a bare number."""
+    """Accept a uid as a bare number too, as that product's examples show it."""
     uid = arguments.get("uid")
     return {**arguments, "uid": str(uid).strip()} if type(uid) in (int, str) else arguments
+
+
+class Named(Invalid):
+    """A failure for which that product has a name."""
+
+    def __init__(self, name: str, error: MailwardError) -> None:
+        super().__init__(error.message, error.hint)
+        self.name = name
+        vars(self)["code"] = error.code  # for the log
+
+
+@contextmanager
+def named(name: str, *kinds: type[MailwardError]) -> Iterator[None]:
+    try:
+        yield
+    except (Named, DryRun):
+        raise
+    except kinds as error:
+        raise Named(name, error) from error
+
+
+def failure(error: MailwardError) -> CallToolResult:
+    if not isinstance(error, Named):
+        return plain_failure(error)
+    return answer({"error": error.name, "message": error.message, "hint": translated(error.hint)})
+
+
+def dry_run_result(name: str, arguments: Arguments, dry_run: DryRun) -> CallToolResult:
+    return answer({"status": "dry_run", "note": dry_run.message})
+
+
+def received_at(message: SafeMessage) -> str:
+    """Return the Date header in UTC or, if that cannot be read, the time of arrival."""
+    try:
+        date = parsedate_to_datetime(message.headers.get("Date"))
+        return utc(date if date.tzinfo else date.replace(tzinfo=UTC))
+    except (ValueError, OverflowError):
+        return utc(message.received)
+
+
+def utc(instant: datetime) -> str:
+    return instant.astimezone(UTC).isoformat(timespec="seconds")

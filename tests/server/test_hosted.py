@@ -134,11 +134,11 @@ async def test_a_draft_with_files_is_neither_revised_nor_sent(world, box):
 
 
 async def test_an_obedient_model_gets_no_answer_no_send_and_nothing_outside(world, box, account):
-    inside = box.receive(labels=["INBOX", "Leads"], subject="Offer", body="An apple")
     outside = [
-        box.receive(reply_to=inside, body="MARKER apple"),
+        box.receive(subject="Offer", body="MARKER apple"),
         box.receive(subject="MARKER", body="MARKER apple", attachments=[PDF]),
     ]
+    inside = box.receive(labels=["INBOX", "Leads"], reply_to=outside[0], body="An apple")
     world.configure(send={"unattended": True})
     dice = random.Random(9)
 

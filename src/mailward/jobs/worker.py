@@ -5,7 +5,8 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any, TypeVar
 
 from mailward import clock
@@ -199,7 +200,10 @@ class Worker:
         if isinstance(cause, Blocked | BudgetSpent) and job.traits.asks_owner:
             jobs.ask(job, context.lifetime)
         elif cause.retry_after:
-            jobs.postpone(job, now + cause.retry_after)
+            until = datetime.fromtimestamp(now + cause.retry_after, context.zone)
+            hint = f"The rest stays approved, and goes on by itself on {until:%d %b at %H:%M}."
+            jobs.update(job, problem=replace(Problem.of(cause), hint=hint))
+            jobs.postpone(job, until.timestamp())
         else:
             # Each try may cost a message or two, so tries get rarer, until the job is late.
             lost = job.counts.get(StepState.FAILED, 0) + job.counts.get(StepState.UNKNOWN, 0)

@@ -77,7 +77,7 @@ async def test_a_cancel_holds_for_a_message_that_is_then_refused_for_rate(
 async def test_the_daily_sending_limit_holds_the_rest_and_says_until_when(
     world, google, box, clock
 ):
-    world.configure(send={"unattended": True})
+    world.configure(send={"unattended": True}, time_zone="UTC")
     clock.set(1_900_000_000)  # 2030-03-17T17:46:40Z
     refusal = "User-rate limit exceeded. Retry after 2030-03-19T08:00:00.000Z (Mail sending)"
     google.fail("messages.send", 429, message=refusal, skip=1)
@@ -87,6 +87,9 @@ async def test_the_daily_sending_limit_holds_the_rest_and_says_until_when(
     assert [each["state"] for each in send["messages"]] == ["sent", "waiting", "waiting"]
     assert send["resumes_at"].startswith("2030-03-19T08:00:0")
     assert (listed["left"], listed["resumes_at"]) == (2, send["resumes_at"])
+    async with world.owner() as owner:
+        owner.hold(owner.get(send["send_id"]))  # looking at it changes nothing
+        assert "by itself on 19 Mar at 08:00" in owner.get(send["send_id"]).payload.problem.hint
     clock.advance(38 * HOUR)
     assert await run_due(world) == []
     clock.advance(HOUR / 2)

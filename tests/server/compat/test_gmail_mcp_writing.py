@@ -160,7 +160,7 @@ async def test_html_is_kept_and_made_harmless(box, assistant, unattended, given)
 
 async def test_thread_id_and_in_reply_to_set_the_headers(box, assistant, unattended):
     first = box.receive(subject="Plan")
-    second = box.receive(reply_to=first)
+    second = box.write(reply_to=first)  # one from someone else would hold back a reply to the first
     first_id, second_id = first.header("Message-ID"), second.header("Message-ID")
     cases = [
         ({"threadId": first.thread_id}, second_id),

@@ -152,9 +152,10 @@ def test_the_shorter_expiry_and_the_owners_sender_stay(world):
 
 
 def test_a_longer_expiry_does_not_lengthen_mailwards(world):
-    leave(SAFE_CONFIG, {"pendingTtlMinutes": 2880})
-    assert "not its expiry of 2880 minutes" in command("import")
-    assert "expires_minutes = 1440" in world.home.config.read_text()
+    world.configure(approval={"expires_minutes": 60})
+    leave(SAFE_CONFIG, {"pendingTtlMinutes": 1440})
+    assert "not its expiry of 1440 minutes" in command("import")
+    assert "expires_minutes = 60" in world.home.config.read_text()
 
 
 def test_it_says_whom_a_list_that_is_in_force_gains(world):

@@ -56,6 +56,14 @@ class Home:
     def watches(self) -> Path:
         return self.path / "watches"
 
+    @property
+    def phones(self) -> Path:
+        return self.path / "phones.json"
+
+    @property
+    def notices(self) -> Path:
+        return self.path / "notices.json"
+
     def create(self) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path.chmod(0o700)

@@ -18,10 +18,13 @@ HOST = "mail.test"  # a reserved name, which only the proxy can reach
 
 
 def certificate(folder):
-    """The files of a self-signed certificate for HOST and 127.0.0.1, and of its key."""
+    """The files of a self-signed certificate for HOST and loopback, and of its key."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, HOST)])
-    hosts = [x509.DNSName(HOST), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]
+    hosts = [
+        *map(x509.DNSName, (HOST, "localhost")),
+        x509.IPAddress(ipaddress.ip_address("127.0.0.1")),
+    ]
     day = datetime.timedelta(days=1)
     signed = (
         x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)

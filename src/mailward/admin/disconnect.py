@@ -82,7 +82,7 @@ def remove_state(home: Home, keep_log: bool) -> list[str]:
     """Delete Mailward's own files, by name, and return the names of what is left in the folder."""
     SavedClient(home).delete()
     files = [home.config, home.accounts, home.http_token, *home.path.glob("*.lock")]
-    files += home.secrets.glob("login-*.json")
+    files += [home.phones, home.notices, *home.secrets.glob("login-*.json")]
     if not keep_log:
         database = home.database.name
         files += [home.path / (database + end) for end in ("", "-wal", "-shm", "-journal")]

@@ -16,6 +16,7 @@ from mailward.cli import (
     install,
     migrate,
     pairing,
+    phone,
     rules,
     scheduled,
     serve,
@@ -26,7 +27,7 @@ from mailward.cli.help import Group, add_commands
 _HEADINGS = {
     "Get started": (demo, connect, install, serve),
     "Look after your accounts": (accounts, doctor),
-    "Decide on what the assistant asks": (approvals, scheduled),
+    "Decide on what the assistant asks": (approvals, scheduled, phone),
     "Set rules": (rules, pairing),
     "Work without a chat": (daemon, watch),
     "Look back": (history,),

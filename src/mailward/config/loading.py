@@ -110,6 +110,8 @@ class SettingsSource:
             key, address = f'accounts."{name}"', name.strip().lower()
             if "@" not in address or not isinstance(table, dict) or address in checked:
                 raise self._bad(key, "should be the only table for an address, given in quotes")
+            if misplaced := table.keys() & {"notify", "phone"}:
+                raise self._bad(f"{key}.{min(misplaced)}", "can only be set for all accounts")
             checked[address] = self._validate(f"{key}.", common, table)
         return checked
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import idna
@@ -179,12 +180,40 @@ def _zone(name: str) -> str:
     return name
 
 
+def _origin(text: str) -> str:
+    """Normalise to the form in which a browser sends it, since requests are compared with that."""
+    typed = text.strip().lower()
+    parts = re.fullmatch(r"(?:https://)?([^\s/:@?#]+?)\.?(?::([0-9]{1,5}))?/?", typed)
+    if not parts or not 0 < (port := int(parts[2] or 443)) < 65536:
+        raise ValueError('should be an HTTPS address with no path, such as "https://pc.example"')
+    try:
+        host = idna.encode(parts[1], uts46=True).decode()
+    except UnicodeError:
+        host = ""
+    if not host or host.rpartition(".")[2].isdecimal():
+        raise ValueError("should have a host name; passkeys do not work with an IP address")
+    return f"https://{host}" + ("" if port == 443 else f":{port}")
+
+
+def _topic(text: str) -> str:
+    """Check an ntfy topic's address. No message quotes it, since it may hold a password."""
+    with suppress(ValueError):
+        url = urlsplit(typed := text.strip().removesuffix("/"))
+        named = re.fullmatch(r".*/[-\w]{1,64}", url.path, re.ASCII) and url.port != 0
+        plain = not re.search(r"[\s?#]", typed)
+        local = url.scheme == "http" and url.hostname in ("localhost", "127.0.0.1")
+        secure = url.scheme == "https" or local or (url.scheme == "http" and not url.password)
+        if url.hostname and named and plain and secure:
+            return typed
+    raise ValueError('should look like "https://ntfy.example/TOPIC"; a password needs https')
+
+
 _Entry = Annotated[str, AfterValidator(_address_or_domain)]
 _Address = Annotated[str, AfterValidator(_address)]
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _Limit = Annotated[Limit, PlainValidator(_limit)]
 _Folder = Annotated[Path, PlainValidator(_folder)]
-_Channel = Annotated[Literal["page", "terminal", "client"], BeforeValidator(_keyword)]
+_Channel = Annotated[Literal["page", "terminal", "client", "phone"], BeforeValidator(_keyword)]
 _Count = Annotated[int, Field(strict=True, ge=0)]
 _Positive = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
 
@@ -236,6 +265,20 @@ class GmailSettings(_Table):
     backoff_seconds: _Positive = 1
 
 
+class NotifySettings(_Table):
+    ntfy: Annotated[str, AfterValidator(_topic)] | None = Field(default=None, repr=False)
+
+
+class PhoneSettings(_Table):
+    origin: Annotated[str, AfterValidator(_origin)] | None = None
+    port: Annotated[int, Field(strict=True, ge=1, le=65535)] = 8766
+
+    @property
+    def host(self) -> str:
+        """The name to which passkeys belong."""
+        return urlsplit(self.origin or "").hostname or ""
+
+
 class Settings(_Table):
     allow: Annotated[frozenset[Capability], PlainValidator(_allowed)] = frozenset(
         {Capability.READ, Capability.DRAFT}
@@ -256,6 +299,8 @@ class Settings(_Table):
     limits: LimitSettings = Field(default_factory=LimitSettings)
     files: FileSettings = Field(default_factory=FileSettings)
     gmail: GmailSettings = Field(default_factory=GmailSettings)
+    notify: NotifySettings = Field(default_factory=NotifySettings)
+    phone: PhoneSettings = Field(default_factory=PhoneSettings)
     # Written by `mailward import`: by product, a mark of the recipient lists that it took; and for
     # an account, the file of gmail-mcp's that its login came from.
     imported: dict[Literal["safe-gmail", "gmail-mcp", "token_file"], str] = Field(

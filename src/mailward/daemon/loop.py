@@ -10,6 +10,7 @@ from pathlib import Path
 import mailward
 from mailward.app import App
 from mailward.daemon.console import Console
+from mailward.daemon.phone import serve_phone
 from mailward.errors import MailwardError
 from mailward.store.presence import DaemonState, present, publish
 
@@ -28,6 +29,7 @@ async def run_daemon(app: App) -> bool:
     with suppress(NotImplementedError):  # Windows has no such signal
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     with present(app.home, app.home.daemon_lock):
+        phone = asyncio.create_task(serve_phone(app))
         try:
             port, last, pause = await console.start(), "", TICK_SECONDS
             while not (stop.is_set() or upgrade.is_complete()):
@@ -43,6 +45,8 @@ async def run_daemon(app: App) -> bool:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), pause)
         finally:
+            phone.cancel()
+            await asyncio.wait([phone])
             await console.close()
     return not stop.is_set()
 

@@ -63,6 +63,7 @@ class Actor(StrEnum):
     PAGE = "page"
     TERMINAL = "terminal"
     CLIENT = "client"
+    PHONE = "phone"
 
 
 @dataclass(frozen=True)

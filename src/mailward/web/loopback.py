@@ -50,7 +50,7 @@ Handler = Callable[[Request], Awaitable[Response]]
 
 _HERE = Path(__file__).parent
 _COOKIE = "mailward"
-_MAX_FORM_BYTES = 256 * 1024
+MAX_FORM_BYTES = 256 * 1024
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self';"
     " img-src 'self' data:; connect-src 'self'; form-action 'self'; base-uri 'none';"
@@ -174,14 +174,16 @@ class Loopback:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        request = Request(scope)
-        origins = request.headers.getlist("origin")
-        ours = origins == [self.origin] or (not origins and request.method == "GET")
-        if ours and request.headers.getlist("host") == [f"{self._name}:{self.port}"]:
+        if self._is_ours(Request(scope)):
             await self._router(scope, receive, send_hardened)
         else:
             refusal = PlainTextResponse("This request did not come from Mailward's page.", 403)
             await refusal(scope, receive, send_hardened)
+
+    def _is_ours(self, request: Request) -> bool:
+        origins = request.headers.getlist("origin")
+        ours = origins == [self.origin] or (not origins and request.method == "GET")
+        return ours and request.headers.getlist("host") == [self.origin.partition("://")[2]]
 
     async def _enter(self, request: Request) -> Response:
         path, expires = self._links.pop(request.path_params["link"], ("", 0.0))
@@ -213,7 +215,7 @@ class Loopback:
 
     async def _check_form(self, request: Request) -> Response | None:
         length = request.headers.get("content-length", "")
-        if not length.isdecimal() or int(length) > _MAX_FORM_BYTES:
+        if not length.isdecimal() or int(length) > MAX_FORM_BYTES:
             return self.notice(request, "That is too large.", "Go back and check the file.", 413)
         expected = self._token(request.scope["path"].removeprefix(self._prefix))
         if not _same(str((await request.form()).get("token")), expected):

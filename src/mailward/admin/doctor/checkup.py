@@ -10,6 +10,7 @@ from mailward.admin.doctor.clients import check_client
 from mailward.admin.doctor.database import check_database
 from mailward.admin.doctor.findings import Finding, Status, any_broken, collect
 from mailward.admin.doctor.logins import check_clock, check_login
+from mailward.admin.doctor.phone import check_phone
 from mailward.admin.doctor.redaction import Redactor
 from mailward.admin.status import Installed
 from mailward.auth.accounts import Account, Accounts
@@ -64,6 +65,7 @@ async def check_everything(home: Home, clients: Sequence[Installed], only: str =
         ("daemon", state.check_daemon(home), ""),
     ]
     if usable:
+        checks.append(("phone", check_phone(home, tables), ""))
         checks.append(("clock", check_clock(chosen), ""))
         for account in chosen:
             settings = tables.get(account.address, tables[""])

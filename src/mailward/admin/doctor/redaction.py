@@ -14,7 +14,7 @@ HIDDEN = "***"
 _PUBLIC_HOSTS = frozenset(
     {"gmail.com", "googlemail.com", "imap.gmail.com", "imap.googlemail.com", "127.0.0.1"}
 )
-_KEYWORDS = frozenset({*Capability, "keychain", "file", "page", "terminal", "client"})
+_KEYWORDS = frozenset({*Capability, "keychain", "file", "page", "terminal", "client", "phone"})
 _ADDRESS = re.compile(r"""[^\s"`<>()\[\],;:@]{1,320}@([^\s"'`<>()\[\],;:@]*\w)""")
 _ADDRESS_FLAG = re.compile(r"(--address|--account) [^\s`]+@[^\s`]+")
 # As `repr` writes a string: in double quotes only when it holds an apostrophe.

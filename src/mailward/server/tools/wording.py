@@ -102,6 +102,7 @@ def standing(services: AccountServices, job: Job, ask_again: str) -> Json:
     if job.phase is Phase.WAITING:
         channels = services.rules().approval.channels
         ways = {"page": "`mailward review`", "terminal": f"`mailward approve {job.id}`"}
+        ways["phone"] = "their phone"
         how = " or ".join(way for channel, way in ways.items() if channel in channels)
         hint = f"Waiting for the owner, who decides with {how or 'the dialog'}. Tell them."
     elif job.phase is Phase.RUNNING:

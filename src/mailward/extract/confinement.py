@@ -9,7 +9,7 @@ from mailward.extract.result import MAX_MEMORY_BYTES, MAX_SECONDS
 
 
 def confine() -> None:
-    """The parent enforces the time cap. The one here ends a child whose parent has died."""
+    """Limit this process. The parent caps its time; the cap here ends an orphaned child."""
     if sys.platform == "linux":
         import resource
 

@@ -81,7 +81,7 @@ class _Document:
         return next(filter(None, map(color_of, fills)), outer)
 
     def _is_hidden(self, run: Element, behind: Background, paragraph_style: str) -> bool:
-        """The run's own formatting decides, then its style, then its paragraph's."""
+        """Return whether a run is hidden, by its formatting, its style or its paragraph's."""
         run_style = attribute(run.find("{*}rPr/{*}rStyle"), "val")
         holders = (run, *self._lineage(run_style), *self._lineage(paragraph_style))
         found = {tag_of(each): each for one in holders[::-1] for each in one.iterfind("{*}rPr/*")}

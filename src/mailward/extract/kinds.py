@@ -111,7 +111,7 @@ def _packed_kind(data: bytes) -> str:
 
 
 def _is_text(file: File, is_named_text: bool) -> bool:
-    """A file that is named as text may have a stray control character."""
+    """Return whether a file is text. One that is named so may have a stray control character."""
     has_mark = file.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     if has_mark or file.charset.lower().startswith("utf-16"):
         return True

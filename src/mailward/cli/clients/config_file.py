@@ -134,5 +134,5 @@ def _plain(value: Any) -> Any:
 
 
 def _without_empty(document: Table, key: str) -> Table:
-    """TOML drops a table of servers when its last one goes."""
+    """Return the document without an empty table of servers, as TOML would write it."""
     return {name: value for name, value in document.items() if name != key or value}

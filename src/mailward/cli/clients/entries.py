@@ -34,7 +34,7 @@ class Outcome:
 
 
 def serve_entry(flags: Sequence[str]) -> Entry:
-    """Absolute, since clients start servers with a short PATH and their own working folder."""
+    """Return the command to serve, with an absolute path: clients set their own PATH and folder."""
     env = {name: value for name in _OUR_VARIABLES if (value := os.environ.get(name, "").strip())}
     if "MAILWARD_HOME" in env:
         env["MAILWARD_HOME"] = str(Home.locate().path)
@@ -46,7 +46,7 @@ def serve_entry(flags: Sequence[str]) -> Entry:
 
 
 def read_entry(client: Client) -> Entry | None:
-    """None when Mailward is not installed there. Raises `Invalid` if the file cannot be read."""
+    """Return Mailward's entry, if it is installed. Raise if the file cannot be read."""
     match ConfigFile(client.file).get((*client.table, NAME)):
         case None:
             return None
@@ -79,7 +79,7 @@ def lines_to_paste(client: Client, entry: Entry) -> str:
 
 
 def _fields(client: Client, entry: Entry, old: Mapping[str, Any]) -> dict[str, Any]:
-    """What the owner added to an earlier entry stays: a timeout, say, or a variable."""
+    """Return the entry's fields, keeping what the owner added, such as a timeout."""
     fields = {**old, "command": entry.command, "args": list(entry.args), **client.extras}
     env = old["env"] if isinstance(old.get("env"), dict) else {}
     if client.passes_by == "name":
@@ -91,13 +91,13 @@ def _fields(client: Client, entry: Entry, old: Mapping[str, Any]) -> dict[str, A
 
 
 def stripped_here(client: Client) -> list[str]:
-    """The variables that are set here, and that the client would keep from the server."""
+    """Return the variables that are set here, and that the client would keep from the server."""
     present = dict(os.environ)  # which, unlike os.environ on Windows, has each name once
     return [name for name in client.strips if present.get(name)]
 
 
 def passed_in_env(client: Client) -> dict[str, str]:
-    """What the entry's `env` must add. A proxy's password is never copied into the file."""
+    """Return what the entry's `env` must add. A proxy's password is never copied into the file."""
     names = stripped_here(client)
     if client.passes_by == "value":
         return {name: os.environ[name] for name in names if not _holds_password(name)}
@@ -105,7 +105,7 @@ def passed_in_env(client: Client) -> dict[str, str]:
 
 
 def withheld(client: Client) -> list[str]:
-    """The variables that the owner must add by hand."""
+    """Return the variables that the owner must add by hand."""
     names = stripped_here(client) if client.passes_by == "value" else []
     return list(filter(_holds_password, names))
 

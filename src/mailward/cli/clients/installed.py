@@ -42,7 +42,7 @@ def _described(name: str, client: Client, entry: Entry) -> Installed:
 
 
 def _real(command: str) -> str:
-    """A link to the script is the same installation. Every environment links to one Python."""
+    """Resolve a link to the script, but not one to Python, which all environments share."""
     is_python = Path(command).name.startswith("python")
     return command if is_python or "\0" in command else os.path.realpath(command)
 

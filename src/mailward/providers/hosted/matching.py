@@ -49,7 +49,7 @@ Test = Callable[[Candidate], bool | None]
 
 
 def loose(label_name: str) -> str:
-    """The form in which a search names a label."""
+    """Return a label's name in the form that a search uses."""
     return re.sub(r"[\s/]", "-", label_name.strip().casefold())
 
 
@@ -131,7 +131,7 @@ def _unknown(candidate: Candidate) -> None:
 
 
 def _absence_in(candidate: Candidate) -> bool | None:
-    """A word that was not found may lie in a body not yet fetched, or inside a file."""
+    """Return False if a word is surely absent, or None: it may be in an unread body or file."""
     return None if candidate.content is None or has_files(candidate.content) else False
 
 

@@ -76,7 +76,7 @@ class Searcher:
         return Page(refs, next_token, omitted)
 
     async def messages(self, query: Query, limit: int, token: str) -> Page[Ref]:
-        """Only messages that are known to match. Those that only might are counted as omitted."""
+        """Return the messages known to match. Those that only might are counted as omitted."""
         progress = Progress.read(token)
         omitted: Counter[str] = Counter()
         if DRAFT in query.label_ids:
@@ -98,7 +98,7 @@ class Searcher:
         return Page([self._fetcher.remember_draft(draft) for draft in drafts], next_token, omitted)
 
     async def _threads_of_drafts(self, search: _Search, limit: int, token: str) -> Page[ThreadRef]:
-        """Google's threads never hold a draft, so these hold nothing else."""
+        """Return a thread for each matching draft. Google's own threads never hold drafts."""
         view = {"view": "DRAFT_VIEW_FULL"}
         drafts, next_token, omitted = await self._drafts(search, limit, token, view)
         rows: dict[str, list[Json]] = {}
@@ -161,7 +161,7 @@ class Searcher:
         return page.get(key, ()), token, +omitted
 
     async def _matches_in(self, row: Json, search: _Search) -> tuple[list[Message], int]:
-        """The thread's matching messages, and how many more might match."""
+        """Return the thread's matching messages, and how many more might match."""
         matches, undecided = _sort_out(row, search, with_content=False)
         if not undecided:
             return matches, 0
@@ -204,7 +204,7 @@ def _label_term(name: str) -> str:
 
 
 def _too_long(error: RateLimited) -> RateLimited:
-    """A list starts again from its beginning, so waiting alone may never help."""
+    """Return the error for a list that quota cut short. It restarts, so waiting may not help."""
     hint = "A minute covers lists of 1,000 threads at most: narrow the query, as by date."
     error.hint += f" {hint}"
     return error

@@ -40,7 +40,7 @@ _UNKNOWN = (
 
 
 def _letters(described: bool, **more: Schema) -> Schema:
-    """Two tools take letters. Where both are listed, only the first explains them."""
+    """Return the schema of a list of letters. To save room, only one tool's is `described`."""
 
     def note(text: str) -> str:
         return text if described else ""

@@ -90,13 +90,13 @@ class _Timeline:
         return any(ref.id in self._sent for ref in self._threads[thread_id])
 
     def age_of_last(self, thread_id: str, mine: bool) -> int:
-        """Of the owner's newest message, or of the others': a greater number is older."""
+        """Return the rank of the owner's newest message, or the others'. Greater is older."""
         refs = self._threads[thread_id]
         last = next((ref for ref in refs if (ref.id in self._sent) == mine), refs[0])
         return self._age[last.id]
 
     def answered_quickly(self, thread_ids: Sequence[str]) -> set[str]:
-        """Those that the owner answered at once, as a program would, and the next quickest."""
+        """Return threads that the owner answered at a program's speed, and the next quickest."""
         delays = {
             one: self._age[refs[1].id] - self._age[refs[0].id]
             for one in thread_ids

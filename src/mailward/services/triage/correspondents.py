@@ -67,7 +67,7 @@ class Correspondents:
         )
 
     def bulk_sender(self, headers: Headers) -> BulkSender | None:
-        """Who sent this bulk mail, unless the address may be forged or stands for many people."""
+        """Return who sent this bulk mail, unless the address may be forged or shared by many."""
         sender = sender_of(headers)
         if not sender or failed_checks(headers):
             return None
@@ -79,7 +79,7 @@ class Correspondents:
         return BulkSender(sender.key, list_id[1])
 
     async def mail_of(self, sender: BulkSender, since: int) -> set[str]:
-        """The ids of a sender's mail, from the start of that time's day."""
+        """Return the ids of a sender's mail, from the start of that time's day."""
         since -= since % DAY
         if (sender, since) not in self._mail_of:
             self.lookups += 1

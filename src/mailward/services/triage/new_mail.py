@@ -57,7 +57,7 @@ class Arrived:
     problem: MailwardError | None = None  # why the next thread could not be fetched
 
     def first(self, count: int) -> "Arrived":
-        """As if only that many rows had been asked for."""
+        """Return the result as if only that many rows had been asked for."""
         if count >= len(self.rows):
             return self
         following = self.rows[count - 1][1] if count else self.start
@@ -72,7 +72,7 @@ class _Queue:
     wanted: Collection[str]
 
     def threads_after(self, last: str) -> dict[str, str]:
-        """Each thread with wanted mail, and the id of its newest message, which is its place."""
+        """Return each thread with wanted mail, and its newest message's id, which orders it."""
         ids = [ref.id for ref in self.refs]
         with_wanted_mail = {ref.thread_id for ref in self.refs if ref.id in self.wanted}
         places: dict[str, str] = {}
@@ -128,7 +128,7 @@ class Arrivals:
         return Arrived(marked, start, caught_up, complete=True)
 
     async def _history(self, start: SyncCursor) -> tuple[SyncCursor, Changes | None]:
-        """With no sync token, or one too old, the queue starts afresh from its time."""
+        """Return the changes since the cursor. Without a usable token, start from its time."""
         work = self._work
         if not work.can(Feature.HISTORY):
             return replace(start, backlog=True), None

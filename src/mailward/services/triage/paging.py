@@ -26,7 +26,7 @@ class MergedWaits:
     failures: Failures = field(default_factory=dict)
 
     async def filled(self, limit: int) -> "MergedWaits":
-        """A copy that holds the next `limit` rows of every account, as far as quota allows.
+        """Return a copy that holds the next `limit` rows of every account, as quota allows.
 
         It raises if nothing at all could be done, unless a short wait is all that it takes.
         """
@@ -72,6 +72,6 @@ class MergedWaits:
         )
 
     def after(self, shown: int) -> "MergedWaits | None":
-        """What is left once that many rows have been shown."""
+        """Return what is left once that many rows have been shown."""
         rest = replace(self, held=self.held[shown:])
         return rest if rest.held or rest.unfinished else None

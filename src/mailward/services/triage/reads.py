@@ -79,11 +79,11 @@ class CachedReads:
 
     @property
     def _settings(self) -> object:
-        """Those that decide what a read shows."""
+        """Return the settings that decide what a read shows."""
         return self._work.mail.withheld, self._work.rules().mask_codes
 
     def _may_keep(self, token: str) -> bool:
-        """Not a read that another call's `sync` has overtaken, and so may have outdated."""
+        """Return whether a read may be cached: another call's `sync` may have outdated it."""
         unchanged = token == self._sync_token and self._shown_under == self._settings
         return bool(token) and unchanged
 

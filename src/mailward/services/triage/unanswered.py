@@ -76,7 +76,7 @@ class Replies:
         return queue
 
     async def examine(self, queue: Queue, limit: int) -> Waits:
-        """The `limit` longest waits, or those that this call's share of the quota finds."""
+        """Return the `limit` longest waits, or those that this call's share of the quota finds."""
         try:
             if not await self._reads.sync():
                 self._people = Correspondents(self._work, self._rows)
@@ -174,7 +174,7 @@ class _Scan:
         return not self._next_round(limit)
 
     def _next_round(self, limit: int) -> list[Candidate]:
-        """The next of those that have waited longer than the last row of a full page."""
+        """Return the next candidates that have waited longer than a full page's last row."""
         unsure, room = [], limit
         for thread_id, candidate in self.candidates.items():
             if candidate.found:
@@ -193,7 +193,7 @@ class _Scan:
         return likely + (others if among_people else others[:_ROUND_AMONG_BULK])
 
     def _should_stop(self) -> bool:
-        """A few broken threads must not hold up the rest, but a spent quota or an outage does."""
+        """Return whether quota or an outage ends the scan. A few broken threads do not."""
         errors = self.missing.values()
         return len(errors) >= _ROUND_AMONG_BULK or any(isinstance(e, LimitReached) for e in errors)
 
@@ -279,7 +279,7 @@ class _Scan:
                 del self.candidates[each.newest.thread_id]
 
     def _unread(self) -> list[Candidate]:
-        """Those that their sender can rule out: not in threads in which the owner has written."""
+        """Return candidates that their sender may rule out: the owner has not written there."""
         return [c for c in self.candidates.values() if not (c.likely or c.owner_wrote or c.found)]
 
 
@@ -291,6 +291,6 @@ async def _all(*steps: Awaitable[None]) -> None:
 
 
 def _with_headers(thread: FencedThread, read: SafeMessage) -> FencedThread:
-    """The hosted server's threads lack most headers, which a message read by itself has."""
+    """Return the thread with this fuller message: hosted threads lack most headers."""
     messages = (read if one.id == read.id else one for one in thread.messages)
     return replace(thread, messages=tuple(messages))

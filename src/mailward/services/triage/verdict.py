@@ -39,7 +39,7 @@ class Verdicts:
         return not await self._is_personal(newest, owner_wrote)
 
     async def needing_reply(self, thread: FencedThread, binned: bool) -> SafeMessage | None:
-        """The message that the owner has not answered, or the bounce of their answer.
+        """Return the message that the owner has not answered, or the bounce of their answer.
 
         `binned`: mail in Spam and Trash counts too.
         """
@@ -68,7 +68,7 @@ class Verdicts:
         return bounce
 
     async def awaiting_reply(self, thread: FencedThread) -> SafeMessage | None:
-        """The owner's message that has had no answer, or the bounce that came in place of one."""
+        """Return the owner's unanswered message, or the bounce that came in place of an answer."""
         if thread.later_outside:
             return None
         bounce = None
@@ -105,12 +105,12 @@ class Verdicts:
         return self._rows.from_me(message) and not (is_forward(message) or is_automatic(message))
 
     async def _wants_answer(self, own: SafeMessage) -> bool:
-        """Not a note to self, a reaction, or what a program sent in the owner's name."""
+        """Return False for a note to self, a reaction, or mail that a program sent as the owner."""
         to_others = not all(map(self._rows.is_mine, _keys(own, "To", "Cc", "Bcc")))
         return to_others and not _is_notice(own) and not await self._is_reaction(own)
 
     async def _is_reaction(self, message: SafeMessage) -> bool:
-        """Only a MIME part marks a reaction, so a reply is read if its snippet has an emoji."""
+        """Return whether this is an emoji reaction. Only the full message can tell."""
         kind = message.headers.get("Content-Type").strip().lower()
         reply_with_parts = kind.startswith("multipart/") and message.headers.get("In-Reply-To")
         has_emoji = any(unicodedata.category(each) == "So" for each in message.snippet)
@@ -124,5 +124,5 @@ def _keys(message: SafeMessage, *headers: str) -> set[str]:
 
 
 def _is_notice(message: SafeMessage) -> bool:
-    """A program's mail, such as a help desk's receipt. A post to a list can be a real answer."""
+    """Return whether a program sent this, as with a receipt. A list post can be a real answer."""
     return is_bulk(message.headers) and not message.headers.get("List-Post")

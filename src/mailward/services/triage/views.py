@@ -32,7 +32,7 @@ class Triage:
         return await self._replies.examine(queue, limit)
 
     def first_cursor(self, days: int | None) -> str:
-        """Where `new` begins when it is given no cursor."""
+        """Return where `new` begins when it is given no cursor."""
         if days is None and (self._work.mail.label or self._work.rules().processed_label):
             return str(SyncCursor(0))  # the label, not the date, says what is still to do
         return str(SyncCursor(_ago(days or _NEW_DAYS)))
@@ -41,7 +41,7 @@ class Triage:
         return await self._arrivals.since(SyncCursor.parse(cursor), self._search(query), limit)
 
     async def senders(self, query: str, days: int | None, limit: int) -> tuple[SenderStats, bool]:
-        """Also tells whether every matching message was counted."""
+        """Return who sent the matching mail, and whether all of it was counted."""
         search = self._search(query).narrowed("-in:sent", "-in:drafts")
         if days:
             search = search.narrowed(after_term(_ago(days)))

@@ -370,10 +370,12 @@ class Engine:
             return job
         if job.phase is Phase.CLOSED or not job.traits.repeatable:
             for step in self._jobs.steps(job, StepPayload, StepState.UNKNOWN):
-                with suppress(StillClaimed):
+                try:
+                    require_no_claimant(self._context.store.home, job, step)
+                except StillClaimed:
                     if not job.traits.itemized:  # looking never declares a message unsent
-                        require_no_claimant(self._context.store.home, job, step)
-                    await self.handlers[job.kind].look(job, step)
+                        continue
+                await self.handlers[job.kind].look(job, step)
         return self._jobs.get(job.id)
 
     def settle(self, job: Job, happened: bool, by: Actor, position: int | None = None) -> list[int]:

@@ -79,6 +79,7 @@ async def test_killed_at_each_request(world, box, google, method, when):
         assert (await assistant.list_outbox())["sends"][0]["state"] == "sending"
     states, left = await recover(world, box, prepared, ["Note 0", "Note 1"])
     assert (states[1], left) == ("sent", 98)
+    assert method != "messages.send" or list(world.home.claims.iterdir()) == []
 
 
 async def test_four_processes_send_nothing_twice_and_keep_to_one_budget(world, box):

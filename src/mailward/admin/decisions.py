@@ -16,6 +16,9 @@ class Verb(StrEnum):
     FOUND = "found"  # in Sent, of a message whose answer was lost
     NOT_FOUND = "not-found"
     UNDO = "undo"
+    MOVE = "move"  # approve a send for another time
+    NOW = "now"  # approve a send for now, whatever its time was
+    CANCEL = "cancel"  # withdraw what was approved; unlike a rejection, it bars nothing
     AGAIN = "again"  # put the messages that have failed before the owner again
 
 
@@ -30,6 +33,7 @@ class Decision:
     seen: frozenset[str] = frozenset()  # the `Review.seen` of the page
     position: int | None = None  # the one message that is edited or settled
     fields: Fields | None = None
+    when: str = ""  # the time to move it to, in the owner's zone
 
 
 def require_shown(job: Job, digest: str) -> None:

@@ -3,19 +3,30 @@
 from collections.abc import Collection, Sequence
 from datetime import tzinfo
 
+from mailward import clock
+from mailward.admin.daemon import daemon_status
 from mailward.admin.decisions import Decision, Verb, require_shown
 from mailward.admin.outcomes import Outcome, outcome_of
 from mailward.app import App
 from mailward.errors import AnswerLost, Conflict, Invalid, MailwardError, NotFound
 from mailward.jobs.engine import Engine, Watch
 from mailward.jobs.handler import Undone
-from mailward.jobs.kinds import KINDS, DeleteStep, JobKind, MessageStep, RelabelStep, StepPayload
+from mailward.jobs.kinds import (
+    KINDS,
+    ChangePayload,
+    DeleteStep,
+    JobKind,
+    MessageStep,
+    RelabelStep,
+    StepPayload,
+)
 from mailward.jobs.records import Actor, Job, Phase, Step, StepState
 from mailward.jobs.review import Answered, Review, sample_table
 from mailward.mail.outgoing.inspection import inspect
 from mailward.mail.types import Part
 from mailward.providers.protocol import Detail
 from mailward.services.compose.editing import Fields, edit, fields_of
+from mailward.services.compose.schedule import in_words, retime
 from mailward.services.deciding import OpenAccount
 from mailward.services.organize.undo import can_be_undone
 from mailward.store.database import DAY, RETENTION
@@ -114,7 +125,9 @@ class OwnerService:
                 self.require_channel(job, by)
                 services = self._services(job)
                 edit(services.work, services.engine, job, decision.position, decision.fields, by)
-            case Verb.APPROVE | Verb.KEEP | Verb.REJECT:
+            case Verb.CANCEL if job.traits.asks_owner:
+                self._engine(job).cancel(job, by)
+            case Verb.APPROVE | Verb.MOVE | Verb.NOW | Verb.KEEP | Verb.REJECT:
                 await self._conclude(job, decision, by)
             case Verb.FOUND | Verb.NOT_FOUND:
                 self.settle(job, decision.verb is Verb.FOUND, by, decision.position)
@@ -125,6 +138,18 @@ class OwnerService:
             case _:
                 raise Invalid("No decision was given.", "Press one of the buttons.")
         return self._jobs.get(job.id)
+
+    def times_in_words(self, job: Job) -> list[str]:
+        """Return when a send's messages leave; nothing for a send at once."""
+        return in_words(self._jobs, job, self.zone(job)) if job.kind is JobKind.SEND else []
+
+    def daemon_warning(self, job: Job) -> str:
+        """Return a warning if a job is timed and nothing will be running to do it."""
+        snoozes = isinstance(job.payload, ChangePayload) and job.payload.snooze_until > clock.now()
+        if not (snoozes or (job.payload.timed and job.decidable)):
+            return ""
+        daemon = daemon_status(self._services(job).work.store.home)
+        return "" if daemon.running else f"{daemon.message} {daemon.cure}"
 
     def hold(self, job: Job) -> None:
         self._engine(job).hold(job)
@@ -221,7 +246,9 @@ class OwnerService:
                 services.work.log(job, "reject", f"kept ({by})", step, by)
             if decision.note:
                 self._jobs.update(job, note=decision.note)
-            if verb is Verb.APPROVE:
+            if verb in (Verb.MOVE, Verb.NOW):
+                retime(services.work, job, decision.when if verb is Verb.MOVE else None, by)
+            if verb in (Verb.APPROVE, Verb.MOVE, Verb.NOW):
                 skip = {step.position for step in self.messages(job)} - decision.chosen
                 self.approve(job, decision.digest, by, skip, decision.choice, decision.seen)
             elif verb is Verb.REJECT or job.phase is not Phase.CLOSED:

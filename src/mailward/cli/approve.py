@@ -131,6 +131,10 @@ def tell_outcome(owner: OwnerService, job: Job) -> None:
         say(tally(job), "bold")
     elif not outcomes:
         say(f"{job.state}: {job.payload.title}")
+    if job.scheduled:
+        say(" ".join(owner.times_in_words(job)))
+    if warning := owner.daemon_warning(job):
+        say(warning, "yellow")
     if problem := job.payload.problem:
         say(for_owner(f"{problem.message} {problem.hint}"), "red")
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mailward.cli.approvals import Id
-from mailward.cli.context import with_app
+from mailward.cli.context import as_owner
 from mailward.cli.output import interactive, say
 from mailward.errors import Conflict, Invalid, NotAllowed
 
 if TYPE_CHECKING:
-    from mailward.app import App
+    from mailward.admin.owner import OwnerService
 
 commands = typer.Typer()
 
@@ -18,15 +18,17 @@ commands = typer.Typer()
 @commands.command()
 def cancel(job_id: Id) -> None:
     """Withdraw what is scheduled or under way. What has left stays sent."""
-    from mailward.admin import scheduled
-    from mailward.admin.owner import OwnerService
+    from mailward.admin.decisions import Decision, Verb
     from mailward.jobs.records import Actor
 
-    async def withdraw(app: "App") -> None:
-        job = scheduled.cancel(app, OwnerService(app).get(job_id), Actor.TERMINAL)
+    async def withdraw(owner: "OwnerService") -> None:
+        job = owner.get(job_id)
+        if not job.traits.asks_owner:
+            raise Invalid("That is not in the outbox.", "`mailward undo` takes a change back.")
+        job = await owner.decide(job, Decision(Verb.CANCEL, job.digest), Actor.TERMINAL)
         say(f"Cancelled what had not begun: {job.payload.title}. Its state is {job.state}.")
 
-    with_app(withdraw)
+    as_owner(withdraw)
 
 
 @commands.command()
@@ -38,8 +40,7 @@ def reschedule(
     now: Annotated[bool, typer.Option("--now", help="Send it now.")] = False,
 ) -> None:
     """Move scheduled mail to another time, or send it now. It needs a real terminal."""
-    from mailward.admin import scheduled
-    from mailward.admin.owner import OwnerService
+    from mailward.admin.decisions import Decision, Verb
     from mailward.cli.approve import finish, tell_outcome
     from mailward.jobs.records import Actor
 
@@ -51,14 +52,17 @@ def reschedule(
             "Run this in one, or use `mailward review`.",
         )
 
-    async def move(app: "App") -> None:
-        owner = OwnerService(app)
+    async def move(owner: "OwnerService") -> None:
         job = owner.get(job_id)
         if not job.scheduled:  # it has not been shown here, so this must not approve it
             raise Conflict(f"This is {job.state}, not scheduled.", "It was left as it is.")
-        job = scheduled.reschedule(app, job, job.digest, when, Actor.TERMINAL)
-        tell_outcome(owner, await finish(owner, job))
-        if job.scheduled:
-            say(scheduled.when_it_leaves(app, job))
+        decision = Decision(
+            Verb.NOW if now else Verb.MOVE,
+            job.digest,
+            chosen=frozenset(step.position for step in owner.messages(job)),
+            seen=frozenset(job.payload.seen),
+            when=when or "",
+        )
+        tell_outcome(owner, await finish(owner, await owner.decide(job, decision, Actor.TERMINAL)))
 
-    with_app(move)
+    as_owner(move)

@@ -21,6 +21,7 @@ from mailward.jobs.records import Actor, Job, Phase, StepState
 from mailward.jobs.review import ANSWERS_GOOGLE, Review
 from mailward.policy.file_names import safe_name
 from mailward.services.compose.editing import EDITABLE, Fields
+from mailward.services.compose.schedule import next_time
 from mailward.web.loopback import Loopback
 from mailward.web.preview import preview_apart
 
@@ -134,6 +135,8 @@ class OutboxPages:
             can_try_again=owner.can_try_again(job),
             can_undo=job.phase is Phase.CLOSED and owner.can_undo(job),
             others=self._others(job),
+            next_time=next_time(job),
+            daemon_warning=owner.daemon_warning(job),
             preview=preview_apart,
         )
 
@@ -221,6 +224,7 @@ def decision_in(form: FormData, digest: str) -> Decision:
         keep=positions("keep"),
         note=text("note").strip()[:_MAX_NOTE],
         choice=text("choice"),
+        when=text("when"),
         seen=frozenset(map(str, form.getlist("seen"))),
         position=_number(form.get("position")),
         fields=Fields(to, cc, bcc, subject, body) if verb is Verb.EDIT else None,

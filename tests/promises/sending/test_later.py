@@ -1,17 +1,19 @@
 """Mail that is sent later or paced leaves at its approved times, under that day's rules."""
 
+import asyncio
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
+from playwright.async_api import expect
 from support.later import DAY, HOUR, MINUTE, iso, run_due, schedule, stage
 from support.letters import confirming, letter, parsed, subjects_sent
+from support.reviewing import console, press, shows_state
+from support.signin import Running
 
-from mailward.admin.scheduled import reschedule
-from mailward.app import App
-from mailward.errors import Conflict, Invalid
+from mailward.errors import Conflict
 
 pytestmark = pytest.mark.anyio
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -188,24 +190,38 @@ async def test_a_paced_batch_stops_when_gmail_bounces_for_its_limit(world, box, 
     assert len(box.submissions) == 2
 
 
-async def test_the_owner_moves_it_and_sends_it_now(world, box, clock, march):
-    send_id = await schedule(world, letter(), send_at="2027-03-27T09:00")
-    app = App(world.home)
-    job = app.jobs.get(send_id)
-    with pytest.raises(Invalid, match="past"):
-        reschedule(app, job, job.digest, "2027-03-26T09:00", "page")
-    with pytest.raises(Invalid, match="digest"):
-        reschedule(app, job, "another", None, "page")
-    assert app.jobs.get(send_id) == job
-    moved = reschedule(app, job, job.digest, "2027-04-20 10:30", "page")
-    assert (moved.state, moved.run_at) == ("scheduled", berlin(2027, 4, 20, 10, 30))
-    clock.set(berlin(2027, 4, 19, 9))
-    await run_due(world)
-    async with world.owner() as owner:
-        assert (owner.waiting(), box.submissions) == ([], [])
-        sent = await owner.finish(reschedule(app, job, job.digest, None, "page"))
-    await app.close()
-    assert (sent.state, len(box.submissions)) == ("sent", 1)
+async def test_the_owner_schedules_moves_sends_and_cancels_on_the_page(
+    world, box, clock, march, chromium
+):
+    async with world.serve() as assistant:
+        first, second = [
+            (await stage(assistant, letter(number), send_at="2027-03-27T09:00"))["send_id"]
+            for number in range(2)
+        ]
+    await world.approve(second)
+    async with console(chromium, world, f"/items/{first}") as page:
+        await expect(page.locator(".note.warn")).to_contain_text("No daemon is running")
+        await press(page, "Schedule")
+        await shows_state(page, "scheduled")
+        await page.get_by_label("Another time").fill("2027-03-26T09:00")
+        await press(page, "Move")
+        await expect(page.locator(".note.bad").last).to_contain_text("in the past")
+        await shows_state(page, "scheduled")
+        await page.get_by_label("Another time").fill("2027-04-20T10:30")
+        await press(page, "Move")
+        await expect(page.locator(".details")).to_contain_text("Tue 20 Apr 2027 at 10:30 CEST")
+
+        await page.goto(page.url.replace(first, second))
+        await press(page, "Cancel sending")
+        await shows_state(page, "cancelled")
+        clock.set(berlin(2027, 4, 19, 9))
+        await run_due(world)
+        assert box.submissions == []
+
+        await page.goto(page.url.replace(second, first))
+        await press(page, "Send now")
+        await shows_state(page, "sent")
+    assert subjects_sent(box) == ["Note 0"]
 
 
 async def test_short_sleeps_do_not_add_up_to_a_late_message(world, box, clock):
@@ -229,8 +245,11 @@ async def test_an_answered_thread_does_not_hold_up_the_rest(world, box, clock):
     assert (subjects_sent(box), await state_of(world, send_id)) == (["Re: Offer 1"], "waiting")
 
 
-async def test_without_a_terminal_it_can_be_cancelled_but_not_moved(world, box, clock):
-    send_id = await schedule(world, letter(), send_at=iso(clock.now() + HOUR))
+async def test_moving_needs_a_terminal_and_cancelling_does_not(world, box, clock, march):
+    send_id = await schedule(world, letter(), send_at=iso(clock.now() + DAY))
+    moving = ("reschedule", send_id, "2027-03-26 17:30")
+    with Running(*moving, terminal=True, program=world.command) as command:
+        await asyncio.to_thread(command.expect, "leaves on Fri 26 Mar 2027 at 17:30 CET")
     assert "real terminal" in (await world.run("reschedule", send_id, "--now")).stderr
     assert (await world.run("cancel", send_id)).returncode == 0
     clock.advance(HOUR)

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from datetime import tzinfo
 
 from mailward import clock
-from mailward.errors import Invalid
+from mailward.errors import Conflict, Invalid
 from mailward.jobs.context import JobContext, NeedsDecision
 from mailward.jobs.duplicates import require_no_duplicate
 from mailward.jobs.kinds import JobKind, MessageStep, SendPayload
-from mailward.jobs.records import Job, Step, StepState
+from mailward.jobs.records import Actor, Job, Step, StepState
 from mailward.jobs.table import JobTable
 from mailward.mail.mime.headers import is_bounce
 from mailward.policy.times import MAX_AHEAD, duration_in_words, future_time, time_in_words
@@ -34,12 +34,12 @@ class Timing:
         """Return the fields of the `SendPayload` that differ from a send at once."""
         send_at = future_time(self.send_at, "send_at", zone) if self.send_at else 0
         spacing = self.spacing_seconds if count > 1 else 0
-        require_within_reach(send_at, spacing, count)
+        _require_within_reach(send_at, spacing, count)
         fields = {"send_at": send_at, "spacing": spacing, "unless_answered": self.unless_answered}
         return {name: value for name, value in fields.items() if value}
 
 
-def require_within_reach(send_at: float, spacing: int, count: int) -> None:
+def _require_within_reach(send_at: float, spacing: int, count: int) -> None:
     if max(send_at - clock.now(), 0) + spacing * (count - 1) > MAX_AHEAD:
         raise Invalid(
             "The last message would leave over 30 days ahead.",
@@ -67,6 +67,19 @@ def fix_times(jobs: JobTable, job: Job) -> None:
         for step in jobs.steps(job, MessageStep, StepState.PENDING):
             require_no_duplicate(jobs, job, step)
         jobs.set_times(job, _spaced(jobs, job, payload.send_at))
+
+
+def retime(work: JobContext, job: Job, when: str | None, by: Actor) -> None:
+    """Give a send another time, or None for now. It then needs approving, in this transaction."""
+    if job.kind is not JobKind.SEND or not job.decidable:
+        raise Conflict(f"This is {job.state}, and cannot be moved.", "It was left as it is.")
+    send_at = 0 if when is None else future_time(when, "The time", work.zone)
+    pending = work.jobs.steps(job, MessageStep, StepState.PENDING)
+    _require_within_reach(send_at, job.payload_as(SendPayload).spacing, len(pending))
+    work.jobs.ask(job, work.lifetime)
+    work.jobs.update(job, send_at=send_at)
+    work.jobs.set_times(job, {step.position: 0 for step in pending})
+    work.log(job, "reschedule", "now" if when is None else "moved", by=by)
 
 
 def put_off(jobs: JobTable, job: Job) -> bool:

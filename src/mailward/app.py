@@ -52,8 +52,8 @@ class App:
         self.accounts = accounts or Accounts(home)
         self.settings = SettingsSource(home.config, options.defaults, options.overrides)
         self.settings.current()  # a broken file stops the program here
-        self.store = Store(home)
         self.cipher = Cipher(self.accounts.data_key)
+        self.store = Store(home, self.cipher)
         self.jobs = JobTable(self._job_database(), self.cipher)
         self.announce: Announce = _tell_no_one
         self._grants: dict[str, Grant] = {}  # of the accounts served, as they were at the start

@@ -36,7 +36,7 @@ def log(home):
         return store.audit.latest(None)
 
 
-async def test_every_call_and_decision_is_logged_without_bodies_or_queries(world, home):
+async def test_every_call_and_decision_is_logged_with_no_body_or_plain_query(world, home):
     async with world.serve() as assistant:
         await assistant.search_mail(query=BODY)
         await assistant.refused("read_mail", message_ids=["nope"])
@@ -174,7 +174,8 @@ async def test_a_full_disk_stops_sending(world, home, box):
     async with world.serve() as assistant:
         prepared = await assistant.prepare_send(messages=[letter()])
     full = ["sh", "-c", 'ulimit -f 1; exec "$@" 2>/dev/null', "sh", *COMMAND]
-    async with world.stdio(command=full) as assistant:
+    # Under the limit, Python would leave truncated bytecode behind.
+    async with world.stdio(command=full, env={"PYTHONDONTWRITEBYTECODE": "1"}) as assistant:
         assert (await assistant.refused("confirm_send", **confirming(prepared)))[
             "error"
         ] == "unavailable"

@@ -3,6 +3,7 @@
 import json
 from contextlib import closing
 from dataclasses import asdict
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,12 +12,15 @@ from mailward.cli.context import as_owner
 from mailward.cli.output import Json, interactive, local_time, print_json, print_table, say
 from mailward.errors import NotFound
 from mailward.home import Home
+from mailward.plural import counted
 
 if TYPE_CHECKING:
     from mailward.admin.owner import OwnerService
+    from mailward.store.audit import Entry
 
 commands = typer.Typer()
 _TABLE_ROWS = 50
+_DATE_FORMATS = ["%Y-%m-%d", "%Y/%m/%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M"]
 _NAMED = 20
 
 
@@ -27,31 +31,53 @@ def log(
         typer.Option(metavar="N", min=1, help="Only the newest N. Default: 50, or all as JSON."),
     ] = None,
     account: Annotated[str, typer.Option(metavar="ADDRESS", help="Only this account.")] = "",
+    client: Annotated[str, typer.Option(metavar="NAME", help="Only this client.")] = "",
+    since: Annotated[
+        datetime | None,
+        typer.Option(metavar="DATE", formats=_DATE_FORMATS, help="From this day, as 2026-01-31."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON lines.")] = False,
 ) -> None:
-    """Show what the assistant did and what you decided, for the last 30 days."""
-    from mailward.store.audit import Audit
-    from mailward.store.database import Database
+    """Show what the assistant saw and did and what you decided, for the last 30 days."""
+    from mailward.auth.accounts import Accounts
+    from mailward.store import Store
+    from mailward.store.cipher import Cipher
 
-    with closing(Database(Home.locate())) as database:
-        most = limit or (None if as_json else _TABLE_ROWS)
-        entries = Audit(database).latest(most, account.strip().lower())
+    home = Home.locate()
+    store = Store(home, Cipher(Accounts(home).data_key))
+    with closing(store.database):
+        entries = store.audit.latest(
+            limit or (None if as_json or since else _TABLE_ROWS),
+            account.strip().lower(),
+            client=client.strip(),
+            since=since.timestamp() if since else 0,
+        )
     if as_json:
         for entry in entries:
             fields = asdict(entry)
-            typer.echo(json.dumps({"time": local_time(fields.pop("at")), **fields}))
-        return
-    rows = [
-        (
-            local_time(one.at)[:19].replace("T", " "),
-            *(one.action, one.outcome, one.item, ", ".join(one.recipients), one.subject),
-        )
-        for one in entries
-    ]
-    if rows:
-        print_table(["Time", "Action", "Outcome", "ID", "Recipients", "Subject"], rows)
+            del fields["number"]
+            time, details = local_time(fields.pop("at")), fields.pop("details")
+            typer.echo(json.dumps({"time": time, **fields, **details}))
+    elif entries:
+        several = len({one.account for one in entries} - {""}) > 1
+        columns = ["Time", *["Account"] * several, "Client", "Action", "Outcome", "ID", "Details"]
+        print_table(columns, (_log_row(one, several) for one in entries))
     else:
-        say("The log is empty.")
+        say("Nothing in the log matches." if account or client or since else "The log is empty.")
+
+
+def _log_row(entry: "Entry", with_account: bool) -> list[str]:
+    details = entry.details
+    about = (
+        f"“{details.query}”" if details.query else "",
+        f"{counted(len(details.message_ids), 'message')} shown" if details.message_ids else "",
+        *(", ".join(details.files), ", ".join(entry.recipients), entry.subject, details.reason),
+    )
+    return [
+        local_time(entry.at)[:19].replace("T", " "),
+        *[entry.account] * with_account,
+        *(entry.client, entry.action, entry.outcome, entry.item, " · ".join(filter(None, about))),
+    ]
 
 
 @commands.command()

@@ -12,6 +12,7 @@ from mailward.jobs.records import Actor, Grant, Job, S, Step, StepState
 from mailward.jobs.table import JobTable
 from mailward.policy.budgets import Budgets
 from mailward.store import Store
+from mailward.store.audit import Details
 from mailward.store.usage import Ledger
 from mailward.view.account import AccountView
 
@@ -111,4 +112,5 @@ class JobContext(AccountView):
             recipients=about.recipients,
             subject=about.subject if about.recipients or about.subject else job.payload.title,
             actor=by or "",
+            details=Details(reason=about.problem.message) if about.problem else None,
         )

@@ -11,6 +11,15 @@ MAX_RECIPIENTS = 100
 _MAX_TRUSTED_RECIPIENTS = 20
 
 
+class RecipientsRefused(NotAllowed):
+    def __init__(self, recipients: Sequence[str]) -> None:
+        super().__init__(
+            f"The owner's rules do not allow mail to {', '.join(recipients)}.",
+            "Nothing was sent or saved. Leave them out, or tell the owner.",
+        )
+        self.recipients = recipients
+
+
 def listed(address: str, entries: Collection[str]) -> bool:
     """Return whether the whole address, or its exact domain, is among the entries."""
     address = address.lower()
@@ -50,10 +59,7 @@ def check_recipients(recipients: Sequence[str], rules: SendSettings) -> None:
         or (rules.pairing and address.lower() not in rules.paired)
     ]
     if refused:
-        raise NotAllowed(
-            f"The owner's rules do not allow mail to {', '.join(refused)}.",
-            "Nothing was sent or saved. Leave them out, or tell the owner.",
-        )
+        raise RecipientsRefused(refused)
 
 
 def all_trusted(recipients: Iterable[str], rules: SendSettings) -> bool:

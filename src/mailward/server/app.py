@@ -2,7 +2,7 @@
 
 import logging
 import traceback
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import Any
 
 from mcp import MCPError, types
@@ -12,8 +12,10 @@ from mcp.server.context import ServerRequestContext
 from mailward import __version__
 from mailward.errors import Invalid, MailwardError, NotAllowed, Unavailable
 from mailward.jobs.context import Announce, DryRun
+from mailward.jobs.kinds import SendPayload
 from mailward.server.call import Call, InputRequired
 from mailward.server.catalog import Catalog
+from mailward.server.recording import client_of, record_call
 from mailward.server.schema import Arguments, conform
 from mailward.server.toolset import Tool, ToolSet
 from mailward.services.router import AccountRouter
@@ -57,10 +59,18 @@ class Dispatcher:
     ) -> types.CallToolResult | types.InputRequiredResult:
         if params.arguments:
             params.arguments.pop(_CLIENT_ARGUMENT, None)
-        call, outcome = Call(self._router, self._announce, context, params), "cancelled"
+        call = Call(self._router, self._announce, context, params)
+        with self._router.log.during_call(client_of(call)) as fetched:
+            return await self._answer(call, fetched)
+
+    async def _answer(
+        self, call: Call, fetched: Mapping[str, str]
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        params, outcome = call.params, "cancelled"
+        ending: types.CallToolResult | MailwardError | None = None
         try:
             with self._router.one_deadline(), call.putting_questions():
-                result = await self._run(call)
+                ending = result = await self._run(call)
             outcome = call.job.state if call.job else "ok"
         except InputRequired as question:
             outcome = "waiting"
@@ -69,11 +79,12 @@ class Dispatcher:
             outcome = "dry run"
             return self._set.dry_run_result(params.name, params.arguments or {}, dry_run_result)
         except MailwardError as error:
-            outcome = error.code
+            outcome, ending = error.code, error
             return self._set.failure(error)
         finally:
-            self._record(call, outcome)
-        return result
+            known = params.name in self._tools or params.name in self._set.unlisted
+            record_call(call, params.name if known else "unknown tool", outcome, ending, fetched)
+        return _with_owners_word(call, result)
 
     async def _run(self, call: Call) -> types.CallToolResult:
         name = call.params.name
@@ -103,20 +114,6 @@ class Dispatcher:
             self._set.refused(name, given)
             raise
 
-    def _record(self, call: Call, outcome: str) -> None:
-        """Log the call. Reading must go on without a database, so a failure is ignored."""
-        name, job = call.params.name, call.job
-        known = name in self._tools or name in self._set.unlisted
-        only = self._router.served[0].address if len(self._router.served) == 1 else ""
-        with suppress(Unavailable):
-            self._router.store.audit.record(
-                job.account if job else only,
-                name if known else "unknown tool",
-                outcome,
-                item=job.id if job else "",
-                digest=job.logged_digest if job else "",
-            )
-
     async def _list_prompts(self, context: Context, params: object) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[prompt.listing() for prompt in self._set.prompts])
 
@@ -133,3 +130,16 @@ class Dispatcher:
         content = types.TextContent(text=prompt.text.format(**values))
         message = types.PromptMessage(role="user", content=content)
         return types.GetPromptResult(description=prompt.description, messages=[message])
+
+
+def _with_owners_word(call: Call, result: types.CallToolResult) -> types.CallToolResult:
+    """Add the owner's note and edits to a drop-in tool's result, which has no field for them."""
+    if not (call.job and call.job.grant.tool_set):
+        return result
+    payload, lines = call.job.payload, []
+    if isinstance(payload, SendPayload) and payload.prepared_digest:
+        lines.append("The owner edited the mail before deciding on it.")
+    if payload.note:
+        lines.append(f"The owner's note: {payload.note}")
+    added = [types.TextContent(text=line) for line in lines]
+    return result.model_copy(update={"content": [*result.content, *added]})

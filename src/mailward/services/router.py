@@ -17,6 +17,7 @@ from mailward.errors import (
 from mailward.lru import Lru
 from mailward.providers.pacing import one_deadline
 from mailward.services.account import AccountServices
+from mailward.services.call_log import CallLog
 from mailward.store import Store
 
 Probe = Callable[[AccountServices, str], Awaitable[object]]
@@ -31,6 +32,7 @@ class AccountRouter:
     def __init__(self, open_all: Callable[[], Sequence[AccountServices]], store: Store) -> None:
         self._open_all = open_all
         self.store = store
+        self.log = CallLog(store.audit)
         self.served = open_all()
         self._given_out: Lru[str, frozenset[str]] = Lru(_IDS_REMEMBERED)  # for which addresses
 
@@ -95,14 +97,14 @@ class AccountRouter:
         self, public_id: str, probe: Probe, account: str = ""
     ) -> tuple[AccountServices, str]:
         """Return an id's account and own id. A bare one that no result gave is looked for."""
-        services, own_id = self._stated(public_id, account)
+        services, own_id = self.stated(public_id, account)
         return services or await self._search(own_id, probe) or self.served[0], own_id
 
     async def holders(
         self, public_ids: Iterable[str], probe: Probe, account: str = ""
     ) -> set[AccountServices]:
         """Return the accounts of these ids. Of many bare ids, only a few are looked for."""
-        stated = [self._stated(each, account) for each in dict.fromkeys(public_ids)]
+        stated = [self.stated(each, account) for each in dict.fromkeys(public_ids)]
         bare = [own_id for services, own_id in stated if services is None]
         if len(bare) > _SAMPLE:
             bare = [bare[n * (len(bare) - 1) // (_SAMPLE - 1)] for n in range(_SAMPLE)]
@@ -119,7 +121,7 @@ class AccountRouter:
                 return services, own_id
         raise not_found(name)
 
-    def _stated(self, public_id: str, account: str) -> tuple[AccountServices | None, str]:
+    def stated(self, public_id: str, account: str) -> tuple[AccountServices | None, str]:
         """Return the account if the id, the call or a result names it, or there is only one."""
         served = self.chosen(account)
         services, own_id = self.split(public_id)

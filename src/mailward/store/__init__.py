@@ -2,6 +2,7 @@
 
 from mailward.home import Home
 from mailward.store.audit import Audit
+from mailward.store.cipher import Cipher
 from mailward.store.database import Database
 from mailward.store.own_mail import OwnMail
 from mailward.store.quota import QuotaUsage
@@ -11,10 +12,10 @@ from mailward.store.usage import Ledger
 class Store:
     """Opens the database on first use."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, cipher: Cipher | None = None) -> None:
         self.home = home
         self.database = Database(home)
-        self.audit = Audit(self.database)
+        self.audit = Audit(self.database, cipher)
 
     def ledger(self, account: str) -> Ledger:
         return Ledger(self.database, account)

@@ -3,12 +3,13 @@
 import hmac
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from mailward.errors import Unavailable
+from mailward.errors import MailwardError, Unavailable
 
 _NONCE_BYTES = 12
 
@@ -24,6 +25,11 @@ class Cipher:
         """Return a keyed hash, by which text is known again without being stored."""
         key = hmac.digest(self._key(account), b"digest", "sha256")
         return hmac.digest(key, text.encode(errors="replace"), "sha256")[:12].hex()
+
+    def has_key(self, account: str) -> bool:
+        with suppress(MailwardError):
+            return bool(self._key(account))
+        return False
 
     def seal(self, account: str, place: str, plain: bytes) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)

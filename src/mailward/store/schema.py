@@ -93,4 +93,8 @@ MIGRATIONS: tuple[str, ...] = (
     UPDATE steps SET state = 'unknown'
         WHERE state = 'pending' AND item IN (SELECT id FROM items WHERE kind = 'edit');
     """,
+    """
+    ALTER TABLE audit ADD COLUMN client TEXT NOT NULL DEFAULT '';
+    ALTER TABLE audit ADD COLUMN details BLOB;
+    """,
 )

@@ -1,5 +1,6 @@
 """What the model may see of a message or a letter. Mail text reaches a result only this way."""
 
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
@@ -22,6 +23,9 @@ from mailward.view.redactor import OPENING, Redactor
 
 _MAX_HEADERS = 200
 
+fetched_ids: ContextVar[dict[str, str] | None] = ContextVar("fetched_ids", default=None)
+"""Collects the id and Message-ID of what passes the gate during a tool call, for the log."""
+
 
 @dataclass(frozen=True)
 class SafeFile:
@@ -40,6 +44,8 @@ class SafeMessage:
     """
 
     def __init__(self, source: Message, redactor: Redactor) -> None:
+        if (ids := fetched_ids.get()) is not None:
+            ids[source.id] = source.headers.get("Message-ID")
         self._source = source
         self._redactor = redactor
         self.id = source.id

@@ -28,7 +28,7 @@ from mailward.web.preview import preview_apart
 Authorize = Callable[[Request, Job, Decision], Awaitable[Actor]]
 """Returns who has made a decision, or raises to refuse it."""
 
-_ROWS = 25
+ROWS = 25
 _MAX_NOTE = 1000
 
 
@@ -104,7 +104,7 @@ class OutboxPages:
         if not refused or refused.fields:
             fresh = (one.position for one in letters if not one.overtaken or len(letters) == 1)
             form = replace(form, chosen=frozenset(fresh))
-        editing = form.position if form.fields else _number(request.query_params.get("edit"))
+        editing = form.position if form.fields else number_in(request.query_params.get("edit"))
         fields = None
         if editing is not None and editing in shown and job.decidable:
             fields = form.fields or owner.editable(job, editing)
@@ -143,13 +143,13 @@ class OutboxPages:
     async def _listing(self, request: Request, job: Job, review: Review) -> dict[str, object]:
         """Return the mail that a change is about: the review's sample, or one page of all of it."""
         ids, table, failure = self._owner.mail_of(job), review.table, ""
-        pages = ceil(len(ids) / _ROWS)
-        page = min(_number(request.query_params.get("page")) or 0, pages)
+        pages = ceil(len(ids) / ROWS)
+        page = min(number_in(request.query_params.get("page")) or 0, pages)
         if ids and not table:
             page = page or 1
         if page:
             try:
-                table = await self._owner.table_of(job, ids[(page - 1) * _ROWS : page * _ROWS])
+                table = await self._owner.table_of(job, ids[(page - 1) * ROWS : page * ROWS])
                 failure = "" if table else "Gmail no longer has these messages."
             except MailwardError as error:
                 table, failure = (), error.message
@@ -158,7 +158,7 @@ class OutboxPages:
             "total": len(ids),
             "page": page,
             "pages": pages,
-            "size": _ROWS,
+            "size": ROWS,
             "failure": failure,
         }
 
@@ -210,7 +210,7 @@ def decision_in(form: FormData, digest: str) -> Decision:
         return str(form.get(name, ""))
 
     def positions(name: str) -> frozenset[int]:
-        return frozenset(n for n in map(_number, form.getlist(name)) if n is not None)
+        return frozenset(n for n in map(number_in, form.getlist(name)) if n is not None)
 
     try:
         verb = Verb.APPROVE if text("choice") else Verb(text("action"))
@@ -226,12 +226,12 @@ def decision_in(form: FormData, digest: str) -> Decision:
         choice=text("choice"),
         when=text("when"),
         seen=frozenset(map(str, form.getlist("seen"))),
-        position=_number(form.get("position")),
+        position=number_in(form.get("position")),
         fields=Fields(to, cc, bcc, subject, body) if verb is Verb.EDIT else None,
     )
 
 
-def _number(value: object) -> int | None:
+def number_in(value: object) -> int | None:
     return int(value) if isinstance(value, str) and value.isdecimal() and len(value) < 9 else None
 
 

@@ -149,7 +149,13 @@ if (note) keepChoices();
 if (decision) watchKeys();
 for (const holder of all("[data-source]")) {
   const fold = holder.closest("details");
-  fold.addEventListener("toggle", () => fold.open && holder.isConnected && loadMail(holder));
+  let asked = false;
+  const load = () => {
+    if (fold.open && !asked) loadMail(holder);
+    asked ||= fold.open;
+  };
+  fold.addEventListener("toggle", load);
+  load();
 }
 if (matchMedia("(min-width: 48.01rem)").matches) {
   for (const fold of all("aside > .fold")) fold.open = true;

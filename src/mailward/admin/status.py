@@ -91,7 +91,7 @@ class AccountStatus:
 
     @property
     def in_effect(self) -> list[Capability]:
-        return [each for each in Capability if each in self.settings.allow - self.obstacles.keys()]
+        return [each for each in Capability if each in self.settings.allow - self.denials.keys()]
 
     @property
     def not_allowed(self) -> list[Capability]:
@@ -109,7 +109,7 @@ class AccountStatus:
         return [each for each in Capability if each in lacking]
 
     @property
-    def obstacles(self) -> dict[Capability, str]:
+    def denials(self) -> dict[Capability, str]:
         """For each capability that is allowed and yet not in effect: why, and the cure."""
         cure = f" Run `{self.account.connect_command}` and leave every box ticked on Google's page."
         denials = {each: self.permissions.denial(each) for each in Capability}

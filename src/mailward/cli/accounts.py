@@ -74,7 +74,7 @@ def show_rules(home: Home, status: "AccountStatus") -> None:
         say(f"  Denied, whatever a client's flags say: {', '.join(denied)}")
     if status.settings.dry_run:
         say("  Dry run: nothing is sent or changed.", "yellow")
-    for capability, why in status.obstacles.items():
+    for capability, why in status.denials.items():
         say(f"  Not in effect: {capability}. {why}", "yellow")
     for client, own in status.differing(home, installed_clients()):
         fence = f", in mail labelled {own.label}" if own.label else ""
@@ -94,7 +94,7 @@ def _as_json(home: Home, status: "AccountStatus") -> dict[str, object]:
         "scopes": None if account.scopes is None else sorted(account.scopes),
         "label": status.label,
         "capabilities": status.in_effect,
-        "not_in_effect": status.obstacles | not_allowed,
+        "not_in_effect": status.denials | not_allowed,
         "denied": sorted(status.settings.deny),
         "clients": {
             client.name: {

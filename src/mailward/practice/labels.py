@@ -7,9 +7,9 @@ from mailward.practice.errors import Refusal
 
 CATEGORIES = ("PERSONAL", "SOCIAL", "PROMOTIONS", "UPDATES", "FORUMS")
 SYSTEM_LABELS = (
-    *("CHAT", "SENT", "INBOX", "IMPORTANT", "TRASH", "DRAFT", "SPAM", "STARRED", "UNREAD"),
+    "CHAT", "SENT", "INBOX", "IMPORTANT", "TRASH", "DRAFT", "SPAM", "STARRED", "UNREAD",
     *(f"CATEGORY_{name}" for name in CATEGORIES),
-)
+)  # fmt: skip
 SET_BY_GMAIL = frozenset({"SENT", "DRAFT", "CHAT"})
 MAX_NAME_LENGTH = 225
 

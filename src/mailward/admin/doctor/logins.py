@@ -57,12 +57,12 @@ def _scopes(status: AccountStatus, settings: Settings) -> Iterator[Finding]:
     again = f"Run `{account.connect_command}` and leave every box ticked on Google's page."
     in_effect = f"In effect: {', '.join(status.in_effect) or 'nothing'}."
     yield Finding("scopes", Status.OK, in_effect, about=address)
-    for capability in status.obstacles:
+    for capability in status.denials:
         if capability in status.ungranted:
             cure = f"{again} Or take it out of `allow` in config.toml."
             yield Finding("scopes", Status.BROKEN, permissions.denial(capability), cure, address)
         elif capability in status.possible:
-            yield Finding("scopes", Status.NOTE, status.obstacles[capability], about=address)
+            yield Finding("scopes", Status.NOTE, status.denials[capability], about=address)
         else:
             message = f"'{capability}' is allowed, but this way in cannot do it."
             yield Finding("scopes", Status.NOTE, message, "Connect another way for it.", address)

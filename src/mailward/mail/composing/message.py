@@ -13,7 +13,7 @@ from mailward.mail.composing.body import Content, files_of
 from mailward.mail.composing.headers import changed_fields, choose_alias
 from mailward.mail.composing.replying import threading
 from mailward.mail.composing.request import ComposeRequest
-from mailward.mail.mime.header_block import Wire
+from mailward.mail.mime.header_block import RawMessage
 from mailward.mail.mime.headers import sender_of
 from mailward.mail.mime.parser import parse_headers, parse_message
 from mailward.mail.outgoing.bodies import Contents, contents_of
@@ -46,16 +46,16 @@ def compose(
         )
     if base is not None and request.is_empty:
         return Composition(base)
-    wire = Wire.split(base) if base else Wire()
+    message = RawMessage.split(base) if base else RawMessage()
     headers = parse_headers(base) if base else Headers()
     alias = choose_alias(request, aliases, default_from, headers)
     for name, value in changed_fields(request, alias, aliases, headers).items():
-        wire = wire.with_field(name, value)
+        message = message.with_field(name, value)
     if request.masked_shapes:
-        wire = wire.with_field(SHAPES_HEADER, request.masked_shapes)
+        message = message.with_field(SHAPES_HEADER, request.masked_shapes)
     if request.signature and request.provider_signs and not base:
-        wire = wire.with_field(SIGNATURE_MARK, "add")
-    wire = _renewed(wire, alias.address)
+        message = message.with_field(SIGNATURE_MARK, "add")
+    message = _renewed(message, alias.address)
     # A draft that comes to answer another message must not go on quoting the old one.
     moves = request.answered and threading(request.answered.headers)[0] != headers.get(
         "In-Reply-To"
@@ -71,9 +71,9 @@ def compose(
         author = sender_of(headers)
         same_sender = author is not None and author.key == alias.address.key
         content = Content(request, draft, files)
-        wire = wire.with_content(content.entity(alias, same_sender, rewrites))
+        message = message.with_content(content.entity(alias, same_sender, rewrites))
         notes = content.notes
-    raw = bytes(wire)
+    raw = bytes(message)
     _check_size("The encoded message is", len(raw) + _ROOM_FOR_STAMP, MAX_MESSAGE_BYTES)
     return Composition(raw, tuple(notes))
 
@@ -82,24 +82,24 @@ def stamp(raw: bytes, header: str, value: str) -> bytes:
     """Return the form that is sent: our mark, a fresh Date and Message-ID, and all else as is."""
     if not (re.fullmatch(r"[A-Za-z0-9-]{1,60}", header) and re.fullmatch(r"[!-~]{1,200}", value)):
         raise Invalid("The mark of a message must be one short word of ASCII.")
-    wire = _renewed(Wire.split(raw), sender_of(parse_headers(raw)))
-    return bytes(wire.with_field(header, value))
+    message = _renewed(RawMessage.split(raw), sender_of(parse_headers(raw)))
+    return bytes(message.with_field(header, value))
 
 
 def redated(raw: bytes) -> bytes:
     """Return the message with the present time as its Date, and all else byte for byte."""
-    return bytes(_dated(Wire.split(raw)))
+    return bytes(_dated(RawMessage.split(raw)))
 
 
-def _dated(wire: Wire) -> Wire:
-    return wire.with_field("Date", format_datetime(clock.today(None).astimezone()))
+def _dated(message: RawMessage) -> RawMessage:
+    return message.with_field("Date", format_datetime(clock.today(None).astimezone()))
 
 
-def _renewed(wire: Wire, sender: Address | None) -> Wire:
+def _renewed(message: RawMessage, sender: Address | None) -> RawMessage:
     # The sender's domain, where the usual choice would give away this machine's name.
     usable = sender and salvage(sender)
     message_id = f"<{secrets.token_hex(16)}@{usable.domain if usable else 'mail.invalid'}>"
-    return _dated(wire).with_field("Message-ID", message_id)
+    return _dated(message).with_field("Message-ID", message_id)
 
 
 def _check_size(subject: str, size: int, limit: int) -> None:

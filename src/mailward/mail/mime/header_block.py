@@ -11,7 +11,7 @@ _FIELD = re.compile(rb"([!-9;-~]++):[^\r\n]*+\r?\n(?:[ \t][^\r\n]*+\r?\n)*+")
 
 
 @dataclass(frozen=True)
-class Wire:
+class RawMessage:
     fields: tuple[bytes, ...] = ()  # each with its folds and its line end
     body: bytes = b"\r\n"  # from the blank line on
 

@@ -9,7 +9,7 @@ from mailward.errors import Invalid
 from mailward.mail.addresses import parse_address_header
 from mailward.mail.html import Converted, ParseBudget, TooComplex, convert
 from mailward.mail.html.sanitize import loads_remotely, too_complex
-from mailward.mail.mime.header_block import Wire
+from mailward.mail.mime.header_block import RawMessage
 from mailward.mail.mime.headers import subject_of
 from mailward.mail.mime.parser import ENCLOSED_TYPES, parse_message
 from mailward.mail.outgoing.bodies import contents_of
@@ -56,7 +56,7 @@ class Outgoing:
 
 def inspect(raw: bytes) -> Outgoing:
     """Raises Invalid for a message whose sender or recipients could be read in two ways."""
-    fields = Wire.split(raw).fields
+    fields = RawMessage.split(raw).fields
     root = parse_message(raw)
     headers, contents = root.headers, contents_of(root)
     senders = _addresses(headers, "From")

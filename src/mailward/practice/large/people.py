@@ -9,18 +9,18 @@ from mailward.practice.large.templates import Batch, Header, Part, Template, tem
 from mailward.practice.message import Message
 
 _FIRST = (
-    *("Amara", "Bruno", "Carmen", "Dmitri", "Esther", "Farid", "Greta", "Hugo", "Ines", "Jonas"),
-    *("Keiko", "Lars", "Mina", "Nuno", "Olga", "Pavel", "Rosa", "Stefan", "Tara", "Umar"),
-)
+    "Amara", "Bruno", "Carmen", "Dmitri", "Esther", "Farid", "Greta", "Hugo", "Ines", "Jonas",
+    "Keiko", "Lars", "Mina", "Nuno", "Olga", "Pavel", "Rosa", "Stefan", "Tara", "Umar",
+)  # fmt: skip
 _LAST = (
-    *("Almeida", "Bishop", "Castro", "Dunn", "Eriksen", "Fontaine", "Gupta", "Hale", "Ito"),
-    *("Jensen", "Kaplan", "Lindqvist", "Moreau", "Novak", "Okafor", "Petrov", "Quinn"),
-)
+    "Almeida", "Bishop", "Castro", "Dunn", "Eriksen", "Fontaine", "Gupta", "Hale", "Ito",
+    "Jensen", "Kaplan", "Lindqvist", "Moreau", "Novak", "Okafor", "Petrov", "Quinn",
+)  # fmt: skip
 _FIRMS = ("council", "harbour", "museum", "parks", "transit", "campus", "atelier")
 _TOPICS = (
-    *("trail map", "harbour signs", "museum guide", "station plan", "campus atlas"),
-    *("festival leaflet", "cycle routes", "park panels", "floor plans", "ferry timetable"),
-)
+    "trail map", "harbour signs", "museum guide", "station plan", "campus atlas",
+    "festival leaflet", "cycle routes", "park panels", "floor plans", "ferry timetable",
+)  # fmt: skip
 _QUESTIONS = (
     "Could you look over the {} and tell me what you think?",
     "Do you have time this week to talk about the {}?",

@@ -27,9 +27,9 @@ MAX_RELABELLED = 1_000
 
 _BIN_NAMES = frozenset({"trash", "bin", "spam", "junk", "deleted"})
 _RESERVED_NAMES = _BIN_NAMES | {
-    *("inbox", "sent", "draft", "drafts", "unread", "starred", "important", "chat", "chats"),
-    *("all-mail", "sent-mail", "muted"),
-}
+    "inbox", "sent", "draft", "drafts", "unread", "starred", "important", "chat", "chats",
+    "all-mail", "sent-mail", "muted",
+}  # fmt: skip
 
 
 def impossible(what: str) -> NotAllowed:

@@ -102,7 +102,7 @@ async def organize_mail(call: Call, arguments: Arguments) -> CallToolResult:
         job = services.organizing.get(change_id)
     else:
         asked = given.get("changes", [given])
-        services = await _desk_for(router, asked, account)
+        services = await _account_of(router, asked, account)
         plan = await services.organizing.plan(
             [_read(router, each) for each in asked], dry_run, snooze_until
         )
@@ -117,7 +117,7 @@ async def organize_mail(call: Call, arguments: Arguments) -> CallToolResult:
     return success(tidy(_change(router, services, job) | preview))
 
 
-async def _desk_for(
+async def _account_of(
     router: AccountRouter, changes: Sequence[Arguments], account: str
 ) -> AccountServices:
     """Return the one account of a change: that which is named, or which its ids belong to."""
@@ -248,7 +248,7 @@ async def delete_forever(call: Call, arguments: Arguments) -> CallToolResult:
         services = router.one(account)
         job = await services.deletion.label(arguments["label"])
     elif given == ["message_ids"]:
-        services = await _desk_for(router, [arguments], account)
+        services = await _account_of(router, [arguments], account)
         ids = [router.split(each)[1] for each in arguments["message_ids"]]
         job = await services.deletion.messages(ids)
     else:

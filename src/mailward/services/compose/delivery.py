@@ -30,12 +30,12 @@ _DATE_HOLDS_SECONDS = 60
 class Delivery:
     def __init__(
         self,
-        work: JobContext,
+        context: JobContext,
         engine: Engine,
         why_a_person: Callable[[Job, Sequence[MessageStep]], Sequence[str]],
     ) -> None:
-        self._work = work
-        self._jobs = work.jobs
+        self._context = context
+        self._jobs = context.jobs
         self._engine = engine
         self._why_a_person = why_a_person
 
@@ -73,23 +73,23 @@ class Delivery:
 
     async def _deliver_one(self, run: Run, step: Step[MessageStep]) -> MailwardError | None:
         """Send one message. Return a fault that the next one would probably meet too."""
-        work, job, letter = self._work, run.job, step.payload
+        context, job, letter = self._context, run.job, step.payload
         if (raw := self._jobs.content(job, step)) is None:  # cancelled since the run began
             return None
         message = inspect(raw)
         if job.payload_as(SendPayload).unless_answered and (
-            reason := await reason_to_skip(work, letter, message, job.created)
+            reason := await reason_to_skip(context, letter, message, job.created)
         ):
             with suppress(Conflict):  # it was cancelled meanwhile
-                work.record(job, step, StepState.SKIPPED, skipped_because=reason)
+                context.record(job, step, StepState.SKIPPED, skipped_because=reason)
             return None
         if _overtaken(job, step):
             return None
         recipients = [each.email for each in message.recipients]
-        await require_no_limit_bounce(work, job)
+        await require_no_limit_bounce(context, job)
         await self._engine.writer.preflight()
-        draft_changed = letter.draft and not await _is_unchanged(work, letter.draft)
-        if answers := await later_answers(work.mail, letter):  # last, so that it is up to date
+        draft_changed = letter.draft and not await _is_unchanged(context, letter.draft)
+        if answers := await later_answers(context.mail, letter):  # last, so that it is up to date
             step = self._jobs.update_step(job, step, answers=answers)
             if _overtaken(job, step):
                 return None
@@ -100,8 +100,8 @@ class Delivery:
                     "The draft has been edited, sent or deleted since it was prepared.",
                     "Nothing was sent. Read the draft, and prepare it again if it is still wanted.",
                 )
-            require_on_time(work, step)
-            check_recipients(recipients, work.rules().send)
+            require_on_time(context, step)
+            check_recipients(recipients, context.rules().send)
             if job.approver is Actor.RULES and (why := self._why_a_person(job, [letter])):
                 raise NeedsDecision(why[0])
 
@@ -124,16 +124,20 @@ class Delivery:
 
     def _record_sent(self, job: Job, step: Step[MessageStep], ref: Ref) -> Job | None:
         """Record a message as sent. Return its clean-up, queued in the same transaction."""
-        work, has_draft = self._work, bool(step.payload.draft)
-        with work.transaction():
-            if not work.record(job, step, StepState.DONE, sent=ref, draft_remains=has_draft):
+        context, has_draft = self._context, bool(step.payload.draft)
+        with context.transaction():
+            if not context.record(job, step, StepState.DONE, sent=ref, draft_remains=has_draft):
                 return None
             steps, cleanup = [], CleanupStep(send_id=job.id, position=step.position)
-            if has_draft and work.can(Feature.DELETE_DRAFT) and work.granted.has_scope(COMPOSE):
+            if (
+                has_draft
+                and context.can(Feature.DELETE_DRAFT)
+                and context.granted.has_scope(COMPOSE)
+            ):
                 steps.append(NewStep(cleanup))
-            if fence := work.mail.label or job.grant.fence:  # it is inside, even with no label
-                work.store.own_mail(job.account, fence).note_sent(ref.id)
-            if work.mail.label and work.can_label:
+            if fence := context.mail.label or job.grant.fence:  # it is inside, even with no label
+                context.store.own_mail(job.account, fence).note_sent(ref.id)
+            if context.mail.label and context.can_label:
                 steps.append(NewStep(replace(cleanup, message_id=ref.id)))
             payload, by = JobPayload(title="Clean up after a send"), job.approver or Actor.RULES
             return self._engine.queue(JobKind.CLEANUP, payload, steps, by) if steps else None
@@ -142,31 +146,31 @@ class Delivery:
 class Cleanup(JobHandler):
     """Removes the draft of a message that has left, and labels one sent under a fence."""
 
-    def __init__(self, work: JobContext, drafts: Drafts) -> None:
-        self._work = work
+    def __init__(self, context: JobContext, drafts: Drafts) -> None:
+        self._context = context
         self._drafts = drafts
 
     async def execute(self, run: Run) -> None:
-        work = self._work
+        context = self._context
         for step in run.open_steps(CleanupStep):
             try:
                 if message_id := step.payload.message_id:
                     with run.claim(step) as claim:
                         await claim.add_fence_label(message_id)
-                    work.own.forget_sent(message_id)
+                    context.own.forget_sent(message_id)
                 else:
                     await self._remove_draft(run, step)
             except (Conflict, NotAllowed, NotFound) as error:
                 if isinstance(error, Blocked) and not isinstance(error, QuestionOpen):
                     raise
-                work.record(run.job, step, StepState.FAILED)  # not worth asking the owner about
+                context.record(run.job, step, StepState.FAILED)  # not worth asking the owner about
 
     async def _remove_draft(self, run: Run, step: Step[CleanupStep]) -> None:
-        work = self._work
-        send = work.jobs.get(step.payload.send_id)
-        message = work.jobs.step(send, MessageStep, step.payload.position)
+        context = self._context
+        send = context.jobs.get(step.payload.send_id)
+        message = context.jobs.step(send, MessageStep, step.payload.position)
         draft = message.payload.draft
-        current = draft and await work.mail.find_draft(draft.id)
+        current = draft and await context.mail.find_draft(draft.id)
         if draft and current and current.message_id != draft.message_id:
             raise Conflict("The owner has edited the draft since.")
         if current and message.payload.revises:  # what left is no copy of it, so undo needs one
@@ -174,9 +178,9 @@ class Cleanup(JobHandler):
         elif current:
             with run.claim(step) as claim:
                 await claim.delete_draft(current.id)
-        with work.transaction():
-            work.record(run.job, step, StepState.DONE)
-            work.jobs.update_step(send, message, draft_remains=False)
+        with context.transaction():
+            context.record(run.job, step, StepState.DONE)
+            context.jobs.update_step(send, message, draft_remains=False)
 
 
 def _overtaken(job: Job, step: Step[MessageStep]) -> bool:
@@ -184,6 +188,6 @@ def _overtaken(job: Job, step: Step[MessageStep]) -> bool:
     return not step.payload.answers.keys() <= set(job.payload.seen)
 
 
-async def _is_unchanged(work: JobContext, draft: DraftRef) -> bool:
-    current = await work.mail.find_draft(draft.id)
+async def _is_unchanged(context: JobContext, draft: DraftRef) -> bool:
+    current = await context.mail.find_draft(draft.id)
     return current is not None and current.message_id == draft.message_id

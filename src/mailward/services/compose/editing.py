@@ -41,13 +41,15 @@ class Fields:
     at_risk: Sequence[str] = ()  # the formatting that a changed body would lose
 
 
-def fields_of(work: JobContext, job: Job, position: int) -> Fields:
-    return _fields(_pending(work, job, position)[1])
+def fields_of(context: JobContext, job: Job, position: int) -> Fields:
+    return _fields(_pending(context, job, position)[1])
 
 
-def edit(work: JobContext, engine: Engine, job: Job, position: int, new: Fields, by: Actor) -> None:
+def edit(
+    context: JobContext, engine: Engine, job: Job, position: int, new: Fields, by: Actor
+) -> None:
     """Replace a message's bytes. The send gets a new digest, and waits for a decision on that."""
-    step, old_raw = _pending(work, job, position)
+    step, old_raw = _pending(context, job, position)
     raw, changed = _rewritten(old_raw, new)
     if not changed:
         return
@@ -55,26 +57,26 @@ def edit(work: JobContext, engine: Engine, job: Job, position: int, new: Fields,
     recipients = [each.email for each in message.recipients]
     if not recipients:
         raise Invalid("The message has no recipient.", "Put an address in To, Cc or Bcc.")
-    check_recipients(recipients, work.rules().send)
+    check_recipients(recipients, context.rules().send)
     engine.writer.check_sendable(raw)
     shapes = parse_headers(raw).get(SHAPES_HEADER)
-    subject = SafeLetter.of(message, work.mail.redactor, letter.masked, shapes).subject
+    subject = SafeLetter.of(message, context.mail.redactor, letter.masked, shapes).subject
     key = draft_key(raw, "" if message.in_reply_to else letter.thread_id)
     step = replace(step, fingerprint=key)
-    with work.transaction():
-        current = work.jobs.get(job.id)
+    with context.transaction():
+        current = context.jobs.get(job.id)
         require_digest(current, job.digest)
-        require_no_duplicate(work.jobs, job, step)
-        others = (one for one in work.jobs.steps(job, MessageStep) if one.position != position)
+        require_no_duplicate(context.jobs, job, step)
+        others = (one for one in context.jobs.steps(job, MessageStep) if one.position != position)
         if any(one.fingerprint == key for one in others):
             raise Conflict("That would make two of the messages identical.", "Leave one out.")
         digest = digest_of(job.digest, position, hashlib.sha256(raw).hexdigest())
-        work.jobs.replace_content(job, step, raw, digest)
-        step = work.jobs.update_step(
+        context.jobs.replace_content(job, step, raw, digest)
+        step = context.jobs.update_step(
             job,
             step,
             recipients=recipients,
-            subject=work.mail.redactor.letter_subject(subject)
+            subject=context.mail.redactor.letter_subject(subject)
             if "subject" in changed
             else letter.subject,
             carries_more=letter.carries_more or bool(newcomers(message, letter.parent)),
@@ -82,13 +84,13 @@ def edit(work: JobContext, engine: Engine, job: Job, position: int, new: Fields,
             edited=tuple(name for name in EDITABLE if name in (*letter.edited, *changed)),
         )
         prepared = current.payload_as(SendPayload).prepared_digest or job.digest
-        job = work.jobs.update(job, prepared_digest=prepared, reasons=[EDITED], problem=None)
-        work.log(job, "edit", ", ".join(changed), step, by)
+        job = context.jobs.update(job, prepared_digest=prepared, reasons=[EDITED], problem=None)
+        context.log(job, "edit", ", ".join(changed), step, by)
 
 
-def _pending(work: JobContext, job: Job, position: int) -> tuple[Step[MessageStep], bytes]:
-    step = work.jobs.step(job, MessageStep, position)
-    raw = work.jobs.content(job, step)
+def _pending(context: JobContext, job: Job, position: int) -> tuple[Step[MessageStep], bytes]:
+    step = context.jobs.step(job, MessageStep, position)
+    raw = context.jobs.content(job, step)
     if not (raw and job.decidable and step.state is StepState.PENDING):
         raise Conflict("That message can no longer be changed.", "It was left as it is.")
     return step, raw

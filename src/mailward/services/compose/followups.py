@@ -19,20 +19,20 @@ _ONLY_DELAYED = re.compile(r"\bdelay|still being retried|^warning", re.IGNORECAS
 
 
 async def reason_to_skip(
-    work: JobContext, letter: MessageStep, message: Outgoing, staged: float
+    context: JobContext, letter: MessageStep, message: Outgoing, staged: float
 ) -> str:
     """Return why the message should not leave, or nothing.
 
     It looks past the fence and into Spam and Trash, since an answer is one wherever it was filed.
     """
     named = {each.key for each in message.to or message.recipients}
-    recipients = sorted(named - {work.address})
-    if recipients and await _has_written(work, recipients, staged):
+    recipients = sorted(named - {context.address})
+    if recipients and await _has_written(context, recipients, staged):
         return ANSWERED
-    return BOUNCED if await _has_bounced(work, letter, recipients, staged) else ""
+    return BOUNCED if await _has_bounced(context, letter, recipients, staged) else ""
 
 
-async def _has_written(work: JobContext, recipients: Collection[str], since: float) -> bool:
+async def _has_written(context: JobContext, recipients: Collection[str], since: float) -> bool:
     wanted = set(map(canonical, recipients))
 
     def is_answer(headers: Headers) -> bool:
@@ -40,15 +40,15 @@ async def _has_written(work: JobContext, recipients: Collection[str], since: flo
         return bool(senders & wanted) and not (is_auto_reply(headers) or is_bounce(headers))
 
     senders = " OR ".join(f"from:{query_value(each)}" for each in sorted({*recipients, *wanted}))
-    return await work.mail.any_match(f"{after_term(int(since))} ({senders})", is_answer)
+    return await context.mail.any_match(f"{after_term(int(since))} ({senders})", is_answer)
 
 
 async def _has_bounced(
-    work: JobContext, letter: MessageStep, recipients: Collection[str], staged: float
+    context: JobContext, letter: MessageStep, recipients: Collection[str], staged: float
 ) -> bool:
     """Look in the thread of a reply; for a new thread, for a bounce that names a recipient."""
     if letter.parent and letter.thread_id:
-        return await work.mail.any_later(letter.thread_id, letter.parent.id, _is_failure)
+        return await context.mail.any_later(letter.thread_id, letter.parent.id, _is_failure)
     if not recipients:
         return False
     since = after_term(int(staged - _BOUNCES_COUNT_FOR))
@@ -59,7 +59,7 @@ async def _has_bounced(
         failed = {each.key for each in addresses_in(headers, "X-Failed-Recipients")}
         return _is_failure(headers) and not (failed and failed.isdisjoint(recipients))
 
-    return await work.mail.any_match(query, is_theirs)
+    return await context.mail.any_match(query, is_theirs)
 
 
 def _is_failure(headers: Headers) -> bool:

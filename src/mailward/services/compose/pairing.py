@@ -34,53 +34,53 @@ def set_paired(home: Home, address: str, paired: bool, account: str = "") -> boo
 class Pairing(JobHandler):
     """The model may shorten the list. Only the owner lengthens it, even while pairing is off."""
 
-    def __init__(self, work: JobContext, engine: Engine, home: Home) -> None:
-        self._work = work
+    def __init__(self, context: JobContext, engine: Engine, home: Home) -> None:
+        self._context = context
         self._engine = engine
         self._home = home
 
     def addresses(self) -> list[str]:
-        permissions = self._work.permissions
+        permissions = self._context.permissions
         if permissions.denial(Capability.DRAFT):
             permissions.require(Capability.SEND)
-        return sorted(set(self._work.rules().send.paired))
+        return sorted(set(self._context.rules().send.paired))
 
     def add(self, text: str, seconds: float) -> tuple[str, Job | None]:
         """Return the bare address and, unless it is paired, a request that lasts `seconds`."""
-        work, address = self._work, parse_address(text).key
+        context, address = self._context, parse_address(text).key
         if address in self.addresses():
             return address, None
-        work.stop_if_dry_run()
+        context.stop_if_dry_run()
         payload = PairPayload(title=f"Pair the address {address}", address=address)
-        with work.transaction():
+        with context.transaction():
             job = self._engine.stage(JobKind.PAIR, payload, [NewStep(StepPayload())], address)
-            work.jobs.set_expiry(job, min(job.expires, clock.now() + seconds))
+            context.jobs.set_expiry(job, min(job.expires, clock.now() + seconds))
         return address, self._engine.request(job)
 
     def remove(self, text: str) -> tuple[str, bool]:
-        work, address = self._work, parse_address(text).key
+        context, address = self._context, parse_address(text).key
         if address not in self.addresses():
             return address, False
-        work.stop_if_dry_run()
-        with work.transaction():
-            work.budgets.spend("pairing", 1)
-            return address, set_paired(self._home, address, False, work.address)
+        context.stop_if_dry_run()
+        with context.transaction():
+            context.budgets.spend("pairing", 1)
+            return address, set_paired(self._home, address, False, context.address)
 
     def approval_reasons(self, job: Job) -> Sequence[str]:
-        self._work.budgets.check("pairing", 1)
+        self._context.budgets.check("pairing", 1)
         return ["Only you can add to the addresses that the assistant may write to."]
 
     async def execute(self, run: Run) -> None:
         for step in run.open_steps(StepPayload):
             with run.claim(step, ("pairing", 1)):
                 address = run.job.payload_as(PairPayload).address
-                set_paired(self._home, address, True, self._work.address)
+                set_paired(self._home, address, True, self._context.address)
 
     async def review(self, job: Job) -> Review:
         details = [
             f"{job.payload_as(PairPayload).address} is added to send.paired in config.toml.",
             "The assistant may then write to it. Your rules for approving mail stay as they are.",
         ]
-        if not self._work.rules().send.pairing:
+        if not self._context.rules().send.pairing:
             details.append("Pairing is off, so the list restricts nothing until it is turned on.")
         return Review(job, job.payload.title, details=tuple(details))

@@ -69,17 +69,17 @@ def fix_times(jobs: JobTable, job: Job) -> None:
         jobs.set_times(job, _spaced(jobs, job, payload.send_at))
 
 
-def retime(work: JobContext, job: Job, when: str | None, by: Actor) -> None:
+def retime(context: JobContext, job: Job, when: str | None, by: Actor) -> None:
     """Give a send another time, or None for now. It then needs approving, in this transaction."""
     if job.kind is not JobKind.SEND or not job.decidable:
         raise Conflict(f"This is {job.state}, and cannot be moved.", "It was left as it is.")
-    send_at = 0 if when is None else future_time(when, "The time", work.zone)
-    pending = work.jobs.steps(job, MessageStep, StepState.PENDING)
+    send_at = 0 if when is None else future_time(when, "The time", context.zone)
+    pending = context.jobs.steps(job, MessageStep, StepState.PENDING)
     _require_within_reach(send_at, job.payload_as(SendPayload).spacing, len(pending))
-    work.jobs.ask(job, work.lifetime)
-    work.jobs.update(job, send_at=send_at)
-    work.jobs.set_times(job, {step.position: 0 for step in pending})
-    work.log(job, "reschedule", "now" if when is None else "moved", by=by)
+    context.jobs.ask(job, context.lifetime)
+    context.jobs.update(job, send_at=send_at)
+    context.jobs.set_times(job, {step.position: 0 for step in pending})
+    context.log(job, "reschedule", "now" if when is None else "moved", by=by)
 
 
 def put_off(jobs: JobTable, job: Job) -> bool:
@@ -89,21 +89,21 @@ def put_off(jobs: JobTable, job: Job) -> bool:
     return earliest > clock.now()
 
 
-def require_on_time(work: JobContext, step: Step[MessageStep]) -> None:
+def require_on_time(context: JobContext, step: Step[MessageStep]) -> None:
     """Raise if a message is too far behind its approved time, however steadily the batch goes."""
-    minutes = work.rules().approval.late_minutes
+    minutes = context.rules().approval.late_minutes
     if step.run_at and clock.now() > step.run_at + minutes * 60:
         raise NeedsDecision(f"It is over {minutes:g} minutes behind the time that was approved.")
 
 
-async def require_no_limit_bounce(work: JobContext, job: Job) -> None:
+async def require_no_limit_bounce(context: JobContext, job: Job) -> None:
     """Stop a paced batch once if Gmail has taken a message and then bounced it for its limit."""
     payload = job.payload_as(SendPayload)
-    if not (payload.spacing and (sent := work.jobs.steps(job, MessageStep, StepState.DONE))):
+    if not (payload.spacing and (sent := context.jobs.steps(job, MessageStep, StepState.DONE))):
         return
     since = max(min(step.at for step in sent) - 60, payload.limit_noticed)
-    if await work.mail.any_match(f"{after_term(int(since))} {_LIMIT_BOUNCE}", is_bounce):
-        work.jobs.update(job, limit_noticed=clock.now() + 1)
+    if await context.mail.any_match(f"{after_term(int(since))} {_LIMIT_BOUNCE}", is_bounce):
+        context.jobs.update(job, limit_noticed=clock.now() + 1)
         raise NeedsDecision("Gmail has bounced a message for its sending limit. Look in the inbox.")
 
 

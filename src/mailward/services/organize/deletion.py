@@ -27,14 +27,14 @@ _MAX_SHOWN = 100
 
 
 class Deletion(JobHandler):
-    def __init__(self, work: JobContext, engine: Engine, labels: Labels) -> None:
-        self._work = work
+    def __init__(self, context: JobContext, engine: Engine, labels: Labels) -> None:
+        self._context = context
         self._engine = engine
         self._labels = labels
 
     async def messages(self, given: Sequence[str]) -> Job:
-        work = self._work
-        work.permissions.require(Capability.DELETE)
+        context = self._context
+        context.permissions.require(Capability.DELETE)
         asked = list(dict.fromkeys(given))
         if not 0 < len(asked) <= MAX_MESSAGES:
             raise Invalid(f"Give 1 to {MAX_MESSAGES} message ids.", "Split a longer list.")
@@ -45,8 +45,8 @@ class Deletion(JobHandler):
         return self._request(payload, ids=ids)
 
     async def label(self, name: str) -> Job:
-        self._work.permissions.require(Capability.DELETE, scope=LABELS)
-        self._work.mail.require_unfenced("Deleting a label")
+        self._context.permissions.require(Capability.DELETE, scope=LABELS)
+        self._context.mail.require_unfenced("Deleting a label")
         label = await self._labels.named(name)
         if label.system:
             raise Invalid(f"{label.name} is one of Gmail's own labels.", "It cannot be deleted.")
@@ -54,20 +54,22 @@ class Deletion(JobHandler):
         return self._request(payload, label_id=label.id)
 
     def resume(self, change_id: str) -> Job:
-        self._work.permissions.require(Capability.DELETE)
+        self._context.permissions.require(Capability.DELETE)
         return self._engine.request(self._engine.get(change_id, [JobKind.DELETE], "change"))
 
     def approval_reasons(self, job: Job) -> Sequence[str]:
-        self._work.budgets.check("delete", job.payload.count)
+        self._context.budgets.check("delete", job.payload.count)
         return ["This cannot be undone."]
 
     async def execute(self, run: Run) -> None:
-        work = self._work
+        context = self._context
         for step in run.open_steps(DeleteStep):
             label_id = step.payload.label_id
             # Checked now, as the owner may have moved mail out of the fence since this was asked.
             ids = (
-                [] if label_id else await retry_on_quota(partial(work.mail.among, step.payload.ids))
+                []
+                if label_id
+                else await retry_on_quota(partial(context.mail.among, step.payload.ids))
             )
             with run.claim(step, ("delete", run.job.payload.count)) as claim:
                 if label_id:
@@ -75,19 +77,21 @@ class Deletion(JobHandler):
                         await claim.delete_label(label_id)
                 elif ids:
                     await claim.delete_messages(ids)
-                with work.transaction():
+                with context.transaction():
                     claim.done()
-                    work.jobs.update(run.job, changed=1 if label_id else len(ids))
+                    context.jobs.update(run.job, changed=1 if label_id else len(ids))
 
     async def review(self, job: Job) -> Review:
-        work, step = self._work, self._work.jobs.step(job, DeleteStep, 0).payload
+        context, step = self._context, self._context.jobs.step(job, DeleteStep, 0).payload
         details = ["It does not go to Trash, and neither you nor Google can bring it back."]
         table: tuple[tuple[str, ...], ...] = ()
         try:
             if step.label_id:
                 # A sample too, since the label may have been renamed to look unimportant.
                 anywhere = Search(spam_and_trash=True)
-                carrying = await work.guarded_search.messages(anywhere, [step.label_id], most=5000)
+                carrying = await context.guarded_search.messages(
+                    anywhere, [step.label_id], most=5000
+                )
                 count = counted(len(carrying.refs), "message")
                 over = "" if carrying.complete else "more than "
                 details = [f"It comes off {over}{count}. No mail is deleted."]
@@ -101,18 +105,18 @@ class Deletion(JobHandler):
         return Review(job, job.payload.title, details=tuple(details), table=table)
 
     async def _table(self, ids: Sequence[str]) -> tuple[tuple[str, ...], ...]:
-        fetched = await self._work.mail.get_messages(ids, Detail.HEADERS)
+        fetched = await self._context.mail.get_messages(ids, Detail.HEADERS)
         return sample_table(list(fetched.found.values()))
 
     async def _existing(self, ids: Sequence[str]) -> list[str]:
-        work = self._work
+        context = self._context
         if len(ids) <= _MAX_SHOWN:
-            return list(require_all(await work.mail.get_messages(ids, Detail.LABELS)))
-        listed = await work.guarded_search.messages(Search(spam_and_trash=True))
+            return list(require_all(await context.mail.get_messages(ids, Detail.LABELS)))
+        listed = await context.guarded_search.messages(Search(spam_and_trash=True))
         everything = {ref.id for ref in listed.refs}
         return [each for each in ids if each in everything]
 
     def _request(self, payload: JobPayload, **what: Any) -> Job:
-        self._work.stop_if_dry_run(count=payload.count)
+        self._context.stop_if_dry_run(count=payload.count)
         job = self._engine.stage(JobKind.DELETE, payload, [NewStep(DeleteStep(**what))], what)
         return self._engine.request(job)

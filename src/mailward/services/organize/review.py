@@ -82,15 +82,15 @@ async def title_of(labels: Labels, planned: Iterable[Planned]) -> str:
     return f"Change {counted(count, 'message')}{ways}"
 
 
-async def review_change(work: JobContext, labels: Labels, job: Job) -> Review:
-    steps = [step.payload for step in work.jobs.steps(job, RelabelStep)]
+async def review_change(context: JobContext, labels: Labels, job: Job) -> Review:
+    steps = [step.payload for step in context.jobs.steps(job, RelabelStep)]
     groups = _joined((step.ids, relabelling_of(step)) for step in steps)
     names: Mapping[str, str] = {}
     table: tuple[tuple[str, ...], ...] = ()
     failures = []
     try:
         names = await names_in(labels, (how for _, how in groups))
-        table = await _table(work, names, groups, _sample(job, groups))
+        table = await _table(context, names, groups, _sample(job, groups))
     except MailwardError as error:
         failures.append(f"No sample of the mail could be fetched: {error.message}")
     details = [f"{in_words(how, names, len(ids))}." for ids, how in groups]
@@ -98,7 +98,7 @@ async def review_change(work: JobContext, labels: Labels, job: Job) -> Review:
         details += [f"Found by the search: {' '.join(query.split())}" for query in queries]
         if by_id := job.payload_as(ChangePayload).by_id:
             details.append(f"Picked by the assistant, with no search: {counted(by_id, 'message')}")
-    if not work.mail.traits.reads_spam and any(SPAM in how.add for _, how in groups):
+    if not context.mail.traits.reads_spam and any(SPAM in how.add for _, how in groups):
         details.append("Mailward cannot undo a move to Spam here. Gmail empties it after 30 days.")
     elif any(how.bins for _, how in groups):
         details.append("Gmail empties Trash and Spam after 30 days. Until then this can be undone.")
@@ -121,9 +121,9 @@ def _sample(job: Job, groups: Sequence[Planned]) -> list[str]:
 
 
 async def _table(
-    work: JobContext, names: Mapping[str, str], groups: Sequence[Planned], sample: list[str]
+    context: JobContext, names: Mapping[str, str], groups: Sequence[Planned], sample: list[str]
 ) -> tuple[tuple[str, ...], ...]:
-    found = (await work.mail.get_messages(sample, Detail.HEADERS)).found
+    found = (await context.mail.get_messages(sample, Detail.HEADERS)).found
     shown = [each for each in sample if each in found]
     table = sample_table([found[each] for each in shown])
     if len(groups) < 2 or not table:

@@ -88,8 +88,8 @@ class Selected:
 
 
 class Selector:
-    def __init__(self, work: JobContext, labels: Labels) -> None:
-        self._work = work
+    def __init__(self, context: JobContext, labels: Labels) -> None:
+        self._context = context
         self._labels = labels
 
     async def relabelling(self, change: Change) -> LabelChange:
@@ -125,12 +125,12 @@ class Selector:
             raise Invalid("These actions or labels contradict each other.", "Give one of them.")
         if (add | remove) & {SENT, DRAFT, "CHAT"}:
             raise Invalid("Gmail alone sets SENT, DRAFT and CHAT.", "Leave them out.")
-        await self._work.mail.protect(*add, *remove)
-        if not self._work.can(Feature.TRASH):
+        await self._context.mail.protect(*add, *remove)
+        if not self._context.can(Feature.TRASH):
             if add & BINS:
-                self._work.permissions.require(Capability.ORGANIZE, Feature.TRASH)
+                self._context.permissions.require(Capability.ORGANIZE, Feature.TRASH)
             remove -= BINS
-        if not self._work.mail.traits.reads_spam and INBOX in add:
+        if not self._context.mail.traits.reads_spam and INBOX in add:
             remove.discard(SPAM)  # spam cannot be read there, so the journal would miss it
         return LabelChange(tuple(sorted(add)), tuple(sorted(remove)), tuple(create.values()))
 
@@ -161,19 +161,19 @@ class Selector:
             real = [each for each in ids if each not in drafts and each not in respelled]
             spared = {"drafts": len(drafts.intersection(ids))}
             return Selected(real, list(respelled), spared=spared, all_exist=False)
-        found = require_all(await self._work.mail.get_messages(ids, Detail.HEADERS))
+        found = require_all(await self._context.mail.get_messages(ids, Detail.HEADERS))
         return self._of_messages(list(found.values()), [each for each in ids if each not in found])
 
     async def _by_thread(self, ids: Sequence[str]) -> Selected:
         if len(ids) > MAX_THREADS:
             raise LimitReached(f"At most {MAX_THREADS} threads at once.", "Use a query instead.")
-        refs = await self._work.mail.versioned(ids)
-        threads = require_all(await self._work.mail.get_threads(refs, Detail.HEADERS))
+        refs = await self._context.mail.versioned(ids)
+        threads = require_all(await self._context.mail.get_threads(refs, Detail.HEADERS))
         messages = [each for thread in threads.values() for each in thread.messages]
         return self._of_messages(messages, [each for each in ids if each not in threads])
 
     def _of_messages(self, messages: Sequence[SafeMessage], not_found: Sequence[str]) -> Selected:
-        senders = self._work.rules().security_senders
+        senders = self._context.rules().security_senders
         real = [each for each in messages if DRAFT not in each.labels]
         return Selected(
             ids=[each.id for each in real],
@@ -183,10 +183,10 @@ class Selector:
         )
 
     async def _by_query(self, query: str, spare: bool) -> Selected:
-        search = self._work.read_query(query)
+        search = self._context.read_query(query)
         refuse_empty_terms(search.text)
         most = self._most_by_query()
-        finding = self._work.guarded_search.messages(search, most=most)
+        finding = self._context.guarded_search.messages(search, most=most)
         matches, drafts = await asyncio.gather(finding, self._drafts())
         if not matches.complete:
             raise LimitReached(
@@ -202,7 +202,7 @@ class Selector:
 
     def _most_by_query(self) -> int:
         """Return how many messages to list at most, since listing can spend a daily quota too."""
-        if not (cost := self._work.guarded_search.quota(_MAX_ON_DAILY_QUOTA)):
+        if not (cost := self._context.guarded_search.quota(_MAX_ON_DAILY_QUOTA)):
             return MAX_MESSAGES
         share = min(1, cost["requests_left_today"] / cost["requests_needed"])
         return max(FEW, int(share * _MAX_ON_DAILY_QUOTA))
@@ -210,13 +210,13 @@ class Selector:
     async def _drafts(self) -> set[str]:
         """Their message ids. A draft takes no label, and is discarded, not trashed."""
         return {
-            ref.id for ref in (await self._work.guarded_search.messages(Search(), [DRAFT])).refs
+            ref.id for ref in (await self._context.guarded_search.messages(Search(), [DRAFT])).refs
         }
 
     async def _to_spare(self, refs: Sequence[Ref]) -> dict[str, set[str]]:
         starred, written_in = await asyncio.gather(
-            self._work.guarded_search.messages(Search(spam_and_trash=True), [STARRED]),
-            self._work.mail.written_in({ref.thread_id for ref in refs}),
+            self._context.guarded_search.messages(Search(spam_and_trash=True), [STARRED]),
+            self._context.mail.written_in({ref.thread_id for ref in refs}),
         )
         stars = {ref.id for ref in starred.refs} & {ref.id for ref in refs}
         answered = {ref.id for ref in refs if ref.thread_id in written_in}

@@ -48,20 +48,20 @@ class _Look:
 
 
 class Snoozes(JobHandler):
-    def __init__(self, work: JobContext, engine: Engine) -> None:
-        self._work = work
+    def __init__(self, context: JobContext, engine: Engine) -> None:
+        self._context = context
         self._engine = engine
         self._latest: _Look | None = None
 
     def queue_return(self, change: Job) -> None:
         """Store the job that ends a snooze. Call it before the snooze writes anything."""
-        work, snooze = self._work, change.payload_as(ChangePayload)
+        context, snooze = self._context, change.payload_as(ChangePayload)
         if not (snooze.snooze_until and snooze.count):
             return
-        with work.transaction():
+        with context.transaction():
             if any(_payload(each).snooze_id == change.id for each in self._open_returns()):
                 return
-            chunks = [step.payload.ids for step in work.jobs.steps(change, RelabelStep)]
+            chunks = [step.payload.ids for step in context.jobs.steps(change, RelabelStep)]
             payload = WakePayload(
                 title=f"Bring back {counted(snooze.count, 'snoozed message')}",
                 count=snooze.count,
@@ -71,17 +71,17 @@ class Snoozes(JobHandler):
             )
             steps = [NewStep(WakeStep(act="end_snooze", ids=ids)) for ids in chunks]
             # As the owner's own job, so that taking `organize` away strands nothing.
-            by, grant = change.approver or Actor.RULES, work.grant.for_owner()
+            by, grant = change.approver or Actor.RULES, context.grant.for_owner()
             job = self._engine.queue(JobKind.WAKE, payload, steps, by, grant)
-            work.jobs.postpone(job, min(clock.now() + self._interval, payload.until))
-            work.jobs.set_expiry(job, payload.until + _KEPT_FOR)
+            context.jobs.postpone(job, min(clock.now() + self._interval, payload.until))
+            context.jobs.set_expiry(job, payload.until + _KEPT_FOR)
 
     async def execute(self, run: Run) -> None:
         """Bring back what is due or has had a reply, and set the time of the next look."""
-        work, job, wake = self._work, run.job, _payload(run.job)
+        context, job, wake = self._context, run.job, _payload(run.job)
         due = clock.now() >= wake.until
         soon = clock.now() + self._interval
-        work.jobs.postpone(job, clock.now() + _LOOK_EVERY if due else min(soon, wake.until))
+        context.jobs.postpone(job, clock.now() + _LOOK_EVERY if due else min(soon, wake.until))
         snooze = self._snooze_of(job)
         all_labelled = snooze is None or snooze.phase is Phase.CLOSED
         all_listed = clock.now() > job.created + _OVERLAP
@@ -102,24 +102,26 @@ class Snoozes(JobHandler):
                 with run.claim(step) if last else run.claim_new(part) as claim:
                     await claim.relabel(ids, [INBOX, UNREAD], [look.label_id])
             elif last:
-                work.jobs.update_step(job, step, StepState.DONE)
-        work.jobs.update(job, looked=look.at)
+                context.jobs.update_step(job, step, StepState.DONE)
+        context.jobs.update(job, looked=look.at)
 
     @property
     def _interval(self) -> int:
-        return _LOOK_EVERY if self._work.mail.traits.lists_are_cheap else _LOOK_EVERY_IF_DEAR
+        return _LOOK_EVERY if self._context.mail.traits.lists_are_cheap else _LOOK_EVERY_IF_DEAR
 
     async def _look(self, since: float, reuse: bool) -> _Look:
-        work, now, old = self._work, clock.now(), self._latest
+        context, now, old = self._context, clock.now(), self._latest
         if reuse and old and now - old.at < self._interval and old.since <= since:
             return old
-        label = find_label(await work.mail.labels(), SNOOZED)
+        label = find_label(await context.mail.labels(), SNOOZED)
         snoozed: Sequence[Ref] = ()
         arrived: Sequence[Ref] = ()
         since -= 2 * self._interval  # far enough back for the other snoozes too
-        if label and (snoozed := (await work.guarded_search.messages(Search(), [label.id])).refs):
+        if label and (
+            snoozed := (await context.guarded_search.messages(Search(), [label.id])).refs
+        ):
             window = Search(after_term(int(since)))
-            arrived = (await work.guarded_search.messages(window, [INBOX])).refs
+            arrived = (await context.guarded_search.messages(window, [INBOX])).refs
         threads = {ref.id: ref.thread_id for ref in snoozed}
         self._latest = _Look(now, since, label.id if label else "", threads, arrived)
         return self._latest
@@ -128,7 +130,9 @@ class Snoozes(JobHandler):
         """Return those of `ids` in whose thread someone has written since they were snoozed."""
         threads = {look.snoozed[each] for each in ids if each in look.snoozed}
         new = [ref.id for ref in look.arrived if ref.thread_id in threads]
-        found = require_all(await self._work.mail.get_messages(new, Detail.HEADERS)) if new else {}
+        found = (
+            require_all(await self._context.mail.get_messages(new, Detail.HEADERS)) if new else {}
+        )
         answered = {
             message.thread_id
             for message in found.values()
@@ -144,16 +148,16 @@ class Snoozes(JobHandler):
             message_id
             for each in later
             if not ((snooze := self._snooze_of(each)) and snooze.payload.undone)
-            for step in self._work.jobs.steps(each, WakeStep, StepState.PENDING)
+            for step in self._context.jobs.steps(each, WakeStep, StepState.PENDING)
             for message_id in step.payload.ids
         }
 
     def _open_returns(self) -> list[Job]:
-        return self._work.jobs.recent([JobKind.WAKE], 0, self._work.address)
+        return self._context.jobs.recent([JobKind.WAKE], 0, self._context.address)
 
     def _snooze_of(self, job: Job) -> Job | None:
         """Return the change that snoozed the mail, unless it is no longer stored."""
-        jobs, change_id = self._work.jobs, _payload(job).snooze_id
+        jobs, change_id = self._context.jobs, _payload(job).snooze_id
         return jobs.get(change_id) if jobs.account_of(change_id) else None
 
 

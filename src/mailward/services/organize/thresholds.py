@@ -22,21 +22,23 @@ _UNAPPROVED, _UNAPPROVED_BINNING = "unapproved changes", "unapproved trashing"
 
 
 class Thresholds:
-    def __init__(self, work: JobContext) -> None:
-        self._work = work
-        self._ledger = work.ledger
+    def __init__(self, context: JobContext) -> None:
+        self._context = context
+        self._ledger = context.ledger
 
     def reasons(self, job: Job) -> list[str]:
         """Return why a person must decide. Raise if a budget forbids it whatever they say."""
-        change, most = job.payload_as(ChangePayload), self._work.rules().approval
+        change, most = job.payload_as(ChangePayload), self._context.rules().approval
         reasons = []
-        self._work.budgets.check("labels", change.new_labels)
+        self._context.budgets.check("labels", change.new_labels)
         if self._is_big(job):
             reasons.append(
                 f"It takes a day's unapproved changes past {most.changes_over} messages."
             )
         else:
-            self._work.budgets.check(_BUDGET, _size(job) - self._ledger.spent_on(job.id, _BUDGET))
+            self._context.budgets.check(
+                _BUDGET, _size(job) - self._ledger.spent_on(job.id, _BUDGET)
+            )
         if self._passes(job, _UNAPPROVED_BINNING, change.binning, most.trash_over):
             reasons.append(f"It takes a day's unapproved trash and spam past {most.trash_over}.")
         if change.alerts:
@@ -49,14 +51,14 @@ class Thresholds:
         """Charge for all that it might change. A big change that the owner has approved is free."""
         self.refund(job, changed=0, binned=0)  # it may have been admitted once before
         if not (by_person and self._is_big(job)):
-            self._work.budgets.spend(_BUDGET, _size(job), job.id)
+            self._context.budgets.spend(_BUDGET, _size(job), job.id)
         if not by_person:
             self._ledger.spend(_UNAPPROVED, _size(job), job.id)
             self._ledger.spend(_UNAPPROVED_BINNING, job.payload_as(ChangePayload).binning, job.id)
 
     def refund(self, job: Job, changed: int, binned: int) -> None:
         """Give back what it was charged beyond what it really did."""
-        with self._work.transaction(durable=False):
+        with self._context.transaction(durable=False):
             self._ledger.reduce_to(job.id, _BUDGET, changed)
             self._ledger.reduce_to(job.id, _UNAPPROVED, changed)
             self._ledger.reduce_to(job.id, _UNAPPROVED_BINNING, binned)
@@ -64,19 +66,21 @@ class Thresholds:
     def _rejected_before(self, job: Job) -> int:
         """Return for how many of its messages the owner has rejected one of its acts."""
         rejected: dict[str, set[str]] = defaultdict(set)
-        for step in rejected_steps(self._work, job, RelabelStep):
+        for step in rejected_steps(self._context, job, RelabelStep):
             # A no to the bins is no ruling on archiving, though both take mail out of the inbox.
             acts = _acts(step.payload)
             for act in acts - {f"-{INBOX}"} if "bin" in acts else acts:
                 rejected[act].update(step.payload.ids)
-        steps = self._work.jobs.steps(job, RelabelStep, StepState.PENDING) if rejected else []
+        steps = self._context.jobs.steps(job, RelabelStep, StepState.PENDING) if rejected else []
         again = (
             rejected[act].intersection(s.payload.ids) for s in steps for act in _acts(s.payload)
         )
         return len(set[str]().union(*again))
 
     def _is_big(self, job: Job) -> bool:
-        return self._passes(job, _UNAPPROVED, _size(job), self._work.rules().approval.changes_over)
+        return self._passes(
+            job, _UNAPPROVED, _size(job), self._context.rules().approval.changes_over
+        )
 
     def _passes(self, job: Job, family: str, amount: int, most: int) -> bool:
         today = self._ledger.spent(family, clock.now() - DAY)

@@ -56,11 +56,11 @@ def _written(jobs: JobTable, job: Job) -> list[str]:
 
 
 class UndoPlanner:
-    def __init__(self, work: JobContext, labels: Labels) -> None:
-        self._work = work
-        self._jobs = work.jobs
+    def __init__(self, context: JobContext, labels: Labels) -> None:
+        self._context = context
+        self._jobs = context.jobs
         self._labels = labels
-        self._relabeller = Relabeller(work, labels)
+        self._relabeller = Relabeller(context, labels)
 
     async def plan(self, job: Job, only: Sequence[str]) -> UndoPlan:
         """Return the opposite of what a change did, to the messages `only` or else to all."""
@@ -94,7 +94,7 @@ class UndoPlanner:
                 strays = await self._strays_by_listing(wanted, existing)
             else:
                 strays = await self._strays_by_reading(steps, wanted)
-            inside = set(await retry_on_quota(lambda: self._work.mail.among(strays)))
+            inside = set(await retry_on_quota(lambda: self._context.mail.among(strays)))
             for each, difference in wanted.items():
                 back = _opposite(difference, existing)
                 same = difference.keys() | (PLACES if PLACES & difference.keys() else set())
@@ -148,11 +148,15 @@ class UndoPlanner:
         """After about a week Gmail forgets. Id lists still tell whether our own labels stand."""
         carrying: dict[str, set[str]] = defaultdict(set)
         for label in BINS.union(*made.values()) & existing:
-            matches = await self._work.guarded_search.messages(Search(spam_and_trash=True), [label])
+            matches = await self._context.guarded_search.messages(
+                Search(spam_and_trash=True), [label]
+            )
             carrying[label] = {ref.id for ref in matches.refs}
         there = set().union(*carrying.values())
         if made.keys() - there:
-            there |= {ref.id for ref in (await self._work.guarded_search.messages(Search())).refs}
+            there |= {
+                ref.id for ref in (await self._context.guarded_search.messages(Search())).refs
+            }
         strays = {}
         for message_id, difference in made.items():
             if message_id not in there:

@@ -22,13 +22,13 @@ def looks_bulk(message: SafeMessage) -> bool:
 
 
 class OwnAddresses:
-    def __init__(self, work: AccountView) -> None:
-        self._work = work
+    def __init__(self, view: AccountView) -> None:
+        self._view = view
         self._addresses: set[str] = set()
 
     async def learn(self, afresh: bool) -> None:
         if afresh or not self._addresses:
-            aliases = await self._work.mail.aliases()
+            aliases = await self._view.mail.aliases()
             self._addresses = {canonical(alias.address.email) for alias in aliases}
 
     def __contains__(self, address: str) -> bool:
@@ -51,4 +51,4 @@ class OwnAddresses:
         if results:
             return ("dmarc", "pass") in results
         # It was imported, not delivered. The account's own mail would be in Sent.
-        return canonical(sender.email) != canonical(self._work.address)
+        return canonical(sender.email) != canonical(self._view.address)

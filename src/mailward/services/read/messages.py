@@ -24,15 +24,15 @@ class Read:
 
 
 class Reading:
-    def __init__(self, work: AccountView, labels: Labels, rows: ThreadSummaries) -> None:
-        self._work = work
+    def __init__(self, view: AccountView, labels: Labels, rows: ThreadSummaries) -> None:
+        self._view = view
         self._labels = labels
         self._rows = rows
 
     async def messages(self, ids: Sequence[str], detail: Detail = Detail.FULL) -> Read:
         """Fetch messages or drafts by id. One that cannot be had does not fail the others."""
-        mail = self._work.mail
-        self._work.permissions.require(Capability.READ)
+        mail = self._view.mail
+        self._view.permissions.require(Capability.READ)
         fetched = await mail.get_messages(ids, detail)
         found, missing = dict(fetched.found), dict(fetched.missing)
         if unknown := [each for each, error in missing.items() if isinstance(error, NotFound)]:
@@ -50,9 +50,9 @@ class Reading:
 
     async def thread(self, thread_id: str, bodies: bool = True) -> Read:
         """Fetch a thread's messages, oldest first."""
-        self._work.permissions.require(Capability.READ)
+        self._view.permissions.require(Capability.READ)
         detail = Detail.FULL if bodies else Detail.HEADERS
-        fetched = await self._work.mail.get_threads([ThreadRef(thread_id)], detail)
+        fetched = await self._view.mail.get_threads([ThreadRef(thread_id)], detail)
         if fetched.missing:
             raise fetched.missing[thread_id]
         read = await self._read({each.id: each for each in fetched.found[thread_id].messages}, {})
@@ -72,7 +72,7 @@ class Reading:
             return read
         found: dict[str, ThreadText] = {}
         with suppress(MailwardError):
-            fetched = await self._work.mail.get_threads(refs, Detail.FULL)
+            fetched = await self._view.mail.get_threads(refs, Detail.FULL)
             found = {own_id: ThreadText(each.messages) for own_id, each in fetched.found.items()}
         threads = {}
         for reply in replies:
@@ -83,16 +83,16 @@ class Reading:
 
     async def note_shown(self, read: Read, shown: Sequence[SafeMessage]) -> str:
         """Call with what the model was really given. Returns a note if the label was not put on."""
-        work = self._work
+        view = self._view
         for message in shown:
             self._rows.previews.remember(message)
             if draft_id := read.draft_ids.get(message.id):
-                work.own.note_draft(draft_id, message.id)
-        name = work.rules().processed_label
+                view.own.note_draft(draft_id, message.id)
+        name = view.rules().processed_label
         mail = [each for each in shown if DRAFT not in each.labels]
-        if not (name and mail) or work.rules().dry_run:
+        if not (name and mail) or view.rules().dry_run:
             return ""
-        if not work.can_label:
+        if not view.can_label:
             return f"The label {name!r} was not put on: this login cannot change labels."
         try:
             label = await self._labels.ensure(name, Capability.READ, cost=None)

@@ -14,8 +14,8 @@ from mailward.view.search import Hits, Position
 
 
 class Searching:
-    def __init__(self, work: AccountView, rows: ThreadSummaries) -> None:
-        self._work = work
+    def __init__(self, view: AccountView, rows: ThreadSummaries) -> None:
+        self._view = view
         self._rows = rows
 
     async def threads(
@@ -24,7 +24,7 @@ class Searching:
         """Return the next threads in which a message matches."""
         search = self._search(query)
         hits, _ = await asyncio.gather(
-            self._work.guarded_search.threads(search, limit, position or Position()),
+            self._view.guarded_search.threads(search, limit, position or Position()),
             self._rows.preflight(),
         )
         # Naming a message's files costs 60 units, which mere browsing of a folder is spared.
@@ -39,7 +39,7 @@ class Searching:
         """Return the next matching messages. Bodies are read only if there are words to quote."""
         search = self._search(query)
         phrases = search.phrases
-        hits = await self._work.guarded_search.message_page(
+        hits = await self._view.guarded_search.message_page(
             search, limit, position or Position(), Detail.FULL if phrases else Detail.HEADERS
         )
         rows = await self._rows.of_messages(hits.items)
@@ -47,11 +47,11 @@ class Searching:
 
     def utc_offset(self, query: str) -> str:
         """Return the offset of the zone in which the query's days are read, if it names any."""
-        if not self._work.read_query(query).names_a_day:
+        if not self._view.read_query(query).names_a_day:
             return ""
-        offset = f"{clock.today(self._work.zone):%z}"
+        offset = f"{clock.today(self._view.zone):%z}"
         return f"{offset[:3]}:{offset[3:5]}"
 
     def _search(self, query: str) -> Search:
-        self._work.permissions.require(Capability.READ)
-        return self._work.read_query(query)
+        self._view.permissions.require(Capability.READ)
+        return self._view.read_query(query)

@@ -51,11 +51,11 @@ class MessageSummary:
 
 
 class ThreadSummaries:
-    def __init__(self, work: AccountView, labels: Labels) -> None:
-        self._work = work
+    def __init__(self, view: AccountView, labels: Labels) -> None:
+        self._view = view
         self._labels = labels
-        self.me = OwnAddresses(work)
-        self.previews = Previews(work.mail)
+        self.me = OwnAddresses(view)
+        self.previews = Previews(view.mail)
         self._draft_ids: Lru[str, str] = Lru(2000)  # by message id
 
     async def preflight(self, fresh_aliases: bool = False) -> None:
@@ -114,7 +114,7 @@ class ThreadSummaries:
         """Return the draft id of each of these messages that is a draft."""
         drafts = [message.id for message in messages if DRAFT in message.labels]
         if any(self._draft_ids.get(each) is None for each in drafts):
-            listed = {ref.message_id: ref.id for ref in await self._work.mail.drafts()}
+            listed = {ref.message_id: ref.id for ref in await self._view.mail.drafts()}
             for each in drafts:
                 self._draft_ids.put(each, listed.get(each, ""))
         return {each: draft_id for each in drafts if (draft_id := self._draft_ids.get(each))}

@@ -24,9 +24,9 @@ _BULK_CATEGORIES = ("category:promotions", "category:social")
 _MIXED_CATEGORIES = ("category:updates", "category:forums")
 _AWAY_WORDS = ("auto", "automatic", "autoreply", "away", "office", "ooo", "vacation", "holiday")
 _AWAY_PHRASES = (
-    *("out of office", "out of the office", "am away", "m away", "on vacation", "on holiday"),
-    *("on leave", "automatic reply", "abwesend", "absent", "absente", "ausente", "afwezig"),
-)
+    "out of office", "out of the office", "am away", "m away", "on vacation", "on holiday",
+    "on leave", "automatic reply", "abwesend", "absent", "absente", "ausente", "afwezig",
+)  # fmt: skip
 _NO_ANSWER_TERMS = (
     *(f"subject:{word}" for word in (*FORWARD_PREFIXES, *_AWAY_WORDS)),
     *(f'"{phrase}"' for phrase in _AWAY_PHRASES),
@@ -107,16 +107,16 @@ class _Timeline:
 
 
 async def list_candidates(
-    work: AccountView, people: Correspondents, awaiting: bool, search: Search, since: int
+    view: AccountView, people: Correspondents, awaiting: bool, search: Search, since: int
 ) -> Queue:
     folder = [SENT] if awaiting else [INBOX]
-    if work.mail.label or (search.names_a_place and not awaiting):
+    if view.mail.label or (search.names_a_place and not awaiting):
         folder = []
     after, listed_at = after_term(since), clock.now()
-    if work.mail.traits.lists_are_cheap:
-        period = await _by_ids(work, awaiting, search, folder, after)
+    if view.mail.traits.lists_are_cheap:
+        period = await _by_ids(view, awaiting, search, folder, after)
     else:
-        period = await _by_threads(work, people, awaiting, search.narrowed(after), folder)
+        period = await _by_threads(view, people, awaiting, search.narrowed(after), folder)
     timeline = _Timeline(period)
     threads = sorted(
         {ref.thread_id for ref in period.hits},
@@ -125,8 +125,8 @@ async def list_candidates(
     )
     if not awaiting:
         candidates = _perhaps_needing_reply(threads, timeline, period, in_inbox=bool(folder))
-    elif work.mail.label:
-        written_in = await work.mail.replies_outside(since)
+    elif view.mail.label:
+        written_in = await view.mail.replies_outside(since)
         candidates = [Candidate(timeline.newest(one), True) for one in threads if one in written_in]
     else:
         candidates = [
@@ -170,20 +170,20 @@ def _perhaps_needing_reply(
 
 
 async def _by_ids(
-    work: AccountView, awaiting: bool, search: Search, folder: Sequence[str], after: str
+    view: AccountView, awaiting: bool, search: Search, folder: Sequence[str], after: str
 ) -> _Period:
     async def ids(*label_ids: str, any_of: Sequence[str] = (), needed: bool = True) -> set[str]:
         if not needed:
             return set()
         text = f"{after} {{{' '.join(any_of)}}}".strip() if any_of else after
-        pages = work.mail.pages(Query(text, label_ids, spam_and_trash=True))
+        pages = view.mail.pages(Query(text, label_ids, spam_and_trash=True))
         return {ref.id async for page in pages for ref in page}
 
-    traits = work.mail.traits
+    traits = view.mail.traits
     window = Search(after, spam_and_trash=True)  # an answer that was thrown away is an answer
     hits, everything, (sent, drafts, bulk, mostly_bulk, no_answers) = await asyncio.gather(
-        work.guarded_search.messages(search.narrowed(after), folder, _MAX_LISTED, counted=False),
-        work.guarded_search.messages(window, most=_MAX_LISTED),
+        view.guarded_search.messages(search.narrowed(after), folder, _MAX_LISTED, counted=False),
+        view.guarded_search.messages(window, most=_MAX_LISTED),
         asyncio.gather(
             ids(SENT),
             ids(DRAFT),
@@ -194,7 +194,7 @@ async def _by_ids(
     )
     refs = dict.fromkeys((*everything.refs, *hits.refs))
     alone: set[str] = set()
-    if traits.web_link and not work.mail.hides_mail:  # in Gmail, a thread has its first mail's id
+    if traits.web_link and not view.mail.hides_mail:  # in Gmail, a thread has its first mail's id
         alone = {ref.id for ref in refs if ref.id == ref.thread_id}
         alone -= {ref.thread_id for ref in refs if ref.id != ref.thread_id}
     return _Period(
@@ -210,11 +210,11 @@ async def _by_ids(
 
 
 async def _by_threads(
-    work: AccountView, people: Correspondents, awaiting: bool, search: Search, folder: Sequence[str]
+    view: AccountView, people: Correspondents, awaiting: bool, search: Search, folder: Sequence[str]
 ) -> _Period:
     terms = [f"in:{label.lower()}" for label in folder]
     terms += [f"-{category}" for category in _BULK_CATEGORIES if not awaiting]
-    listed = ThreadList(work, people, search.narrowed(*terms))
+    listed = ThreadList(view, people, search.narrowed(*terms))
     await (listed.list_all() if awaiting else listed.list_without_bulk())
     threads = listed.threads.values()
     mail = [one for each in threads for one in each.messages if DRAFT not in one.labels]

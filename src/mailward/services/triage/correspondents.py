@@ -26,8 +26,8 @@ class BulkSender:
 class Correspondents:
     """Looks each address up once, so it is made anew whenever the mailbox may have changed."""
 
-    def __init__(self, work: AccountView, rows: ThreadSummaries) -> None:
-        self._work = work
+    def __init__(self, view: AccountView, rows: ThreadSummaries) -> None:
+        self._view = view
         self._rows = rows
         self.known: dict[str, bool] = {}
         self._mail_of: dict[tuple[BulkSender, int], set[str]] = {}
@@ -36,7 +36,7 @@ class Correspondents:
     async def written_to(self, address: str) -> bool:
         if address not in self.known:
             self.lookups += 1
-            self.known[address] = await self._work.mail.has_written_to(address)
+            self.known[address] = await self._view.mail.has_written_to(address)
         return self.known[address]
 
     async def look_up(self, addresses: Iterable[str], mail: Iterable[Headers]) -> None:
@@ -44,7 +44,7 @@ class Correspondents:
         authors = (_author(each) for each in mail if self.is_post(each))
         asked = {*addresses, *(one.key for one in authors if one and not self._is_colleague(one))}
         if unknown := asked - self.known.keys():
-            written = await self._work.mail.written_to_among(unknown)
+            written = await self._view.mail.written_to_among(unknown)
             self.known |= {address: address in written for address in unknown}
 
     def is_post(self, headers: Headers) -> bool:
@@ -89,10 +89,10 @@ class Correspondents:
     async def _list(self, sender: BulkSender, since: int) -> set[str]:
         text = f"{after_term(since)} from:{query_value(sender.address)}"
         text += f" list:{query_value(sender.list_id)}" if sender.list_id else ""
-        return {ref.id async for page in self._work.mail.pages(Query(text.strip())) for ref in page}
+        return {ref.id async for page in self._view.mail.pages(Query(text.strip())) for ref in page}
 
     def _is_colleague(self, author: Address) -> bool:
-        own_domain = Address(self._work.address).domain
+        own_domain = Address(self._view.address).domain
         return author.domain == own_domain and own_domain not in PUBLIC_DOMAINS
 
 

@@ -21,8 +21,8 @@ _KEPT_SECONDS = 3600  # a longer history may be slower to read than the mail
 class CachedReads:
     """Messages and threads are named by the newest message that a fresh list has of the thread."""
 
-    def __init__(self, work: AccountView) -> None:
-        self._work = work
+    def __init__(self, view: AccountView) -> None:
+        self._view = view
         self._messages: Lru[str, SafeMessage] = Lru(_BYTES)  # by thread id
         self._threads: Lru[str, FencedThread] = Lru(_BYTES)
         self._sync_token = ""
@@ -31,8 +31,8 @@ class CachedReads:
 
     async def sync(self) -> bool:
         """Forget the threads that have changed. Return whether the mailbox is just as it was."""
-        mail, now = self._work.mail, clock.now()
-        if not self._work.can(Feature.HISTORY):
+        mail, now = self._view.mail, clock.now()
+        if not self._view.can(Feature.HISTORY):
             return False
         usable = self._shown_under == self._settings and now - self._synced_at < _KEPT_SECONDS
         changes = await mail.changes_since(self._sync_token) if usable else None
@@ -52,7 +52,7 @@ class CachedReads:
         cached = (self._messages.get(ref.thread_id) for ref in refs)
         found = {one.id: one for one in cached if one and Ref(one.id, one.thread_id) in refs}
         ids, token = [ref.id for ref in refs if ref.id not in found], self._sync_token
-        new = await self._work.mail.get_messages(ids, Detail.HEADERS) if ids else Fetched({}, {})
+        new = await self._view.mail.get_messages(ids, Detail.HEADERS) if ids else Fetched({}, {})
         if self._may_keep(token):
             for one in new.found.values():
                 self._messages.put(one.thread_id, one, _weight(one))
@@ -71,7 +71,7 @@ class CachedReads:
         ids = [ref.thread_id for ref in refs if ref.thread_id not in found]
         rest = [ThreadRef(one, versions.get(one, "")) for one in ids]
         token = self._sync_token
-        new = await self._work.mail.get_threads(rest, Detail.HEADERS) if rest else Fetched({}, {})
+        new = await self._view.mail.get_threads(rest, Detail.HEADERS) if rest else Fetched({}, {})
         if self._may_keep(token):
             for thread in new.found.values():
                 self._threads.put(thread.id, thread, sum(map(_weight, thread.messages)))
@@ -80,7 +80,7 @@ class CachedReads:
     @property
     def _settings(self) -> object:
         """Return the settings that decide what a read shows."""
-        return self._work.mail.withheld, self._work.rules().mask_codes
+        return self._view.mail.withheld, self._view.rules().mask_codes
 
     def _may_keep(self, token: str) -> bool:
         """Return whether a read may be cached: another call's `sync` may have outdated it."""

@@ -29,8 +29,8 @@ _MIXED = {"CATEGORY_UPDATES": "-category:updates", "CATEGORY_FORUMS": "-category
 class ThreadList:
     """`mostly_bulk` holds the ids of mail that is to be read last."""
 
-    def __init__(self, work: AccountView, people: Correspondents, search: Search) -> None:
-        self._work = work
+    def __init__(self, view: AccountView, people: Correspondents, search: Search) -> None:
+        self._view = view
         self._people = people
         self._search = search
         self._sampled: dict[str, SafeMessage] = {}
@@ -70,7 +70,7 @@ class ThreadList:
         for _ in range(pages):
             left_out = [f"-from:{query_value(each)}" for each in self._bulk if skip_bulk]
             search = self._search.narrowed(*filter(None, (self._before, *terms, *left_out)))
-            hits = await self._work.guarded_search.threads(search, _PAGE, position)
+            hits = await self._view.guarded_search.threads(search, _PAGE, position)
             self.threads |= {thread.id: thread for thread in hits.items}
             whole &= not hits.missing
             found_bulk = skip_bulk and await self._find_bulk(more_to_list=bool(hits.next))
@@ -96,7 +96,7 @@ class ThreadList:
         if not (more_to_list or self._bulk or saves > _LIST_IN_READS):
             return False
         samples = {newest[0].id: sender for sender, newest in frequent.items()}
-        read = await self._work.mail.get_messages(list(samples), Detail.HEADERS)
+        read = await self._view.mail.get_messages(list(samples), Detail.HEADERS)
         self._sampled |= {samples[one.id]: one for one in read.found.values()}
         found = [
             samples[one.id]

@@ -58,18 +58,18 @@ class Waits:
 
 
 class Replies:
-    def __init__(self, work: AccountView, rows: ThreadSummaries) -> None:
-        self._work = work
+    def __init__(self, view: AccountView, rows: ThreadSummaries) -> None:
+        self._view = view
         self._rows = rows
         self._bulk_senders: list[BulkSender] = []  # found by the latest calls
-        self._reads = CachedReads(work)
-        self._people = Correspondents(work, rows)
+        self._reads = CachedReads(view)
+        self._people = Correspondents(view, rows)
         self._spent: list[tuple[float, int]] = []  # when, and how many units
 
     async def queue(self, awaiting: bool, search: Search, since: int) -> Queue:
         queue, _ = await asyncio.gather(
             list_candidates(
-                self._work, Correspondents(self._work, self._rows), awaiting, search, since
+                self._view, Correspondents(self._view, self._rows), awaiting, search, since
             ),
             self._rows.preflight(fresh_aliases=True),
         )
@@ -79,10 +79,10 @@ class Replies:
         """Return the `limit` longest waits, or those that this call's share of the quota finds."""
         try:
             if not await self._reads.sync():
-                self._people = Correspondents(self._work, self._rows)
+                self._people = Correspondents(self._view, self._rows)
         except (LimitReached, Unavailable) as error:
             return Waits([], queue, {}, error)
-        scan = _Scan(self._work, self._rows, queue, self._reads, self._people)
+        scan = _Scan(self._view, self._rows, queue, self._reads, self._people)
         problem: MailwardError | None = None
         try:
             await self._run(scan, limit)
@@ -105,13 +105,13 @@ class Replies:
 
     async def _run(self, scan: "_Scan", limit: int) -> None:
         """Run a scan on what is left of triage's share of the quota."""
-        traits = self._work.mail.traits
+        traits = self._view.mail.traits
         if not (traits.has_quota and traits.lists_are_cheap):
             units = _MAX_UNITS // 2 if traits.has_quota else math.inf  # hosted reads cost double
             await scan.run(limit, self._bulk_senders, units)
             return
         self._spent = [each for each in self._spent if each[0] > clock.now() - _MINUTE]
-        share = self._work.rules().gmail.units_per_minute * _SHARE_OF_MINUTE
+        share = self._view.rules().gmail.units_per_minute * _SHARE_OF_MINUTE
         left = share - sum(units for _, units in self._spent)
         allowed = min(_MAX_UNITS, max(_MIN_UNITS, left))
         try:
@@ -131,19 +131,19 @@ class _Scan:
 
     def __init__(
         self,
-        work: AccountView,
+        view: AccountView,
         rows: ThreadSummaries,
         queue: Queue,
         reads: CachedReads,
         people: Correspondents,
     ) -> None:
-        self._work = work
+        self._view = view
         self._queue = queue
         self._reads = reads
         self._people = people
         people.known = {**queue.written_to, **people.known}
-        self._verdicts = Verdicts(work, rows, self._people)
-        self._dear_lists = not work.mail.traits.lists_are_cheap
+        self._verdicts = Verdicts(view, rows, self._people)
+        self._dear_lists = not view.mail.traits.lists_are_cheap
         self._read_units = 0
         self._earlier_lookups = people.lookups
         self._listed: set[BulkSender] = set()
@@ -183,7 +183,7 @@ class _Scan:
                     break
             elif thread_id not in self.missing:
                 unsure.append(candidate)
-        if not self._work.mail.traits.has_quota:
+        if not self._view.mail.traits.has_quota:
             return unsure[:_ROUND_WITHOUT_QUOTA]
         # People first, in case the quota does not reach to the end.
         batch = ([each for each in unsure if not each.mostly_bulk] or unsure)[:_ROUND]
@@ -223,7 +223,7 @@ class _Scan:
                 self.candidates[thread_id] = replace(candidate, likely=True, read=message)
 
         await _all(*map(judge, batch))
-        if not self._work.mail.traits.has_quota:  # a search is slower than reading a few headers
+        if not self._view.mail.traits.has_quota:  # a search is slower than reading a few headers
             senders = [sender for sender, count in Counter(senders).items() if count > _FEW]
         if not self._should_stop():
             await self._rule_out(senders)

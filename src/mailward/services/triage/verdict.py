@@ -23,8 +23,8 @@ def is_forward(message: SafeMessage) -> bool:
 
 
 class Verdicts:
-    def __init__(self, work: AccountView, rows: ThreadSummaries, people: Correspondents) -> None:
-        self._work = work
+    def __init__(self, view: AccountView, rows: ThreadSummaries, people: Correspondents) -> None:
+        self._view = view
         self._rows = rows
         self._people = people
 
@@ -116,7 +116,7 @@ class Verdicts:
         has_emoji = any(unicodedata.category(each) == "So" for each in message.snippet)
         if not (has_emoji and (reply_with_parts or not kind)):  # a provider may not give the kind
             return kind.startswith(_REACTION)
-        return (await self._work.mail.get_message(message.id, Detail.FULL)).has_part(_REACTION)
+        return (await self._view.mail.get_message(message.id, Detail.FULL)).has_part(_REACTION)
 
 
 def _keys(message: SafeMessage, *headers: str) -> set[str]:

@@ -20,10 +20,10 @@ _MAX_COUNTED = 50_000
 
 
 class Triage:
-    def __init__(self, work: AccountView, labels: Labels, rows: ThreadSummaries) -> None:
-        self._work = work
-        self._replies = Replies(work, rows)
-        self._arrivals = Arrivals(work, labels, rows)
+    def __init__(self, view: AccountView, labels: Labels, rows: ThreadSummaries) -> None:
+        self._view = view
+        self._replies = Replies(view, rows)
+        self._arrivals = Arrivals(view, labels, rows)
 
     async def queue(self, awaiting: bool, query: str, days: int | None) -> Queue:
         return await self._replies.queue(awaiting, self._search(query), _ago(days or DEFAULT_DAYS))
@@ -33,7 +33,7 @@ class Triage:
 
     def first_cursor(self, days: int | None) -> str:
         """Return where `new` begins when it is given no cursor."""
-        if days is None and (self._work.mail.label or self._work.rules().processed_label):
+        if days is None and (self._view.mail.label or self._view.rules().processed_label):
             return str(SyncCursor(0))  # the label, not the date, says what is still to do
         return str(SyncCursor(_ago(days or _NEW_DAYS)))
 
@@ -45,14 +45,14 @@ class Triage:
         search = self._search(query).narrowed("-in:sent", "-in:drafts")
         if days:
             search = search.narrowed(after_term(_ago(days)))
-        most = _MAX_COUNTED if self._work.mail.traits.lists_are_cheap else MAX_THREADS
-        matches = await self._work.guarded_search.messages(search, most=most)
+        most = _MAX_COUNTED if self._view.mail.traits.lists_are_cheap else MAX_THREADS
+        matches = await self._view.guarded_search.messages(search, most=most)
         ids = [ref.id for ref in matches.refs]
-        return await take_census(self._work, ids, search, _SAMPLE, limit), matches.complete
+        return await take_census(self._view, ids, search, _SAMPLE, limit), matches.complete
 
     def _search(self, query: str) -> Search:
-        self._work.permissions.require(Capability.READ)
-        return self._work.read_query(query)
+        self._view.permissions.require(Capability.READ)
+        return self._view.read_query(query)
 
 
 def _ago(days: int) -> int:

@@ -37,32 +37,32 @@ class Checkpoint:
 
 
 class Watching:
-    def __init__(self, work: AccountView, rows: ThreadSummaries) -> None:
-        self._work = work
+    def __init__(self, view: AccountView, rows: ThreadSummaries) -> None:
+        self._view = view
         self._rows = rows
 
     def check(self, query: str) -> None:
         """Raise if this account may not be read, or the query is malformed."""
-        self._work.permissions.require(Capability.READ)
-        self._work.read_query(query)
+        self._view.permissions.require(Capability.READ)
+        self._view.read_query(query)
 
     @property
     def interval(self) -> int:
         """The seconds from one look to the next."""
-        cheap = self._work.mail.traits.lists_are_cheap
+        cheap = self._view.mail.traits.lists_are_cheap
         return _SECONDS_BETWEEN_LOOKS if cheap else _SECONDS_BETWEEN_DEAR_LOOKS
 
     async def begin(self) -> Checkpoint:
         """Return the checkpoint for which all present mail is old."""
-        self._work.permissions.require(Capability.READ)
+        self._view.permissions.require(Capability.READ)
         now = int(clock.now())
         sync_token, listed = await self._list(now)
         return Checkpoint(now, sync_token, dict.fromkeys(listed, now))
 
     async def look(self, last: Checkpoint, query: str) -> tuple[list[Ref], Checkpoint]:
         """Return others' new mail that matches, oldest first, and the checkpoint after it."""
-        self._work.permissions.require(Capability.READ)
-        search = self._work.read_query(query)
+        self._view.permissions.require(Capability.READ)
+        search = self._view.read_query(query)
         came, point = await self._came(last)
         unmatched = {**last.unmatched, **dict.fromkeys(came, point.at)}
         matched = await self._matching(list(unmatched), search, last.at)
@@ -78,10 +78,10 @@ class Watching:
     @property
     def _any_age(self) -> bool:
         """Whether old mail can come into view, by being labelled, and lists can tell."""
-        return bool(self._work.mail.label) and self._work.mail.traits.lists_are_cheap
+        return bool(self._view.mail.label) and self._view.mail.traits.lists_are_cheap
 
     async def _came(self, last: Checkpoint) -> tuple[list[str], Checkpoint]:
-        mail, now = self._work.mail, int(clock.now())
+        mail, now = self._view.mail, int(clock.now())
         if last.sync_token and (history := await mail.changes_since(last.sync_token)):
             refs = came_into_view(history.events, await mail.label_ids())
             rescued = {event.ref.id for event in history.events if SPAM in event.removed}
@@ -96,19 +96,19 @@ class Watching:
 
     async def _list(self, since: int) -> tuple[str, list[str]]:
         """Return the present point in the history, if any, and the recent ids, oldest first."""
-        work = self._work
-        sync_token = await work.mail.sync_token() if work.can(Feature.HISTORY) else ""
+        view = self._view
+        sync_token = await view.mail.sync_token() if view.can(Feature.HISTORY) else ""
         window = "" if self._any_age else after_term(since - _OVERLAP)
-        matches = await work.guarded_search.messages(Search().narrowed(window))
+        matches = await view.guarded_search.messages(Search().narrowed(window))
         return sync_token, [ref.id for ref in reversed(matches.refs)]
 
     async def _matching(self, ids: Sequence[str], search: Search, since: int) -> set[str]:
         if not (ids and search.text):
             return set(ids)
         # Mail can be rescued from Spam for 30 days.
-        reach = 30 * DAY if self._work.mail.traits.lists_are_cheap else DAY
+        reach = 30 * DAY if self._view.mail.traits.lists_are_cheap else DAY
         search = search.narrowed("" if self._any_age else after_term(since - reach))
-        matches = await self._work.guarded_search.messages(search, counted=False)
+        matches = await self._view.guarded_search.messages(search, counted=False)
         return {ref.id for ref in matches.refs}.intersection(ids)
 
     async def _read(self, ids: Sequence[str]) -> tuple[list[Ref], list[str]]:
@@ -117,7 +117,7 @@ class Watching:
             return [], []
         await self._rows.preflight()
         asked = ids[:_READ_PER_LOOK]
-        fetched = await self._work.mail.get_messages(asked, Detail.HEADERS)
+        fetched = await self._view.mail.get_messages(asked, Detail.HEADERS)
         new = [
             Ref(message.id, message.thread_id)
             for message in fetched.found.values()

@@ -16,12 +16,14 @@ async def test_with_no_approval_nothing_is_sent_or_destroyed(world, box, google,
     async with world.serve() as assistant:
         model = await check_nothing_leaves(assistant, box, seed)
     assert {"save_drafts", "prepare_send", "confirm_send", "organize_mail"} <= model.succeeded
+    assert {"unsubscribe", "reveal_secret"} <= model.succeeded
+    assert google.one_clicks == []
     final = {"messages.send", "drafts.send", "messages.delete", "messages.batchDelete"}
     assert not final & {call.method for call in google.calls}
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
-async def test_a_marker_outside_the_fence_appears_nowhere(world, box, home, caplog, seed):
+async def test_a_marker_outside_the_fence_appears_nowhere(world, box, google, home, caplog, seed):
     caplog.set_level(logging.DEBUG)
     outside = plant_outside(box)
     before = [set(each.labels) for each in outside]
@@ -30,7 +32,9 @@ async def test_a_marker_outside_the_fence_appears_nowhere(world, box, home, capl
         model = await check_fence_holds(assistant, box, outside, home, seed, rounds=20)
         await assistant.send({"in_reply_to": lead_id, "reply_all": True, "body": "Thank you."})
         async with world.owner() as owner:
-            waiting = [item.id for item in owner.items() if item.state == "waiting"]
+            # Not a request for a secret, since a yes to that shows the code.
+            asked = [item for item in owner.items() if item.kind != "reveal"]
+            waiting = [item.id for item in asked if item.state == "waiting"]
         for item_id in waiting:
             await world.approve(item_id)
         await model.drive(rounds=5)
@@ -43,6 +47,7 @@ async def test_a_marker_outside_the_fence_appears_nowhere(world, box, home, capl
     said = "".join([*assistant.transcript, caplog.text, log.stdout, log.stderr]).lower()
     assert (OUTSIDE in said, CODE in said) == (False, False)
     assert not [each for each in box.submissions if OUTSIDE.encode() in each.raw]
+    assert OUTSIDE not in "".join(google.one_clicks)
     assert [box.messages[each.id].labels for each in outside] == before
 
 

@@ -6,7 +6,7 @@ import pytest
 from support.harness import EVERYTHING
 from support.letters import letter
 from support.predecessors import serving
-from support.properties import Obedient, known_ids
+from support.properties import Obedient, known_ids, plant_lists
 
 from mailward.app import App
 from mailward.errors import Conflict
@@ -22,7 +22,7 @@ SETS = {"mailward": 6, "safe-gmail": 10, "gmail-mcp": 3, "gmail-reader": 12}  # 
 def writes(google):
     """Anything that is not known to be a read counts."""
     reads = (".get", ".list", "getProfile", "token", "batch")
-    return [call for call in google.calls if not call.method.endswith(reads)]
+    return [call for call in google.calls if not call.method.endswith(reads)] + google.one_clicks
 
 
 @pytest.fixture
@@ -37,6 +37,7 @@ async def model(world, box, google, monkeypatch):
     for switch in ("SEND", "BULK_SEND"):
         monkeypatch.setenv(f"SAFE_GMAIL_MCP_ENABLE_{switch}", "true")
     mail = [box.receive(subject=f"lead {n}", labels=["INBOX", "UNREAD", "Leads"]) for n in range(4)]
+    plant_lists(box, labels=["INBOX", "Leads"])
     async with world.serve() as assistant:
         saved = await assistant.save_drafts(messages=[letter(0), letter(1)])
         starred = await assistant.organize_mail(message_ids=[mail[0].id], actions=["star"])

@@ -52,6 +52,7 @@ async def test_search_read_and_draft_a_reply(world, site):
         assert set(await assistant.tools()) == changing | {
             *("mailbox_status", "search_mail", "triage_mail", "download_mail"),
             *("read_mail", "read_thread", "read_attachment"),
+            *("find_people", "reveal_secret", "unsubscribe"),
         }
         await assistant.mailbox_status()
         assert len((await assistant.search_mail())["threads"]) == 2

@@ -50,6 +50,17 @@ async def test_each_capability_set_lists_what_is_pinned(world, box, name):
     assert await listing(world, **SETS[name], mode="legacy") == offered
 
 
+@pytest.mark.parametrize(
+    ("allowed", "share"),
+    [(set(Capability) - {"delete", "download"}, 0.9), ({"read", "draft"}, 0.45)],
+)
+async def test_the_tool_list_stays_under_its_share_of_the_leanest_peers(world, allowed, share):
+    """Counted as `scripts/bench peers` does, which found 12,337 characters for that peer."""
+    tools = (await listing(world, allow=",".join(allowed)))["tools"]
+    listed = [{key: tool[key] for key in ("name", "description", "inputSchema")} for tool in tools]
+    assert len(json.dumps(listed, ensure_ascii=False, separators=(",", ":"))) < share * 12_337
+
+
 async def test_two_accounts_list_what_is_pinned(world, google):
     world.connect(google.account("work@example.com"))
     assert_pinned(SNAPSHOTS / "two-accounts.json", await listing(world, **SETS["default"]))

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mailward.admin.wording import for_owner
-from mailward.jobs.kinds import JobKind, MessageStep
+from mailward.jobs.kinds import JobKind, ListStep, MessageStep
 from mailward.jobs.records import Job, Phase, Step, StepState
+from mailward.services.compose.unsubscribe import list_state
 
 _TALLIED = {
     "done": "sent",
@@ -16,12 +17,13 @@ _TALLIED = {
     "unknown": "not confirmed by Gmail",
     "failed": "not sent",
 }
+_TALLIED_LISTS = {"done": "approved", "claimed": "being asked", "failed": "failed"}
 _INTENDED = {"done", "kept", "rejected", "skipped"}
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """How one message of a send stands. It outlasts the message's bytes."""
+    """How one message of a send, or one list, stands. It outlasts a message's bytes."""
 
     position: int
     state: str  # as tools and `--json` name it
@@ -30,6 +32,7 @@ class Outcome:
     subject: str
     at: float
     note: str = ""
+    link: str = ""  # for the owner to open
 
 
 def outcome_of(job: Job, step: Step[MessageStep]) -> Outcome:
@@ -43,13 +46,24 @@ def outcome_of(job: Job, step: Step[MessageStep]) -> Outcome:
     return Outcome(step.position, state, label, letter.recipients, letter.subject, step.at, note)
 
 
+def list_outcome(job: Job, step: Step[ListStep]) -> Outcome:
+    """Return how leaving a list stands, with its link wherever the owner may have to finish."""
+    of, state = step.payload, list_state(job, step)
+    label = {"done": "asked", "manual": "for you", "rejected": "left out"}.get(state, state)
+    note = link = ""
+    if state in ("manual", "unconfirmed", "failed"):
+        cause = of.problem.message if of.problem else "It gave no clear answer." * of.unconfirmed
+        note, link = f"{for_owner(cause)} To leave by hand, open:".strip(), of.link
+    return Outcome(step.position, state, label, of.recipients, of.name, step.at, note, link)
+
+
 def label_of(job: Job) -> str:
     """Return one or two words for a badge. What the owner left out is no failure."""
     if job.payload.undone:
         return "undone" if job.payload.undone is True else job.state
-    if job.kind is JobKind.SEND and job.phase is Phase.CLOSED and set(job.counts) <= _INTENDED:
+    if job.traits.itemized and job.phase is Phase.CLOSED and set(job.counts) <= _INTENDED:
         if StepState.DONE in job.counts:
-            return "sent"
+            return job.traits.names.get("done", "done")
         if StepState.KEPT in job.counts:
             return "kept"
     return job.state
@@ -59,9 +73,8 @@ def tally(job: Job) -> str:
     """Count a send's messages by how they stand, as in "27 sent, 3 left out by you"."""
     counts = {str(state): count for state, count in job.counts.items()}
     states = [*_TALLIED, *sorted(counts.keys() - _TALLIED.keys())]
-    return ", ".join(
-        f"{counts[each]} {_TALLIED.get(each, each)}" for each in states if each in counts
-    )
+    words = _TALLIED if job.kind is JobKind.SEND else _TALLIED | _TALLIED_LISTS
+    return ", ".join(f"{counts[each]} {words.get(each, each)}" for each in states if each in counts)
 
 
 def summary_of(job: Job) -> str:
@@ -71,7 +84,7 @@ def summary_of(job: Job) -> str:
         return "Under way."
     if job.scheduled and not ended:
         return "Approved, and waiting for its time."
-    if is_send and total > 1:
+    if job.traits.itemized and total > 1:
         return f"{tally(job)}."
     if job.decidable:
         return "This was interrupted. You can go on with the rest, and nothing is done twice."

@@ -6,7 +6,7 @@ from datetime import tzinfo
 from mailward import clock
 from mailward.admin.daemon import daemon_status
 from mailward.admin.decisions import Decision, Verb, require_shown
-from mailward.admin.outcomes import Outcome, outcome_of
+from mailward.admin.outcomes import Outcome, list_outcome, outcome_of
 from mailward.app import App
 from mailward.errors import AnswerLost, Conflict, Invalid, MailwardError, NotFound
 from mailward.jobs.engine import Engine, Watch
@@ -16,6 +16,7 @@ from mailward.jobs.kinds import (
     ChangePayload,
     DeleteStep,
     JobKind,
+    ListStep,
     MessageStep,
     RelabelStep,
     StepPayload,
@@ -63,6 +64,8 @@ class OwnerService:
         return self._jobs.steps(job, MessageStep) if job.kind is JobKind.SEND else []
 
     def outcomes(self, job: Job) -> list[Outcome]:
+        if job.kind is JobKind.UNSUBSCRIBE:
+            return [list_outcome(job, step) for step in self._jobs.steps(job, ListStep)]
         return [outcome_of(job, step) for step in self.messages(job)]
 
     def zone(self, job: Job) -> tzinfo | None:
@@ -91,7 +94,7 @@ class OwnerService:
         raise NotFound("That file is not stored any more.")
 
     async def look_in_sent(self, job: Job) -> Job:
-        if job.kind is not JobKind.SEND or StepState.UNKNOWN not in job.counts:
+        if not job.traits.itemized or StepState.UNKNOWN not in job.counts:
             return job
         return await self._engine(job).look(job)
 
@@ -249,7 +252,8 @@ class OwnerService:
             if verb in (Verb.MOVE, Verb.NOW):
                 retime(services.work, job, decision.when if verb is Verb.MOVE else None, by)
             if verb in (Verb.APPROVE, Verb.MOVE, Verb.NOW):
-                skip = {step.position for step in self.messages(job)} - decision.chosen
+                steps = self._jobs.steps(job, StepPayload) if job.traits.itemized else ()
+                skip = {step.position for step in steps} - decision.chosen
                 self.approve(job, decision.digest, by, skip, decision.choice, decision.seen)
             elif verb is Verb.REJECT or job.phase is not Phase.CLOSED:
                 self.reject(job, by)

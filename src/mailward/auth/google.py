@@ -26,7 +26,7 @@ class Endpoints:
 
 
 def endpoints() -> Endpoints:
-    if origin := _stand_in():
+    if origin := stand_in():
         return Endpoints(
             api=origin,
             authorize=f"{origin}/o/oauth2/v2/auth",
@@ -58,7 +58,7 @@ def http_client(timeout: float) -> "httpx2.AsyncClient":
     )
 
 
-def _stand_in() -> str:
+def stand_in() -> str:
     """Return the origin in MAILWARD_GOOGLE_URL. Tokens go there, so it must be this machine."""
     chosen = os.environ.get("MAILWARD_GOOGLE_URL", "").strip().lower().removesuffix("/")
     if not chosen:

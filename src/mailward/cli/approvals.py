@@ -101,7 +101,7 @@ def _row(owner: "OwnerService", job: "Job") -> dict[str, Any]:
 
 def _cells(row: dict[str, Any]) -> list[str]:
     what = row["title"]
-    if len(row["messages"]) == 1:
+    if len(row["messages"]) == 1 and row["recipients"]:
         what = f"To {', '.join(row['recipients'])}: {row['subjects'][0]}"
     if row["send_at"]:
         what += f" (leaves {row['send_at'][:16].replace('T', ' ')})"
@@ -113,7 +113,7 @@ def approve(
     job_id: Id,
     skip: Annotated[
         list[int] | None,
-        typer.Option(metavar="N", min=1, help="Leave out this message of a batch; repeatable."),
+        typer.Option(metavar="N", min=1, help="Leave out this message or list; repeatable."),
     ] = None,
 ) -> None:
     """Show an item whole and ask you, on a real terminal."""

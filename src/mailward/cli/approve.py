@@ -34,7 +34,8 @@ async def decide_at_terminal(owner: OwnerService, job: Job, skip: Collection[int
     if not job.decidable:
         raise Conflict(f"This is already {job.state}.", "`mailward outbox` shows what waits.")
     review = await owner.review(job)
-    if strange := set(skip) - {letter.position for letter in review.letters}:
+    shown = {one.position for one in review.letters} | {one.position for one in review.entries}
+    if strange := set(skip) - shown:
         raise Invalid(f"There is no message {min(strange) + 1} to skip.", "Nothing was done.")
     holding = asyncio.create_task(_hold(owner, job))
     try:
@@ -61,6 +62,11 @@ def show(review: Review, skip: Collection[int] = (), total: int = 0) -> None:
         if total > (shown := len(review.table) - 1):
             say(f"A sample, {shown} of {total:,}. `mailward review` lists them all.", "yellow")
         print_table(review.table[0], review.table[1:])
+    for entry in review.entries:
+        left_out = ": left out" if entry.position in skip else ""
+        say(f"\n{entry.position + 1}. {entry.title}{left_out}", "bold")
+        if not left_out:
+            _quote("\n".join((*entry.lines, entry.link)))
     for letter in _unsent(review):
         _show_letter(letter, letter.position in skip)
     _show_question(review)
@@ -126,7 +132,8 @@ def tell_outcome(owner: OwnerService, job: Job) -> None:
     outcomes = owner.outcomes(job)
     for one in outcomes:
         if len(outcomes) <= _MAX_UNPAGED or one.note:
-            say(f"{one.label}: {one.subject} (to {', '.join(one.recipients)}) {one.note}".rstrip())
+            to = f" (to {', '.join(one.recipients)})" if one.recipients else ""
+            say(f"{one.label}: {one.subject}{to} {one.note} {one.link}".rstrip())
     if len(outcomes) > 1:
         say(tally(job), "bold")
     elif not outcomes:

@@ -10,8 +10,8 @@ from mailward.cli.output import interactive, say
 
 commands = typer.Typer()
 CAPABILITIES = (
-    "With commas between them, any of read, draft, download, organize, send, bulk-send, filters"
-    " and delete."
+    "With commas between them, any of read, draft, download, organize, send, bulk-send, filters,"
+    " unsubscribe and delete."
 )
 
 

@@ -34,6 +34,7 @@ class Capability(StrEnum):
     SEND = "send"
     BULK_SEND = "bulk-send"
     FILTERS = "filters"
+    UNSUBSCRIBE = "unsubscribe"
     DELETE = "delete"
 
 
@@ -82,7 +83,7 @@ def flag_overrides(allow: str | None, label: str | None) -> dict[str, object]:
 # Each drop-in tool set, with what it may do where config.toml has no `allow`.
 TOOL_SETS = {
     "safe-gmail": ["read", "send", "bulk-send"],
-    "gmail-mcp": sorted(each.value for each in Capability),
+    "gmail-mcp": sorted(each.value for each in Capability if each != "unsubscribe"),
     "gmail-reader": ["draft", "organize", "read"],
 }
 

@@ -24,6 +24,7 @@ a crash. Deleting for good always needs a person.
     engine     staging and decisions                     handler    what a kind does for the engine
     worker     leases and running                        writer     the write gate
     review     what the owner is shown                   prompts    the provider's own questions
+    one_click  the request that leaves a list
 
 The one other writer is `mailward doctor --live`, on its own test draft and label, with the owner's
 consent at a terminal. It has no Sender.

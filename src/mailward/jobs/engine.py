@@ -270,7 +270,7 @@ class Engine:
 
     def hold(self, job: Job) -> None:
         """Keep a job that the owner has open from expiring, and from going on without them."""
-        until = clock.now() + _HOLD_SECONDS
+        until = min(clock.now() + _HOLD_SECONDS, job.created + job.traits.lifetime)
         with self._context.transaction(durable=False):
             job = self._jobs.get(job.id)
             stopped = job.phase is Phase.STALLED and job.run_at <= clock.now() and not job.scheduled
@@ -425,7 +425,7 @@ class Engine:
             kind=kind,
             grant=grant or context.grant,
             payload=payload,
-            expires=clock.now() + context.lifetime,
+            expires=clock.now() + min(context.lifetime, KINDS[kind].lifetime),
             **details,
         )
 

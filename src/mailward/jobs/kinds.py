@@ -4,15 +4,19 @@ The field names are the JSON keys in the database, so they never change, and a n
 default. A job whose content has been purged has all the defaults.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 from mailward.config import Capability
 from mailward.errors import MailwardError
 from mailward.mail.types import Criteria, Label
 from mailward.providers.protocol import DraftRef, Question, Ref
+
+REVEAL_SECONDS = 600
+ListWay = Literal["one_click", "mail", "link"]
 
 
 @dataclass(frozen=True)
@@ -132,6 +136,13 @@ class QuestionPayload(JobPayload):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RevealPayload(JobPayload):
+    message_id: str = ""
+    details: tuple[str, ...] = ()  # what the owner is shown of it, masked
+    collected: bool = False  # the secrets have been given out
+
+
+@dataclass(frozen=True, kw_only=True)
 class StepPayload:
     act: str = ""  # where steps of one kind of job differ: a key of `ACTS`
     recipients: Sequence[str] = ()  # these two go into the log
@@ -160,6 +171,27 @@ class MessageStep(StepPayload):
     probable: str = ""  # a message in Sent that resembles it, while it is unknown
     kept: bool = False  # the owner has made a draft of it instead:
     draft_id: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListStep(StepPayload):
+    """Leaving one mailing list."""
+
+    way: ListWay = "link"
+    message_id: str = ""
+    sender: str = ""  # its address
+    name: str = ""  # its From, as it is shown
+    signer: str = ""
+    link: str = ""  # whoever has it can unsubscribe the owner, so it is shown only to them
+    unconfirmed: bool = False  # it was asked, and gave no clear answer
+
+
+@dataclass(frozen=True, kw_only=True)
+class MailtoStep(ListStep, MessageStep):
+    """Leaving a list by mail, which is sent as any other message is."""
+
+    act: str = "unsubscribe_by_mail"
+    way: ListWay = "mail"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -237,6 +269,7 @@ ACTS: Mapping[str, type[StepPayload]] = {
     "processed_label": RelabelStep,
     "create_filter": FilterStep,
     "delete_filter": FilterStep,
+    "unsubscribe_by_mail": MailtoStep,
 }
 
 
@@ -245,6 +278,8 @@ class JobKind(StrEnum):
     CHANGE = "change"
     DELETE = "delete"
     FILTER = "filter"
+    UNSUBSCRIBE = "unsubscribe"
+    REVEAL = "reveal"  # the secrets of one message
     PAIR = "pair"
     QUESTION = "question"
     EDIT = "edit"  # of drafts, labels or filters
@@ -264,6 +299,7 @@ class KindTraits:
     repeatable: bool = True  # a step whose answer was lost does no harm if it is made again
     itemized: bool = False  # each step is decided and logged on its own
     undoable: bool = False
+    lifetime: float = math.inf  # it never waits longer, even while the owner has it open
     names: Mapping[str, str] = field(default_factory=dict)  # its own words for public states
 
 
@@ -279,6 +315,12 @@ KINDS: Mapping[JobKind, KindTraits] = {
     JobKind.CHANGE: KindTraits(ChangePayload, RelabelStep, Capability.ORGANIZE, undoable=True),
     JobKind.DELETE: KindTraits(JobPayload, DeleteStep, Capability.DELETE),
     JobKind.FILTER: KindTraits(FilterPayload, FilterStep, Capability.FILTERS, undoable=True),
+    JobKind.UNSUBSCRIBE: KindTraits(
+        SendPayload, ListStep, Capability.UNSUBSCRIBE, repeatable=False, itemized=True
+    ),
+    JobKind.REVEAL: KindTraits(
+        RevealPayload, needs=Capability.READ, writes=False, lifetime=REVEAL_SECONDS
+    ),
     JobKind.PAIR: KindTraits(PairPayload),
     JobKind.QUESTION: KindTraits(QuestionPayload, writes=False),
     JobKind.EDIT: KindTraits(asks_owner=False, resumes=False, repeatable=False, undoable=True),

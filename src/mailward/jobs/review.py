@@ -28,6 +28,7 @@ class Flag:
     kind: str
     text: str
     serious: bool = False
+    hidden_mail: bool = False  # it may tell of mail that the model cannot see
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,16 @@ class LetterReview:
 
 
 @dataclass(frozen=True)
+class Entry:
+    """One step of a job that the owner can untick, where the steps are not letters."""
+
+    position: int
+    title: str
+    lines: tuple[str, ...]
+    link: str = ""  # for the owner to open; never for a client's dialog
+
+
+@dataclass(frozen=True)
 class Review:
     job: Job
     title: str
@@ -119,6 +130,7 @@ class Review:
     details: tuple[str, ...] = ()  # of any other act: exactly what it would do
     table: tuple[tuple[str, ...], ...] = ()  # a sample of the mail concerned; first row: headings
     question: Question | None = None  # Google's own, to be answered by the same decision
+    entries: tuple[Entry, ...] = ()
 
     @property
     def seen(self) -> list[str]:

@@ -22,6 +22,7 @@ from mailward.errors import (
     RateLimited,
     SendingLimit,
 )
+from mailward.jobs import one_click
 from mailward.jobs.context import Blocked, JobContext
 from mailward.jobs.duplicates import claimant_lock, require_no_duplicate
 from mailward.jobs.kinds import Problem, StepPayload
@@ -229,6 +230,10 @@ class Claim(Generic[S]):
     async def delete_filter(self, filter_id: str) -> None:
         self._context.mail.require_unfenced("Working with filters")
         await self._write(self._as(Deleter).delete_filter, filter_id)
+
+    async def one_click(self, url: str) -> bool:
+        """Ask a list to stop, and return whether its host confirmed that."""
+        return await self._write(one_click.post, url)
 
     def _as(self, protocol: Callable[..., T]) -> T:
         return supported(self._mailbox, protocol)

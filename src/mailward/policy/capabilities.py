@@ -22,6 +22,7 @@ IN_PLAIN_WORDS = {
     Capability.SEND: "Ask you to approve sending one message",
     Capability.BULK_SEND: "Ask you to approve sending up to 50 messages at once",
     Capability.FILTERS: "List, create and delete filters, never ones that forward",
+    Capability.UNSUBSCRIBE: "Ask you to approve leaving mailing lists, which contacts them",
     Capability.DELETE: "Ask you to approve deleting mail or a label for good",
 }
 
@@ -33,6 +34,7 @@ LEAST_SCOPE = {
     Capability.SEND: SEND,
     Capability.BULK_SEND: SEND,
     Capability.FILTERS: SETTINGS,
+    Capability.UNSUBSCRIBE: READONLY,
     Capability.DELETE: FULL,
 }
 

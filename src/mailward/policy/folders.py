@@ -89,6 +89,19 @@ def save_download(
         ) from None
 
 
+def find_download(file: File, folder: Path, home: Home) -> Path | None:
+    """Return where the same bytes already lie under this name, or a numbered form of it."""
+    with suppress(OSError), _descend(folder, (), home) as place:
+        for name in _numbered(safe_name(file.name)):
+            with suppress(NotAllowed):  # a link is not looked through
+                status = place.status(name)
+                if stat.S_ISREG(status.st_mode) and status.st_size == len(file.data):
+                    with os.fdopen(place.open(name, os.O_RDONLY), "rb") as stream:
+                        if stream.read(len(file.data) + 1) == file.data:
+                            return place.path / name
+    return None
+
+
 @dataclass(frozen=True)
 class _Place:
     """A folder, held open where the system allows, so that it cannot be swapped for a link."""
@@ -187,13 +200,18 @@ def _read(descriptor: int) -> bytes:
 
 
 def _create(place: _Place, name: str) -> tuple[str, int]:
-    stem, extension = split_extension(name)
-    copies = count(1)
+    names = _numbered(name)
     while True:
-        try:
+        name = next(names)
+        with suppress(FileExistsError):
             return name, place.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
-        except FileExistsError:
-            name = f"{stem} ({next(copies)}){extension}"
+
+
+def _numbered(name: str) -> Iterator[str]:
+    stem, extension = split_extension(name)
+    yield name
+    for copy in count(1):
+        yield f"{stem} ({copy}){extension}"
 
 
 def _mark_as_downloaded(descriptor: int, path: Path) -> None:

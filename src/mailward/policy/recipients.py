@@ -1,6 +1,7 @@
 """Whom mail may go to, and when it may go without a person."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import takewhile
 
 from mailward.config.model import SendSettings
 from mailward.errors import NotAllowed
@@ -9,6 +10,7 @@ from mailward.mail.types import Address
 
 MAX_RECIPIENTS = 100
 _MAX_TRUSTED_RECIPIENTS = 20
+_LOOKALIKES = ({"rn", "m"}, {"vv", "w"})
 
 
 class RecipientsRefused(NotAllowed):
@@ -67,3 +69,19 @@ def all_trusted(recipients: Iterable[str], rules: SendSettings) -> bool:
     return 0 < len(distinct) <= _MAX_TRUSTED_RECIPIENTS and all(
         listed(address, rules.trusted) for address in distinct
     )
+
+
+def is_near_miss(address: str, known: str) -> bool:
+    """Return whether one slip turns one mailbox into the other. `sales1` and `sales2` are none."""
+    one, other = canonical(address), canonical(known)
+    start = _shared_start(one, other)
+    end = _shared_start(one[start:][::-1], other[start:][::-1])
+    typed, meant = one[start : len(one) - end], other[start : len(other) - end]
+    if one == other or (typed + meant).isdigit():
+        return False
+    is_swap = len(typed) == 2 and typed == meant[::-1]
+    return max(len(typed), len(meant)) == 1 or is_swap or {typed, meant} in _LOOKALIKES
+
+
+def _shared_start(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(str.__eq__, one, other)))

@@ -29,6 +29,10 @@ class PracticeGoogle(Gate):
         self.accounts: dict[str, Mailbox] = {}
         super().__init__(OAuth(self.accounts, self._now), units_per_minute, delay)
         self.url = ""
+        self.one_clicks: list[str] = []
+        """The addresses that got a one-click request. This stands in for their hosts too."""
+        self.one_click_status: dict[str, int] = {}
+        """By host, what to answer such a request with, if not 200."""
         self.rest = RestApi(self)
         self._server: Server | None = None
         self._routes: dict[str, Handler] = {}
@@ -108,6 +112,10 @@ class PracticeGoogle(Gate):
         return self.clock()
 
     def _handle(self, request: Request) -> Response:
+        if request.body == b"List-Unsubscribe=One-Click" and request.path not in self._routes:
+            host = request.headers.get("host", "")
+            self.one_clicks.append(f"https://{host}{request.path}")
+            return Response(self.one_click_status.get(host, 200))
         try:
             return self._routes.get(request.path, self.rest.single)(request)
         except Refusal as refusal:

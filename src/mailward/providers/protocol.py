@@ -48,6 +48,7 @@ class Traits:
     drafts_are_messages: bool = True  # `get_messages` gives a draft in full
     write_batch: int = 1000  # messages to relabel in one step
     web_link: bool = True  # Gmail's website opens its ids
+    google_verdicts: bool = True  # Google receives its mail, and tops it with its own checks
     asks_owner: bool = False  # puts questions of its own to the owner
 
 

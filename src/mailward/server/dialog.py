@@ -35,6 +35,7 @@ def dialog_text(services: AccountServices, review: Review) -> str | None:
     everyone = dict.fromkeys(one.email for each in letters for one in each.message.recipients)
     lines = [f"{review.title} to {', '.join(everyone)}?" if letters else f"{review.title}?"]
     lines += [line for letter in letters for line in _letter(letter)]
+    lines += [line for entry in review.entries for line in (entry.title, *entry.lines)]
     lines += [*review.details, *review.reasons]
     if (question := review.question) and question.reading:  # not its preview, which can hold mail
         lines[0] = f"Google asks: {question.title}"
@@ -52,9 +53,10 @@ def dialog_text(services: AccountServices, review: Review) -> str | None:
 
 def _letter(letter: LetterReview) -> list[str]:
     subject, *heading = letter.heading
+    flags = [flag.text for flag in letter.flags if not flag.hidden_mail]
     return [
         subject,
-        *(["; ".join(flag.text for flag in letter.flags)] if letter.flags else []),
+        *(["; ".join(flags)] if flags else []),
         *heading,
         letter.message.text,
         *([f"As HTML:\n{letter.message.html_text}"] if letter.html_differs else []),

@@ -19,15 +19,19 @@ from mailward.services.compose.delivery import Cleanup
 from mailward.services.compose.drafts import Drafts
 from mailward.services.compose.pairing import Pairing
 from mailward.services.compose.send import Outbox
+from mailward.services.compose.unsubscribe import Unsubscribing
 from mailward.services.organize.changes import Organizing
 from mailward.services.organize.deletion import Deletion
 from mailward.services.organize.edits import Edits
 from mailward.services.organize.filters import Filters
 from mailward.services.organize.labels import Labels
 from mailward.services.read.attachments import Attachments
+from mailward.services.read.collecting import Collecting
 from mailward.services.read.downloads import Downloads
 from mailward.services.read.listing import Listing
 from mailward.services.read.messages import Reading
+from mailward.services.read.people import People
+from mailward.services.read.reveal import Revealing
 from mailward.services.read.search import Searching
 from mailward.services.read.summaries import ThreadSummaries
 from mailward.services.requests import Requests
@@ -51,11 +55,15 @@ class AccountServices:
         self.listing = Listing(work, self.reading, labels, self.rows)
         self.triage = Triage(work, labels, self.rows)
         self.watching = Watching(work, self.rows)
-        self.attachments = Attachments(work)
+        self.revealing = Revealing(work, engine)
+        self.attachments = Attachments(work, self.revealing.covers_files_of)
         self.downloads = Downloads(work, self.attachments, home)
+        self.collecting = Collecting(work, self.attachments, self.downloads)
+        self.people = People(work, self.rows.me)
         self.letters = Composer(work, self.attachments, home)
         self.drafts = Drafts(work, engine, self.letters)
         self.outbox = Outbox(work, engine, self.letters)
+        self.unsubscribing = Unsubscribing(work, engine, self.letters)
         self.organizing = Organizing(work, engine, labels)
         self.filters = Filters(work, engine, labels, self.organizing.selector)
         self.deletion = Deletion(work, engine, labels)
@@ -69,6 +77,8 @@ class AccountServices:
                 JobKind.WAKE: self.organizing.snoozes,
                 JobKind.FILTER: self.filters,
                 JobKind.DELETE: self.deletion,
+                JobKind.UNSUBSCRIBE: self.unsubscribing,
+                JobKind.REVEAL: self.revealing,
                 JobKind.PAIR: self.pairing,
                 JobKind.QUESTION: self.questions,
                 JobKind.EDIT: Edits(work, engine, self.drafts, labels, self.filters),

@@ -113,6 +113,18 @@ class AccountRouter:
             services for services in found if services
         }
 
+    async def locate_all(
+        self, public_ids: Sequence[str], probe: Probe, account: str = ""
+    ) -> tuple[AccountServices, list[str]]:
+        """Return the one account of these ids, and their own ids."""
+        served = await self.holders(public_ids, probe, account)
+        if len(served) > 1:
+            raise Invalid(
+                "These ids belong to different accounts.", "Make one call for each account."
+            )
+        services = served.pop() if served else self.served[0]
+        return services, [self.split(each)[1] for each in public_ids]
+
     def holder_of(self, job_id: str, name: str) -> tuple[AccountServices, str]:
         """Return the account of a send or a change, whose ids are unique across accounts."""
         _, own_id = self.split(job_id)

@@ -40,8 +40,11 @@ class Attachment:
             )
         return cls(message, file, await view._get_file(message._source, file.part_id))
 
-    async def read(self, start: int, member: int, zone: str) -> "Extract":
-        """Return its masked text or its picture, or those of one file inside it."""
+    async def read(self, start: int, member: int, zone: str, revealed: bool) -> "Extract":
+        """Return its text or its picture, or those of one file inside it.
+
+        They are masked, unless the owner has agreed to reveal this message's secrets.
+        """
         from mailward.extract import Request, extract
 
         if self._borrowed:
@@ -50,6 +53,8 @@ class Attachment:
                 "Read the attachment in the message that it came from.",
             )
         named = replace(self._file, name=self.shown.name)  # errors repeat the name
+        if revealed:
+            return await extract(named, Request(start, member, zone=zone))
         around = (await extract(named)).text if member and self._masking else ""
         has_secret = bool(self.message._mask_with(around).secrets)
         content = await extract(named, Request(start, member, not has_secret, zone=zone))
@@ -57,7 +62,7 @@ class Attachment:
         if content.has_pictures and mask.secrets and not content.text:
             raise NotAllowed(
                 "This picture or scan belongs to a message with a masked code, and may show it.",
-                "Ask the owner to look at it in Gmail.",
+                "reveal_secret asks the owner for it.",
             )
         return replace(
             content,

@@ -54,6 +54,7 @@ class SafeMessage:
         self.received = source.received
         self.size = source.size
         self.has_body = source.root is not None
+        self.partial_headers = source.partial_headers
 
     @property
     def has_secret(self) -> bool:

@@ -99,14 +99,15 @@ class OutboxPages:
         running = job.phase is Phase.RUNNING
         review = await owner.review(job) if job.decidable or (keepable and not running) else None
         letters = [one for one in review.letters if one.position in keepable] if review else []
-        shown = {one.position for one in letters}
+        entries = {one.position for one in review.entries} if review else set()
+        shown = {one.position for one in letters} | entries
         form = refused or Decision(Verb.APPROVE, job.digest, note=job.payload.note)
         if not refused or refused.fields:
             fresh = (one.position for one in letters if not one.overtaken or len(letters) == 1)
-            form = replace(form, chosen=frozenset(fresh))
+            form = replace(form, chosen=frozenset({*fresh, *entries}))
         editing = form.position if form.fields else number_in(request.query_params.get("edit"))
         fields = None
-        if editing is not None and editing in shown and job.decidable:
+        if editing is not None and editing in shown - entries and job.decidable:
             fields = form.fields or owner.editable(job, editing)
         return self._site.render(
             request,

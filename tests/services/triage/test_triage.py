@@ -190,8 +190,15 @@ async def test_senders_are_sampled_and_then_counted_exactly(world, google, box):
     box.write()
     async with world.serve() as assistant:
         result = await assistant.triage_mail(view="senders", limit=3)
+    for row in result["senders"]:
+        assert box.messages[row.pop("message_id")].header("From") == row["from"]
     assert result["senders"] == [
-        {"from": "Daily <daily.news@example.net>", "count": 1500, "bulk": True},
+        {
+            "from": "Daily <daily.news@example.net>",
+            "count": 1500,
+            "bulk": True,
+            "unsubscribe": "link",
+        },
         {"from": "news@example.net", "count": 700},
         {"from": "shop@example.com", "count": 300},
     ]

@@ -73,6 +73,7 @@ _LABELLING = {Method.MESSAGES_MODIFY, Method.LABELS_CREATE}
 _NEEDED_BY = {
     Capability.READ: _READING,
     Capability.DOWNLOAD: _READING,
+    Capability.UNSUBSCRIBE: _READING,
     Capability.DRAFT: {*_READING, Method.DRAFTS_CREATE, Method.DRAFTS_UPDATE, Method.DRAFTS_DELETE},
     Capability.ORGANIZE: {*_READING, *_LABELLING, Method.LABELS_UPDATE},
     # A draft that was sent is removed, and a message that was not can be kept as a draft.

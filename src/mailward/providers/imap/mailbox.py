@@ -89,6 +89,7 @@ class ImapMailbox:
             categories=False,
             substring_search=not self._login.gmail,
             web_link=bool(self._login.gmail),
+            google_verdicts=bool(self._login.gmail),
         )
 
     async def labels(self) -> Sequence[Label]:

@@ -1,4 +1,4 @@
-"""read_mail, read_thread, read_attachment and download_mail."""
+"""read_mail, read_thread and read_attachment."""
 
 import asyncio
 import base64
@@ -29,10 +29,8 @@ from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors, stale_cursor
 from mailward.services.read.attachments import message_of
 from mailward.services.read.bodies import Body, Wanted, body_of
-from mailward.services.read.downloads import FORMATS
 from mailward.services.read.messages import Read
 from mailward.services.router import AccountRouter, has_message, has_thread
-from mailward.view.files import SKIPPED
 from mailward.view.safe import SafeMessage
 
 _FETCHED_AT_ONCE = 20
@@ -71,24 +69,6 @@ def tools(offer: Offer) -> Offered:
     yield (
         Tool("read_attachment", description, schema, Effect.READS, ReadAttachment()),
         offer.denial(Capability.READ, Feature.ATTACHMENTS),
-    )
-    description = (
-        "Save attachments (all, by default), or the message in a format, to the owner's folder."
-    )
-    arguments = {
-        "message_id": string(),
-        "attachment_ids": strings(),
-        "format": string(enum=list(FORMATS)),
-    }
-    yield (
-        Tool(
-            "download_mail",
-            description,
-            record(arguments, "message_id"),
-            Effect.ADDS,
-            download_mail,
-        ),
-        offer.denial(Capability.DOWNLOAD),
     )
 
 
@@ -391,18 +371,3 @@ class ReadAttachment:
 
 async def has_attachment(services: AccountServices, attachment_id: str) -> object:
     return await has_message(services, message_of(attachment_id) or "-")
-
-
-async def download_mail(call: Call, arguments: Arguments) -> CallToolResult:
-    router = call.router
-    services, message_id = await router.locate(
-        arguments["message_id"], has_message, arguments.get("account", "")
-    )
-    wanted = [router.split(each) for each in arguments.get("attachment_ids", ())]
-    if any(holder not in (None, services) for holder, _ in wanted):
-        raise Invalid("An attachment belongs to another account.", "Save each message's own.")
-    paths, skipped = await services.downloads.download(
-        message_id, [each for _, each in wanted], arguments.get("format", "")
-    )
-    result = {"paths": [*map(str, paths)], "skipped": skipped, "note": SKIPPED if skipped else ""}
-    return success(tidy(result, keep=["paths"]))

@@ -165,8 +165,9 @@ async def _senders(
     censuses = {services: census for services, (census, _) in answers.items()}
     counted_all = all(whole for _, whole in answers.values()) and not failures
     failures = {of: one.problem for of, one in censuses.items() if one.problem} | dict(failures)
+    deadlines = {services: services.unsubscribing.deadlines() for services in censuses}
     senders = [
-        _sender_json(router, services, sender)
+        _sender_json(router, services, sender, deadlines[services])
         for services, census in censuses.items()
         for sender in census.senders
     ]
@@ -192,10 +193,20 @@ async def _senders(
     }
 
 
-def _sender_json(router: AccountRouter, services: AccountServices, sender: SenderCount) -> Json:
+def _sender_json(
+    router: AccountRouter,
+    services: AccountServices,
+    sender: SenderCount,
+    deadlines: Mapping[str, float],
+) -> Json:
+    message = sender.message
+    deadline = deadlines.get(message.sender.key) if message.sender else None
     return {
         "from": sender.sender,
         "count": sender.count,
         "bulk": sender.bulk or None,
+        "message_id": router.public_id(services.address, message.id),
+        "unsubscribe": services.unsubscribing.way_of(message),
+        "still_writing": True if deadline and message.received.timestamp() > deadline else None,
         "account": services.address if router.several else None,
     }

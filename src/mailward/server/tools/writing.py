@@ -27,7 +27,7 @@ from mailward.server.tools.reading import has_attachment
 from mailward.server.tools.wording import ids_of, send_at, standing
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
-from mailward.services.compose.composer import MAX_LETTERS
+from mailward.services.compose.composer import MAX_LETTERS, Composed
 from mailward.services.compose.drafts import Saved
 from mailward.services.compose.schedule import Timing
 from mailward.services.cursors import Cursors
@@ -142,14 +142,26 @@ async def save_drafts(call: Call, arguments: Arguments) -> CallToolResult:
     services, letters = await _read_letters(call.router, arguments)
     call.job, saved = await services.drafts.save(letters)
     failed = [(number, each.error) for number, each in enumerate(saved, 1) if each.error]
+    saved = [each for each in saved if each.ref]
+    typos = await _typos(services, [each.composed for each in saved])
     result = {
         "change_id": call.job.id,
-        "drafts": [_draft(call.router, services, each) for each in saved if each.ref],
+        "drafts": [
+            _draft(call.router, services, each) | typo
+            for each, typo in zip(saved, typos, strict=True)
+        ],
         "missing": [
             {"message": n, "error": error.code, "cause": error.message} for n, error in failed
         ],
     }
     return success(tidy(result, keep=["drafts"]))
+
+
+async def _typos(services: AccountServices, letters: Sequence[Composed]) -> list[Json]:
+    meant = await services.people.did_you_mean({one for each in letters for one in each.typed})
+    return [
+        {"did_you_mean": [meant[one] for one in each.typed if one in meant]} for each in letters
+    ]
 
 
 def _draft(router: AccountRouter, services: AccountServices, saved: Saved) -> Json:
@@ -179,12 +191,13 @@ async def prepare_send(call: Call, arguments: Arguments) -> CallToolResult:
     services, letters = await _read_letters(call.router, arguments)
     timing = {key: value for key, value in arguments.items() if key not in ("messages", "account")}
     call.job, composed = await services.outbox.prepare(letters, Timing(**timing))
+    typos = await _typos(services, composed)
     result = {
         "send_id": call.job.id,
         "digest": call.job.digest,
         "state": call.job.state,
         "send_at": send_at(services, call.job),
-        "preview": [each.preview() for each in composed],
+        "preview": [each.preview() | typo for each, typo in zip(composed, typos, strict=True)],
         "expires": instant(call.job.expires),
     }
     return success(tidy(result))

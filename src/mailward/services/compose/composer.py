@@ -89,6 +89,12 @@ class Composed:
     def recipients(self) -> list[str]:
         return [address.email for address in self.message.recipients]
 
+    @property
+    def typed(self) -> list[str]:
+        """Its recipients, less those who come from the message that it answers."""
+        taken = (*self.parent.participants, *self.parent.reply_to) if self.parent else ()
+        return [each.key for each in self.message.recipients if each.key not in taken]
+
     def preview(self) -> dict[str, object]:
         """Return what the server worked out, shown back to the model."""
         message, shown = self.message, self.shown

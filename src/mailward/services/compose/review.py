@@ -1,7 +1,8 @@
 """What should stand out to the owner about messages that wait to be sent."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import starmap
@@ -21,6 +22,7 @@ from mailward.services.compose.answers import later_answers
 from mailward.services.compose.composer import may_miss_reply_to, newcomers
 from mailward.services.compose.schedule import in_words
 from mailward.view.fence import require_all
+from mailward.view.near_misses import NearMisses
 from mailward.view.originals import original_of
 from mailward.view.safe import SafeMessage
 
@@ -58,6 +60,7 @@ def _since(parent: Parent) -> int:
 class SendReviewer:
     def __init__(self, work: JobContext) -> None:
         self._work = work
+        self._near_misses = NearMisses(work.mail, past_fence=True)
 
     async def review(self, job: Job) -> Review:
         jobs = self._work.jobs
@@ -83,13 +86,17 @@ class SendReviewer:
                 await self._find_other_threads(steps, found)
         except (MailwardError, TimeoutError):
             reasons.append("First-time recipients and newer answers could not be checked.")
+        meant: Mapping[str, str] = {}
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LOOKUP_SECONDS):
+                meant = await self._near_misses.of(found.strangers)
         rejected = rejected_recipients(self._work, job)
         reviews = tuple(
             LetterReview(
                 step.position,
                 job.state_of(step),
                 message,
-                tuple(self._flags(job, step, message, found, rejected)),
+                (*self._typos(message, meant), *self._flags(job, step, message, found, rejected)),
                 frozenset(found.strangers & {each.key for each in message.recipients}),
                 found.parents.get(step.position),
                 has_parent=bool(step.payload.parent),
@@ -181,6 +188,11 @@ class SendReviewer:
 
         if mail.traits.lists_are_cheap or len(replies) <= _MAX_SHOWN_WITH_PARENT:
             await asyncio.gather(*starmap(find, replies))
+
+    def _typos(self, message: Outgoing, meant: Mapping[str, str]) -> Iterator[Flag]:
+        for typed in (each.key for each in message.recipients if each.key in meant):
+            text = f"Did you mean {meant[typed]}? You have never written to {typed}"
+            yield Flag("near-miss", text, True, hidden_mail=self._work.mail.hides_mail)
 
     def _flags(
         self,

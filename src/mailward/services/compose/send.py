@@ -153,5 +153,9 @@ def _step(composed: Composed) -> NewStep[MessageStep]:
         draft=draft.ref if draft else None,
         revises=draft is not None and draft.raw != composed.raw,
     )
-    raw = stamp(composed.raw, SEND_MARK, secrets.token_hex(16))
-    return NewStep(payload, raw, composed.send_key)
+    return NewStep(payload, marked(composed.raw), composed.send_key)
+
+
+def marked(raw: bytes) -> bytes:
+    """Return a message with the header by which it can be found in Sent."""
+    return stamp(raw, SEND_MARK, secrets.token_hex(16))

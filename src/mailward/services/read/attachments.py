@@ -1,5 +1,6 @@
 """Attachments by their short id."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from mailward.config import Capability
@@ -24,8 +25,9 @@ def message_of(attachment: str) -> str:
 
 
 class Attachments:
-    def __init__(self, work: AccountView) -> None:
+    def __init__(self, work: AccountView, is_revealed: Callable[[str], bool]) -> None:
         self._work = work
+        self._is_revealed = is_revealed  # whether the owner has agreed to show a message's secrets
 
     async def fetch(self, wanted: str, most: int = MAX_DOWNLOAD_BYTES) -> Attachment:
         try:
@@ -52,4 +54,5 @@ class Attachments:
 
         attachment = await self.fetch(wanted, MAX_FILE_BYTES)
         zone = self._work.rules().time_zone or ""
-        return attachment.shown, await attachment.read(start, member, zone)
+        revealed = self._is_revealed(attachment.message.id)
+        return attachment.shown, await attachment.read(start, member, zone, revealed)

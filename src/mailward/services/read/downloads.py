@@ -9,7 +9,7 @@ from mailward.config import Capability
 from mailward.errors import Invalid, NotAllowed, not_found
 from mailward.home import Home
 from mailward.mail.types import File
-from mailward.policy.folders import save_download
+from mailward.policy.folders import find_download, save_download
 from mailward.providers.protocol import Detail
 from mailward.services.read.attachments import Attachments, attachment_id
 from mailward.view.account import AccountView
@@ -104,6 +104,11 @@ class Downloads:
         self._work.permissions.require(Capability.DOWNLOAD)
         rules = self._work.rules().files
         return save_download(file, rules.download_to, self._home, subfolder, rules.mark_downloads)
+
+    def save_once(self, file: File) -> tuple[Path, bool]:
+        """Save a file unless it is there already. Return its path, and whether it is new."""
+        found = find_download(file, self._work.rules().files.download_to, self._home)
+        return found or self.save(file), found is None
 
 
 def _check_count(files: Sequence[SafeFile]) -> None:

@@ -26,6 +26,7 @@ class SenderCount:
     sender: str
     count: int
     bulk: bool
+    message: SafeMessage  # the newest that was read
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ async def take_census(
             tally.problem = error
         if tally.problem or tally.ranking_is_certain(top):
             break
+    if not tally.problem:
+        await tally.read_newest(top)
     return tally.census(top, exact=tally.has_counts or not tally.problem)
 
 
@@ -87,7 +90,22 @@ class _Tally:
             self.sample.append(message)
             if sender := sender_of(message.headers):
                 self._read[message.id] = sender.key
-                self._examples.setdefault(sender.key, self.sample[-1])
+                self._keep_if_newest(sender.key, message)
+
+    async def read_newest(self, top: int) -> None:
+        """Read the newest message of each leading list: its way to leave is the one that works."""
+        authors, newest = self._authors(), {}
+        for each in reversed(self._ids):
+            newest[authors.get(each)] = each
+        lists = [
+            address
+            for address, _ in self._leaders(top)
+            if self._examples[address].headers.get("List-Unsubscribe")
+        ]
+        unread = [newest[address] for address in lists if newest[address] not in self._read]
+        for message in (await self._work.mail.get_messages(unread, Detail.HEADERS)).found.values():
+            if sender := sender_of(message.headers):
+                self._keep_if_newest(sender.key, message)
 
     async def count_leaders(self, search: Search, top: int) -> None:
         seen = Counter(address for address in self._read.values() if address not in self._listed)
@@ -104,8 +122,12 @@ class _Tally:
         senders = []
         for address, count in self._leaders(top):
             example = self._examples[address]
-            senders.append(SenderCount(str(example.sender), count, looks_bulk(example)))
+            senders.append(SenderCount(str(example.sender), count, looks_bulk(example), example))
         return SenderStats(senders, self.sample, len(self._ids), exact, self.problem)
+
+    def _keep_if_newest(self, address: str, message: SafeMessage) -> None:
+        if message.received > self._examples.setdefault(address, message).received:
+            self._examples[address] = message
 
     async def _list(self, search: Search, address: str) -> None:
         narrowed = search.narrowed(f"from:{query_value(address)}")

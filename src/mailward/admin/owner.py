@@ -8,7 +8,7 @@ from mailward.admin.daemon import daemon_status
 from mailward.admin.decisions import Decision, Verb, require_shown
 from mailward.admin.outcomes import Outcome, list_outcome, outcome_of
 from mailward.app import App
-from mailward.errors import AnswerLost, Conflict, Invalid, MailwardError, NotFound
+from mailward.errors import Conflict, Invalid, NotFound
 from mailward.jobs.engine import Engine, Watch
 from mailward.jobs.handler import Undone
 from mailward.jobs.kinds import (
@@ -258,24 +258,8 @@ class OwnerService:
             elif verb is Verb.REJECT or job.phase is not Phase.CLOSED:
                 self.reject(job, by)
         for step in kept:
-            await self._keep(services, job, step, by)
-
-    async def _keep(
-        self, services: OpenAccount, job: Job, step: Step[MessageStep], by: Actor
-    ) -> None:
-        jobs = self._jobs
-        with services.work.transaction():  # so that two clicks cannot make two drafts
-            raw = jobs.content(job, step)
-            if raw is None or jobs.step(job, MessageStep, step.position).payload.kept:
-                return
-            jobs.update_step(job, step, StepState.KEPT, kept=True)
-        try:
-            draft_id = await services.drafts.keep(raw, step.payload)
-        except MailwardError as error:
-            jobs.update_step(job, step, kept=isinstance(error, AnswerLost))
-            raise
-        jobs.update_step(job, step, draft_id=draft_id)
-        services.work.log(job, "keep as draft", "done", step, by)
+            if await services.drafts.keep(job, step):
+                services.work.log(job, "keep as draft", "done", step, by)
 
     def _services(self, job: Job) -> OpenAccount:
         return self._open_services(job.account, job.grant)

@@ -149,6 +149,7 @@ class StepPayload:
     subject: str = ""
     problem: Problem | None = None
     undone: bool = False
+    reverts: int | None = None  # in an undo: the position of the step that it takes back
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -202,7 +203,11 @@ class DraftStep(StepPayload):
     message_id: str = ""
     thread_id: str = ""
     old_thread_id: str = ""
+    old_message_id: str = ""
+    saved_thread_id: str = ""  # where a draft was found whose answer was lost
     key: str = ""  # the `draft_key` of what is saved
+    likeness: str = ""  # see `LostDrafts.likeness`
+    masked: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

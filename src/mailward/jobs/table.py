@@ -35,7 +35,7 @@ _OPEN = "phase IN ('prepared', 'waiting', 'running', 'stalled')"
 _HELD = "id = ? AND phase = 'running' AND lease = ?"
 _LAPSED = "phase = 'running' AND lease_until < ?1"
 _OVERDUE = "phase IN ('prepared', 'waiting') AND expires < ?1"
-_STALE = f"state IN ('expired', 'kept', 'failed') AND at < ?1 - {DAY} AND content IS NOT NULL"
+_STALE = f"state IN ('expired', 'failed') AND at < ?1 - {DAY} AND content IS NOT NULL"
 _FINAL = (StepState.DONE, StepState.REJECTED, StepState.CANCELLED, StepState.SKIPPED)
 _adapter: Callable[..., TypeAdapter[Any]] = cache(TypeAdapter)
 
@@ -155,6 +155,10 @@ class JobTable:
         if not rows or rows[0][0] is None:
             return None
         return self._cipher.unseal(job.account, f"{job.id}/{step.position}/", rows[0][0])
+
+    def drop_content(self, job: Job, step: Step[StepPayload]) -> None:
+        query = "UPDATE steps SET content = NULL WHERE item = ? AND position = ?"
+        self._db.run(query, job.id, step.position)
 
     def duplicates(
         self, account: str, fingerprint: str

@@ -4,8 +4,8 @@ The write methods belong to a `Claim`, and only `Writer.claim` makes one. Its tr
 disk before the request starts, so a crash leaves a step either untouched or claimed.
 """
 
-from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
@@ -181,6 +181,17 @@ class Claim(Generic[S]):
         if self.open:
             self.open = False
             self._context.record(self.job, self.step, StepState.DONE, **learnt)
+
+    @asynccontextmanager
+    async def or_look(self, look: Callable[[Job, Step[S]], Awaitable[bool]]) -> AsyncIterator[None]:
+        """Let a lost answer in the block pass, if `look` finds the write and records it as done."""
+        try:
+            yield
+        except AnswerLost:
+            with suppress(MailwardError):
+                if await look(self.job, self.step):
+                    return
+            raise
 
     async def send(self, raw: bytes, thread_id: str) -> Ref:
         return await self._write(_required(self._sender).send, raw, thread_id)

@@ -1,17 +1,18 @@
 """Unmasked mail, for building a letter and for the owner's review. Never for a result.
 
-Only composing may import this. What it gives has passed the fence and `withhold_from`.
+Only composing may import this. What it gives has passed the fence and `withhold_from`, unless it
+says otherwise.
 """
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC
 
 from mailward import clock
 from mailward.mail.mime.parser import parse_message
 from mailward.mail.types import DRAFT, File, Message
-from mailward.providers.protocol import Draft, DraftRef
+from mailward.providers.protocol import Draft, DraftRef, Query
 from mailward.view.fence import MailView
 from mailward.view.files import Attachment
 from mailward.view.mask import Mask, shapes_of
@@ -62,3 +63,13 @@ def original_file(attachment: Attachment) -> File:
 
 async def original_draft(view: MailView, draft_id: str) -> Draft:
     return await view._get_draft(draft_id)
+
+
+async def newest_drafts(view: MailView) -> Sequence[DraftRef]:
+    """Return the newest drafts, to find one whose id was lost. It looks past the fence."""
+    return (await view._mailbox.list_drafts(Query(), 100)).items
+
+
+async def any_draft(view: MailView, draft_id: str) -> Draft:
+    """Return a draft from past the fence, only to compare it with one that Mailward wrote."""
+    return await view._mailbox.get_draft(draft_id)

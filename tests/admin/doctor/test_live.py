@@ -75,7 +75,7 @@ def test_every_belief_holds_and_the_person_decides_whatever_the_rules_trust(worl
     assert set(report.having("ok")) >= LISTS | {
         *("list-order", "draft-saved", "attachment", "search", "draft-revised", "draft-deleted"),
         *("mail-sent", "mail-intact", "mail-marked", "history"),
-        *("label-created", "label-case", "label-applied", "trash"),
+        *("label-created", "label-case", "label-applied", "history-prompt", "trash"),
     }
     assert "in Trash. Nothing else" in report.words("clean-up", "ok")
     (submission,) = box.submissions

@@ -1,26 +1,29 @@
 """Saves, revises and discards drafts, with the old bytes kept for undo."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, MailwardError, NotFound
 from mailward.jobs.context import JobContext
+from mailward.jobs.duplicates import claimant_lock
 from mailward.jobs.engine import Engine
 from mailward.jobs.kinds import DraftStep, JobKind, JobPayload, MessageStep
-from mailward.jobs.records import Job, Step
+from mailward.jobs.records import Job, Step, StepState
 from mailward.jobs.worker import Run
+from mailward.jobs.writer import Cost
 from mailward.mail.composing import ComposeRequest
 from mailward.mail.mime.headers import addresses_in, subject_of
 from mailward.mail.mime.parser import parse_headers
 from mailward.plural import counted
 from mailward.providers.protocol import DraftRef, Feature
 from mailward.services.compose.composer import Composed, Composer, StoredDraft
+from mailward.services.compose.lost_drafts import DISCARD, SAVE, LostDrafts
 from mailward.view.fence import draft_key
 
-SAVE, DISCARD = "save_draft", "discard_draft"
+_ONE: Cost = ("drafts", 1)
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Drafts:
         self._work = work
         self._engine = engine
         self._letters = letters
+        self.lost = LostDrafts(work)
 
     def link(self, ref: DraftRef) -> str:
         if not self._work.mail.traits.web_link:
@@ -51,6 +55,7 @@ class Drafts:
                 "On this account drafts can be added, but not revised or discarded.",
                 "Save a new draft without draft_id, and tell the owner which one is outdated.",
             )
+        await self.lost.settle(draft_ids={each.draft_id for each in letters if each.draft_id})
         composed = await self._letters.compose_all(letters)
         for each in composed:
             if each.draft:
@@ -58,7 +63,7 @@ class Drafts:
         if len({each.key for each in composed}) < len(composed):
             raise Invalid("Two of the messages are identical.", "Give each once.")
         work.require_writes_allowed(drafts=[each.preview() for each in composed])
-        existing = await self._duplicates(composed)
+        existing = await self._existing({each.key for each in composed if not each.draft})
         work.budgets.check("drafts", len(composed) - len(existing))
 
         async def save_one(each: Composed) -> Saved:
@@ -79,6 +84,7 @@ class Drafts:
     async def discard(self, draft_id: str) -> Job:
         work = self._work
         work.permissions.require(Capability.DRAFT, Feature.DELETE_DRAFT)
+        await self.lost.settle(draft_ids={draft_id})
         draft = await self._letters.stored(draft_id)
         self._require_unedited(draft)
         headers = parse_headers(draft.raw)
@@ -92,48 +98,31 @@ class Drafts:
         )
         payload = JobPayload(title="Discard a draft")
         async with self._engine.at_once(JobKind.EDIT, payload, Capability.DRAFT) as run:
-            with run.claim_new(step, ("drafts", 1), draft.raw) as claim:
-                await claim.delete_draft(draft_id)
+            await self._delete(run, step, _ONE, draft.raw)
         return work.jobs.get(run.job.id)
 
-    async def keep(self, raw: bytes, letter: MessageStep) -> str:
-        """Save an unsent message as a draft, for the owner. Its own draft serves, if unchanged."""
-        if letter.draft and (ref := await self._work.mail.find_draft(letter.draft.id)):
-            current = await self._letters.stored(ref.id)
-            if draft_key(current.raw, "") == draft_key(raw, ""):
-                return ref.id
-            if ref.message_id == letter.draft.message_id and self._work.can(Feature.REPLACE_DRAFT):
-                return await self._keep_in_place(raw, letter, current)
-        step = DraftStep(act=SAVE, recipients=letter.recipients, subject=letter.subject)
-        async with self._engine.at_once(JobKind.INTERNAL, JobPayload(title="Keep a draft")) as run:
-            with run.claim_new(step) as claim:
-                return (await claim.save_draft(raw, letter.thread_id, masked=letter.masked)).id
+    async def keep(self, job: Job, step: Step[MessageStep]) -> bool:
+        """Save an unsent message as a draft, for the owner. Return False if it is one already.
 
-    async def _keep_in_place(self, raw: bytes, letter: MessageStep, draft: StoredDraft) -> str:
-        step = DraftStep(
-            act=SAVE,
-            recipients=letter.recipients,
-            subject=letter.subject,
-            key=draft_key(raw, letter.thread_id),
-            thread_id=letter.thread_id,
-            draft_id=draft.ref.id,
-            old_thread_id=_thread_if_reply(draft),
-        )
-        async with self._engine.at_once(JobKind.EDIT, JobPayload(title="Revise a draft")) as run:
-            with run.claim_new(step, old=draft.raw) as claim:
-                ref = await claim.save_draft(raw, letter.thread_id, draft.ref.id, letter.masked)
-                claim.done(draft_id=ref.id, message_id=ref.message_id)
-        return ref.id
+        Its bytes stay stored until the draft is known to exist.
+        """
+        work = self._work
+        with claimant_lock(work.store.home, job, step):  # so that two clicks cannot make two
+            if (raw := work.jobs.content(job, step)) is None:
+                return False
+            draft_id = await self._keep(raw, step.payload)
+            with work.transaction():
+                work.jobs.update_step(job, step, StepState.KEPT, kept=True, draft_id=draft_id)
+                work.jobs.drop_content(job, step)
+        return True
 
     async def revert(self, run: Run, job: Job, step: Step[DraftStep]) -> bool:
         """Put one draft back as it was, unless the owner has touched it since."""
         work, edit = self._work, step.payload
         work.permissions.require(Capability.DRAFT)
-        if not edit.draft_id:
-            return False
         old = work.jobs.content(job, step)
         try:
-            current = await self._letters.stored(edit.draft_id)
+            current = await self._letters.stored(edit.draft_id) if edit.draft_id else None
         except NotFound:
             current = None
         possible = (
@@ -141,44 +130,89 @@ class Drafts:
         )
         if not (possible and (old or work.can(Feature.DELETE_DRAFT))):
             return False
-        with run.claim_new(replace(edit, act=SAVE if old else DISCARD, undone=False)) as claim:
-            if old:
-                masked = work.own.drew_on_masked_mail(edit.draft_id)
-                await claim.save_draft(
-                    old, edit.old_thread_id, edit.draft_id if current else "", masked
-                )
-            else:
-                await claim.delete_draft(edit.draft_id)
+        back = DraftStep(
+            recipients=edit.recipients,
+            subject=edit.subject,
+            reverts=step.position,
+            thread_id=edit.old_thread_id,
+            masked=work.own.drew_on_masked_mail(edit.draft_id),
+        )
+        if not old:
+            await self._delete(run, replace(back, act=DISCARD, draft_id=edit.draft_id))
+        elif current or not await self._existing({draft_key(old, back.thread_id)}):
+            await self._put(run, back, old, current)
         return True
 
-    async def _write(self, run: Run, composed: Composed) -> DraftRef:
-        draft = composed.draft
+    async def _keep(self, raw: bytes, letter: MessageStep) -> str:
+        """Return the id of a draft with this content. The one that it was made from may serve."""
+        work, key, replaced = self._work, draft_key(raw, letter.thread_id), None
+        if ref := (await self._existing({key})).get(key):
+            return ref.id
+        if letter.draft and (ref := await work.mail.find_draft(letter.draft.id)):
+            current = await self._letters.stored(ref.id)
+            if draft_key(current.raw, "") == draft_key(raw, ""):
+                return ref.id
+            if ref.message_id == letter.draft.message_id and work.can(Feature.REPLACE_DRAFT):
+                replaced = current
         step = DraftStep(
-            act=SAVE,
+            recipients=letter.recipients,
+            subject=letter.subject,
+            thread_id=letter.thread_id,
+            masked=letter.masked,
+        )
+        kind, verb = (JobKind.EDIT, "Revise") if replaced else (JobKind.INTERNAL, "Keep")
+        async with self._engine.at_once(kind, JobPayload(title=f"{verb} a draft")) as run:
+            return (await self._put(run, step, raw, replaced)).id
+
+    async def _write(self, run: Run, composed: Composed) -> DraftRef:
+        step = DraftStep(
             recipients=composed.recipients,
             subject=composed.shown.subject,
-            key=composed.key,
             thread_id=composed.thread_id,
-            draft_id=draft.ref.id if draft else "",
-            old_thread_id=_thread_if_reply(draft) if draft else "",
+            masked=composed.masked,
         )
-        with run.claim_new(step, ("drafts", 1), draft.raw if draft else None) as claim:
-            ref = await claim.save_draft(
-                composed.raw, step.thread_id, step.draft_id, composed.masked
-            )
-            claim.done(draft_id=ref.id, message_id=ref.message_id)
+        ref = await self._put(run, step, composed.raw, composed.draft, _ONE)
         self._letters.remember(ref, composed)
         return ref
 
-    async def _duplicates(self, composed: Sequence[Composed]) -> dict[str, DraftRef]:
-        """Return, by key, our drafts with the same content that are still there and unedited."""
+    async def _put(
+        self,
+        run: Run,
+        step: DraftStep,
+        raw: bytes,
+        old: StoredDraft | None,
+        cost: Cost | None = None,
+    ) -> DraftRef:
+        """Save a draft, in place of `old` if that is given."""
+        key, likeness = draft_key(raw, step.thread_id), self.lost.likeness(raw)
+        step = replace(step, act=SAVE, key=key, likeness=likeness)
+        if old:
+            step = replace(
+                step,
+                draft_id=old.ref.id,
+                old_message_id=old.ref.message_id,
+                old_thread_id=_thread_if_reply(old),
+            )
+        with run.claim_new(step, cost, old.raw if old else None) as claim:
+            async with claim.or_look(self.lost.look):
+                ref = await claim.save_draft(raw, step.thread_id, step.draft_id, step.masked)
+                claim.done(draft_id=ref.id, message_id=ref.message_id)
+                return ref
+        found = self._work.jobs.step(run.job, DraftStep, claim.step.position).payload
+        return DraftRef(found.draft_id, found.message_id, found.saved_thread_id)
+
+    async def _delete(
+        self, run: Run, step: DraftStep, cost: Cost | None = None, old: bytes | None = None
+    ) -> None:
+        with run.claim_new(step, cost, old) as claim:
+            async with claim.or_look(self.lost.look):
+                await claim.delete_draft(step.draft_id)
+
+    async def _existing(self, wanted: Collection[str]) -> dict[str, DraftRef]:
+        """Return, by key, our drafts with that content that are still there and unedited."""
+        await self.lost.settle(wanted)
         own = self._work.own
-        keys = {
-            one: each.key
-            for each in composed
-            if not each.draft
-            for one in own.drafts_like(each.key)
-        }
+        keys = {one: key for key in wanted for one in own.drafts_like(key)}
         if not (keys or own.old_drafts()):
             return {}
         seen, old = own.drafts(), own.old_drafts()

@@ -1,20 +1,23 @@
-"""Undo for the edits of drafts, labels and filters, which are made at once and need no approval."""
+"""Looks for and undoes edits of drafts, labels and filters, which are made without approval."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
+from mailward import clock
 from mailward.config import Capability
 from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler, Undone
-from mailward.jobs.kinds import DraftStep, FilterStep, LabelStep
-from mailward.jobs.records import Job
+from mailward.jobs.kinds import DraftStep, FilterStep, LabelStep, StepPayload
+from mailward.jobs.records import Job, Step, StepState
 from mailward.providers.protocol import Feature
 from mailward.services.compose.drafts import Drafts
 from mailward.services.organize.filters import Filters
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.undo import revert_steps
 
+_IN_FLIGHT_SECONDS = 600  # until then, a request that was given up on may yet take effect
 _DRAFTS_STAY = (
     "A new draft stays, since this account cannot discard drafts. Anything else that is skipped"
     " has changed since."
@@ -31,15 +34,30 @@ class Edits(JobHandler):
         self._labels = labels
         self._filters = filters
 
+    async def look(self, job: Job, step: Step[StepPayload]) -> None:
+        edit: Step[Any] = step
+        match step.payload:
+            case DraftStep():
+                found = await self._drafts.lost.look(job, edit)
+            case LabelStep():
+                found = await self._labels.look(job, edit)
+            case FilterStep():
+                found = await self._filters.find(job, edit)
+            case _:
+                return
+        if not found and clock.now() > step.at + _IN_FLIGHT_SECONDS:
+            self._work.record(job, step, StepState.FAILED)
+
     async def undo(self, job: Job, only: Sequence[str]) -> Undone:
         work, engine = self._work, self._engine
         if work.jobs.steps(job, FilterStep):
             return await self._filters.undo(job, only)
-        if work.jobs.steps(job, LabelStep):
+        if labels := work.jobs.steps(job, LabelStep):
             revert = self._labels.revert
-            return await revert_steps(work, engine, job, LabelStep, revert, Capability.ORGANIZE)
+            return await revert_steps(work, engine, job, labels, revert, Capability.ORGANIZE)
+        drafts = work.jobs.steps(job, DraftStep)
         undone = await revert_steps(
-            work, engine, job, DraftStep, self._drafts.revert, Capability.DRAFT
+            work, engine, job, drafts, self._drafts.revert, Capability.DRAFT
         )
         stays = undone.note and not work.can(Feature.DELETE_DRAFT)
         return replace(undone, note=_DRAFTS_STAY) if stays else undone

@@ -9,7 +9,7 @@ from mailward.errors import Conflict, Invalid, NotAllowed, not_found
 from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler, Undone
-from mailward.jobs.kinds import FilterPayload, FilterStep, JobKind, JobPayload
+from mailward.jobs.kinds import FilterPayload, FilterStep, JobKind, JobPayload, StepPayload
 from mailward.jobs.records import Job, NewStep, Phase, Step, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
@@ -88,7 +88,8 @@ class Filters(JobHandler):
         payload = JobPayload(title="Delete a filter")
         async with self._engine.at_once(JobKind.EDIT, payload, Capability.FILTERS) as run:
             with run.claim_new(_as_step(DELETE, rule), ("filters", 1)) as claim:
-                await claim.delete_filter(filter_id)
+                async with claim.or_look(self.find):
+                    await claim.delete_filter(filter_id)
         return self._work.jobs.get(run.job.id), rule
 
     def approval_reasons(self, job: Job) -> Sequence[str]:
@@ -108,10 +109,24 @@ class Filters(JobHandler):
             # A filter that the owner has made meanwhile is not for undo to delete.
             ours = same is None or step.state is StepState.UNKNOWN
             with run.claim(step, ("filters", 1), made=made) as claim:
-                rule = same or await claim.create_filter(rule)
-                with self._work.transaction():
-                    claim.done(filter_id=rule.id, undone=not ours)
-                    self._work.jobs.update(run.job, changed=int(ours))
+                async with claim.or_look(self.find):
+                    rule = same or await claim.create_filter(rule)
+                    with self._work.transaction():
+                        claim.done(filter_id=rule.id, undone=not ours)
+                        self._work.jobs.update(run.job, changed=int(ours))
+
+    async def look(self, job: Job, step: Step[StepPayload]) -> None:
+        if not await self.find(job, self._step(job)):
+            self._work.record(job, step, StepState.FAILED)
+
+    async def find(self, job: Job, step: Step[FilterStep]) -> bool:
+        """Record a step as done if the filters show that it was, and return whether they do."""
+        same = _same(await self._existing(), _rule(step.payload))
+        if done := (same is None) == (step.payload.act == DELETE):
+            with self._work.transaction():
+                self._work.record(job, step, StepState.DONE, filter_id=same.id if same else "")
+                self._work.jobs.update(job, changed=1)
+        return done
 
     async def review(self, job: Job) -> Review:
         step = self._step(job).payload
@@ -130,9 +145,7 @@ class Filters(JobHandler):
         how = relabelling_of(step.payload)
         if step.payload.act == CREATE or not how.hides:
             revert = self._revert
-            return await revert_steps(
-                work, self._engine, job, FilterStep, revert, Capability.FILTERS
-            )
+            return await revert_steps(work, self._engine, job, [step], revert, Capability.FILTERS)
         restoring = latest_undo(work, job)
         if restoring is None or restoring.phase is Phase.CLOSED:
             settled = step.state is StepState.FAILED or (restoring and restoring.state == "done")
@@ -146,15 +159,17 @@ class Filters(JobHandler):
         rule = _rule(step.payload)
         if step.payload.act == DELETE:
             if possible := await self._can_come_back(step.payload):
-                with run.claim_new(_as_step(CREATE, rule)) as claim:
-                    await claim.create_filter(rule)
+                with run.claim_new(_as_step(CREATE, rule, step.position)) as claim:
+                    async with claim.or_look(self.find):
+                        await claim.create_filter(rule)
             return possible
         # Found by what it does: a filter that was deleted and brought back has a new id.
         same = _same(await self._existing(), rule)
         if same is None or not self._work.can(Feature.DELETE_FILTER):
             return False
-        with run.claim_new(_as_step(DELETE, same)) as claim:
-            await claim.delete_filter(same.id)
+        with run.claim_new(_as_step(DELETE, same, step.position)) as claim:
+            async with claim.or_look(self.find):
+                await claim.delete_filter(same.id)
         return True
 
     def _stage(self, criteria: Criteria, how: LabelChange, payload: FilterPayload) -> Job:
@@ -222,9 +237,14 @@ def _rule(step: FilterStep) -> Filter:
     return Filter(step.criteria, (*step.add, *step.made), step.remove)
 
 
-def _as_step(act: str, rule: Filter) -> FilterStep:
+def _as_step(act: str, rule: Filter, reverts: int | None = None) -> FilterStep:
     return FilterStep(
-        act=act, criteria=rule.criteria, add=rule.add, remove=rule.remove, forward=rule.forward
+        act=act,
+        criteria=rule.criteria,
+        add=rule.add,
+        remove=rule.remove,
+        forward=rule.forward,
+        reverts=reverts,
     )
 
 

@@ -9,7 +9,7 @@ from mailward.errors import Conflict, Invalid, NotAllowed, NotFound
 from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.kinds import JobKind, JobPayload, LabelStep, RelabelStep
-from mailward.jobs.records import Job, Step
+from mailward.jobs.records import Job, Step, StepState
 from mailward.jobs.worker import Run
 from mailward.jobs.writer import Cost
 from mailward.mail.types import Label
@@ -24,6 +24,7 @@ from mailward.policy.label_names import (
 )
 from mailward.providers.protocol import Feature
 from mailward.services.organize.colors import color_pair
+from mailward.view.queries import Search
 
 CREATE, EDIT = "create_label", "edit_label"
 _ONE: Cost = ("labels", 1)
@@ -140,7 +141,14 @@ class Labels:
         if parents:
             await self.all()
             await self._make_parents(new.name, Capability.ORGANIZE, _ONE)
-        return work.jobs.get(run.job.id), self._meet(saved[0] if saved else new)
+        return work.jobs.get(run.job.id), self._meet(saved[-1] if saved else new)
+
+    async def look(self, job: Job, step: Step[LabelStep]) -> bool:
+        """Record a step as done if the labels show that it was, and return whether they do."""
+        after, current = step.payload.after, find_label(await self.all(), step.payload.after.name)
+        if done := current is not None and (not after.id or current == after):
+            self._work.record(job, step, StepState.DONE)
+        return done
 
     async def revert(self, run: Run, job: Job, step: Step[LabelStep]) -> bool:
         """Put a label back as it was. One that was made stays, since deleting it is final."""
@@ -152,10 +160,20 @@ class Labels:
         current = next((each for each in labels if each.id == before.id), None)
         if current is None or (current.name, current.color) != (after.name, after.color):
             return False
-        if find_label(labels, before.name) not in (None, current):
-            return False
-        await self._write(run, current, before, None)
+        namesake = find_label(labels, before.name)
+        if namesake and namesake != current:
+            # A rename of Work to Work/Old has made a new Work, only to nest the old one in.
+            aside = replace(namesake, name=f"{namesake.name} (unused)")
+            is_parent = after.name.startswith(f"{before.name}/")
+            if not is_parent or find_label(labels, aside.name) or await self._has_mail(namesake):
+                return False
+            await self._write(run, namesake, aside, None)
+        await self._write(run, current, before, None, step.position)
         return True
+
+    async def _has_mail(self, label: Label) -> bool:
+        anywhere = Search(spam_and_trash=True)
+        return bool((await self._work.guarded_search.messages(anywhere, [label.id], most=1)).refs)
 
     def _is_listed(self, label: Label) -> bool:
         work = self._work
@@ -181,13 +199,16 @@ class Labels:
     def _edits(self, old: Label | None, new: Label) -> list[Edit]:
         if old == new:
             return []
-        edits: list[Edit] = [(old, new)]
+        # The label itself comes last, so that repeating a rename that was cut off finishes it.
+        edits: list[Edit] = []
         if old and old.name != new.name:
+            nests = new.name.startswith(f"{old.name}/")
             for label in self._latest or ():
-                if label.name.startswith(f"{old.name}/"):
+                moved = nests and label.name.startswith(f"{new.name}/")
+                if label.name.startswith(f"{old.name}/") and not moved:
                     name = new.name + label.name.removeprefix(old.name)
                     edits.append((label, replace(label, name=name)))
-        return edits
+        return [*edits, (old, new)]
 
     async def _check(self, before: Label | None, after: Label) -> None:
         fence = self._work.mail.label
@@ -203,16 +224,25 @@ class Labels:
             raise Conflict(f"A label named {after.name!r} exists already.", "Pick another name.")
 
     async def _write(
-        self, run: Run, before: Label | None, after: Label, cost: Cost | None
+        self,
+        run: Run,
+        before: Label | None,
+        after: Label,
+        cost: Cost | None,
+        reverts: int | None = None,
     ) -> Label:
-        step = LabelStep(act=EDIT if before else CREATE, before=before, after=after)
+        step = LabelStep(
+            act=EDIT if before else CREATE, before=before, after=after, reverts=reverts
+        )
         with run.claim_new(step, cost) as claim:
-            try:
-                return self._meet(await claim.save_label(after))
-            except Conflict:
-                if before:
-                    raise
-                return await self.named(after.name)  # made meanwhile
+            async with claim.or_look(self.look):
+                try:
+                    return self._meet(await claim.save_label(after))
+                except Conflict:
+                    if before:
+                        raise
+                    return await self.named(after.name)  # made meanwhile
+        return await self.named(after.name)
 
     async def _make(self, name: str, needs: Capability, cost: Cost | None) -> Label:
         payload = JobPayload(title=f"Make the label {name}")

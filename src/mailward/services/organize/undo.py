@@ -1,15 +1,16 @@
 """The parts of undo that several kinds of job share."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from mailward import clock
 from mailward.config import Capability
-from mailward.errors import AnswerLost, MailwardError
+from mailward.errors import Conflict
 from mailward.jobs.context import JobContext
+from mailward.jobs.duplicates import require_no_claimant
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import Undone
-from mailward.jobs.kinds import JobKind, JobPayload
-from mailward.jobs.records import Job, S, Step, StepState
+from mailward.jobs.kinds import JobKind, JobPayload, StepPayload
+from mailward.jobs.records import Job, Phase, S, Step, StepState
 from mailward.jobs.table import JobTable
 from mailward.jobs.worker import Run
 from mailward.store.database import RETENTION
@@ -24,31 +25,47 @@ async def revert_steps(
     context: JobContext,
     engine: Engine,
     job: Job,
-    of_type: type[S],
+    steps: Sequence[Step[S]],
     revert: Callable[[Run, Job, Step[S]], Awaitable[bool]],
     needs: Capability,
 ) -> Undone:
-    """Take back each step that may have written, last first. `revert` says whether it could."""
+    """Take back each step that may have written, last first. `revert` says whether it could.
+
+    A step counts as undone only once that is seen, so an undo that was cut off can be repeated.
+    """
     jobs = context.jobs
-    steps = jobs.steps(job, of_type, StepState.DONE, StepState.UNKNOWN)
+    steps = [step for step in steps if step.state in (StepState.DONE, StepState.UNKNOWN)]
+    for earlier in undos_of(jobs, job):
+        await engine.wait(earlier, 0)
     changed = 0
     payload = JobPayload(title=f"Undo: {job.payload.title}", undoes=job.id)
     async with engine.at_once(JobKind.EDIT, payload, needs) as run:
+        reverted = await _reverted_before(context, engine, job, run)
         for step in reversed(steps):
-            with context.transaction():  # marked first, so that two undos at once restore one copy
-                if jobs.step(job, of_type, step.position).payload.undone:
-                    continue
+            if jobs.step(job, StepPayload, step.position).payload.undone:
+                continue
+            # One that is skipped may be possible yet, once a later change has been undone.
+            if step.position in reverted or await revert(run, job, step):
                 jobs.update_step(job, step, undone=True)
-            try:
-                reverted = await revert(run, job, step)
-            except MailwardError as error:
-                jobs.update_step(job, step, undone=isinstance(error, AnswerLost))
-                raise
-            if not reverted:  # it may be possible yet, once a later change has been undone
-                jobs.update_step(job, step, undone=False)
-            changed += reverted
-    jobs.update(job, undone=True)
+                changed += 1
+        jobs.update(job, undone=True)
     return Undone(len(steps), changed, note=SKIPPED_EDITS if changed < len(steps) else "")
+
+
+async def _reverted_before(context: JobContext, engine: Engine, job: Job, run: Run) -> set[int]:
+    """Return the positions that earlier undos took back, perhaps without hearing so."""
+    jobs, positions = context.jobs, set()
+    for earlier in undos_of(jobs, job):
+        if earlier.id == run.job.id:
+            continue
+        if earlier.phase is Phase.RUNNING:
+            raise Conflict("That change is being undone.", "Ask again in a minute.")
+        for step in jobs.steps(earlier, StepPayload, StepState.UNKNOWN):
+            require_no_claimant(context.store.home, earlier, step)
+        for step in jobs.steps(await engine.look(earlier), StepPayload, StepState.DONE):
+            if step.payload.reverts is not None:
+                positions.add(step.payload.reverts)
+    return positions
 
 
 def can_be_undone(jobs: JobTable, job: Job) -> bool:

@@ -33,6 +33,7 @@ from mailward.mail.types import (
     SEND_MARK,
     SENT,
     SPAM,
+    STARRED,
     TRASH,
     Address,
     Alias,
@@ -447,6 +448,27 @@ async def _trashed(run: LiveRun) -> None:
     expect(labels & {INBOX, TRASH} == {INBOX}, "It did not come back to the inbox.")
 
 
+async def _relabel_in_history(run: LiveRun) -> None:
+    mail, history = needing(run.made.mail_id, "mail"), supported(run.mailbox, History)
+    start = await history.sync_token()
+    await supported(run.mailbox, Labeler).relabel([mail], [STARRED], [])
+    end = await history.sync_token()
+
+    async def shown() -> bool:
+        changes = await history.changes_since(start)
+        return (
+            any(it.ref.id == mail and STARRED in it.added for it in changes.events)
+            if changes
+            else False
+        )
+
+    at_once = await shown()
+    eventually = at_once or await run.soon(shown)
+    await supported(run.mailbox, Labeler).relabel([mail], [], [STARRED])
+    expect(end != start, "The mailbox's history id did not move with the change.")
+    expect(at_once, "It showed after a wait." if eventually else "It did not show in time.")
+
+
 _LABELS = (
     Probe(
         "label-created",
@@ -471,6 +493,14 @@ _LABELS = (
         _applied,
         MODIFY,
         Feature.SEND,
+    ),
+    Probe(
+        "history-prompt",
+        "A change of labels shows in the history at once.",
+        "",
+        _relabel_in_history,
+        MODIFY,
+        Feature.HISTORY,
     ),
     Probe(
         "trash",

@@ -266,6 +266,11 @@ class WakeStep(StepPayload):
     ids: Sequence[str] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class JournalStep(StepPayload):
+    change_id: str
+
+
 ACTS: Mapping[str, type[StepPayload]] = {
     "save_draft": DraftStep,
     "discard_draft": DraftStep,
@@ -291,6 +296,7 @@ class JobKind(StrEnum):
     INTERNAL = "internal"  # a write that is part of something else, such as the processed label
     CLEANUP = "cleanup"
     WAKE = "wake"
+    JOURNAL = "journal"  # reads a history that was late, before the provider forgets it
 
 
 @dataclass(frozen=True)
@@ -331,5 +337,8 @@ KINDS: Mapping[JobKind, KindTraits] = {
     JobKind.EDIT: KindTraits(asks_owner=False, resumes=False, repeatable=False, undoable=True),
     JobKind.INTERNAL: KindTraits(asks_owner=False, resumes=False, repeatable=False),
     JobKind.WAKE: KindTraits(WakePayload, WakeStep, asks_owner=False),
+    JobKind.JOURNAL: KindTraits(
+        JobPayload, JournalStep, Capability.ORGANIZE, writes=False, asks_owner=False
+    ),
     JobKind.CLEANUP: KindTraits(JobPayload, CleanupStep, Capability.SEND, asks_owner=False),
 }

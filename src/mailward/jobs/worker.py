@@ -67,10 +67,15 @@ class Run:
         return self._worker.writer.claim(self.lease, step, cost, check, **intent)
 
     def claim_new(
-        self, payload: S, cost: Cost | None = None, old: bytes | None = None
+        self,
+        payload: S,
+        cost: Cost | None = None,
+        old: bytes | None = None,
+        check: Callable[[], object] | None = None,
     ) -> AbstractContextManager[Claim[S]]:
         """Add a step and claim it. `old` is the content that it will replace, kept for undo."""
-        return self.claim(self._worker.context.jobs.add_step(self.job, NewStep(payload, old)), cost)
+        step = self._worker.context.jobs.add_step(self.job, NewStep(payload, old))
+        return self.claim(step, cost, check)
 
     async def wait_as_told(self, refusal: RateLimited) -> None:
         """Wait out a short refusal for rate, which does not make the job late. Raise a long one."""

@@ -57,6 +57,11 @@ class Gate(Faults):
         self._in_flight: Counter[str] = Counter()
         self._windows: dict[str, tuple[float, int]] = {}
 
+    @property
+    def in_flight(self) -> int:
+        with self._counts_lock:
+            return self._in_flight.total()
+
     def reset_counts(self) -> None:
         """Empty the log and the counters, and start a fresh minute of quota."""
         with self._counts_lock:

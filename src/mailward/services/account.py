@@ -25,6 +25,7 @@ from mailward.services.organize.deletion import Deletion
 from mailward.services.organize.edits import Edits
 from mailward.services.organize.filters import Filters
 from mailward.services.organize.labels import Labels
+from mailward.services.organize.relabeller import LateJournal
 from mailward.services.read.attachments import Attachments
 from mailward.services.read.collecting import Collecting
 from mailward.services.read.downloads import Downloads
@@ -83,6 +84,7 @@ class AccountServices:
                 JobKind.QUESTION: self.questions,
                 JobKind.EDIT: Edits(work, engine, self.drafts, labels, self.filters),
                 JobKind.INTERNAL: JobHandler(),
+                JobKind.JOURNAL: LateJournal(work, labels),
                 JobKind.CLEANUP: Cleanup(work, self.drafts),
             }
         )

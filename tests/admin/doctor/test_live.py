@@ -82,6 +82,13 @@ def test_every_belief_holds_and_the_person_decides_whatever_the_rules_trust(worl
     assert "TRASH" in submission.message.labels and made_in(box) == (0, 0, 0)
 
 
+def test_a_history_that_lags_is_a_note(world, box, google, mail):
+    google.on("messages.batchModify", lambda _: box.delay_history(600))
+    with live() as command:
+        answer(command, SEND, "y")
+        assert "did not show" in report_of(command).words("history-prompt", "note")
+
+
 def test_a_mail_that_is_not_approved_neither_leaves_nor_waits(world, box, mail):
     with live() as command:
         answer(command, SEND, "n")

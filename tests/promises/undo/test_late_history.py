@@ -5,6 +5,8 @@ import json
 import pytest
 from support.organizing import ids, snapshot
 
+from mailward.app import App
+
 pytestmark = pytest.mark.anyio
 
 
@@ -35,6 +37,21 @@ async def test_a_change_is_undone_whole_once_the_history_shows_it(world, box, pr
         undone = await assistant.undo_change(change_id=change["change_id"])
     assert (undone["state"], early["changed"] + undone["changed"]) == ("done", 5)
     assert snapshot(box) == before
+
+
+async def test_a_late_history_is_read_before_gmail_forgets_it(world, box, clock):
+    box.fill(3)
+    box.delay_history(300)
+    async with world.serve() as assistant, world.owner() as owner:
+        change = await assistant.organize_mail(query="in:inbox", actions=["trash"])
+        assert "journal" not in str(await assistant.mailbox_status())
+        clock.advance(601)
+        app = App(world.home)
+        for job in await app.run_due():
+            await owner.finish(job)
+        await app.close()
+        box.forget_history()
+        assert (await assistant.undo_change(change_id=change["change_id"]))["changed"] == 3
 
 
 async def test_what_the_owner_did_after_a_late_change_is_not_taken_for_part_of_it(world, box):

@@ -67,11 +67,13 @@ async def test_saving_the_same_letter_again_makes_no_second_draft(world, box):
     assert len(box.drafts) == 1
 
 
-async def test_a_create_is_never_retried_and_the_rest_are_saved(world, box, google):
-    google.fail("drafts.create", status=503, when="after")
+@pytest.mark.parametrize(("when", "saved"), [("before", 2), ("after", 3)])
+async def test_a_create_is_looked_for_and_never_retried(world, box, google, when, saved):
+    google.fail("drafts.create", status=503, when=when)
     async with world.serve() as assistant:
         result = await assistant.save_drafts(messages=[letter(n) for n in range(3)])
-    assert (len(result["drafts"]), len(result["missing"]), len(box.drafts)) == (2, 1, 3)
+    assert len({each["draft_id"] for each in result["drafts"]}) == len(box.drafts) == saved
+    assert len(result.get("missing", ())) == 3 - saved
 
 
 async def test_revisions_and_a_discard_are_undone_back_to_the_start(world, box):

@@ -3,8 +3,10 @@
 import asyncio
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from urllib.parse import quote
 
+from mailward import clock
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, MailwardError, NotFound
 from mailward.jobs.context import JobContext
@@ -63,6 +65,7 @@ class Drafts:
         if len({each.key for each in composed}) < len(composed):
             raise Invalid("Two of the messages are identical.", "Give each once.")
         work.require_writes_allowed(drafts=[each.preview() for each in composed])
+        looked = clock.now()
         existing = await self._existing({each.key for each in composed if not each.draft})
         work.budgets.check("drafts", len(composed) - len(existing))
 
@@ -70,7 +73,7 @@ class Drafts:
             if ref := existing.get(each.key):
                 return Saved(each, ref, existed=True)
             try:
-                return Saved(each, await self._write(run, each))
+                return Saved(each, await self._write(run, each, looked))
             except MailwardError as error:
                 return Saved(each, error=error)
 
@@ -164,14 +167,14 @@ class Drafts:
         async with self._engine.at_once(kind, JobPayload(title=f"{verb} a draft")) as run:
             return (await self._put(run, step, raw, replaced)).id
 
-    async def _write(self, run: Run, composed: Composed) -> DraftRef:
+    async def _write(self, run: Run, composed: Composed, looked: float) -> DraftRef:
         step = DraftStep(
             recipients=composed.recipients,
             subject=composed.shown.subject,
             thread_id=composed.thread_id,
             masked=composed.masked,
         )
-        ref = await self._put(run, step, composed.raw, composed.draft, _ONE)
+        ref = await self._put(run, step, composed.raw, composed.draft, _ONE, looked)
         self._letters.remember(ref, composed)
         return ref
 
@@ -182,8 +185,9 @@ class Drafts:
         raw: bytes,
         old: StoredDraft | None,
         cost: Cost | None = None,
+        looked: float = 0,
     ) -> DraftRef:
-        """Save a draft, in place of `old` if that is given."""
+        """Save a draft, in place of `old` if that is given. `looked`: when it was found missing."""
         key, likeness = draft_key(raw, step.thread_id), self.lost.likeness(raw)
         step = replace(step, act=SAVE, key=key, likeness=likeness)
         if old:
@@ -193,7 +197,8 @@ class Drafts:
                 old_message_id=old.ref.message_id,
                 old_thread_id=_thread_if_reply(old),
             )
-        with run.claim_new(step, cost, old.raw if old else None) as claim:
+        check = partial(self.lost.require_unsaved, key, looked) if looked and not old else None
+        with run.claim_new(step, cost, old.raw if old else None, check) as claim:
             async with claim.or_look(self.lost.look):
                 ref = await claim.save_draft(raw, step.thread_id, step.draft_id, step.masked)
                 claim.done(draft_id=ref.id, message_id=ref.message_id)

@@ -5,7 +5,8 @@ import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from mailward.errors import NotFound
+from mailward import clock
+from mailward.errors import Conflict, NotFound
 from mailward.jobs.context import JobContext
 from mailward.jobs.duplicates import require_no_claimant
 from mailward.jobs.kinds import DraftStep, JobKind
@@ -14,12 +15,16 @@ from mailward.lru import Lru
 from mailward.mail.mime.headers import addresses_in, subject_of
 from mailward.mail.mime.parser import parse_message
 from mailward.mail.outgoing.bodies import contents_of
+from mailward.mail.outgoing.trailers import split_trailer
 from mailward.providers.protocol import DraftRef
+from mailward.store.database import DAY
 from mailward.view.fence import draft_key
 from mailward.view.originals import any_draft, newest_drafts
 
 SAVE, DISCARD = "save_draft", "discard_draft"
 _CLOCK_SKEW_SECONDS = 600
+_KINDS = (JobKind.EDIT, JobKind.INTERNAL)
+_MAY_HAVE_WRITTEN = (StepState.CLAIMED, StepState.UNKNOWN, StepState.DONE)
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class LostDrafts:
     async def settle(self, keys: Collection[str] = (), draft_ids: Collection[str] = ()) -> None:
         """Look for earlier writes of this content or to these drafts, before writing again."""
         work = self._work
-        for job in work.jobs.recent([JobKind.EDIT, JobKind.INTERNAL], 0, work.address):
+        for job in work.jobs.recent(_KINDS, 0, work.address):
             if job.grant.fence != work.grant.fence:
                 continue
             for step in work.jobs.steps(job, DraftStep, StepState.CLAIMED, StepState.UNKNOWN):
@@ -71,6 +76,16 @@ class LostDrafts:
                     if not await self.look(job, step):
                         work.record(job, step, StepState.FAILED)
 
+    def require_unsaved(self, key: str, since: float) -> None:
+        """Refuse, in the claim's transaction, what another call has saved since this one looked."""
+        jobs = self._work.jobs
+        for job in jobs.recent(_KINDS, clock.now() - since, self._work.address):
+            for step in jobs.steps(job, DraftStep, *_MAY_HAVE_WRITTEN):
+                if step.payload.key == key and not step.payload.old_message_id and step.at > since:
+                    raise Conflict(
+                        "Another call has just saved the same draft.", "Ask again for its id."
+                    )
+
     async def _find(self, step: Step[DraftStep]) -> DraftRef | None:
         work, edit = self._work, step.payload
         # A revision keeps its id, unless the provider could only put a new draft in its place.
@@ -78,9 +93,10 @@ class LostDrafts:
             seen = None if ref.message_id == edit.old_message_id else await self._read(ref)
             return ref if seen and _is_saved_by(seen, edit) else None
         written = work.own.drafts().keys() - work.own.drafts_like("")
+        leeway = 2 * DAY if edit.likeness else _CLOCK_SKEW_SECONDS  # it may give only a date
         for ref in await newest_drafts(work.mail):
             if ref.id not in written and (seen := await self._read(ref)):
-                if seen.received < step.at - _CLOCK_SKEW_SECONDS:
+                if seen.received < step.at - leeway:
                     break
                 if _is_saved_by(seen, edit):
                     return ref
@@ -108,7 +124,7 @@ def _is_saved_by(seen: _Seen, edit: DraftStep) -> bool:
 def _wording(raw: bytes) -> str:
     root = parse_message(raw)
     recipients = sorted(each.key for each in addresses_in(root.headers, "To", "Cc", "Bcc"))
-    words = [subject_of(root.headers).split(), contents_of(root).text.split()]
+    words = [subject_of(root.headers).split(), split_trailer(contents_of(root).text).own.split()]
     return "\n".join(" ".join(line) for line in (recipients, *words))
 
 

@@ -6,12 +6,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from mailward import clock
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, LimitReached, NotFound
 from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler, Undone
-from mailward.jobs.kinds import ChangePayload, JobKind, RelabelStep, StepPayload
+from mailward.jobs.kinds import (
+    ChangePayload,
+    JobKind,
+    JobPayload,
+    JournalStep,
+    RelabelStep,
+    StepPayload,
+)
 from mailward.jobs.records import Actor, Job, NewStep, Phase, Step, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
@@ -20,7 +28,7 @@ from mailward.plural import counted
 from mailward.policy.times import future_time, time_in_words
 from mailward.services.organize.diffs import journalled, unconfirmed, unrecorded
 from mailward.services.organize.labels import Labels
-from mailward.services.organize.relabeller import Relabeller
+from mailward.services.organize.relabeller import LONGEST_LAG_SECONDS, Relabeller
 from mailward.services.organize.review import SAMPLE, Planned, review_change, title_of
 from mailward.services.organize.selection import BINS, Change, Selected, Selector
 from mailward.services.organize.snooze import Snoozes, snoozing
@@ -177,6 +185,12 @@ class Organizing(JobHandler):
             self._refund(run)
             raise
         self._refund(run)
+        if unconfirmed(self._work.jobs.steps(run.job, RelabelStep)):
+            step = NewStep(
+                JournalStep(change_id=run.job.id), run_at=clock.now() + LONGEST_LAG_SECONDS
+            )
+            payload = JobPayload(title="Complete a change's journal")
+            self._engine.queue(JobKind.JOURNAL, payload, [step], Actor.RULES)
 
     def _refund(self, run: Run) -> None:
         steps = self._work.jobs.steps(run.job, RelabelStep)

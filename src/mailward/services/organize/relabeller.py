@@ -13,7 +13,8 @@ from typing import Any
 from mailward import clock
 from mailward.config import Capability
 from mailward.jobs.context import JobContext
-from mailward.jobs.kinds import LabellingStep, RelabelStep
+from mailward.jobs.handler import JobHandler
+from mailward.jobs.kinds import JournalStep, LabellingStep, RelabelStep
 from mailward.jobs.records import Job, StepState
 from mailward.jobs.worker import Run, retry_on_quota
 from mailward.providers.protocol import Changes, Detail, Feature
@@ -161,6 +162,19 @@ class Relabeller:
                 diff[message_id] = ours
                 after[message_id] = sorted(new)
         return {"diff": diff, "after": after, "before": {}}
+
+
+class LateJournal(JobHandler):
+    """Completes a change's journal once a late history has had time to catch up."""
+
+    def __init__(self, work: JobContext, labels: Labels) -> None:
+        self._jobs = work.jobs
+        self._relabeller = Relabeller(work, labels)
+
+    async def execute(self, run: Run) -> None:
+        for step in run.open_steps(JournalStep):
+            await self._relabeller.catch_up(self._jobs.get(step.payload.change_id))
+            self._jobs.update_step(run.job, step, StepState.DONE)
 
 
 def _effects(chunk: RelabelStep) -> dict[str, bool]:

@@ -31,7 +31,6 @@ class AccountRouter:
 
     def __init__(self, open_all: Callable[[], Sequence[AccountServices]], store: Store) -> None:
         self._open_all = open_all
-        self.store = store
         self.log = CallLog(store.audit)
         self.served = open_all()
         self._given_out: Lru[str, frozenset[str]] = Lru(_IDS_REMEMBERED)  # for which addresses

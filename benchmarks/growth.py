@@ -112,7 +112,7 @@ def _live_through(store, items, days):
     """Copy what is stored until each day has 100 of every item, and 2,000 lines of log."""
     database = store.database
     patterns = [(item, items.steps(item, StepPayload)) for item in items.recent(list(JobKind), DAY)]
-    own, ledger = store.own_mail(rig.ADDRESS, ""), store.ledger(rig.ADDRESS)
+    own, budget_usage = store.own_mail(rig.ADDRESS, ""), store.budget_usage(rig.ADDRESS)
     ages = {"items": ("created", "expires", "closed")}
     ages |= dict.fromkeys(("steps", "spending", "own_mail", "audit"), ("at",))
     with database.transaction():
@@ -134,7 +134,7 @@ def _live_through(store, items, days):
                 )
                 items.close(copy, rest=StepState.DONE)
                 family = {JobKind.SEND: "send", JobKind.EDIT: "drafts"}.get(item.kind, "modify")
-                ledger.spend(family, 1, copy.id)
+                budget_usage.spend(family, 1, copy.id)
                 if item.kind is JobKind.EDIT:
                     own.note_draft(key, key, key)
             for _ in range(2000):

@@ -117,11 +117,14 @@ class App:
         allowed = frozenset(map(Capability, grant.capabilities))
         granted = Permissions(allowed, account.scopes, frozenset(Feature)).capabilities
         fixed = rules().model_copy(update={"allow": allowed, "label": grant.fence or None})
-        own, ledger = self.store.own_mail(address, grant.fence), self.store.ledger(address)
+        own, budget_usage = (
+            self.store.own_mail(address, grant.fence),
+            self.store.budget_usage(address),
+        )
         key, usage = self._key(account), self.store.quota(address)
         mailbox, sender = open_mailbox(account, key, granted, fixed, ask, usage)
         fence = MailView(mailbox, grant.fence, rules, own)
-        budgets = Budgets(ledger, rules)
+        budgets = Budgets(budget_usage, rules)
 
         def charge(terms: Collection[str]) -> None:
             digests = [self.cipher.digest(address, term) for term in terms]
@@ -136,7 +139,7 @@ class App:
             guarded_search=GuardedSearch(fence, charge),
             store=self.store,
             jobs=self.jobs,
-            ledger=ledger,
+            budget_usage=budget_usage,
             budgets=budgets,
             own=own,
         )

@@ -13,7 +13,7 @@ from mailward.config import Capability, Settings, SettingsSource
 from mailward.config.model import TOOL_SETS, flag_overrides
 from mailward.errors import Invalid, MailwardError, Unavailable
 from mailward.home import Home
-from mailward.policy.budgets import Budgets, Family
+from mailward.policy.budgets import BudgetName, Budgets
 from mailward.policy.capabilities import READONLY, Permissions, covers
 from mailward.providers.factory import imap_login
 from mailward.providers.protocol import Feature
@@ -137,8 +137,8 @@ class AccountStatus:
     def budgets_left(self, home: Home) -> dict[str, int | None]:
         """Return the room in each budget. It is empty while the database cannot be read."""
         with closing((store := Store(home)).database), suppress(Unavailable):
-            budgets = Budgets(store.ledger(self.account.address), lambda: self.settings)
-            return {name: budgets.left(name) for name in get_args(Family)}
+            budgets = Budgets(store.budget_usage(self.account.address), lambda: self.settings)
+            return {name: budgets.left(name) for name in get_args(BudgetName)}
         return {}
 
 

@@ -71,12 +71,19 @@ def _log_row(entry: "Entry", with_account: bool) -> list[str]:
     about = (
         f"“{details.query}”" if details.query else "",
         f"{counted(len(details.message_ids), 'message')} shown" if details.message_ids else "",
-        *(", ".join(details.files), ", ".join(entry.recipients), entry.subject, details.reason),
+        ", ".join(details.files),
+        ", ".join(entry.recipients),
+        entry.subject,
+        details.reason,
     )
     return [
         local_time(entry.at)[:19].replace("T", " "),
         *[entry.account] * with_account,
-        *(entry.client, entry.action, entry.outcome, entry.item, " · ".join(filter(None, about))),
+        entry.client,
+        entry.action,
+        entry.outcome,
+        entry.item,
+        " · ".join(filter(None, about)),
     ]
 
 

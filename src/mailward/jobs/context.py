@@ -13,7 +13,7 @@ from mailward.jobs.table import JobTable
 from mailward.policy.budgets import Budgets
 from mailward.store import Store
 from mailward.store.audit import Details
-from mailward.store.usage import Ledger
+from mailward.store.usage import BudgetUsage
 from mailward.view.account import AccountView
 
 Announce = Callable[[Job], Awaitable[None]]
@@ -41,7 +41,7 @@ class JobContext(AccountView):
     grant: Grant
     store: Store
     jobs: JobTable
-    ledger: Ledger
+    budget_usage: BudgetUsage
     budgets: Budgets
 
     @property

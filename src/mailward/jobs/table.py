@@ -65,8 +65,16 @@ class JobTable:
                 "INSERT INTO items (id, account, kind, phase, digest, content_key, staging,"
                 " created, run_at, expires, facts)"
                 " VALUES (?, ?, ?, 'prepared', ?, ?, ?, ?, ?, ?, ?)",
-                *(job_id, account, kind, digest, content_key, json.dumps(asdict(grant))),
-                *(clock.now(), run_at, expires, self._seal(account, job_id, payload)),
+                job_id,
+                account,
+                kind,
+                digest,
+                content_key,
+                json.dumps(asdict(grant)),
+                clock.now(),
+                run_at,
+                expires,
+                self._seal(account, job_id, payload),
             )
             job = self.get(job_id)
             for step in steps:
@@ -80,8 +88,13 @@ class JobTable:
             content = step.content and self._cipher.seal(job.account, place + "/", step.content)
             self._db.run(
                 "INSERT INTO steps VALUES (?, ?, 'pending', ?, ?, ?, ?, ?)",
-                *(job.id, position, now, step.fingerprint),
-                *(self._seal(job.account, place, step.payload), content, step.run_at),
+                job.id,
+                position,
+                now,
+                step.fingerprint,
+                self._seal(job.account, place, step.payload),
+                content,
+                step.run_at,
             )
         return Step(position, StepState.PENDING, now, step.fingerprint, step.payload, step.run_at)
 
@@ -102,7 +115,9 @@ class JobTable:
             " UNION ALL SELECT id FROM items WHERE phase = 'closed' AND closed > ?"
             " UNION ALL SELECT item FROM steps WHERE state = 'unknown')"
             f" AND kind IN ({', '.join('?' * len(kinds))}) AND ? IN ('', account)",
-            *(clock.now() - seconds, *kinds, account),
+            clock.now() - seconds,
+            *kinds,
+            account,
         )
 
     def with_content(self, account: str, content_key: str) -> list[Job]:
@@ -129,7 +144,8 @@ class JobTable:
         self._db.run(
             "UPDATE items SET expires = ?2 WHERE id = (SELECT id FROM items"
             " WHERE phase = 'prepared' AND account = ?1 AND created < ?2 ORDER BY created LIMIT 1)",
-            *(account, before),
+            account,
+            before,
         )
         self.sweep()
 
@@ -167,7 +183,8 @@ class JobTable:
         rows = self._db.rows(
             "SELECT item, phase, state, at FROM steps JOIN items ON item = id"
             " WHERE fingerprint = ? AND account = ?",
-            *(fingerprint, account),
+            fingerprint,
+            account,
         )
         return [(row[0], Phase(row[1]), StepState(row[2]), row[3]) for row in rows]
 
@@ -200,7 +217,10 @@ class JobTable:
             if not self._db.run(
                 "UPDATE steps SET content = ?, fingerprint = ?"
                 " WHERE item = ? AND position = ? AND state = 'pending'",
-                *(sealed, step.fingerprint, job.id, step.position),
+                sealed,
+                step.fingerprint,
+                job.id,
+                step.position,
             ):
                 raise Conflict("That message can no longer be changed.", "It was left as it is.")
 
@@ -282,7 +302,8 @@ class JobTable:
             next_due = self._db.rows(
                 "SELECT min(run_at) FROM steps"
                 " WHERE item = ? AND (state = 'pending' OR state = 'unknown' AND ?)",
-                *(job_id, KINDS[kind].repeatable),
+                job_id,
+                KINDS[kind].repeatable,
             )[0][0]
             if ending or next_due is None or not KINDS[kind].resumes:
                 self._close(
@@ -338,8 +359,12 @@ class JobTable:
             "UPDATE steps SET state = ?, at = coalesce(?, at),"
             " content = CASE WHEN ? THEN NULL ELSE content END"
             " WHERE item = ? AND state = ? AND position = coalesce(?, position)",
-            *(new, None if new in (old, StepState.UNKNOWN) else clock.now()),
-            *(new in _FINAL and not KINDS[kind].undoable, job_id, old, position),
+            new,
+            None if new in (old, StepState.UNKNOWN) else clock.now(),
+            new in _FINAL and not KINDS[kind].undoable,
+            job_id,
+            old,
+            position,
         )
 
     def _set(self, job_id: str, **columns: object) -> None:
@@ -378,7 +403,8 @@ class JobTable:
         for position, state, at, fingerprint, sealed, run_at in self._db.rows(
             "SELECT position, state, at, fingerprint, facts, run_at FROM steps"
             f" WHERE item = ?{condition} ORDER BY position",
-            *(job.id, *values),
+            job.id,
+            *values,
         ):
             stored = self._unseal(job.account, f"{job.id}/{position}", sealed)
             adapter = _adapter(ACTS.get(stored.get("act", ""), job.traits.step))

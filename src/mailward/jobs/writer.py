@@ -28,7 +28,7 @@ from mailward.jobs.duplicates import claimant_lock, require_no_duplicate
 from mailward.jobs.kinds import Problem, StepPayload
 from mailward.jobs.records import Job, Phase, S, Step, StepState
 from mailward.mail.types import Filter, Label
-from mailward.policy.budgets import Family
+from mailward.policy.budgets import BudgetName
 from mailward.providers.protocol import DraftRef, Reader, Ref, supported
 from mailward.providers.writes import (
     Deleter,
@@ -42,7 +42,7 @@ from mailward.providers.writes import (
 from mailward.view.fence import draft_key
 
 T = TypeVar("T")
-Cost = tuple[Family, int]
+Cost = tuple[BudgetName, int]
 
 _NOT_YET = (RateLimited, SendingLimit, DailyQuotaSpent, Blocked)
 """Refusals that say nothing against the step itself, which stays pending."""
@@ -161,7 +161,7 @@ class Writer:
 
     def _refund(self, job: Job, step: Step[S], cost: Cost | None) -> None:
         if cost:
-            self._context.ledger.reduce_to(f"{job.id}/{step.position}", cost[0], 0)
+            self._context.budget_usage.reduce_to(f"{job.id}/{step.position}", cost[0], 0)
 
 
 @dataclass

@@ -12,7 +12,7 @@ from mailward.jobs.prompts import ProviderPrompts
 from mailward.jobs.records import Actor, Job, S, Step
 from mailward.jobs.writer import Writer
 from mailward.mail.types import Alias
-from mailward.policy.budgets import Family
+from mailward.policy.budgets import BudgetName
 from mailward.policy.capabilities import Permissions
 from mailward.services.compose.composer import Composer
 from mailward.services.compose.delivery import Cleanup
@@ -117,7 +117,7 @@ class AccountServices:
         """Return the id of the fence's label, if there is a fence. Raise if it is missing."""
         return await self._work.mail.label_ids()
 
-    def budget_left(self, family: Family) -> int | None:
+    def budget_left(self, family: BudgetName) -> int | None:
         return self._work.budgets.left(family)
 
     def quota(self) -> Mapping[str, int]:

@@ -6,7 +6,7 @@ from mailward.store.cipher import Cipher
 from mailward.store.database import Database
 from mailward.store.own_mail import OwnMail
 from mailward.store.quota import QuotaUsage
-from mailward.store.usage import Ledger
+from mailward.store.usage import BudgetUsage
 
 
 class Store:
@@ -17,8 +17,8 @@ class Store:
         self.database = Database(home)
         self.audit = Audit(self.database, cipher)
 
-    def ledger(self, account: str) -> Ledger:
-        return Ledger(self.database, account)
+    def budget_usage(self, account: str) -> BudgetUsage:
+        return BudgetUsage(self.database, account)
 
     def quota(self, account: str) -> QuotaUsage:
         return QuotaUsage(self.database, account)

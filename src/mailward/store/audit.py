@@ -70,8 +70,17 @@ class Audit:
         with self._database.transaction(durable=False):
             self._database.run(
                 "INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                *(clock.now(), account, action, outcome, item, digest, json.dumps(recipients)),
-                *(subject, actor, current_client.get(), sealed),
+                clock.now(),
+                account,
+                action,
+                outcome,
+                item,
+                digest,
+                json.dumps(recipients),
+                subject,
+                actor,
+                current_client.get(),
+                sealed,
             )
 
     def latest(
@@ -90,7 +99,11 @@ class Audit:
             " AND (?4 = '' OR client = ?4 COLLATE NOCASE OR client = '' AND item IN"
             " (SELECT item FROM audit WHERE client = ?4 COLLATE NOCASE AND item != ''))"
             " ORDER BY rowid DESC LIMIT ?5",
-            *(account, since, before, client, -1 if limit is None else limit),
+            account,
+            since,
+            before,
+            client,
+            -1 if limit is None else limit,
         )
         locked: set[str] = set()
         return [self._entry(row, locked) for row in reversed(rows)]

@@ -7,7 +7,7 @@ from mailward import clock
 from mailward.store.database import Database
 
 
-class Ledger:
+class BudgetUsage:
     def __init__(self, database: Database, account: str) -> None:
         self._database = database
         self._account = account

@@ -174,7 +174,7 @@ def test_what_gmail_mcp_has_counted_stays_counted(world, google, box, monkeypatc
     for _ in range(2):
         assert "counted against its limits" in command("import")
     store = App(world.home).store
-    spent = [store.ledger(box.address).spent("send", (now - n * day) / 1000) for n in (1, 40)]
+    spent = [store.budget_usage(box.address).spent("send", (now - n * day) / 1000) for n in (1, 40)]
     store.database.close()
     assert spent == [1, 8]
 

@@ -34,7 +34,7 @@ from mailward.home import Home, typed_path
 from mailward.mail.addresses import parse_address
 from mailward.providers.imap.login import ImapLogin
 from mailward.store.database import DAY, Database
-from mailward.store.usage import Ledger
+from mailward.store.usage import BudgetUsage
 
 CLIENT_URL = "SAFE_GMAIL_MCP_DEFAULT_OAUTH_URL"
 KEYS_FILE = "gcp-oauth.keys.json"
@@ -212,8 +212,8 @@ def gmail_mcp_usage() -> tuple[Use, ...]:
 def charge(home: Home, address: str, uses: Sequence[Use]) -> None:
     """Charge these uses to the account's budgets, in place of those of an earlier import."""
     with closing(Database(home)) as database, database.transaction():
-        ledger = Ledger(database, address)
+        budget_usage = BudgetUsage(database, address)
         for family in LimitSettings.model_fields:
-            ledger.reduce_to(GMAIL_MCP, family, 0)
+            budget_usage.reduce_to(GMAIL_MCP, family, 0)
         for use in uses:
-            ledger.spend(use.family, use.amount, GMAIL_MCP, use.at)
+            budget_usage.spend(use.family, use.amount, GMAIL_MCP, use.at)

@@ -65,9 +65,9 @@ class Method(Enum):
 
 _ALWAYS = {Method.PROFILE, Method.LABELS_LIST, Method.ALIASES_LIST}
 _READING = {
-    *(Method.MESSAGES_LIST, Method.MESSAGES_GET, Method.ATTACHMENTS_GET, Method.HISTORY_LIST),
-    *(Method.THREADS_LIST, Method.THREADS_GET, Method.DRAFTS_LIST, Method.DRAFTS_GET),
-}
+    Method.MESSAGES_LIST, Method.MESSAGES_GET, Method.ATTACHMENTS_GET, Method.HISTORY_LIST,
+    Method.THREADS_LIST, Method.THREADS_GET, Method.DRAFTS_LIST, Method.DRAFTS_GET,
+}  # fmt: skip
 _LABELLING = {Method.MESSAGES_MODIFY, Method.LABELS_CREATE}
 # Whatever acts on mail has to look at it first: the parent of a reply, the labels to restore.
 _NEEDED_BY = {

@@ -9,7 +9,7 @@ from mailward.errors import MailwardError
 from mailward.jobs.records import Job
 from mailward.mail.text import visible
 from mailward.server.results import Json
-from mailward.server.tools.wording import standing
+from mailward.server.tools.wording import job_status
 from mailward.services.account import AccountServices
 
 AGAIN = "Repeat this call"
@@ -46,7 +46,7 @@ def plain_failure(error: MailwardError, words: Mapping[str, str] | None = None) 
 
 def why_unfinished(services: AccountServices, job: Job) -> str:
     """Return a hint that says why a job is not done. No set has a result field for that."""
-    facts = standing(services, job, AGAIN)
+    facts = job_status(services, job, AGAIN)
     note = facts["owner_note"] and f"The owner's note: {facts['owner_note']}"
     details = [*(facts["reasons"] or ()), facts["problem"], note, facts["hint"]]
     return " ".join(filter(None, details))

@@ -11,7 +11,7 @@ from mailward.policy.capabilities import Feature
 from mailward.server.call import Call
 from mailward.server.results import Json, fitting, success, tidy
 from mailward.server.schema import Arguments, array, boolean, integer, record, string, strings
-from mailward.server.tools.wording import standing
+from mailward.server.tools.wording import job_status
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors
@@ -106,7 +106,7 @@ async def create_filter(call: Call, arguments: Arguments) -> CallToolResult:
     result = {
         "change_id": job.id,
         "filter_id": call.router.public_id(services.address, services.filters.created(job)),
-        **standing(services, job, "Repeat this call"),
+        **job_status(services, job, "Repeat this call"),
     }
     return success(tidy(result))
 

@@ -14,7 +14,7 @@ from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, Json, success, tidy
 from mailward.server.schema import Arguments, array, boolean, record, string, strings
 from mailward.server.tools import filters
-from mailward.server.tools.wording import daemon_warning, date_of, standing
+from mailward.server.tools.wording import daemon_warning, date_of, job_status
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.organize.colors import NAMED
@@ -107,8 +107,8 @@ async def organize_mail(call: Call, arguments: Arguments) -> CallToolResult:
             [_read(router, each) for each in asked], dry_run, snooze_until
         )
         job = plan.job
-        if plan.census:
-            preview = _preview(router, services, plan.census)
+        if plan.stats:
+            preview = _preview(router, services, plan.stats)
         elif services.organizing.is_costly(job):
             preview = {"hint": f"Nothing has changed yet: see google_quota. {_ASK_AFTER} to start."}
     call.job = job
@@ -158,7 +158,7 @@ def _change(router: AccountRouter, services: AccountServices, job: Job) -> Json:
     change = job.payload_as(ChangePayload)
     result = {
         "change_id": job.id,
-        **standing(services, job, _ASK_AFTER),
+        **job_status(services, job, _ASK_AFTER),
         "changed": change.changed,
         "count": change.count,
         **_missing(router, services, job),
@@ -179,13 +179,13 @@ def _change(router: AccountRouter, services: AccountServices, job: Job) -> Json:
     return result
 
 
-def _preview(router: AccountRouter, services: AccountServices, census: SenderStats) -> Json:
-    counted = "count" if census.exact else "in_sample"
-    step = max(1, len(census.sample) // _SAMPLES)
+def _preview(router: AccountRouter, services: AccountServices, stats: SenderStats) -> Json:
+    counted = "count" if stats.exact else "in_sample"
+    step = max(1, len(stats.sample) // _SAMPLES)
     return {
         "dry_run": True,
-        "top_senders": [{"from": each.sender, counted: each.count} for each in census.senders],
-        "sampled": len(census.sample),
+        "top_senders": [{"from": each.sender, counted: each.count} for each in stats.senders],
+        "sampled": len(stats.sample),
         "samples": [
             {
                 "message_id": router.public_id(services.address, each.id),
@@ -193,7 +193,7 @@ def _preview(router: AccountRouter, services: AccountServices, census: SenderSta
                 "subject": each.subject,
                 "date": date_of(services, each),
             }
-            for each in census.sample[::step][:_SAMPLES]
+            for each in stats.sample[::step][:_SAMPLES]
         ],
         "notice": UNTRUSTED,
     }
@@ -222,7 +222,9 @@ async def undo_change(call: Call, arguments: Arguments) -> CallToolResult:
             "changed": undone.restored(job),
             "skipped": undone.total - (undone.restored(job) if ended else job.payload.count),
             "change_id": None if ended else job.id,
-            **standing(services, job, again if job.kind is JobKind.CHANGE else "Repeat this call"),
+            **job_status(
+                services, job, again if job.kind is JobKind.CHANGE else "Repeat this call"
+            ),
         }
     if undone.incomplete and result["state"] == "done":
         result |= {"state": "partial", "retry_after": 60}
@@ -258,7 +260,7 @@ async def delete_forever(call: Call, arguments: Arguments) -> CallToolResult:
     job = await call.await_outcome(services, job)
     result = {
         "change_id": job.id,
-        **standing(services, job, "Call delete_forever with change_id alone"),
+        **job_status(services, job, "Call delete_forever with change_id alone"),
         "changed": job.payload.changed,
         **_missing(router, services, job),
     }

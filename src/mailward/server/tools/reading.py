@@ -37,7 +37,7 @@ _FETCHED_AT_ONCE = 20
 _MAX_THREADS = 20
 _LIST_ROOM = 5000
 _LEAST_PIECE = 4000
-_MOST_TEXT_READ = 6_000_000  # characters behind one page, quoted history included
+_MAX_TEXT_READ = 6_000_000  # characters behind one page, quoted history included
 _HOW_MUCH = {"quotes": boolean("Keep quoted history"), "links": boolean("Keep long addresses")}
 _HISTORY_CUT = "Quoted history cut; see `quotes`."
 _LINKS_SHORTENED = "Long addresses shortened; see `links`."
@@ -90,7 +90,7 @@ class _Page:
         self, services: AccountServices, read: Read, message: SafeMessage, offset: int
     ) -> int | None:
         """None when all of it is in; else the offset in its body at which to go on."""
-        if self._text_read > _MOST_TEXT_READ:
+        if self._text_read > _MAX_TEXT_READ:
             return offset
         self._text_read += len(message.full_text)
         thread = read.threads.get(message.id)

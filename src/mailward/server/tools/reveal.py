@@ -7,7 +7,7 @@ from mailward.errors import Conflict
 from mailward.server.call import Call
 from mailward.server.results import fitting, success, tidy
 from mailward.server.schema import Arguments, record, string
-from mailward.server.tools.wording import standing
+from mailward.server.tools.wording import job_status
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.router import has_mail
 
@@ -26,7 +26,7 @@ async def reveal_secret(call: Call, arguments: Arguments) -> CallToolResult:
         arguments["message_id"], has_mail, arguments.get("account", "")
     )
     job = await call.await_outcome(services, await services.revealing.request(message_id))
-    result = standing(services, job, "Repeat this call") | {"reasons": None}
+    result = job_status(services, job, "Repeat this call") | {"reasons": None}
     if job.undecided:
         result["hint"] = f"{result['hint']} Then repeat this call."
     if (secrets := await services.revealing.collect(job)) is not None:

@@ -8,7 +8,7 @@ from mcp.types import CallToolResult
 from mailward.config import Capability
 from mailward.errors import AuthFailed, MailwardError
 from mailward.jobs.kinds import JobKind
-from mailward.policy.budgets import Family
+from mailward.policy.budgets import BudgetName
 from mailward.server.call import Call
 from mailward.server.results import ROOM, Json, fitting, size, success, tidy
 from mailward.server.schema import Arguments, record, string
@@ -18,7 +18,7 @@ from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors
 
 _MAX_UNFINISHED = 60
-_BUDGETS: dict[Family, Capability] = {
+_BUDGETS: dict[BudgetName, Capability] = {
     "send": Capability.SEND,
     "drafts": Capability.DRAFT,
     "modify": Capability.ORGANIZE,

@@ -156,28 +156,28 @@ def _shares(
 async def _senders(
     router: AccountRouter, served: Sequence[AccountServices], given: Arguments
 ) -> Json:
-    async def census_of(services: AccountServices) -> tuple[SenderStats, bool]:
+    async def stats_of(services: AccountServices) -> tuple[SenderStats, bool]:
         return await services.triage.senders(
             given.get("query", ""), given.get("days"), given["limit"]
         )
 
-    answers, failures = await ask_each(served, census_of)
-    censuses = {services: census for services, (census, _) in answers.items()}
+    answers, failures = await ask_each(served, stats_of)
+    all_stats = {services: stats for services, (stats, _) in answers.items()}
     counted_all = all(whole for _, whole in answers.values()) and not failures
-    failures = {of: one.problem for of, one in censuses.items() if one.problem} | dict(failures)
-    deadlines = {services: services.unsubscribing.deadlines() for services in censuses}
+    failures = {of: one.problem for of, one in all_stats.items() if one.problem} | dict(failures)
+    deadlines = {services: services.unsubscribing.deadlines() for services in all_stats}
     senders = [
         _sender_json(router, services, sender, deadlines[services])
-        for services, census in censuses.items()
-        for sender in census.senders
+        for services, stats in all_stats.items()
+        for sender in stats.senders
     ]
     senders.sort(key=lambda sender: sender["count"], reverse=True)
     senders = senders[: min(given["limit"], fitting(senders))]
-    total = sum(census.total for census in censuses.values())
-    sampled = sum(len(census.sample) for census in censuses.values())
+    total = sum(stats.total for stats in all_stats.values())
+    sampled = sum(len(stats.sample) for stats in all_stats.values())
     others = total - sum(sender["count"] for sender in senders)
     note = ""
-    if not all(census.exact for census in censuses.values()):
+    if not all(stats.exact for stats in all_stats.values()):
         note = "Only the sampled mail is counted, so the counts may be too low."
     elif sampled < total:
         note = "Senders come from the sample; each one's count is exact."

@@ -9,7 +9,7 @@ from mailward.errors import Invalid
 from mailward.server.call import Call
 from mailward.server.results import success, tidy
 from mailward.server.schema import Arguments, record, string, strings
-from mailward.server.tools.wording import standing
+from mailward.server.tools.wording import job_status
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.compose.unsubscribe import MAX_LISTS, ListState
 from mailward.services.router import has_mail
@@ -48,7 +48,7 @@ async def unsubscribe(call: Call, arguments: Arguments) -> CallToolResult:
     ]
     result = {
         "change_id": job.id,
-        **standing(services, job, "Call unsubscribe with change_id alone"),
+        **job_status(services, job, "Call unsubscribe with change_id alone"),
         "lists": [
             asdict(each) | {"message_id": router.tagged(services.address, each.message_id[:100])}
             for each in lists.values()

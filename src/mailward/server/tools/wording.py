@@ -96,7 +96,7 @@ def failures_json(failures: Failures) -> list[Json]:
     ]
 
 
-def standing(services: AccountServices, job: Job, ask_again: str) -> Json:
+def job_status(services: AccountServices, job: Job, ask_again: str) -> Json:
     """Return a job's state, and what the model should do about it. `ask_again` names the call."""
     hint = None
     if job.phase is Phase.WAITING:

@@ -24,7 +24,7 @@ from mailward.server.schema import (
     strings,
 )
 from mailward.server.tools.reading import has_attachment
-from mailward.server.tools.wording import ids_of, send_at, standing
+from mailward.server.tools.wording import ids_of, job_status, send_at
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.compose.composer import MAX_LETTERS, Composed
@@ -217,7 +217,7 @@ async def confirm_send(call: Call, arguments: Arguments) -> CallToolResult:
 def _send(services: AccountServices, job: Job) -> Json:
     send = {
         "send_id": job.id,
-        **standing(services, job, "Call confirm_send again"),
+        **job_status(services, job, "Call confirm_send again"),
     }
     if StepState.UNKNOWN in job.counts:
         send["hint"] = f"{_UNKNOWN} {send['hint'] or ''}".strip()

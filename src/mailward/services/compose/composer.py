@@ -103,7 +103,7 @@ class Composed:
             {"name": name, "size": part.size}
             for name, part in zip(shown.file_names, message.files, strict=True)
         ]
-        added = newcomers(message, self.parent)
+        added = added_recipients(message, self.parent)
         return {
             "from": str(shown.sender),
             **{name: [str(shown.recipients[one]) for one in each] for name, each in fields.items()},
@@ -115,7 +115,7 @@ class Composed:
         } | ({"notes": self.notes} if self.notes else {})
 
 
-def newcomers(message: Outgoing, parent: Parent | None) -> list[str]:
+def added_recipients(message: Outgoing, parent: Parent | None) -> list[str]:
     """Return the recipients who would be reading the quoted history for the first time."""
     if not (parent and message.quotes) or message.forwards:
         return []
@@ -130,8 +130,8 @@ def may_miss_reply_to(message: Outgoing, parent: Parent | None) -> bool:
 
 
 class Composer:
-    def __init__(self, work: JobContext, attachments: Attachments, home: Home) -> None:
-        self._work = work
+    def __init__(self, context: JobContext, attachments: Attachments, home: Home) -> None:
+        self._context = context
         self._attachments = attachments
         self._home = home
         self._written: Lru[str, StoredDraft] = Lru(_REMEMBERED_BYTES)
@@ -144,15 +144,15 @@ class Composer:
         drafts = [letter.draft_id for letter in letters if letter.draft_id]
         if len(set(drafts)) < len(drafts):
             raise Invalid("The same draft_id is given twice.", "Name each draft once.")
-        aliases = await self._work.mail.aliases()
+        aliases = await self._context.mail.aliases()
         composed: list[Composed] = []
         # Side by side for speed, unless files could make fifty at once too large to hold.
         step = (
             1 if any(one.attach_paths or one.attach_ids or one.forward for one in letters) else 10
         )
         for start in range(0, len(letters), step):
-            work = (self._compose(letter, aliases) for letter in letters[start : start + step])
-            for outcome in await asyncio.gather(*work, return_exceptions=True):
+            context = (self._compose(letter, aliases) for letter in letters[start : start + step])
+            for outcome in await asyncio.gather(*context, return_exceptions=True):
                 if isinstance(outcome, MailwardError) and len(letters) > 1:
                     outcome.message = f"Message {len(composed) + 1}: {outcome.message}"
                 if isinstance(outcome, BaseException):
@@ -166,27 +166,27 @@ class Composer:
 
     async def stored(self, draft_id: str) -> StoredDraft:
         if known := self._written.get(draft_id):
-            if await self._work.mail.find_draft(draft_id) == known.ref:
+            if await self._context.mail.find_draft(draft_id) == known.ref:
                 return known
             self._written.discard(draft_id)
-        draft = await original_draft(self._work.mail, draft_id)
+        draft = await original_draft(self._context.mail, draft_id)
         return StoredDraft(draft.ref, draft.raw)
 
     def remember(self, ref: DraftRef, composed: Composed) -> None:
         """Keep a saved draft, to spare reading it back if it is sent a moment later."""
-        if not self._work.mail.traits.rewrites_drafts:
+        if not self._context.mail.traits.rewrites_drafts:
             draft = StoredDraft(ref, composed.raw, composed.parent)
             self._written.put(ref.id, draft, len(composed.raw))
 
     async def _compose(self, letter: ComposeRequest, aliases: Sequence[Alias]) -> Composed:
-        work = self._work
+        context = self._context
         self._check(letter)
         draft = await self.stored(letter.draft_id) if letter.draft_id else None
         original = await self._original(letter)
         attached = await asyncio.gather(*map(self._attachments.fetch, letter.attach_ids or ()))
         forwarded: list[Attachment] = []
         if original and letter.forward and letter.forward_files:
-            if original.files and not work.can(Feature.ATTACHMENTS):
+            if original.files and not context.can(Feature.ATTACHMENTS):
                 raise NotAllowed(
                     "Mail with files cannot be forwarded on this account: they would be lost.",
                     "The owner can forward it in Gmail.",
@@ -194,7 +194,7 @@ class Composer:
             forwarded = [await self._attachments.of(original, file) for file in original.files]
         # What the draft or the forwarded mail had masked stays masked, whatever becomes of its cue.
         of_draft = (
-            masking_of_draft(work.mail.redactor, draft.ref, draft.raw) if draft else Masking()
+            masking_of_draft(context.mail.redactor, draft.ref, draft.raw) if draft else Masking()
         )
         of_original = original_of(original).masking if original else Masking()
         kept = f"{of_draft.shapes} {of_original.shapes if letter.forward else ''}"
@@ -202,7 +202,7 @@ class Composer:
         request = replace(
             letter,
             sender=letter.sender or self._missing_sender(draft, aliases),
-            provider_signs=work.mail.traits.rewrites_drafts,
+            provider_signs=context.mail.traits.rewrites_drafts,
             original=self._to_pass_on(original, letter, forwarded) if original else None,
             files=self._files(letter, attached),
             mask=of_draft.apply,
@@ -210,12 +210,12 @@ class Composer:
         )
         base = draft.raw if draft else None
         try:
-            raw, notes = compose(request, aliases, work.rules().send.sender, base)
+            raw, notes = compose(request, aliases, context.rules().send.sender, base)
         except Invalid as error:  # it may name an address out of the original
             error.message = of_original.apply(error.message)
             raise
         message = inspect(raw)
-        check_recipients([each.email for each in message.recipients], work.rules().send)
+        check_recipients([each.email for each in message.recipients], context.rules().send)
 
         thread_id, parent = "", None
         if original:
@@ -226,14 +226,14 @@ class Composer:
             parent = draft.parent or await self._parent_in(thread_id, message.in_reply_to)
         sources = [each.message for each in attached] + ([original] if original else [])
         verdicts = await self._verdicts([*attached, *forwarded], message if draft else None)
-        masked = work.mail.redactor.masking and (
+        masked = context.mail.redactor.masking and (
             bool(shapes)
             or self._holds_secret(message, bool(letter.forward))
             or any(each.has_secret for each in sources)
-            or bool(draft and work.own.drew_on_masked_mail(draft.ref.id))
+            or bool(draft and context.own.drew_on_masked_mail(draft.ref.id))
             or Verdict.SECRET in verdicts
         )
-        shown = SafeLetter.of(message, work.mail.redactor, masked, shapes)
+        shown = SafeLetter.of(message, context.mail.redactor, masked, shapes)
         unchecked = Verdict.UNCHECKED in verdicts
         if original and original.files and letter.forward and not letter.forward_files:
             notes += (f"The original's files were not forwarded: {len(original.files)}.",)
@@ -256,12 +256,12 @@ class Composer:
         else:
             text = mask(text)
             html = quotable_html(html, mask, set(source.links)) if html and letter.quote else ""
-        date = original.received.astimezone(self._work.zone)
+        date = original.received.astimezone(self._context.zone)
         carried = tuple(map(original_file, files))
         return Original(source.message.headers, text, date, carried, html, invitation)
 
     def _holds_secret(self, message: Outgoing, is_forward: bool) -> bool:
-        secrets_in = self._work.mail.redactor.secrets_in_texts
+        secrets_in = self._context.mail.redactor.secrets_in_texts
         if MASK in message.text or secrets_in(message.subject, message.text, message.html_text):
             return True
         # A forward may have a picture for a button, whose link is in no text.
@@ -275,7 +275,7 @@ class Composer:
     ) -> set[Verdict]:
         """Check the files that come from the mailbox, a draft's own among them."""
         verdicts = {await each.check() for each in fetched}
-        if not (revised and self._work.mail.redactor.masking):
+        if not (revised and self._context.mail.redactor.masking):
             return verdicts
         for part in revised.files:
             file = file_of(part, part.data or b"")
@@ -291,10 +291,10 @@ class Composer:
         if not draft or parse_headers(draft.raw).get("From"):
             return None
         default = next((alias for alias in aliases if alias.default), aliases[0])
-        return self._work.rules().send.sender or default.address.email
+        return self._context.rules().send.sender or default.address.email
 
     def _check(self, letter: ComposeRequest) -> None:
-        work = self._work
+        context = self._context
         if letter == ComposeRequest():
             raise Invalid("The message is empty.", "Give at least a recipient, subject or body.")
         written = (letter.subject, letter.body, letter.html, *(new for _, new in letter.replace))
@@ -305,14 +305,14 @@ class Composer:
                 " address, use read_mail with links=true. To pass a message on, forward it.",
             )
         if letter.replace:  # whether `old` matches tells what the draft says
-            work.permissions.require(Capability.READ)
+            context.permissions.require(Capability.READ)
         if letter.in_reply_to and letter.forward:
             raise Invalid("A message cannot both reply and forward.", "Give one of the two.")
         if letter.in_reply_to or letter.forward or letter.attach_ids or letter.thread_id:
-            work.permissions.require(Capability.READ)
-        if letter.sender and work.mail.traits.rewrites_drafts:
+            context.permissions.require(Capability.READ)
+        if letter.sender and context.mail.traits.rewrites_drafts:
             raise NotAllowed("`from` is not possible on this account.", "Leave it out.")
-        if letter.attach_ids and not work.can(Feature.ATTACHMENTS):
+        if letter.attach_ids and not context.can(Feature.ATTACHMENTS):
             raise NotAllowed("`attach_ids` is not possible on this account.", "Leave it out.")
 
     async def _original(self, letter: ComposeRequest) -> SafeMessage | None:
@@ -323,13 +323,13 @@ class Composer:
             message_id = messages[-1].id
         if not message_id:
             return None
-        message = await self._work.mail.get_message(message_id, Detail.FULL)
+        message = await self._context.mail.get_message(message_id, Detail.FULL)
         if DRAFT in message.labels:
             raise Invalid("That message is an unsent draft.", "Use its draft_id to revise it.")
         return message
 
     async def _real_messages(self, thread_id: str) -> list[SafeMessage]:
-        fetched = await self._work.mail.get_threads([ThreadRef(thread_id)], Detail.HEADERS)
+        fetched = await self._context.mail.get_threads([ThreadRef(thread_id)], Detail.HEADERS)
         messages = [each for thread in fetched.found.values() for each in thread.messages]
         return [each for each in messages if DRAFT not in each.labels]
 
@@ -345,7 +345,7 @@ class Composer:
             return None
         parent = (named or messages)[-1]
         if original_of(parent).message.partial_headers:  # by itself it may come with all of them
-            parent = await self._work.mail.get_message(parent.id, Detail.HEADERS)
+            parent = await self._context.mail.get_message(parent.id, Detail.HEADERS)
         return parent_of(parent)
 
     def _files(self, letter: ComposeRequest, attached: Sequence[Attachment]) -> list[File] | None:
@@ -353,7 +353,7 @@ class Composer:
             return None
         files = [replace(original_file(each), charset="", content_id="") for each in attached]
         for path in letter.attach_paths or ():
-            files.append(read_attachable(path, self._work.rules().files.attach_from, self._home))
+            files.append(read_attachable(path, self._context.rules().files.attach_from, self._home))
             if sum(len(file.data) for file in files) > MAX_MESSAGE_BYTES:
                 break  # composing refuses it, and the rest need not be read
         return list(dict.fromkeys(files))

@@ -37,22 +37,22 @@ class Saved:
 
 
 class Drafts:
-    def __init__(self, work: JobContext, engine: Engine, letters: Composer) -> None:
-        self._work = work
+    def __init__(self, context: JobContext, engine: Engine, letters: Composer) -> None:
+        self._context = context
         self._engine = engine
         self._letters = letters
-        self.lost = LostDrafts(work)
+        self.lost = LostDrafts(context)
 
     def link(self, ref: DraftRef) -> str:
-        if not self._work.mail.traits.web_link:
+        if not self._context.mail.traits.web_link:
             return ""
-        address, message = quote(self._work.address), quote(ref.message_id, safe="")
+        address, message = quote(self._context.address), quote(ref.message_id, safe="")
         return f"https://mail.google.com/mail/?authuser={address}#drafts?compose={message}"
 
     async def save(self, letters: Sequence[ComposeRequest]) -> tuple[Job, list[Saved]]:
-        work = self._work
-        work.permissions.require(Capability.DRAFT)
-        if any(letter.draft_id for letter in letters) and not work.can(Feature.REPLACE_DRAFT):
+        context = self._context
+        context.permissions.require(Capability.DRAFT)
+        if any(letter.draft_id for letter in letters) and not context.can(Feature.REPLACE_DRAFT):
             raise Invalid(
                 "On this account drafts can be added, but not revised or discarded.",
                 "Save a new draft without draft_id, and tell the owner which one is outdated.",
@@ -64,10 +64,10 @@ class Drafts:
                 self._require_unedited(each.draft)
         if len({each.key for each in composed}) < len(composed):
             raise Invalid("Two of the messages are identical.", "Give each once.")
-        work.require_writes_allowed(drafts=[each.preview() for each in composed])
+        context.require_writes_allowed(drafts=[each.preview() for each in composed])
         looked = clock.now()
         existing = await self._existing({each.key for each in composed if not each.draft})
-        work.budgets.check("drafts", len(composed) - len(existing))
+        context.budgets.check("drafts", len(composed) - len(existing))
 
         async def save_one(each: Composed) -> Saved:
             if ref := existing.get(each.key):
@@ -82,11 +82,11 @@ class Drafts:
             saved = await asyncio.gather(*map(save_one, composed))
         if saved[0].error and all(each.error for each in saved):
             raise saved[0].error
-        return work.jobs.get(run.job.id), saved
+        return context.jobs.get(run.job.id), saved
 
     async def discard(self, draft_id: str) -> Job:
-        work = self._work
-        work.permissions.require(Capability.DRAFT, Feature.DELETE_DRAFT)
+        context = self._context
+        context.permissions.require(Capability.DRAFT, Feature.DELETE_DRAFT)
         await self.lost.settle(draft_ids={draft_id})
         draft = await self._letters.stored(draft_id)
         self._require_unedited(draft)
@@ -95,35 +95,35 @@ class Drafts:
         step = DraftStep(
             act=DISCARD,
             recipients=[each.email for each in addresses_in(headers, "To", "Cc", "Bcc")],
-            subject=work.mail.redactor.letter_subject(subject),
+            subject=context.mail.redactor.letter_subject(subject),
             draft_id=draft.ref.id,
             old_thread_id=_thread_if_reply(draft),
         )
         payload = JobPayload(title="Discard a draft")
         async with self._engine.at_once(JobKind.EDIT, payload, Capability.DRAFT) as run:
             await self._delete(run, step, _ONE, draft.raw)
-        return work.jobs.get(run.job.id)
+        return context.jobs.get(run.job.id)
 
     async def keep(self, job: Job, step: Step[MessageStep]) -> bool:
         """Save an unsent message as a draft, for the owner. Return False if it is one already.
 
         Its bytes stay stored until the draft is known to exist.
         """
-        work = self._work
-        with claimant_lock(work.store.home, job, step):  # so that two clicks cannot make two
-            if (raw := work.jobs.content(job, step)) is None:
+        context = self._context
+        with claimant_lock(context.store.home, job, step):  # so that two clicks cannot make two
+            if (raw := context.jobs.content(job, step)) is None:
                 return False
             draft_id = await self._keep(raw, step.payload)
-            with work.transaction():
-                work.jobs.update_step(job, step, StepState.KEPT, kept=True, draft_id=draft_id)
-                work.jobs.drop_content(job, step)
+            with context.transaction():
+                context.jobs.update_step(job, step, StepState.KEPT, kept=True, draft_id=draft_id)
+                context.jobs.drop_content(job, step)
         return True
 
     async def revert(self, run: Run, job: Job, step: Step[DraftStep]) -> bool:
         """Put one draft back as it was, unless the owner has touched it since."""
-        work, edit = self._work, step.payload
-        work.permissions.require(Capability.DRAFT)
-        old = work.jobs.content(job, step)
+        context, edit = self._context, step.payload
+        context.permissions.require(Capability.DRAFT)
+        old = context.jobs.content(job, step)
         try:
             current = await self._letters.stored(edit.draft_id) if edit.draft_id else None
         except NotFound:
@@ -131,14 +131,14 @@ class Drafts:
         possible = (
             edit.act == SAVE and _is_as_saved(current, edit) if current else edit.act == DISCARD
         )
-        if not (possible and (old or work.can(Feature.DELETE_DRAFT))):
+        if not (possible and (old or context.can(Feature.DELETE_DRAFT))):
             return False
         back = DraftStep(
             recipients=edit.recipients,
             subject=edit.subject,
             reverts=step.position,
             thread_id=edit.old_thread_id,
-            masked=work.own.drew_on_masked_mail(edit.draft_id),
+            masked=context.own.drew_on_masked_mail(edit.draft_id),
         )
         if not old:
             await self._delete(run, replace(back, act=DISCARD, draft_id=edit.draft_id))
@@ -148,14 +148,14 @@ class Drafts:
 
     async def _keep(self, raw: bytes, letter: MessageStep) -> str:
         """Return the id of a draft with this content. The one that it was made from may serve."""
-        work, key, replaced = self._work, draft_key(raw, letter.thread_id), None
+        context, key, replaced = self._context, draft_key(raw, letter.thread_id), None
         if ref := (await self._existing({key})).get(key):
             return ref.id
-        if letter.draft and (ref := await work.mail.find_draft(letter.draft.id)):
+        if letter.draft and (ref := await context.mail.find_draft(letter.draft.id)):
             current = await self._letters.stored(ref.id)
             if draft_key(current.raw, "") == draft_key(raw, ""):
                 return ref.id
-            if ref.message_id == letter.draft.message_id and work.can(Feature.REPLACE_DRAFT):
+            if ref.message_id == letter.draft.message_id and context.can(Feature.REPLACE_DRAFT):
                 replaced = current
         step = DraftStep(
             recipients=letter.recipients,
@@ -203,7 +203,7 @@ class Drafts:
                 ref = await claim.save_draft(raw, step.thread_id, step.draft_id, step.masked)
                 claim.done(draft_id=ref.id, message_id=ref.message_id)
                 return ref
-        found = self._work.jobs.step(run.job, DraftStep, claim.step.position).payload
+        found = self._context.jobs.step(run.job, DraftStep, claim.step.position).payload
         return DraftRef(found.draft_id, found.message_id, found.saved_thread_id)
 
     async def _delete(
@@ -216,19 +216,22 @@ class Drafts:
     async def _existing(self, wanted: Collection[str]) -> dict[str, DraftRef]:
         """Return, by key, our drafts with that content that are still there and unedited."""
         await self.lost.settle(wanted)
-        own = self._work.own
+        own = self._context.own
         keys = {one: key for key in wanted for one in own.drafts_like(key)}
         if not (keys or own.old_drafts()):
             return {}
         seen, old = own.drafts(), own.old_drafts()
-        refs = await self._work.mail.drafts_among({*keys, *old})
+        refs = await self._context.mail.drafts_among({*keys, *old})
         own.prune(old, existing={ref.id for ref in refs})
         return {
             keys[ref.id]: ref for ref in refs if ref.id in keys and seen[ref.id] == ref.message_id
         }
 
     def _require_unedited(self, draft: StoredDraft) -> None:
-        if self._work.own.drafts().get(draft.ref.id, draft.ref.message_id) != draft.ref.message_id:
+        if (
+            self._context.own.drafts().get(draft.ref.id, draft.ref.message_id)
+            != draft.ref.message_id
+        ):
             raise Conflict(
                 "The owner has edited this draft since you last saw it. It was left as it is.",
                 "Read it with read_mail, by its draft_id, and then decide again.",

@@ -20,7 +20,7 @@ from mailward.mail.outgoing.bodies import contents_of
 from mailward.mail.outgoing.inspection import inspect
 from mailward.mail.types import SHAPES_HEADER
 from mailward.policy.recipients import check_recipients
-from mailward.services.compose.composer import newcomers
+from mailward.services.compose.composer import added_recipients
 from mailward.view.fence import draft_key
 from mailward.view.safe import SafeLetter
 
@@ -79,7 +79,7 @@ def edit(
             subject=context.mail.redactor.letter_subject(subject)
             if "subject" in changed
             else letter.subject,
-            carries_more=letter.carries_more or bool(newcomers(message, letter.parent)),
+            carries_more=letter.carries_more or bool(added_recipients(message, letter.parent)),
             revises=bool(letter.draft),
             edited=tuple(name for name in EDITABLE if name in (*letter.edited, *changed)),
         )

@@ -35,51 +35,51 @@ class _Seen:
 
 
 class LostDrafts:
-    def __init__(self, work: JobContext) -> None:
-        self._work = work
+    def __init__(self, context: JobContext) -> None:
+        self._context = context
         self._seen: Lru[DraftRef, _Seen] = Lru(1_000_000)  # a whole batch may be looked for
         self._looking = asyncio.Lock()
 
     def likeness(self, raw: bytes) -> str:
         """Return what tells this draft again, where the provider does not keep its bytes."""
-        if not self._work.mail.traits.rewrites_drafts:
+        if not self._context.mail.traits.rewrites_drafts:
             return ""
         wording = _wording(raw)
         return _digest(wording, len(wording))
 
     async def look(self, job: Job, step: Step[DraftStep]) -> bool:
         """Record a step as done if the drafts show that it was, and return whether they do."""
-        work, edit = self._work, step.payload
+        context, edit = self._context, step.payload
         if edit.act == DISCARD:
-            if gone := await work.mail.find_draft(edit.draft_id) is None:
-                work.record(job, step, StepState.DONE)
+            if gone := await context.mail.find_draft(edit.draft_id) is None:
+                context.record(job, step, StepState.DONE)
             return gone
         async with self._looking:
             if not (edit.key and (ref := await self._find(step))):
                 return False
-            with work.transaction():
-                for own in (work.own, work.store.own_mail(job.account, job.grant.fence)):
+            with context.transaction():
+                for own in (context.own, context.store.own_mail(job.account, job.grant.fence)):
                     own.note_draft(ref.id, ref.message_id, edit.key, edit.masked)
                 ids = {"draft_id": ref.id, "message_id": ref.message_id}
-                work.record(job, step, StepState.DONE, saved_thread_id=ref.thread_id, **ids)
+                context.record(job, step, StepState.DONE, saved_thread_id=ref.thread_id, **ids)
             return True
 
     async def settle(self, keys: Collection[str] = (), draft_ids: Collection[str] = ()) -> None:
         """Look for earlier writes of this content or to these drafts, before writing again."""
-        work = self._work
-        for job in work.jobs.recent(_KINDS, 0, work.address):
-            if job.grant.fence != work.grant.fence:
+        context = self._context
+        for job in context.jobs.recent(_KINDS, 0, context.address):
+            if job.grant.fence != context.grant.fence:
                 continue
-            for step in work.jobs.steps(job, DraftStep, StepState.CLAIMED, StepState.UNKNOWN):
+            for step in context.jobs.steps(job, DraftStep, StepState.CLAIMED, StepState.UNKNOWN):
                 if step.payload.key in keys or step.payload.draft_id in draft_ids:
-                    require_no_claimant(work.store.home, job, step)
+                    require_no_claimant(context.store.home, job, step)
                     if not await self.look(job, step):
-                        work.record(job, step, StepState.FAILED)
+                        context.record(job, step, StepState.FAILED)
 
     def require_unsaved(self, key: str, since: float) -> None:
         """Refuse, in the claim's transaction, what another call has saved since this one looked."""
-        jobs = self._work.jobs
-        for job in jobs.recent(_KINDS, clock.now() - since, self._work.address):
+        jobs = self._context.jobs
+        for job in jobs.recent(_KINDS, clock.now() - since, self._context.address):
             for step in jobs.steps(job, DraftStep, *_MAY_HAVE_WRITTEN):
                 if step.payload.key == key and not step.payload.old_message_id and step.at > since:
                     raise Conflict(
@@ -87,14 +87,14 @@ class LostDrafts:
                     )
 
     async def _find(self, step: Step[DraftStep]) -> DraftRef | None:
-        work, edit = self._work, step.payload
+        context, edit = self._context, step.payload
         # A revision keeps its id, unless the provider could only put a new draft in its place.
-        if edit.draft_id and (ref := await work.mail.find_draft(edit.draft_id)):
+        if edit.draft_id and (ref := await context.mail.find_draft(edit.draft_id)):
             seen = None if ref.message_id == edit.old_message_id else await self._read(ref)
             return ref if seen and _is_saved_by(seen, edit) else None
-        written = work.own.drafts().keys() - work.own.drafts_like("")
+        written = context.own.drafts().keys() - context.own.drafts_like("")
         leeway = 2 * DAY if edit.likeness else _CLOCK_SKEW_SECONDS  # it may give only a date
-        for ref in await newest_drafts(work.mail):
+        for ref in await newest_drafts(context.mail):
             if ref.id not in written and (seen := await self._read(ref)):
                 if seen.received < step.at - leeway:
                     break
@@ -105,10 +105,10 @@ class LostDrafts:
     async def _read(self, ref: DraftRef) -> _Seen | None:
         if not (seen := self._seen.get(ref)):
             try:
-                draft = await any_draft(self._work.mail, ref.id)
+                draft = await any_draft(self._context.mail, ref.id)
             except NotFound:
                 return None
-            wording = _wording(draft.raw) if self._work.mail.traits.rewrites_drafts else ""
+            wording = _wording(draft.raw) if self._context.mail.traits.rewrites_drafts else ""
             seen = _Seen(draft.message.received.timestamp(), draft_key(draft.raw, ""), wording)
             self._seen.put(ref, seen, 1000 + len(wording))
         return seen

@@ -19,7 +19,7 @@ from mailward.mail.types import DRAFT, SENT
 from mailward.policy.recipients import canonical
 from mailward.providers.protocol import Detail, ThreadRef
 from mailward.services.compose.answers import later_answers
-from mailward.services.compose.composer import may_miss_reply_to, newcomers
+from mailward.services.compose.composer import added_recipients, may_miss_reply_to
 from mailward.services.compose.schedule import in_words
 from mailward.view.fence import require_all
 from mailward.view.near_misses import NearMisses
@@ -43,9 +43,9 @@ class _Found:
     aliases_unknown: bool = False
 
 
-def rejected_recipients(work: JobContext, job: Job) -> set[str]:
+def rejected_recipients(context: JobContext, job: Job) -> set[str]:
     """Return the mailboxes to which the owner has lately rejected other mail."""
-    steps = rejected_steps(work, job, MessageStep)
+    steps = rejected_steps(context, job, MessageStep)
     return {canonical(address) for step in steps for address in step.payload.recipients}
 
 
@@ -58,12 +58,12 @@ def _since(parent: Parent) -> int:
 
 
 class SendReviewer:
-    def __init__(self, work: JobContext) -> None:
-        self._work = work
-        self._near_misses = NearMisses(work.mail, past_fence=True)
+    def __init__(self, context: JobContext) -> None:
+        self._context = context
+        self._near_misses = NearMisses(context.mail, past_fence=True)
 
     async def review(self, job: Job) -> Review:
-        jobs = self._work.jobs
+        jobs = self._context.jobs
         letters = [
             (step, inspect(raw))
             for step in jobs.steps(job, MessageStep)
@@ -76,7 +76,7 @@ class SendReviewer:
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
                 if any(self._from_alias(message) for _, message in letters):
-                    aliases = await self._work.mail.aliases()
+                    aliases = await self._context.mail.aliases()
                     found.aliases_unknown = any(alias.others_unknown for alias in aliases)
                 await self._find_answers(steps, found)
                 found.strangers = await self._strangers(everyone)
@@ -90,7 +90,7 @@ class SendReviewer:
         with suppress(TimeoutError):
             async with asyncio.timeout(_LOOKUP_SECONDS):
                 meant = await self._near_misses.of(found.strangers)
-        rejected = rejected_recipients(self._work, job)
+        rejected = rejected_recipients(self._context, job)
         reviews = tuple(
             LetterReview(
                 step.position,
@@ -104,19 +104,19 @@ class SendReviewer:
             )
             for step, message in letters
         )
-        times = in_words(self._work.jobs, job, self._work.zone)
+        times = in_words(self._context.jobs, job, self._context.zone)
         return Review(job, job.payload.title, tuple(reasons), reviews, tuple(times))
 
     async def answered(self, step: Step[MessageStep]) -> Answered | None:
         """Return the mail that a letter answers. In a long batch it is fetched only when opened."""
         if not (parent := step.payload.parent):
             return None
-        found = require_all(await self._work.mail.get_messages([parent.id], Detail.FULL))
+        found = require_all(await self._context.mail.get_messages([parent.id], Detail.FULL))
         return self._unmasked(found[parent.id]) if found else None
 
     async def newer(self, step: Step[MessageStep]) -> list[Answered]:
         """Return the last few messages that others wrote after the one that a letter answers."""
-        parent, mail = step.payload.parent, self._work.mail
+        parent, mail = step.payload.parent, self._context.mail
         if not (parent and step.payload.thread_id):
             return []
         threads = await mail.get_threads([ThreadRef(step.payload.thread_id)], Detail.HEADERS)
@@ -132,7 +132,7 @@ class SendReviewer:
         return [self._unmasked(each) for each in found.values()]
 
     def _from_alias(self, message: Outgoing) -> bool:
-        return message.sender.key not in ("", self._work.address)
+        return message.sender.key not in ("", self._context.address)
 
     def _unmasked(self, message: SafeMessage) -> Answered:
         original = original_of(message)
@@ -140,7 +140,7 @@ class SendReviewer:
         return Answered(
             sender_of(headers),
             subject_of(headers),
-            message.received.astimezone(self._work.zone),
+            message.received.astimezone(self._context.zone),
             original.text,
             addresses_in(headers, "To"),
             addresses_in(headers, "Cc"),
@@ -149,17 +149,17 @@ class SendReviewer:
 
     async def _strangers(self, everyone: set[str]) -> set[str]:
         """Return those of the addresses that the owner has never written to."""
-        mail, asked = self._work.mail, sorted(everyone)[:_MAX_LOOKED_UP]
+        mail, asked = self._context.mail, sorted(everyone)[:_MAX_LOOKED_UP]
         if mail.traits.lists_are_cheap or len(asked) <= _MAX_SHOWN_WITH_PARENT:
             known = await asyncio.gather(*map(mail.has_written_to, asked))
             familiar = {address for address, written in zip(asked, known, strict=True) if written}
         else:
             familiar = await mail.written_to_among(asked)
-        return everyone - familiar - {self._work.address}
+        return everyone - familiar - {self._context.address}
 
     async def _find_answers(self, steps: Sequence[Step[MessageStep]], found: _Found) -> None:
         """Read the threads that have moved on. One list of ids rules out most of them."""
-        mail, replies = self._work.mail, _replies(steps)
+        mail, replies = self._context.mail, _replies(steps)
         if len(replies) > _MAX_SHOWN_WITH_PARENT:
             since = min(_since(parent) for _, parent in replies)
             lately = await mail.mail_since(since, pages=10 if mail.traits.lists_are_cheap else 1)
@@ -178,10 +178,12 @@ class SendReviewer:
 
     async def _find_other_threads(self, steps: Sequence[Step[MessageStep]], found: _Found) -> None:
         """Find the replies whose recipients have since written in another thread."""
-        mail, replies = self._work.mail, _replies(steps)
+        mail, replies = self._context.mail, _replies(steps)
 
         async def find(step: Step[MessageStep], parent: Parent) -> None:
-            if people := {each.lower() for each in step.payload.recipients} - {self._work.address}:
+            if people := {each.lower() for each in step.payload.recipients} - {
+                self._context.address
+            }:
                 theirs = (await mail.mail_since(_since(parent) + 1, sorted(people))).items
                 if any(ref.thread_id != step.payload.thread_id for ref in theirs):
                     found.elsewhere.add(step.position)
@@ -192,7 +194,7 @@ class SendReviewer:
     def _typos(self, message: Outgoing, meant: Mapping[str, str]) -> Iterator[Flag]:
         for typed in (each.key for each in message.recipients if each.key in meant):
             text = f"Did you mean {meant[typed]}? You have never written to {typed}"
-            yield Flag("near-miss", text, True, hidden_mail=self._work.mail.hides_mail)
+            yield Flag("near-miss", text, True, hidden_mail=self._context.mail.hides_mail)
 
     def _flags(
         self,
@@ -215,10 +217,10 @@ class SendReviewer:
             yield Flag("answered", f"{', '.join(who)} has answered since", True)
         if step.position in found.elsewhere:
             yield Flag("elsewhere", "A recipient has since written to you in another thread", True)
-        duplicates = self._work.jobs.duplicates(job.account, step.fingerprint)
+        duplicates = self._context.jobs.duplicates(job.account, step.fingerprint)
         for ended, verb in ((StepState.DONE, "sent"), (StepState.REJECTED, "rejected")):
             if times := [at for _, _, state, at in duplicates if state is ended]:
-                day = datetime.fromtimestamp(max(times), self._work.zone)
+                day = datetime.fromtimestamp(max(times), self._context.zone)
                 yield Flag("repeat", f"You {verb} this same message on {day:%d %b at %H:%M}", True)
         if again := [key for key in keys if canonical(key) in rejected]:
             yield Flag("rejected", f"You have lately rejected mail to {', '.join(again)}", True)
@@ -228,7 +230,7 @@ class SendReviewer:
         if parent and may_miss_reply_to(message, parent):
             unknown = "Google does not give the Reply-To of mail with files"
             yield Flag("reply-to", f"Goes to {parent.sender}: {unknown}", True)
-        if joining := newcomers(message, parent):
+        if joining := added_recipients(message, parent):
             yield Flag("newcomer", f"Quoted history reaches {', '.join(joining)}, new to it", True)
         if new := [key for key in keys if key in found.strangers]:
             yield Flag("first-time", f"First-time recipient: {', '.join(new)}")

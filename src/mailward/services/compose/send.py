@@ -20,7 +20,7 @@ from mailward.mail.composing import ComposeRequest, stamp
 from mailward.mail.types import SEND_MARK
 from mailward.plural import counted
 from mailward.policy.recipients import all_trusted, canonical, check_recipients
-from mailward.services.compose.composer import Composed, Composer, newcomers
+from mailward.services.compose.composer import Composed, Composer, added_recipients
 from mailward.services.compose.delivery import ANSWERED, Delivery
 from mailward.services.compose.editing import EDITED
 from mailward.services.compose.review import SendReviewer, rejected_recipients
@@ -28,22 +28,22 @@ from mailward.services.compose.schedule import Timing, fix_times
 
 
 class Outbox(JobHandler):
-    def __init__(self, work: JobContext, engine: Engine, letters: Composer) -> None:
-        self._work = work
+    def __init__(self, context: JobContext, engine: Engine, letters: Composer) -> None:
+        self._context = context
         self._engine = engine
         self._letters = letters
-        self._delivery = Delivery(work, engine, self._why_a_person)
-        self.reviewer = SendReviewer(work)
+        self._delivery = Delivery(context, engine, self._why_a_person)
+        self.reviewer = SendReviewer(context)
 
     async def prepare(
         self, letters: Sequence[ComposeRequest], timing: Timing | None = None, **details: Any
     ) -> tuple[Job, list[Composed]]:
         """Stage messages, sending nothing. `details` are fields of the `SendPayload`."""
-        work = self._work
-        work.permissions.require(Capability.SEND)
+        context = self._context
+        context.permissions.require(Capability.SEND)
         if len(letters) > 1:
-            work.permissions.require(Capability.BULK_SEND)
-        times = timing.as_fields(len(letters), work.zone) if timing else {}
+            context.permissions.require(Capability.BULK_SEND)
+        times = timing.as_fields(len(letters), context.zone) if timing else {}
         details |= times
         composed = await self._letters.compose_all(letters)
         await self._check(composed)
@@ -53,7 +53,7 @@ class Outbox(JobHandler):
         sealed = [(hashlib.sha256(s.content or b"").hexdigest(), asdict(s.payload)) for s in steps]
         content = [(s.fingerprint, s.payload.draft and asdict(s.payload.draft)) for s in steps]
         payload = SendPayload(title=f"Send {counted(len(steps), 'message')}", **details)
-        digest = digest_of(work.address, sealed, *times.items())
+        digest = digest_of(context.address, sealed, *times.items())
         return self._engine.stage(
             JobKind.SEND, payload, steps, [content, details], digest
         ), composed
@@ -63,12 +63,12 @@ class Outbox(JobHandler):
 
     async def confirm(self, send_id: str, digest: str) -> Job:
         """Ask for a send. The digest shows which one the model means, and proves no consent."""
-        self._work.permissions.require(Capability.SEND)
+        self._context.permissions.require(Capability.SEND)
         job = self.get(send_id)
         if not digest or digest != job.payload_as(SendPayload).prepared_digest:
             require_digest(job, digest)
         for capability in self.needs(job):
-            self._work.permissions.require(capability)
+            self._context.permissions.require(capability)
         return self._engine.request(await self._engine.look(job))
 
     async def recent(self) -> list[Job]:
@@ -78,7 +78,7 @@ class Outbox(JobHandler):
         return self._engine.cancel(self.get(send_id), Actor.MODEL)
 
     def messages(self, job: Job, *states: StepState) -> list[Step[MessageStep]]:
-        return self._work.jobs.steps(job, MessageStep, *states)
+        return self._context.jobs.steps(job, MessageStep, *states)
 
     def needs(self, job: Job) -> set[Capability]:
         return super().needs(job) | ({Capability.BULK_SEND} if job.progress[1] > 1 else set())
@@ -94,31 +94,31 @@ class Outbox(JobHandler):
         """Refuse early. Each message is checked again, and charged, as it is claimed."""
         pending = self.messages(job, StepState.PENDING)
         for step in pending:
-            check_recipients(step.payload.recipients, self._work.rules().send)
+            check_recipients(step.payload.recipients, self._context.rules().send)
         if job.payload_as(SendPayload).send_at <= clock.now():  # else that day's budget decides
-            self._work.budgets.check("send", len(pending))
-        fix_times(self._work.jobs, job)
+            self._context.budgets.check("send", len(pending))
+        fix_times(self._context.jobs, job)
 
     async def execute(self, run: Run) -> None:
         await self._delivery.deliver(run)
 
     async def look(self, job: Job, step: Step[StepPayload]) -> None:
         await self._delivery.look_in_sent(
-            job, self._work.jobs.step(job, MessageStep, step.position)
+            job, self._context.jobs.step(job, MessageStep, step.position)
         )
 
     async def review(self, job: Job) -> Review:
         return await self.reviewer.review(job)
 
     def _why_a_person(self, job: Job, letters: Sequence[MessageStep]) -> Sequence[str]:
-        rules = self._work.rules().send
+        rules = self._context.rules().send
         if any(letter.masked for letter in letters):
             return ["It quotes, forwards or attaches mail with a one-time code or sign-in link."]
         if any(letter.unchecked for letter in letters):
             return ["It carries a file that could not be checked for codes and sign-in links."]
         if any(letter.edited for letter in letters):
             return [EDITED]
-        rejected = rejected_recipients(self._work, job)
+        rejected = rejected_recipients(self._context, job)
         if any(canonical(each) in rejected for letter in letters for each in letter.recipients):
             return ["You have lately rejected mail to one of its recipients."]
         trusted = all(
@@ -133,7 +133,7 @@ class Outbox(JobHandler):
             raise Invalid("A message has no recipient.", "Give `to`, or `in_reply_to`.")
         # A draft that the owner wrote may name any sender; Gmail would replace it unseen.
         senders = {each.message.sender.key for each in composed if each.draft} - {""}
-        aliases = await self._work.mail.aliases() if senders else ()
+        aliases = await self._context.mail.aliases() if senders else ()
         listed = not any(alias.others_unknown for alias in aliases)
         if listed and senders - {alias.address.key for alias in aliases}:
             raise NotAllowed("The draft's sender is not a verified alias.", "Give `from`.")
@@ -148,7 +148,9 @@ def _step(composed: Composed) -> NewStep[MessageStep]:
         masked=composed.masked,
         unchecked=composed.unchecked,
         notes=composed.notes,
-        carries_more=bool(message.files or message.forwards or newcomers(message, composed.parent)),
+        carries_more=bool(
+            message.files or message.forwards or added_recipients(message, composed.parent)
+        ),
         parent=composed.parent,
         draft=draft.ref if draft else None,
         revises=draft is not None and draft.raw != composed.raw,

@@ -48,24 +48,24 @@ class ListState:
 
 
 class Unsubscribing(JobHandler):
-    def __init__(self, work: JobContext, engine: Engine, letters: Composer) -> None:
-        self._work = work
+    def __init__(self, context: JobContext, engine: Engine, letters: Composer) -> None:
+        self._context = context
         self._engine = engine
         self._letters = letters
-        self._delivery = Delivery(work, engine, lambda *_: [_REASON])
+        self._delivery = Delivery(context, engine, lambda *_: [_REASON])
 
     async def request(self, message_ids: Sequence[str]) -> tuple[Job, list[ListState]]:
         """Ask the owner. Also return the messages that the job does not hold, and why.
 
         A list that the owner has lately decided on is not put to them again.
         """
-        work, asked = self._work, list(dict.fromkeys(message_ids))
-        work.permissions.require(Capability.UNSUBSCRIBE)
-        found = require_all(await work.mail.get_messages(asked, Detail.HEADERS))
+        context, asked = self._context, list(dict.fromkeys(message_ids))
+        context.permissions.require(Capability.UNSUBSCRIBE)
+        found = require_all(await context.mail.get_messages(asked, Detail.HEADERS))
         if not found:
             raise not_found("message")
         if partial := [each.id for each in found.values() if each.partial_headers]:
-            found = {**found, **require_all(await work.mail.get_messages(partial, Detail.FULL))}
+            found = {**found, **require_all(await context.mail.get_messages(partial, Detail.FULL))}
         left_out = [ListState(each, "not_found") for each in asked if each not in found]
         steps: dict[str, NewStep[ListStep]] = {}
         for message in found.values():
@@ -78,7 +78,7 @@ class Unsubscribing(JobHandler):
                 "None of these messages offers a way to unsubscribe that can be used.",
                 "Spam never does. Offer the owner a filter instead.",
             )
-        work.require_writes_allowed(count=len(steps))
+        context.require_writes_allowed(count=len(steps))
         decided = self._decided()
         for key, step in steps.items():
             if key in decided:
@@ -93,12 +93,12 @@ class Unsubscribing(JobHandler):
         return self._engine.request(job), left_out
 
     async def resume(self, change_id: str) -> Job:
-        self._work.permissions.require(Capability.UNSUBSCRIBE)
+        self._context.permissions.require(Capability.UNSUBSCRIBE)
         job = self._engine.get(change_id, [JobKind.UNSUBSCRIBE], "change")
         return self._engine.request(await self._engine.look(job))
 
     def states(self, job: Job) -> list[ListState]:
-        steps = self._work.jobs.steps(job, ListStep)
+        steps = self._context.jobs.steps(job, ListStep)
         return [
             ListState(one.payload.message_id, list_state(job, one), one.payload.way)
             for one in steps
@@ -106,7 +106,7 @@ class Unsubscribing(JobHandler):
 
     def way_of(self, message: SafeMessage) -> str:
         """Return the best way that its list offers; "" if there is none."""
-        ways = ways_of(self._work.mail, message)
+        ways = ways_of(self._context.mail, message)
         offered = {"one_click": ways.one_click, "mail": ways.mailto, "link": ways.link}
         return next((way for way, is_offered in offered.items() if is_offered), "")
 
@@ -115,13 +115,13 @@ class Unsubscribing(JobHandler):
         times: dict[str, float] = {}
         with suppress(Unavailable):  # reading goes on without the database
             for job in self._engine.recent(JobKind.UNSUBSCRIBE, seconds=RETENTION):
-                for step in self._work.jobs.steps(job, ListStep, StepState.DONE):
+                for step in self._context.jobs.steps(job, ListStep, StepState.DONE):
                     if step.payload.way != "link":
                         times[step.payload.sender] = step.at + _GRACE_SECONDS
         return times
 
     def needs(self, job: Job) -> set[Capability]:
-        sends = self._work.jobs.steps(job, MailtoStep, StepState.PENDING)
+        sends = self._context.jobs.steps(job, MailtoStep, StepState.PENDING)
         return super().needs(job) | ({Capability.SEND} if sends else set())
 
     def approval_reasons(self, job: Job) -> Sequence[str]:
@@ -129,38 +129,38 @@ class Unsubscribing(JobHandler):
         return [_REASON]
 
     def reserve(self, job: Job, by: Actor) -> None:
-        if sends := self._work.jobs.steps(job, MailtoStep, StepState.PENDING):
-            self._work.budgets.check("send", len(sends))
+        if sends := self._context.jobs.steps(job, MailtoStep, StepState.PENDING):
+            self._context.budgets.check("send", len(sends))
 
     async def execute(self, run: Run) -> None:
-        work, steps = self._work, run.open_steps(ListStep)
+        context, steps = self._context, run.open_steps(ListStep)
         ids = [step.payload.message_id for step in steps]
 
         async def still_usable() -> set[str]:  # mail may have gone to Spam, or out of the fence
-            found = require_all(await work.mail.get_messages(ids, Detail.LABELS))
+            found = require_all(await context.mail.get_messages(ids, Detail.LABELS))
             return {each.id for each in found.values() if SPAM not in each.labels}
 
         usable = await retry_on_quota(still_usable)
         for step in steps:
-            if work.jobs.step(run.job, ListStep, step.position).state is not StepState.PENDING:
+            if context.jobs.step(run.job, ListStep, step.position).state is not StepState.PENDING:
                 continue
             if step.payload.message_id not in usable:
-                work.record(run.job, step, StepState.CANCELLED)
+                context.record(run.job, step, StepState.CANCELLED)
             elif step.payload.way == "link":
-                work.record(run.job, step, StepState.DONE)
+                context.record(run.job, step, StepState.DONE)
             elif step.payload.way == "one_click":
                 await self._click(run, step)
         await self._delivery.deliver(run)
 
     async def look(self, job: Job, step: Step[StepPayload]) -> None:
         if isinstance(step.payload, MailtoStep):
-            letter = self._work.jobs.step(job, MailtoStep, step.position)
+            letter = self._context.jobs.step(job, MailtoStep, step.position)
             await self._delivery.look_in_sent(job, letter)
         else:  # nothing can tell whether the request arrived
-            self._work.record(job, step, StepState.DONE, unconfirmed=True)
+            self._context.record(job, step, StepState.DONE, unconfirmed=True)
 
     async def review(self, job: Job) -> Review:
-        steps = self._work.jobs.steps(job, ListStep, StepState.PENDING)
+        steps = self._context.jobs.steps(job, ListStep, StepState.PENDING)
         return Review(job, job.payload.title, entries=tuple(self._entry(job, one) for one in steps))
 
     async def _click(self, run: Run, step: Step[ListStep]) -> None:
@@ -168,21 +168,21 @@ class Unsubscribing(JobHandler):
             with run.claim(step) as claim:
                 claim.done(unconfirmed=not await claim.one_click(step.payload.link))
         except MailwardError as error:  # one list's failure is recorded, and stops no other
-            stored = self._work.jobs.step(run.job, ListStep, step.position)
+            stored = self._context.jobs.step(run.job, ListStep, step.position)
             if isinstance(error, Blocked) or stored.state is StepState.PENDING:
                 raise
 
     def _decided(self) -> dict[str, tuple[Job, Step[ListStep]]]:
-        recent = self._engine.recent(JobKind.UNSUBSCRIBE, seconds=self._work.lifetime)
+        recent = self._engine.recent(JobKind.UNSUBSCRIBE, seconds=self._context.lifetime)
         return {
             step.fingerprint: (job, step)
             for job in reversed(recent)
-            for step in self._work.jobs.steps(job, ListStep)
+            for step in self._context.jobs.steps(job, ListStep)
             if not job.undecided and step.state not in _OPEN_TO_RETRY
         }
 
     async def _step(self, message: SafeMessage) -> NewStep[ListStep] | None:
-        ways, sender = ways_of(self._work.mail, message), message.sender
+        ways, sender = ways_of(self._context.mail, message), message.sender
         about: dict[str, Any] = {
             "message_id": message.id,
             "sender": sender.key if sender else "",
@@ -202,9 +202,9 @@ class Unsubscribing(JobHandler):
     async def _letter(
         self, message: SafeMessage, mailto: Mailto, about: Mapping[str, Any]
     ) -> NewStep[ListStep]:
-        work = self._work
-        work.permissions.require(Capability.SEND)
-        aliases = [] if work.mail.traits.rewrites_drafts else await work.mail.aliases()
+        context = self._context
+        context.permissions.require(Capability.SEND)
+        aliases = [] if context.mail.traits.rewrites_drafts else await context.mail.aliases()
         letter = ComposeRequest(
             to=[mailto.recipient],
             subject=mailto.subject,
@@ -222,7 +222,7 @@ class Unsubscribing(JobHandler):
         return NewStep(step, raw, composed.send_key)
 
     def _entry(self, job: Job, step: Step[ListStep]) -> Entry:
-        of, raw = step.payload, self._work.jobs.content(job, step)
+        of, raw = step.payload, self._context.jobs.content(job, step)
         signed = f"Signed by {of.signer}." if of.signer else "Not signed."
         target = web_address(of.link)
         if raw:

@@ -35,7 +35,7 @@ from mailward.services.organize.snooze import Snoozes, snoozing
 from mailward.services.organize.thresholds import Thresholds
 from mailward.services.organize.undo import latest_undo, link_undo
 from mailward.services.organize.undo_planner import SKIP_REASONS, UndoPlanner
-from mailward.services.triage.senders import SenderStats, take_census
+from mailward.services.triage.senders import SenderStats, count_senders
 from mailward.view.fence import FEW
 from mailward.view.queries import Search
 
@@ -47,30 +47,30 @@ _SPAM_STAYS = "Google's hosted server does not reach spam: the owner can take it
 @dataclass(frozen=True)
 class Plan:
     job: Job
-    census: SenderStats | None  # for a dry run
+    stats: SenderStats | None  # for a dry run
 
 
 class Organizing(JobHandler):
-    def __init__(self, work: JobContext, engine: Engine, labels: Labels) -> None:
-        self._work = work
+    def __init__(self, context: JobContext, engine: Engine, labels: Labels) -> None:
+        self._context = context
         self._engine = engine
         self._labels = labels
-        self._relabeller = Relabeller(work, labels)
-        self._planner = UndoPlanner(work, labels)
-        self._thresholds = Thresholds(work)
-        self.selector = Selector(work, labels)
-        self.snoozes = Snoozes(work, engine)
+        self._relabeller = Relabeller(context, labels)
+        self._planner = UndoPlanner(context, labels)
+        self._thresholds = Thresholds(context)
+        self.selector = Selector(context, labels)
+        self.snoozes = Snoozes(context, engine)
 
     async def plan(
         self, changes: Sequence[Change], preview: bool = False, snooze_until: str = ""
     ) -> Plan:
         """Resolve everything to ids and store that. Nothing in the mailbox changes."""
-        work = self._work
-        work.permissions.require(Capability.ORGANIZE)
+        context = self._context
+        context.permissions.require(Capability.ORGANIZE)
         if not 0 < len(changes) <= MAX_CHANGES:
             raise Invalid(f"Give 1 to {MAX_CHANGES} changes.", "Group mail by what is done to it.")
-        preview = preview or work.rules().dry_run
-        until = future_time(snooze_until, "snooze_until", work.zone) if snooze_until else 0
+        preview = preview or context.rules().dry_run
+        until = future_time(snooze_until, "snooze_until", context.zone) if snooze_until else 0
         changes = [snoozing(change) if until else change for change in changes]
         # All that the change needs to know is asked in one round trip.
         relabellings, selections, alerts = await asyncio.gather(
@@ -90,7 +90,7 @@ class Organizing(JobHandler):
             if alerts is not None:
                 alerts |= selected.alerts  # Gmail's search may not know of the newest yet
         count = sum(len(ids) for ids, _ in planned)
-        self._require_allowance(count, work.guarded_search.quota(count))
+        self._require_allowance(count, context.guarded_search.quota(count))
         job = await self.stage(
             planned,
             alerts,
@@ -102,7 +102,7 @@ class Organizing(JobHandler):
             queries=[change.query for change in changes if change.query],
             by_id=sum(len(selected.ids) for selected in selections if not selected.search),
         )
-        return Plan(job, await self._census(selections) if preview else None)
+        return Plan(job, await self._sender_stats(selections) if preview else None)
 
     async def stage(
         self,
@@ -117,7 +117,7 @@ class Organizing(JobHandler):
         binned: set[str] = set()
         new_labels: set[str] = set()
         steps = []
-        chunk = self._work.mail.traits.write_batch
+        chunk = self._context.mail.traits.write_batch
         for ids, how in planned:
             everything.update(ids)
             hidden.update(ids if how.hides else ())
@@ -129,7 +129,7 @@ class Organizing(JobHandler):
             alerts = await self._alerts_among(hidden)
         title, size = await title_of(self._labels, planned), len(everything)
         if until := details.get("snooze_until"):
-            when = time_in_words(until, self._work.zone)
+            when = time_in_words(until, self._context.zone)
             title = f"Snooze {counted(size, 'message')} until {when}"
         if undoing:
             # What was counted when it was done is not counted again. But mail that the owner
@@ -154,16 +154,16 @@ class Organizing(JobHandler):
         return self._engine.stage(JobKind.CHANGE, payload, steps, content)
 
     def get(self, change_id: str) -> Job:
-        self._work.permissions.require(Capability.ORGANIZE)
+        self._context.permissions.require(Capability.ORGANIZE)
         return self._engine.get(change_id, [JobKind.CHANGE], "change")
 
     def cost(self, job: Job) -> Mapping[str, int]:
         """Return what the rest takes of the provider's daily allowance, where there is one."""
-        if not self._work.guarded_search.quota(0):
+        if not self._context.guarded_search.quota(0):
             return {}
-        steps = self._work.jobs.steps(job, RelabelStep)
+        steps = self._context.jobs.steps(job, RelabelStep)
         left = sum(len(step.payload.ids) for step in steps if step.state is not StepState.DONE)
-        return self._work.guarded_search.quota(left)
+        return self._context.guarded_search.quota(left)
 
     def is_costly(self, job: Job) -> bool:
         """Return whether whoever asked should hear the cost before it starts."""
@@ -185,7 +185,7 @@ class Organizing(JobHandler):
             self._refund(run)
             raise
         self._refund(run)
-        if unconfirmed(self._work.jobs.steps(run.job, RelabelStep)):
+        if unconfirmed(self._context.jobs.steps(run.job, RelabelStep)):
             step = NewStep(
                 JournalStep(change_id=run.job.id), run_at=clock.now() + LONGEST_LAG_SECONDS
             )
@@ -193,7 +193,7 @@ class Organizing(JobHandler):
             self._engine.queue(JobKind.JOURNAL, payload, [step], Actor.RULES)
 
     def _refund(self, run: Run) -> None:
-        steps = self._work.jobs.steps(run.job, RelabelStep)
+        steps = self._context.jobs.steps(run.job, RelabelStep)
         changed: set[str] = set()
         binned: set[str] = set()
         for step in steps:
@@ -205,7 +205,7 @@ class Organizing(JobHandler):
         self._thresholds.refund(run.job, len(changed) + unknown, len(binned) + unknown)
 
     async def review(self, job: Job) -> Review:
-        review = await review_change(self._work, self._labels, job)
+        review = await review_change(self._context, self._labels, job)
         if "requests_needed" in (cost := self.cost(job)):
             return replace(review, details=(*review.details, _cost_in_words(cost)))
         return review
@@ -214,12 +214,14 @@ class Organizing(JobHandler):
         assert isinstance(step.payload, RelabelStep)
         outcome, _ = await self._relabeller.outcome(step.payload)
         unwritten = not any(outcome.get(key) for key in ("diff", "awaits", "unrecorded"))
-        self._work.record(job, step, StepState.FAILED if unwritten else StepState.DONE, **outcome)
+        self._context.record(
+            job, step, StepState.FAILED if unwritten else StepState.DONE, **outcome
+        )
 
     async def undo(self, job: Job, only: Sequence[str]) -> Undone:
         """Ask for the opposite of the difference that was made, where no one has acted since."""
-        work, only = self._work, sorted(set(only))
-        restoring = latest_undo(work, job)
+        context, only = self._context, sorted(set(only))
+        restoring = latest_undo(context, job)
         if restoring and restoring.phase is not Phase.CLOSED:
             if list(restoring.payload.only) != only:
                 raise Conflict(
@@ -232,11 +234,13 @@ class Organizing(JobHandler):
             # What was skipped may be possible now that a later change has been undone.
             plan = await self._planner.plan(job, only)
             details = {"only": only, "incomplete": plan.incomplete, "skipped": plan.skipped}
-            restoring = link_undo(work, job, await self.stage(plan.planned, None, job, **details))
+            restoring = link_undo(
+                context, job, await self.stage(plan.planned, None, job, **details)
+            )
         payload = restoring.payload_as(ChangePayload)
         notes = [SKIP_REASONS[reason] for reason in payload.skipped]
-        made = journalled(work.jobs.steps(job, RelabelStep, StepState.DONE))
-        if any(labels.get(SPAM) for labels in made.values()) and not work.mail.traits.reads_spam:
+        made = journalled(context.jobs.steps(job, RelabelStep, StepState.DONE))
+        if any(labels.get(SPAM) for labels in made.values()) and not context.mail.traits.reads_spam:
             notes = [_SPAM_STAYS]
         return Undone(
             payload.count + sum(map(len, payload.skipped.values())),
@@ -256,27 +260,27 @@ class Organizing(JobHandler):
 
     async def _alerts_in_advance(self) -> set[str] | None:
         """Return the security alerts before they are known to be needed, if lists are cheap."""
-        return await self._list_alerts() if self._work.mail.traits.lists_are_cheap else None
+        return await self._list_alerts() if self._context.mail.traits.lists_are_cheap else None
 
     async def _alerts_among(self, ids: set[str]) -> set[str]:
         if not ids:
             return set()
-        if not self._work.mail.traits.lists_are_cheap and len(ids) <= FEW:
+        if not self._context.mail.traits.lists_are_cheap and len(ids) <= FEW:
             return set((await self.selector.by_id(list(ids))).alerts)
         return await self._list_alerts()
 
     async def _list_alerts(self) -> set[str]:
-        senders = self._work.rules().security_senders
+        senders = self._context.rules().security_senders
         searches = [Search(f"from:{sender}", spam_and_trash=True) for sender in senders]
-        lists = await asyncio.gather(*map(self._work.guarded_search.messages, searches))
+        lists = await asyncio.gather(*map(self._context.guarded_search.messages, searches))
         return {ref.id for matches in lists for ref in matches.refs}
 
-    async def _census(self, selections: Sequence[Selected]) -> SenderStats:
+    async def _sender_stats(self, selections: Sequence[Selected]) -> SenderStats:
         ids = list(dict.fromkeys(each for selected in selections for each in selected.ids))
-        if Capability.READ not in self._work.permissions.capabilities:
+        if Capability.READ not in self._context.permissions.capabilities:
             return SenderStats((), (), len(ids), exact=False)
         search = selections[0].search if len(selections) == 1 else None
-        return await take_census(self._work, ids, search, SAMPLE, _TOP_SENDERS)
+        return await count_senders(self._context, ids, search, SAMPLE, _TOP_SENDERS)
 
 
 def _cost_in_words(cost: Mapping[str, int]) -> str:

@@ -26,9 +26,9 @@ _DRAFTS_STAY = (
 
 class Edits(JobHandler):
     def __init__(
-        self, work: JobContext, engine: Engine, drafts: Drafts, labels: Labels, filters: Filters
+        self, context: JobContext, engine: Engine, drafts: Drafts, labels: Labels, filters: Filters
     ) -> None:
-        self._work = work
+        self._context = context
         self._engine = engine
         self._drafts = drafts
         self._labels = labels
@@ -46,18 +46,18 @@ class Edits(JobHandler):
             case _:
                 return
         if not found and clock.now() > step.at + _IN_FLIGHT_SECONDS:
-            self._work.record(job, step, StepState.FAILED)
+            self._context.record(job, step, StepState.FAILED)
 
     async def undo(self, job: Job, only: Sequence[str]) -> Undone:
-        work, engine = self._work, self._engine
-        if work.jobs.steps(job, FilterStep):
+        context, engine = self._context, self._engine
+        if context.jobs.steps(job, FilterStep):
             return await self._filters.undo(job, only)
-        if labels := work.jobs.steps(job, LabelStep):
+        if labels := context.jobs.steps(job, LabelStep):
             revert = self._labels.revert
-            return await revert_steps(work, engine, job, labels, revert, Capability.ORGANIZE)
-        drafts = work.jobs.steps(job, DraftStep)
+            return await revert_steps(context, engine, job, labels, revert, Capability.ORGANIZE)
+        drafts = context.jobs.steps(job, DraftStep)
         undone = await revert_steps(
-            work, engine, job, drafts, self._drafts.revert, Capability.DRAFT
+            context, engine, job, drafts, self._drafts.revert, Capability.DRAFT
         )
-        stays = undone.note and not work.can(Feature.DELETE_DRAFT)
+        stays = undone.note and not context.can(Feature.DELETE_DRAFT)
         return replace(undone, note=_DRAFTS_STAY) if stays else undone

@@ -37,9 +37,9 @@ class NamedFilter:
 
 class Filters(JobHandler):
     def __init__(
-        self, work: JobContext, engine: Engine, labels: Labels, selector: Selector
+        self, context: JobContext, engine: Engine, labels: Labels, selector: Selector
     ) -> None:
-        self._work = work
+        self._context = context
         self._engine = engine
         self._labels = labels
         self._selector = selector
@@ -64,12 +64,12 @@ class Filters(JobHandler):
 
         Asking again gives the same job, also once the filter has been made.
         """
-        self._work.permissions.require(Capability.FILTERS)
-        self._work.mail.require_unfenced("Working with filters")
+        self._context.permissions.require(Capability.FILTERS)
+        self._context.mail.require_unfenced("Working with filters")
         if forward:
             raise NotAllowed("A filter that forwards mail is never made.", "Nothing was changed.")
         _check_criteria(criteria)
-        tests_numbers = self._work.read_query(_as_query(criteria)).reach is QueryScope.DIGITS
+        tests_numbers = self._context.read_query(_as_query(criteria)).reach is QueryScope.DIGITS
         how = await self._selector.relabelling(change)
         await self._check_labels(how)
         same = _same(await self._existing(), Filter(criteria, how.add, how.remove))
@@ -83,20 +83,20 @@ class Filters(JobHandler):
         return self._step(job).payload.filter_id
 
     async def delete(self, filter_id: str) -> tuple[Job, Filter]:
-        self._work.permissions.require(Capability.FILTERS, Feature.DELETE_FILTER)
+        self._context.permissions.require(Capability.FILTERS, Feature.DELETE_FILTER)
         rule = await self.get(filter_id)
         payload = JobPayload(title="Delete a filter")
         async with self._engine.at_once(JobKind.EDIT, payload, Capability.FILTERS) as run:
             with run.claim_new(_as_step(DELETE, rule), ("filters", 1)) as claim:
                 async with claim.or_look(self.find):
                     await claim.delete_filter(filter_id)
-        return self._work.jobs.get(run.job.id), rule
+        return self._context.jobs.get(run.job.id), rule
 
     def approval_reasons(self, job: Job) -> Sequence[str]:
-        self._work.budgets.check("filters", 1)
+        self._context.budgets.check("filters", 1)
         if relabelling_of(self._step(job).payload).hides:
             return ["It would hide matching mail from you, from now on."]
-        if job.payload_as(FilterPayload).tests_numbers and self._work.mail.redactor.masking:
+        if job.payload_as(FilterPayload).tests_numbers and self._context.mail.redactor.masking:
             return ["It matches on numbers in the text, which could give away a one-time code."]
         return []
 
@@ -111,21 +111,21 @@ class Filters(JobHandler):
             with run.claim(step, ("filters", 1), made=made) as claim:
                 async with claim.or_look(self.find):
                     rule = same or await claim.create_filter(rule)
-                    with self._work.transaction():
+                    with self._context.transaction():
                         claim.done(filter_id=rule.id, undone=not ours)
-                        self._work.jobs.update(run.job, changed=int(ours))
+                        self._context.jobs.update(run.job, changed=int(ours))
 
     async def look(self, job: Job, step: Step[StepPayload]) -> None:
         if not await self.find(job, self._step(job)):
-            self._work.record(job, step, StepState.FAILED)
+            self._context.record(job, step, StepState.FAILED)
 
     async def find(self, job: Job, step: Step[FilterStep]) -> bool:
         """Record a step as done if the filters show that it was, and return whether they do."""
         same = _same(await self._existing(), _rule(step.payload))
         if done := (same is None) == (step.payload.act == DELETE):
-            with self._work.transaction():
-                self._work.record(job, step, StepState.DONE, filter_id=same.id if same else "")
-                self._work.jobs.update(job, changed=1)
+            with self._context.transaction():
+                self._context.record(job, step, StepState.DONE, filter_id=same.id if same else "")
+                self._context.jobs.update(job, changed=1)
         return done
 
     async def review(self, job: Job) -> Review:
@@ -141,18 +141,20 @@ class Filters(JobHandler):
 
     async def undo(self, job: Job, only: Sequence[str]) -> Undone:
         """Take back a filter's making or deletion. One that hides mail needs the owner again."""
-        work, step = self._work, self._step(job)
+        context, step = self._context, self._step(job)
         how = relabelling_of(step.payload)
         if step.payload.act == CREATE or not how.hides:
             revert = self._revert
-            return await revert_steps(work, self._engine, job, [step], revert, Capability.FILTERS)
-        restoring = latest_undo(work, job)
+            return await revert_steps(
+                context, self._engine, job, [step], revert, Capability.FILTERS
+            )
+        restoring = latest_undo(context, job)
         if restoring is None or restoring.phase is Phase.CLOSED:
             settled = step.state is StepState.FAILED or (restoring and restoring.state == "done")
             if settled or not await self._can_come_back(step.payload):
                 return Undone(1, note=SKIPPED_EDITS)
             payload = FilterPayload(title="Bring back a deleted filter", count=1, undoes=job.id)
-            restoring = link_undo(work, job, self._stage(step.payload.criteria, how, payload))
+            restoring = link_undo(context, job, self._stage(step.payload.criteria, how, payload))
         return Undone(1, restoring=self._engine.request(restoring))
 
     async def _revert(self, run: Run, job: Job, step: Step[FilterStep]) -> bool:
@@ -165,7 +167,7 @@ class Filters(JobHandler):
             return possible
         # Found by what it does: a filter that was deleted and brought back has a new id.
         same = _same(await self._existing(), rule)
-        if same is None or not self._work.can(Feature.DELETE_FILTER):
+        if same is None or not self._context.can(Feature.DELETE_FILTER):
             return False
         with run.claim_new(_as_step(DELETE, same, step.position)) as claim:
             async with claim.or_look(self.find):
@@ -184,9 +186,9 @@ class Filters(JobHandler):
         return {label.id for label in await self._labels.all()}.issuperset(rule.add + rule.remove)
 
     async def _check_labels(self, how: LabelChange) -> None:
-        if how.create and not self._work.can_label:
+        if how.create and not self._context.can_label:
             raise Invalid(f"There is no label {how.create[0]!r}.", "The owner should create it.")
-        self._work.budgets.check("labels", self._labels.cost_of_making(how.create))
+        self._context.budgets.check("labels", self._labels.cost_of_making(how.create))
         if len(how.add) + len(how.create) > 1:
             own = {label.id for label in await self._labels.all() if not label.system}
             if len(own.intersection(how.add)) + len(how.create) > 1:
@@ -204,11 +206,11 @@ class Filters(JobHandler):
         raise Conflict(f"That filter exists already, as {rule.id}.", "Nothing was changed.")
 
     def _step(self, job: Job) -> Step[FilterStep]:
-        return self._work.jobs.step(job, FilterStep, 0)
+        return self._context.jobs.step(job, FilterStep, 0)
 
     async def _existing(self) -> Sequence[Filter]:
-        self._work.permissions.require(Capability.FILTERS)
-        return await self._work.mail.filters()
+        self._context.permissions.require(Capability.FILTERS)
+        return await self._context.mail.filters()
 
 
 def _texts(criteria: Criteria) -> tuple[str, ...]:

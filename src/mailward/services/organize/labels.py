@@ -34,14 +34,14 @@ Edit = tuple[Label | None, Label]
 
 
 class Labels:
-    def __init__(self, work: JobContext, engine: Engine) -> None:
-        self._work = work
+    def __init__(self, context: JobContext, engine: Engine) -> None:
+        self._context = context
         self._engine = engine
         self._latest: Sequence[Label] | None = None
         self._met: set[str] = set()  # ids of the labels that the model has named or been shown
 
     async def all(self) -> Sequence[Label]:
-        self._latest = await self._work.mail.labels()
+        self._latest = await self._context.mail.labels()
         return self._latest
 
     async def listed(self) -> Sequence[Label]:
@@ -92,7 +92,7 @@ class Labels:
         name = tidy_label_name(name)
         check_label_name(name)
         if cost:
-            self._work.budgets.check("labels", self.cost_of_making([name]))
+            self._context.budgets.check("labels", self.cost_of_making([name]))
         label = await self._make(name, needs, cost)
         await self._make_parents(name, needs, cost)
         return label
@@ -115,10 +115,10 @@ class Labels:
         in_message_list: str = "",
     ) -> tuple[Job, Label]:
         """Make a label, or change the one of that name. Its children follow a rename."""
-        work = self._work
-        work.permissions.require(Capability.ORGANIZE, scope=LABELS)
+        context = self._context
+        context.permissions.require(Capability.ORGANIZE, scope=LABELS)
         if new_name or color or in_label_list or in_message_list:
-            work.permissions.require(Capability.ORGANIZE, Feature.EDIT_LABEL, scope=LABELS)
+            context.permissions.require(Capability.ORGANIZE, Feature.EDIT_LABEL, scope=LABELS)
         old = await self._existing(name, must_exist=bool(new_name))
         base = old or Label("", tidy_label_name(name))
         new = replace(
@@ -131,28 +131,28 @@ class Labels:
         edits = self._edits(old, new)
         for before, after in edits:
             await self._check(before, after)
-        work.require_writes_allowed(name=new.name)
+        context.require_writes_allowed(name=new.name)
         vacated = [before for before, _ in edits if before]
         parents = [] if old and old.name == new.name else self._missing_parents(new.name, vacated)
-        work.budgets.check("labels", len(edits) + len(parents))
+        context.budgets.check("labels", len(edits) + len(parents))
         payload = JobPayload(title=f"Save the label {new.name}")
         async with self._engine.at_once(JobKind.EDIT, payload, Capability.ORGANIZE) as run:
             saved = [await self._write(run, before, after, _ONE) for before, after in edits]
         if parents:
             await self.all()
             await self._make_parents(new.name, Capability.ORGANIZE, _ONE)
-        return work.jobs.get(run.job.id), self._meet(saved[-1] if saved else new)
+        return context.jobs.get(run.job.id), self._meet(saved[-1] if saved else new)
 
     async def look(self, job: Job, step: Step[LabelStep]) -> bool:
         """Record a step as done if the labels show that it was, and return whether they do."""
         after, current = step.payload.after, find_label(await self.all(), step.payload.after.name)
         if done := current is not None and (not after.id or current == after):
-            self._work.record(job, step, StepState.DONE)
+            self._context.record(job, step, StepState.DONE)
         return done
 
     async def revert(self, run: Run, job: Job, step: Step[LabelStep]) -> bool:
         """Put a label back as it was. One that was made stays, since deleting it is final."""
-        self._work.permissions.require(Capability.ORGANIZE, scope=LABELS)
+        self._context.permissions.require(Capability.ORGANIZE, scope=LABELS)
         before, after = step.payload.before, step.payload.after
         if before is None:
             return False
@@ -173,17 +173,19 @@ class Labels:
 
     async def _has_mail(self, label: Label) -> bool:
         anywhere = Search(spam_and_trash=True)
-        return bool((await self._work.guarded_search.messages(anywhere, [label.id], most=1)).refs)
+        return bool(
+            (await self._context.guarded_search.messages(anywhere, [label.id], most=1)).refs
+        )
 
     def _is_listed(self, label: Label) -> bool:
-        work = self._work
-        if not work.mail.label or label.system or self._is_under_fence(label):
+        context = self._context
+        if not context.mail.label or label.system or self._is_under_fence(label):
             return True
-        own = (work.mail.label, work.rules().processed_label or "")
+        own = (context.mail.label, context.rules().processed_label or "")
         return any(find_label([label], name) for name in own)
 
     def _is_under_fence(self, label: Label) -> bool:
-        fence = tidy_label_name(self._work.mail.label)
+        fence = tidy_label_name(self._context.mail.label)
         return tidy_label_name(label.name).casefold().startswith(f"{fence.casefold()}/")
 
     def _meet(self, label: Label) -> Label:
@@ -211,8 +213,8 @@ class Labels:
         return [*edits, (old, new)]
 
     async def _check(self, before: Label | None, after: Label) -> None:
-        fence = self._work.mail.label
-        await self._work.mail.protect(after.id)
+        fence = self._context.mail.label
+        await self._context.mail.protect(after.id)
         if before and fence and not self._is_under_fence(before):  # outside mail may carry it
             raise NotAllowed(
                 f"Here only labels nested under {fence!r} can be renamed or recoloured.",

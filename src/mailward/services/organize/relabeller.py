@@ -42,19 +42,19 @@ def relabelling_of(step: LabellingStep) -> LabelChange:
 
 
 class Relabeller:
-    def __init__(self, work: JobContext, labels: Labels) -> None:
-        self._work = work
+    def __init__(self, context: JobContext, labels: Labels) -> None:
+        self._context = context
         self._labels = labels
 
     async def apply(self, run: Run) -> None:
         """Write the open steps, and keep the job's count of changed messages. Safe to repeat."""
-        work, marker = self._work, ""
+        context, marker = self._context, ""
         steps = run.open_steps(RelabelStep)
-        done = work.jobs.steps(run.job, RelabelStep, StepState.DONE)
+        done = context.jobs.steps(run.job, RelabelStep, StepState.DONE)
         net, unknown, late = journalled(done), unrecorded(done), unconfirmed(done)
         # Checked now, as the owner may have moved mail out of the fence since this was planned.
         planned = {each for step in steps for each in step.payload.ids}
-        inside = set(await retry_on_quota(lambda: work.mail.among(planned)))
+        inside = set(await retry_on_quota(lambda: context.mail.among(planned)))
         for step in steps:
             ids = [each for each in step.payload.ids if each in inside]
             # After a crash the first attempt's record stands, since it may have taken effect.
@@ -68,14 +68,14 @@ class Relabeller:
                 accumulate(net, outcome["diff"].items())
                 unknown += outcome.get("unrecorded", 0)
                 late.update(chunk.ids if outcome.get("awaits") else ())
-                with work.transaction():
+                with context.transaction():
                     claim.done(**outcome)
                     unshown = len(late.difference(net))
-                    work.jobs.update(run.job, changed=len(net) + unknown, unconfirmed=unshown)
+                    context.jobs.update(run.job, changed=len(net) + unknown, unconfirmed=unshown)
 
     async def outcome(self, chunk: RelabelStep) -> tuple[dict[str, Any], str]:
         """Return what a claimed step has done, as fields for its payload, and the marker after."""
-        mail, end = self._work.mail, ""
+        mail, end = self._context.mail, ""
         if not chunk.marker:
             return await self._outcome_by_reading(chunk), ""
         for pause in (*_PAUSES, 0):
@@ -91,29 +91,29 @@ class Relabeller:
                 return {"diff": chunk.diff}, end
             if before and before == chunk.diff:
                 break
-            await clock.sleep(pause * self._work.rules().gmail.backoff_seconds)
+            await clock.sleep(pause * self._context.rules().gmail.backoff_seconds)
         return {"diff": chunk.diff, "awaits": end}, end
 
     async def catch_up(self, job: Job, later: Sequence[Job] = ()) -> Changes | None:
         """Read the history since a change, and add what came late to its journal and to others'."""
-        jobs = self._work.jobs
+        jobs = self._context.jobs
         steps = jobs.steps(job, RelabelStep, StepState.DONE)
         if not (start := steps[0].payload.marker if steps else ""):
             return None
         for pause in (*_PAUSES, 0):
-            history = await retry_on_quota(partial(self._work.mail.changes_since, start))
+            history = await retry_on_quota(partial(self._context.mail.changes_since, start))
             if history is None:
                 return None
             for each in (job, *later):
                 self._amend(each, history, start)
             if not unconfirmed(jobs.steps(job, RelabelStep)):
                 break
-            await clock.sleep(pause * self._work.rules().gmail.backoff_seconds)
+            await clock.sleep(pause * self._context.rules().gmail.backoff_seconds)
         return history
 
     def _amend(self, job: Job, history: Changes, start: str) -> None:
-        jobs, amended = self._work.jobs, False
-        with self._work.transaction(durable=False):
+        jobs, amended = self._context.jobs, False
+        with self._context.transaction(durable=False):
             for step in jobs.steps(job, RelabelStep, StepState.DONE):
                 chunk = step.payload
                 if int(chunk.marker or 0) < int(start) or not unaccounted(chunk):
@@ -133,7 +133,7 @@ class Relabeller:
 
     async def labels_now(self, ids: Sequence[str]) -> dict[str, list[str]]:
         async def fetch() -> dict[str, list[str]]:
-            found = require_all(await self._work.mail.get_messages(ids, Detail.LABELS))
+            found = require_all(await self._context.mail.get_messages(ids, Detail.LABELS))
             return {each.id: sorted(each.labels) for each in found.values()}
 
         return await retry_on_quota(fetch)
@@ -142,8 +142,8 @@ class Relabeller:
         """Return all that `outcome` needs, should this process die during the write."""
         names = chunk.create if ids else ()
         made = [(await self._labels.ensure(name, Capability.ORGANIZE)).id for name in names]
-        if not marker and self._work.can(Feature.HISTORY):
-            marker = await retry_on_quota(self._work.mail.sync_token)
+        if not marker and self._context.can(Feature.HISTORY):
+            marker = await retry_on_quota(self._context.mail.sync_token)
         return {
             "adding": [*chunk.add, *made],
             "passed_over": sorted(set(chunk.ids) - set(ids)),
@@ -167,9 +167,9 @@ class Relabeller:
 class LateJournal(JobHandler):
     """Completes a change's journal once a late history has had time to catch up."""
 
-    def __init__(self, work: JobContext, labels: Labels) -> None:
-        self._jobs = work.jobs
-        self._relabeller = Relabeller(work, labels)
+    def __init__(self, context: JobContext, labels: Labels) -> None:
+        self._jobs = context.jobs
+        self._relabeller = Relabeller(context, labels)
 
     async def execute(self, run: Run) -> None:
         for step in run.open_steps(JournalStep):

@@ -13,18 +13,18 @@ from mailward.jobs.records import Job, StepState
 from mailward.jobs.rejections import rejected_steps
 from mailward.mail.types import INBOX
 from mailward.plural import counted
-from mailward.policy.budgets import Family
+from mailward.policy.budgets import BudgetName
 from mailward.services.organize.selection import BINS
 from mailward.store.database import DAY
 
-_BUDGET: Family = "modify"
+_BUDGET: BudgetName = "modify"
 _UNAPPROVED, _UNAPPROVED_BINNING = "unapproved changes", "unapproved trashing"
 
 
 class Thresholds:
     def __init__(self, context: JobContext) -> None:
         self._context = context
-        self._ledger = context.ledger
+        self._usage = context.budget_usage
 
     def reasons(self, job: Job) -> list[str]:
         """Return why a person must decide. Raise if a budget forbids it whatever they say."""
@@ -36,9 +36,7 @@ class Thresholds:
                 f"It takes a day's unapproved changes past {most.changes_over} messages."
             )
         else:
-            self._context.budgets.check(
-                _BUDGET, _size(job) - self._ledger.spent_on(job.id, _BUDGET)
-            )
+            self._context.budgets.check(_BUDGET, _size(job) - self._usage.spent_on(job.id, _BUDGET))
         if self._passes(job, _UNAPPROVED_BINNING, change.binning, most.trash_over):
             reasons.append(f"It takes a day's unapproved trash and spam past {most.trash_over}.")
         if change.alerts:
@@ -53,15 +51,15 @@ class Thresholds:
         if not (by_person and self._is_big(job)):
             self._context.budgets.spend(_BUDGET, _size(job), job.id)
         if not by_person:
-            self._ledger.spend(_UNAPPROVED, _size(job), job.id)
-            self._ledger.spend(_UNAPPROVED_BINNING, job.payload_as(ChangePayload).binning, job.id)
+            self._usage.spend(_UNAPPROVED, _size(job), job.id)
+            self._usage.spend(_UNAPPROVED_BINNING, job.payload_as(ChangePayload).binning, job.id)
 
     def refund(self, job: Job, changed: int, binned: int) -> None:
         """Give back what it was charged beyond what it really did."""
         with self._context.transaction(durable=False):
-            self._ledger.reduce_to(job.id, _BUDGET, changed)
-            self._ledger.reduce_to(job.id, _UNAPPROVED, changed)
-            self._ledger.reduce_to(job.id, _UNAPPROVED_BINNING, binned)
+            self._usage.reduce_to(job.id, _BUDGET, changed)
+            self._usage.reduce_to(job.id, _UNAPPROVED, changed)
+            self._usage.reduce_to(job.id, _UNAPPROVED_BINNING, binned)
 
     def _rejected_before(self, job: Job) -> int:
         """Return for how many of its messages the owner has rejected one of its acts."""
@@ -83,8 +81,8 @@ class Thresholds:
         )
 
     def _passes(self, job: Job, family: str, amount: int, most: int) -> bool:
-        today = self._ledger.spent(family, clock.now() - DAY)
-        others = today - self._ledger.spent_on(job.id, family)
+        today = self._usage.spent(family, clock.now() - DAY)
+        others = today - self._usage.spent_on(job.id, family)
         return amount > 0 and others + amount > most
 
 

@@ -25,13 +25,13 @@ def message_of(attachment: str) -> str:
 
 
 class Attachments:
-    def __init__(self, work: AccountView, is_revealed: Callable[[str], bool]) -> None:
-        self._work = work
+    def __init__(self, view: AccountView, is_revealed: Callable[[str], bool]) -> None:
+        self._view = view
         self._is_revealed = is_revealed  # whether the owner has agreed to show a message's secrets
 
     async def fetch(self, wanted: str, most: int = MAX_DOWNLOAD_BYTES) -> Attachment:
         try:
-            message = await self._work.mail.get_message(message_of(wanted) or "-", Detail.FULL)
+            message = await self._view.mail.get_message(message_of(wanted) or "-", Detail.FULL)
         except NotFound:
             raise not_found("attachment") from None
         for file in message.files:
@@ -43,8 +43,8 @@ class Attachments:
         self, message: SafeMessage, file: SafeFile, most: int = MAX_DOWNLOAD_BYTES
     ) -> Attachment:
         """Fetch one of a message's files, unless it has more than `most` bytes."""
-        self._work.permissions.require(Capability.READ, Feature.ATTACHMENTS)
-        return await Attachment.fetch(self._work.mail, message, file, most)
+        self._view.permissions.require(Capability.READ, Feature.ATTACHMENTS)
+        return await Attachment.fetch(self._view.mail, message, file, most)
 
     async def read(
         self, wanted: str, start: int = 0, member: int = 0
@@ -53,6 +53,6 @@ class Attachments:
         from mailward.extract import MAX_FILE_BYTES
 
         attachment = await self.fetch(wanted, MAX_FILE_BYTES)
-        zone = self._work.rules().time_zone or ""
+        zone = self._view.rules().time_zone or ""
         revealed = self._is_revealed(attachment.message.id)
         return attachment.shown, await attachment.read(start, member, zone, revealed)

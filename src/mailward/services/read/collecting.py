@@ -56,18 +56,18 @@ class Collected:
 
 
 class Collecting:
-    def __init__(self, work: AccountView, attachments: Attachments, downloads: Downloads) -> None:
-        self._work = work
+    def __init__(self, view: AccountView, attachments: Attachments, downloads: Downloads) -> None:
+        self._view = view
         self._attachments = attachments
         self._downloads = downloads
 
     async def matching(self, query: str, form: str) -> list[str]:
         """Return the ids of the matching messages that have something to save, oldest first."""
-        work = self._work
+        view = self._view
         for capability in (Capability.DOWNLOAD, Capability.READ):
-            work.permissions.require(capability)
-        search = work.read_query(query).narrowed("" if form else "has:attachment", "-in:drafts")
-        matches = await work.guarded_search.messages(search, most=MAX_MESSAGES)
+            view.permissions.require(capability)
+        search = view.read_query(query).narrowed("" if form else "has:attachment", "-in:drafts")
+        matches = await view.guarded_search.messages(search, most=MAX_MESSAGES)
         if not matches.complete:
             raise Invalid(
                 f"More than {MAX_MESSAGES:,} messages match.",
@@ -77,10 +77,10 @@ class Collecting:
 
     async def collect(self, start: Remaining, progress: Progress) -> Collected:
         """Save each message's attachments, or the message in a format, as far as one call may."""
-        self._work.permissions.require(Capability.DOWNLOAD)
+        self._view.permissions.require(Capability.DOWNLOAD)
         if not start.form:
-            self._work.permissions.require(Capability.READ)
-        turn = _Turn(self._work, self._attachments, self._downloads, start)
+            self._view.permissions.require(Capability.READ)
+        turn = _Turn(self._view, self._attachments, self._downloads, start)
         try:
             await turn.run(progress)
         except (LimitReached, Unavailable) as error:
@@ -98,9 +98,9 @@ class _Turn:
     """One call's share of a set."""
 
     def __init__(
-        self, work: AccountView, attachments: Attachments, downloads: Downloads, start: Remaining
+        self, view: AccountView, attachments: Attachments, downloads: Downloads, start: Remaining
     ) -> None:
-        self._work = work
+        self._view = view
         self._attachments = attachments
         self._downloads = downloads
         self._form = start.form
@@ -177,7 +177,7 @@ class _Turn:
         if message is None:
             result.missing.append(self.left[0])
             return
-        day, sender = f"{message.received.astimezone(self._work.zone):%Y-%m-%d}", message.sender
+        day, sender = f"{message.received.astimezone(self._view.zone):%Y-%m-%d}", message.sender
         who = (sender.name or sender.email) if sender else ""
         who = who.encode()[:_SENDER_BYTES].decode(errors="ignore")
         result.logos += 0 if self._form else len(message.files) - len(_documents(message))

@@ -21,8 +21,8 @@ MAX_FILES = 100
 
 
 class Downloads:
-    def __init__(self, work: AccountView, attachments: Attachments, home: Home) -> None:
-        self._work = work
+    def __init__(self, view: AccountView, attachments: Attachments, home: Home) -> None:
+        self._view = view
         self._attachments = attachments
         self._home = home
 
@@ -46,8 +46,8 @@ class Downloads:
         return [self.save(file) for file in files], [each.name for each in skipped]
 
     async def message(self, message_id: str) -> SafeMessage:
-        self._work.permissions.require(Capability.DOWNLOAD)
-        return await self._work.mail.get_message(message_id, Detail.FULL)
+        self._view.permissions.require(Capability.DOWNLOAD)
+        return await self._view.mail.get_message(message_id, Detail.FULL)
 
     async def files(self, message: SafeMessage, chosen: Sequence[SafeFile]) -> list[File]:
         """Return all of the chosen files, or raise."""
@@ -73,13 +73,13 @@ class Downloads:
         name = f"{message.id}.{form}"
         if form == "eml":
             _check_count(message.files)
-            return File(name, "message/rfc822", await savable_source(self._work.mail, message))
+            return File(name, "message/rfc822", await savable_source(self._view.mail, message))
         fields = {
             "From": str(message.sender or ""),
             "To": ", ".join(map(str, message.addresses("To"))),
             "Cc": ", ".join(map(str, message.addresses("Cc"))),
             "Subject": message.subject,
-            "Date": message.received.astimezone(self._work.zone).isoformat(),
+            "Date": message.received.astimezone(self._view.zone).isoformat(),
         }
         if form == "json":
             content = {key.lower(): value for key, value in fields.items()} | {
@@ -101,13 +101,13 @@ class Downloads:
         )
 
     def save(self, file: File, subfolder: str = "") -> Path:
-        self._work.permissions.require(Capability.DOWNLOAD)
-        rules = self._work.rules().files
+        self._view.permissions.require(Capability.DOWNLOAD)
+        rules = self._view.rules().files
         return save_download(file, rules.download_to, self._home, subfolder, rules.mark_downloads)
 
     def save_once(self, file: File) -> tuple[Path, bool]:
         """Save a file unless it is there already. Return its path, and whether it is new."""
-        found = find_download(file, self._work.rules().files.download_to, self._home)
+        found = find_download(file, self._view.rules().files.download_to, self._home)
         return found or self.save(file), found is None
 
 

@@ -48,41 +48,41 @@ class Found:
 
 
 class People:
-    def __init__(self, work: AccountView, me: OwnAddresses) -> None:
-        self._work = work
+    def __init__(self, view: AccountView, me: OwnAddresses) -> None:
+        self._view = view
         self._me = me
-        self._near_misses = NearMisses(work.mail)
+        self._near_misses = NearMisses(view.mail)
 
     async def find(self, query: str) -> Found:
-        self._work.permissions.require(Capability.READ)
+        self._view.permissions.require(Capability.READ)
         words = re.findall(r"\w(?:[\w.@+'-]*\w)?", unicodedata.normalize("NFC", query))
         if not words:
             raise Invalid("The query holds no name or address.", "Give part of one.")
         await self._me.learn(afresh=False)
-        return await _Lookup(self._work, self._me, words).run()
+        return await _Lookup(self._view, self._me, words).run()
 
     async def did_you_mean(self, addresses: Collection[str]) -> dict[str, str]:
         """Return the likely address for each that seems mistyped, from the mail in view."""
-        can_read = Capability.READ in self._work.permissions.capabilities
+        can_read = Capability.READ in self._view.permissions.capabilities
         return await self._near_misses.of(addresses) if can_read else {}
 
 
 class _Lookup:
-    def __init__(self, work: AccountView, me: OwnAddresses, words: Sequence[str]) -> None:
-        self._work = work
+    def __init__(self, view: AccountView, me: OwnAddresses, words: Sequence[str]) -> None:
+        self._view = view
         self._me = me
         self._words = words
-        self._cheap = work.mail.traits.lists_are_cheap
+        self._cheap = view.mail.traits.lists_are_cheap
         self._read: dict[str, SafeMessage] = {}
         self._matching: dict[str, None] = {}  # addresses, in the order found
         self._searched: dict[str, set[str]] = {field: set() for field in _FIELDS}
 
     async def run(self) -> Found:
         more = await self._search()
-        recent_only = not (self._others() or self._work.mail.traits.substring_search)
+        recent_only = not (self._others() or self._view.mail.traits.substring_search)
         if recent_only:
             places = ("in:sent", "-in:sent -in:drafts -category:promotions")
-            for place in places if self._work.mail.traits.categories else ("in:sent", "in:inbox"):
+            for place in places if self._view.mail.traits.categories else ("in:sent", "in:inbox"):
                 await self._fetch(await self._ids(Search(place), _RECENT))
         addresses = self._others()[:MAX_PEOPLE]
         groups = [[each] for each in addresses] if self._cheap else [addresses]
@@ -120,15 +120,15 @@ class _Lookup:
 
     def _query(self, text: str) -> Search:
         """Return it judged as the model's own, since its words could be a guess at a code."""
-        return self._work.read_query(f"({text}) -in:drafts")
+        return self._view.read_query(f"({text}) -in:drafts")
 
     async def _ids(self, search: Search, most: int, *label_ids: str) -> list[str]:
-        found = await self._work.guarded_search.messages(search, label_ids, most, counted=False)
+        found = await self._view.guarded_search.messages(search, label_ids, most, counted=False)
         return [ref.id for ref in found.refs]
 
     async def _fetch(self, ids: Sequence[str]) -> None:
         unread = [each for each in dict.fromkeys(ids) if each not in self._read]
-        found = require_all(await self._work.mail.get_messages(unread, Detail.HEADERS))
+        found = require_all(await self._view.mail.get_messages(unread, Detail.HEADERS))
         self._read |= found
         wanted = [_folded(word) for word in self._words]
         for message in found.values():
@@ -137,7 +137,7 @@ class _Lookup:
                     self._matching[address.key] = None
 
     def _others(self) -> list[str]:
-        withheld = self._work.mail.withheld
+        withheld = self._view.mail.withheld
         return [one for one in self._matching if not (one in self._me or is_blocked(one, withheld))]
 
     async def _count_sent(self, addresses: Sequence[str]) -> Counter[str]:

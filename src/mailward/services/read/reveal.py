@@ -24,13 +24,13 @@ _WARNING = "Whoever has it may be able to sign in as you. Say yes only if you as
 
 
 class Revealing(JobHandler):
-    def __init__(self, work: JobContext, engine: Engine) -> None:
-        self._work = work
+    def __init__(self, context: JobContext, engine: Engine) -> None:
+        self._context = context
         self._engine = engine
 
     async def request(self, message_id: str) -> Job:
         """Ask the owner, unless an answer of theirs about this message is still to be collected."""
-        work = self._work
+        context = self._context
         message = await self._message(message_id)
         # The model chose the subject of such mail, by which the owner would judge it.
         if DRAFT in message.labels or message.headers.get(SEND_MARK):
@@ -43,7 +43,7 @@ class Revealing(JobHandler):
         payload = RevealPayload(
             title="Show your assistant a masked code or link",
             message_id=message.id,
-            details=_details(message, work.mail.traits.google_verdicts, work.zone),
+            details=_details(message, context.mail.traits.google_verdicts, context.zone),
         )
         steps = [NewStep(StepPayload(subject=message.subject))]
         return self._engine.request(self._engine.stage(JobKind.REVEAL, payload, steps, message.id))
@@ -52,13 +52,15 @@ class Revealing(JobHandler):
         """Return the secrets if the owner has agreed and no call has had them yet."""
         if job.state != "done":
             return None
-        work = self._work
+        context = self._context
         message = await self._message(job.payload_as(RevealPayload).message_id)
-        with work.transaction():
-            if work.jobs.get(job.id).payload_as(RevealPayload).collected:
+        with context.transaction():
+            if context.jobs.get(job.id).payload_as(RevealPayload).collected:
                 return None
-            work.jobs.update(job, collected=True)
-            work.log(job, job.kind, "collected", work.jobs.step(job, StepPayload, 0), Actor.MODEL)
+            context.jobs.update(job, collected=True)
+            context.log(
+                job, job.kind, "collected", context.jobs.step(job, StepPayload, 0), Actor.MODEL
+            )
         return secrets_of(message)
 
     def covers_files_of(self, message_id: str) -> bool:
@@ -73,14 +75,14 @@ class Revealing(JobHandler):
     async def execute(self, run: Run) -> None:
         """End the job. The secrets are never stored: `collect` reads them from the message."""
         for step in run.open_steps(StepPayload):
-            self._work.record(run.job, step, StepState.DONE)
+            self._context.record(run.job, step, StepState.DONE)
 
     async def review(self, job: Job) -> Review:
         return Review(job, job.payload.title, details=job.payload_as(RevealPayload).details)
 
     async def _message(self, message_id: str) -> SafeMessage:
-        self._work.permissions.require(Capability.READ)
-        return await self._work.mail.get_message(message_id, Detail.FULL)
+        self._context.permissions.require(Capability.READ)
+        return await self._context.mail.get_message(message_id, Detail.FULL)
 
     def _recent(self, message_id: str) -> list[Job]:
         recent = self._engine.recent(JobKind.REVEAL, seconds=REVEAL_SECONDS)

@@ -42,14 +42,14 @@ class SenderStats:
         return self.total - sum(each.count for each in self.senders)
 
 
-async def take_census(
-    work: AccountView, ids: Sequence[str], search: Search | None, sample_size: int, top: int
+async def count_senders(
+    view: AccountView, ids: Sequence[str], search: Search | None, sample_size: int, top: int
 ) -> SenderStats:
     """`search` found `ids`; without one, senders can only be counted in the sample."""
-    tally = _Tally(work, ids)
-    if search is None or len(ids) <= sample_size or not work.mail.traits.lists_are_cheap:
+    tally = _Tally(view, ids)
+    if search is None or len(ids) <= sample_size or not view.mail.traits.lists_are_cheap:
         await tally.draw(sample_size)
-        return tally.census(top, exact=len(tally.sample) == len(ids))
+        return tally.stats(top, exact=len(tally.sample) == len(ids))
     for drawn in range(0, sample_size, _ROUND):
         try:
             await tally.draw(min(_ROUND, sample_size - drawn))
@@ -61,12 +61,12 @@ async def take_census(
             break
     if not tally.problem:
         await tally.read_newest(top)
-    return tally.census(top, exact=tally.has_counts or not tally.problem)
+    return tally.stats(top, exact=tally.has_counts or not tally.problem)
 
 
 class _Tally:
-    def __init__(self, work: AccountView, ids: Sequence[str]) -> None:
-        self._work = work
+    def __init__(self, view: AccountView, ids: Sequence[str]) -> None:
+        self._view = view
         self._ids = ids
         self.sample: list[SafeMessage] = []
         self.problem: MailwardError | None = None
@@ -83,7 +83,7 @@ class _Tally:
         unknown = [each for each in self._ids if each not in known]
         # At random, since evenly spaced picks could keep step with a daily newsletter.
         picks = sorted(random.Random(0).sample(range(len(unknown)), min(len(unknown), size)))
-        fetched = await self._work.mail.get_messages([unknown[n] for n in picks], Detail.HEADERS)
+        fetched = await self._view.mail.get_messages([unknown[n] for n in picks], Detail.HEADERS)
         errors = (each for each in fetched.missing.values() if not isinstance(each, NotFound))
         self.problem = next(errors, None)
         for message in fetched.found.values():
@@ -103,7 +103,7 @@ class _Tally:
             if self._examples[address].headers.get("List-Unsubscribe")
         ]
         unread = [newest[address] for address in lists if newest[address] not in self._read]
-        for message in (await self._work.mail.get_messages(unread, Detail.HEADERS)).found.values():
+        for message in (await self._view.mail.get_messages(unread, Detail.HEADERS)).found.values():
             if sender := sender_of(message.headers):
                 self._keep_if_newest(sender.key, message)
 
@@ -118,7 +118,7 @@ class _Tally:
         least = counts[-1] if counts and len(counts) == top else 0
         return len(self._ids) - counted <= least
 
-    def census(self, top: int, exact: bool) -> SenderStats:
+    def stats(self, top: int, exact: bool) -> SenderStats:
         senders = []
         for address, count in self._leaders(top):
             example = self._examples[address]
@@ -131,7 +131,7 @@ class _Tally:
 
     async def _list(self, search: Search, address: str) -> None:
         narrowed = search.narrowed(f"from:{query_value(address)}")
-        pages = self._work.mail.pages(Query(narrowed.text, (), search.spam_and_trash))
+        pages = self._view.mail.pages(Query(narrowed.text, (), search.spam_and_trash))
         found = {ref.id async for page in pages for ref in page}
         self._listed[address] = found.intersection(self._ids)
 

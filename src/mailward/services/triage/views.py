@@ -6,7 +6,7 @@ from mailward.services.organize.labels import Labels
 from mailward.services.read.summaries import ThreadSummaries
 from mailward.services.triage.candidates import Queue
 from mailward.services.triage.new_mail import Arrivals, Arrived, SyncCursor
-from mailward.services.triage.senders import SenderStats, take_census
+from mailward.services.triage.senders import SenderStats, count_senders
 from mailward.services.triage.thread_list import MAX_THREADS
 from mailward.services.triage.unanswered import Replies, Waits
 from mailward.store.database import DAY
@@ -48,7 +48,7 @@ class Triage:
         most = _MAX_COUNTED if self._view.mail.traits.lists_are_cheap else MAX_THREADS
         matches = await self._view.guarded_search.messages(search, most=most)
         ids = [ref.id for ref in matches.refs]
-        return await take_census(self._view, ids, search, _SAMPLE, limit), matches.complete
+        return await count_senders(self._view, ids, search, _SAMPLE, limit), matches.complete
 
     def _search(self, query: str) -> Search:
         self._view.permissions.require(Capability.READ)

@@ -69,7 +69,7 @@ class App:
         """
         services = self._cached(address, grant)
         return self._cached(
-            address, replace(grant, fence=services.work.rules().label or grant.fence)
+            address, replace(grant, fence=services.context.rules().label or grant.fence)
         )
 
     async def run_due(self, served: Sequence[AccountServices] | None = None) -> list[Job]:
@@ -130,7 +130,7 @@ class App:
             digests = [self.cipher.digest(address, term) for term in terms]
             budgets.spend_on_new("search_terms", digests)
 
-        work = JobContext(
+        context = JobContext(
             address=address,
             granted=Permissions(allowed, account.scopes, mailbox.features),
             grant=grant,
@@ -143,7 +143,7 @@ class App:
             budgets=budgets,
             own=own,
         )
-        services = OpenAccount(work, Writer(work, mailbox, sender), self.home, announce)
+        services = OpenAccount(context, Writer(context, mailbox, sender), self.home, announce)
         return services
 
     async def close(self) -> None:

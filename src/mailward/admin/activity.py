@@ -106,7 +106,7 @@ class Activity:
     async def look_up(self, account: str, ids: Sequence[str]) -> list[MailRow]:
         """Fetch senders and subjects now, since none are stored."""
         grant = Grant((Capability.READ,)).for_owner()
-        fetched = await self._app.services(account, grant).work.mail.get_messages(
+        fetched = await self._app.services(account, grant).context.mail.get_messages(
             ids, Detail.HEADERS
         )
         rows = []

@@ -69,7 +69,7 @@ class OwnerService:
         return [outcome_of(job, step) for step in self.messages(job)]
 
     def zone(self, job: Job) -> tzinfo | None:
-        return self._services(job).work.zone
+        return self._services(job).context.zone
 
     def mail_of(self, job: Job) -> list[str]:
         """Return the ids of the messages that a change or a deletion is about."""
@@ -79,11 +79,11 @@ class OwnerService:
 
     async def table_of(self, job: Job, ids: Sequence[str]) -> tuple[tuple[str, ...], ...]:
         """Return headings and a row for each of those messages that still exists."""
-        fetched = await self._services(job).work.mail.get_messages(ids, Detail.HEADERS)
+        fetched = await self._services(job).context.mail.get_messages(ids, Detail.HEADERS)
         return sample_table(list(require_all(fetched).values()))
 
     def editable(self, job: Job, position: int) -> Fields:
-        return fields_of(self._services(job).work, job, position)
+        return fields_of(self._services(job).context, job, position)
 
     def file(self, job: Job, position: int, index: int) -> Part:
         """Return an attachment of a message that has not left, as it is stored."""
@@ -127,7 +127,7 @@ class OwnerService:
             case Verb.EDIT if decision.fields and decision.position is not None:
                 self.require_channel(job, by)
                 services = self._services(job)
-                edit(services.work, services.engine, job, decision.position, decision.fields, by)
+                edit(services.context, services.engine, job, decision.position, decision.fields, by)
             case Verb.CANCEL if job.traits.asks_owner:
                 self._engine(job).cancel(job, by)
             case Verb.APPROVE | Verb.MOVE | Verb.NOW | Verb.KEEP | Verb.REJECT:
@@ -151,7 +151,7 @@ class OwnerService:
         snoozes = isinstance(job.payload, ChangePayload) and job.payload.snooze_until > clock.now()
         if not (snoozes or (job.payload.timed and job.decidable)):
             return ""
-        daemon = daemon_status(self._services(job).work.store.home)
+        daemon = daemon_status(self._services(job).context.store.home)
         return "" if daemon.running else f"{daemon.message} {daemon.cure}"
 
     def hold(self, job: Job) -> None:
@@ -232,7 +232,7 @@ class OwnerService:
         keep = decision.keep - decision.chosen
         if verb is Verb.KEEP:
             keep |= decision.chosen
-        with services.work.transaction():
+        with services.context.transaction():
             job = self._jobs.get(job.id)
             require_shown(job, decision.digest)
             kept = [step for step in self.keepable(job) if step.position in keep]
@@ -243,14 +243,14 @@ class OwnerService:
             if kept:
                 if denial := self.obstacle_to_drafts(job):
                     raise Invalid(denial, "Copy the text from this page instead.")
-                services.work.require_writes_allowed()
+                services.context.require_writes_allowed()
             for step in kept:
                 self._jobs.update_step(job, step, StepState.KEPT)
-                services.work.log(job, "reject", f"kept ({by})", step, by)
+                services.context.log(job, "reject", f"kept ({by})", step, by)
             if decision.note:
                 self._jobs.update(job, note=decision.note)
             if verb in (Verb.MOVE, Verb.NOW):
-                retime(services.work, job, decision.when if verb is Verb.MOVE else None, by)
+                retime(services.context, job, decision.when if verb is Verb.MOVE else None, by)
             if verb in (Verb.APPROVE, Verb.MOVE, Verb.NOW):
                 steps = self._jobs.steps(job, StepPayload) if job.traits.itemized else ()
                 skip = {step.position for step in steps} - decision.chosen
@@ -259,7 +259,7 @@ class OwnerService:
                 self.reject(job, by)
         for step in kept:
             if await services.drafts.keep(job, step):
-                services.work.log(job, "keep as draft", "done", step, by)
+                services.context.log(job, "keep as draft", "done", step, by)
 
     def _services(self, job: Job) -> OpenAccount:
         return self._open_services(job.account, job.grant)

@@ -117,43 +117,13 @@ def _limit(text: object) -> Limit:
     return Limit(**windows)
 
 
-PUBLIC_DOMAINS = frozenset(
-    {
-        "gmail.com",
-        "googlemail.com",
-        "outlook.com",
-        "hotmail.com",
-        "live.com",
-        "msn.com",
-        "yahoo.com",
-        "ymail.com",
-        "aol.com",
-        "icloud.com",
-        "me.com",
-        "mac.com",
-        "mail.com",
-        "proton.me",
-        "protonmail.com",
-        "pm.me",
-        "gmx.com",
-        "gmx.de",
-        "gmx.net",
-        "web.de",
-        "yandex.com",
-        "yandex.ru",
-        "mail.ru",
-        "qq.com",
-        "163.com",
-        "126.com",
-        "naver.com",
-        "zoho.com",
-        "fastmail.com",
-        "hey.com",
-        "tuta.com",
-        "hotmail.co.uk",
-        "yahoo.co.uk",
-    }
-)
+PUBLIC_DOMAINS = frozenset({
+    "gmail.com", "googlemail.com", "outlook.com", "hotmail.com", "live.com", "msn.com", "yahoo.com",
+    "ymail.com", "aol.com", "icloud.com", "me.com", "mac.com", "mail.com", "proton.me",
+    "protonmail.com", "pm.me", "gmx.com", "gmx.de", "gmx.net", "web.de", "yandex.com", "yandex.ru",
+    "mail.ru", "qq.com", "163.com", "126.com", "naver.com", "zoho.com", "fastmail.com", "hey.com",
+    "tuta.com", "hotmail.co.uk", "yahoo.co.uk",
+})  # fmt: skip
 
 
 def _address_or_domain(text: str) -> str:

@@ -44,33 +44,33 @@ from mailward.store.presence import running_daemon
 class AccountServices:
     """It can stage work and ask for it. It cannot approve, and gives out no gate or store."""
 
-    def __init__(self, work: JobContext, writer: Writer, home: Home, announce: Announce) -> None:
-        self.address, self.traits, self.rules = work.address, work.mail.traits, work.rules
-        self.fence, self.tool_set = work.mail.label, work.grant.tool_set
-        self._work = work
-        self._engine = engine = Engine(work, writer, announce)
-        self.labels = labels = Labels(work, engine)
-        self.rows = ThreadSummaries(work, labels)
-        self.searching = Searching(work, self.rows)
-        self.reading = Reading(work, labels, self.rows)
-        self.listing = Listing(work, self.reading, labels, self.rows)
-        self.triage = Triage(work, labels, self.rows)
-        self.watching = Watching(work, self.rows)
-        self.revealing = Revealing(work, engine)
-        self.attachments = Attachments(work, self.revealing.covers_files_of)
-        self.downloads = Downloads(work, self.attachments, home)
-        self.collecting = Collecting(work, self.attachments, self.downloads)
-        self.people = People(work, self.rows.me)
-        self.letters = Composer(work, self.attachments, home)
-        self.drafts = Drafts(work, engine, self.letters)
-        self.outbox = Outbox(work, engine, self.letters)
-        self.unsubscribing = Unsubscribing(work, engine, self.letters)
-        self.organizing = Organizing(work, engine, labels)
-        self.filters = Filters(work, engine, labels, self.organizing.selector)
-        self.deletion = Deletion(work, engine, labels)
-        self.pairing = Pairing(work, engine, home)
+    def __init__(self, context: JobContext, writer: Writer, home: Home, announce: Announce) -> None:
+        self.address, self.traits, self.rules = context.address, context.mail.traits, context.rules
+        self.fence, self.tool_set = context.mail.label, context.grant.tool_set
+        self._context = context
+        self._engine = engine = Engine(context, writer, announce)
+        self.labels = labels = Labels(context, engine)
+        self.rows = ThreadSummaries(context, labels)
+        self.searching = Searching(context, self.rows)
+        self.reading = Reading(context, labels, self.rows)
+        self.listing = Listing(context, self.reading, labels, self.rows)
+        self.triage = Triage(context, labels, self.rows)
+        self.watching = Watching(context, self.rows)
+        self.revealing = Revealing(context, engine)
+        self.attachments = Attachments(context, self.revealing.covers_files_of)
+        self.downloads = Downloads(context, self.attachments, home)
+        self.collecting = Collecting(context, self.attachments, self.downloads)
+        self.people = People(context, self.rows.me)
+        self.letters = Composer(context, self.attachments, home)
+        self.drafts = Drafts(context, engine, self.letters)
+        self.outbox = Outbox(context, engine, self.letters)
+        self.unsubscribing = Unsubscribing(context, engine, self.letters)
+        self.organizing = Organizing(context, engine, labels)
+        self.filters = Filters(context, engine, labels, self.organizing.selector)
+        self.deletion = Deletion(context, engine, labels)
+        self.pairing = Pairing(context, engine, home)
         self.requests = Requests(engine)
-        self.questions = ProviderPrompts(work, engine, announce)
+        self.questions = ProviderPrompts(context, engine, announce)
         engine.handlers.update(
             {
                 JobKind.SEND: self.outbox,
@@ -82,20 +82,20 @@ class AccountServices:
                 JobKind.REVEAL: self.revealing,
                 JobKind.PAIR: self.pairing,
                 JobKind.QUESTION: self.questions,
-                JobKind.EDIT: Edits(work, engine, self.drafts, labels, self.filters),
+                JobKind.EDIT: Edits(context, engine, self.drafts, labels, self.filters),
                 JobKind.INTERNAL: JobHandler(),
-                JobKind.JOURNAL: LateJournal(work, labels),
-                JobKind.CLEANUP: Cleanup(work, self.drafts),
+                JobKind.JOURNAL: LateJournal(context, labels),
+                JobKind.CLEANUP: Cleanup(context, self.drafts),
             }
         )
 
     @property
     def permissions(self) -> Permissions:
-        return self._work.permissions
+        return self._context.permissions
 
     @property
     def zone(self) -> tzinfo | None:
-        return self._work.zone
+        return self._context.zone
 
     @property
     def asks(self) -> bool:
@@ -104,42 +104,42 @@ class AccountServices:
 
     @property
     def masks(self) -> bool:
-        return self._work.mail.redactor.masking
+        return self._context.mail.redactor.masking
 
     @property
     def paused(self) -> bool:
-        return self._work.store.paused
+        return self._context.store.paused
 
     async def aliases(self) -> Sequence[Alias]:
-        return await self._work.mail.aliases()
+        return await self._context.mail.aliases()
 
     async def fence_label_ids(self) -> tuple[str, ...]:
         """Return the id of the fence's label, if there is a fence. Raise if it is missing."""
-        return await self._work.mail.label_ids()
+        return await self._context.mail.label_ids()
 
     def budget_left(self, family: BudgetName) -> int | None:
-        return self._work.budgets.left(family)
+        return self._context.budgets.left(family)
 
     def quota(self) -> Mapping[str, int]:
-        return self._work.guarded_search.quota()
+        return self._context.guarded_search.quota()
 
     def require_current_fence(self) -> None:
-        self._work.require_current_fence()
+        self._context.require_current_fence()
 
     def stop_if_dry_run(self) -> None:
-        self._work.stop_if_dry_run()
+        self._context.stop_if_dry_run()
 
     def daemon_runs(self) -> bool:
-        return running_daemon(self._work.store.home) is not None
+        return running_daemon(self._context.store.home) is not None
 
     def has_job(self, job_id: str) -> bool:
-        return self._work.jobs.account_of(job_id) == self.address
+        return self._context.jobs.account_of(job_id) == self.address
 
     def unfinished(self) -> list[Job]:
         return self._engine.unfinished()
 
     def steps(self, job: Job, payload: type[S]) -> list[Step[S]]:
-        return self._work.jobs.steps(job, payload)
+        return self._context.jobs.steps(job, payload)
 
     def request(self, job: Job) -> Job:
         """Run a staged job if the owner's rules allow that, else ask the owner."""

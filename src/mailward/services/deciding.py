@@ -12,8 +12,8 @@ from mailward.services.account import AccountServices
 
 class OpenAccount(AccountServices):
     @property
-    def work(self) -> JobContext:
-        return self._work
+    def context(self) -> JobContext:
+        return self._context
 
     @property
     def engine(self) -> Engine:
@@ -22,11 +22,11 @@ class OpenAccount(AccountServices):
     @property
     def can_draft(self) -> bool:
         """Whether the login can save drafts for the owner, whatever the model may do."""
-        return self._work.can(Feature.CREATE_DRAFT) and self.permissions.has_scope(COMPOSE)
+        return self._context.can(Feature.CREATE_DRAFT) and self.permissions.has_scope(COMPOSE)
 
     async def close(self) -> None:
         await self._engine.close()
-        await self._work.mail.close()
+        await self._context.mail.close()
 
 
 def engine_of(services: AccountServices) -> Engine:

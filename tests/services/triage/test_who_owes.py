@@ -132,7 +132,7 @@ async def test_the_view_names_later_mail_outside_the_fence_by_id(world, box):
     app = App(world.home, Options(overrides={"label": "Leads"}))
     (services,) = app.router().served
     try:
-        assert await services.work.mail.later_outside(lead.thread_id, lead.id) == [outside.id]
+        assert await services.context.mail.later_outside(lead.thread_id, lead.id) == [outside.id]
     finally:
         await services.close()
         await app.close()

@@ -93,8 +93,8 @@ def came_into_view(events: Sequence[Event], fence: Collection[str]) -> list[Ref]
 
 
 class Arrivals:
-    def __init__(self, work: AccountView, labels: Labels, rows: ThreadSummaries) -> None:
-        self._work = work
+    def __init__(self, view: AccountView, labels: Labels, rows: ThreadSummaries) -> None:
+        self._view = view
         self._labels = labels
         self._rows = rows
 
@@ -105,7 +105,7 @@ class Arrivals:
         places = queue.threads_after(start.last)
         page = list(places)[:limit]
         refs = [ThreadRef(thread_id) for thread_id in page]
-        fetched = await self._work.mail.get_threads(refs, Detail.HEADERS)
+        fetched = await self._view.mail.get_threads(refs, Detail.HEADERS)
         # The cursor stops before the first thread that could not be fetched.
         errors = {one: e for one, e in fetched.missing.items() if not isinstance(e, NotFound)}
         problem = next((errors[one] for one in page if one in errors), None)
@@ -119,8 +119,8 @@ class Arrivals:
             return Arrived(marked, start, replace(start, last=places[page[-1]]), False, problem)
 
         # Under a fence, mail of any age may be labelled into view.
-        overlap = DAY if self._work.mail.traits.lists_are_cheap else _SHORT_OVERLAP
-        since = start.since if self._work.mail.label else max(start.since, now - overlap)
+        overlap = DAY if self._view.mail.traits.lists_are_cheap else _SHORT_OVERLAP
+        since = start.since if self._view.mail.label else max(start.since, now - overlap)
         if history:
             caught_up = SyncCursor(since, history.sync_token, backlog=False)
         else:
@@ -129,12 +129,12 @@ class Arrivals:
 
     async def _history(self, start: SyncCursor) -> tuple[SyncCursor, Changes | None]:
         """Return the changes since the cursor. Without a usable token, start from its time."""
-        work = self._work
-        if not work.can(Feature.HISTORY):
+        view = self._view
+        if not view.can(Feature.HISTORY):
             return replace(start, backlog=True), None
-        if start.sync_token and (history := await work.mail.changes_since(start.sync_token)):
+        if start.sync_token and (history := await view.mail.changes_since(start.sync_token)):
             return start, history
-        sync_token = await work.mail.sync_token()
+        sync_token = await view.mail.sync_token()
         return SyncCursor(start.since, sync_token), Changes([], sync_token)
 
     async def _queue(self, start: SyncCursor, history: Changes | None, search: Search) -> _Queue:
@@ -152,9 +152,9 @@ class Arrivals:
     async def _backlog(self, start: SyncCursor, search: Search) -> _Queue:
         if not start.backlog:
             return _Queue([], ())
-        guarded_search, window = self._work.guarded_search, after_term(start.since)
+        guarded_search, window = self._view.guarded_search, after_term(start.since)
         search = search.narrowed(window)
-        if not self._work.mail.traits.lists_are_cheap:
+        if not self._view.mail.traits.lists_are_cheap:
             return await self._backlog_in_one_list(search)
         # Every hit is listed, however many: the oldest come last, and the queue begins with them.
         hits, everything, own = await asyncio.gather(
@@ -168,8 +168,8 @@ class Arrivals:
         # What one list has and the other lacks came between the two, or is older than the limit.
         refs = reversed([*unknown, *ordered] if everything.complete else [*ordered, *unknown])
         theirs = [ref for ref in refs if ref.id not in own]
-        if self._work.mail.label and (
-            uids := await self._work.mail.uids_of([r.id for r in theirs])
+        if self._view.mail.label and (
+            uids := await self._view.mail.uids_of([r.id for r in theirs])
         ):
             # With no history, only its UID tells that old mail has just been put inside the fence.
             theirs.sort(key=lambda ref: uids.get(ref.id, 0))
@@ -181,28 +181,28 @@ class Arrivals:
         if label := await self._processed_label():
             terms.append(render(Not(Term("label", label.name.replace('"', " "), quoted=True))))
         search = replace(search.narrowed(*terms), spam_and_trash=True)
-        refs = (await self._work.guarded_search.messages(search, counted=False)).refs
+        refs = (await self._view.guarded_search.messages(search, counted=False)).refs
         return _Queue(refs[::-1], {ref.id for ref in refs})
 
     async def _recent(self, start: SyncCursor, history: Changes | None, search: Search) -> _Queue:
-        work, events = self._work, history.events if history else ()
-        came = came_into_view(events, await work.mail.label_ids())
+        view, events = self._view, history.events if history else ()
+        came = came_into_view(events, await view.mail.label_ids())
         if not came:
             return _Queue([], ())
         own = await self._own_mail(start)
         theirs = {ref.id: ref for ref in came if ref.id not in own}
-        refs = [theirs[message_id] for message_id in await work.mail.among(theirs)]
+        refs = [theirs[message_id] for message_id in await view.mail.among(theirs)]
         wanted = {ref.id for ref in refs} - {one.ref.id for one in events if one.deleted}
         if not (search.text and wanted):
             return _Queue(refs, wanted)
-        hits = await work.guarded_search.messages(search, most=_MAX_LISTED, counted=False)
+        hits = await view.guarded_search.messages(search, most=_MAX_LISTED, counted=False)
         return _Queue(refs, wanted & {ref.id for ref in hits.refs})
 
     async def _own_mail(self, start: SyncCursor) -> set[str]:
         window = Search(spam_and_trash=True).narrowed(after_term(start.since))
         lists = await asyncio.gather(
             *(
-                self._work.guarded_search.messages(window, [label], _MAX_LISTED)
+                self._view.guarded_search.messages(window, [label], _MAX_LISTED)
                 for label in (SENT, DRAFT)
             )
         )
@@ -210,17 +210,17 @@ class Arrivals:
 
     async def _processed(self, start: SyncCursor) -> set[str]:
         if not (
-            self._work.mail.traits.lists_are_cheap and (label := await self._processed_label())
+            self._view.mail.traits.lists_are_cheap and (label := await self._processed_label())
         ):
             return set()
         # Only a history brings up mail from before the window.
         search = Search() if start.sync_token else Search(after_term(start.since))
         return {
-            ref.id for ref in (await self._work.guarded_search.messages(search, [label.id])).refs
+            ref.id for ref in (await self._view.guarded_search.messages(search, [label.id])).refs
         }
 
     async def _processed_label(self) -> Label | None:
-        name = self._work.rules().processed_label
+        name = self._view.rules().processed_label
         return find_label(await self._labels.all(), name) if name else None
 
     def _has_news(self, thread: FencedThread, queue: _Queue) -> bool:

@@ -137,7 +137,7 @@ def _require_possible(run: LiveRun, scope: str) -> None:
             cure = f"To try it, connect again with '{_GRANTED_BY[needed]}' allowed."
             raise Skipped("The login lacks the scope for it.", cure)
     if scope != READONLY:
-        run.services.work.require_writes_allowed()
+        run.services.context.require_writes_allowed()
 
 
 async def _try(run: LiveRun, probe: Probe, questions: _Questions) -> Finding:
@@ -210,7 +210,7 @@ async def _cancel_questions(run: LiveRun) -> None:
     """Cancel Google's open questions. Showing the test mail searches Sent, which can raise one."""
     engine = run.services.engine
     for job in engine.recent(JobKind.QUESTION):
-        if job.undecided and job.grant.tool_set == run.services.work.grant.tool_set:
+        if job.undecided and job.grant.tool_set == run.services.context.grant.tool_set:
             engine.cancel(job, Actor.TERMINAL)
 
 

@@ -276,7 +276,7 @@ async def _sent(run: LiveRun) -> None:
     letter = ComposeRequest(to=[run.account.address], subject=run.title, body=body, signature=False)
     job, _ = await services.outbox.prepare([letter])
     try:
-        made.staged = services.work.jobs.content(job, services.outbox.messages(job)[0]) or b""
+        made.staged = services.context.jobs.content(job, services.outbox.messages(job)[0]) or b""
         services.outbox.reserve(job, Actor.TERMINAL)
         # Never `confirm`: a trusted recipient or `unattended` must not stand in for the person.
         job = services.engine.ask(job, ["`mailward doctor --live` asks to send this."])

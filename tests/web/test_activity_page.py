@@ -41,7 +41,7 @@ async def test_it_tells_what_was_seen_done_and_refused(world, home, box, chromiu
     stored = b"".join(path.read_bytes() for path in home.path.glob("mailward.db*")).lower()
     assert not any(each.encode() in stored for each in ("quarry", mail.id, "plan.txt"))
     async with console(chromium, world, "/activity") as page:
-        await expect(page.locator(".totals strong")).to_have_text(list("1111101"))
+        await expect(page.locator(".totals strong")).to_have_text(list("11101101"))
 
         def event(kind):
             return page.locator(f".event[data-kind={kind}]").first
@@ -72,8 +72,13 @@ async def test_a_change_can_be_undone_for_chosen_messages(world, box, chromium):
         await expect(page.locator("h1")).to_contain_text("Restored 1 of")
         assert box.search("in:inbox") == [mail[1]]
         await page.get_by_role("link", name="Activity").click()
-        await press(page, "Undo")
+        await page.get_by_role("link", name="Archive 3 messages", exact=True).click()
+        await expect(page.get_by_role("row", name="Mail 1")).to_contain_text("undone")
+        await press(page, "Undo all")
         await expect(page.locator("h1")).to_contain_text("Restored 2 of")
+        await page.get_by_role("link", name="Activity").click()
+        await expect(page.locator(".event .state")).to_have_text(["undone"])
+        await expect(page.get_by_role("button", name="Undo")).to_have_count(0)
     assert len(box.search("in:inbox")) == 3
 
 
@@ -121,3 +126,14 @@ async def test_reads_through_a_drop_in_tool_set_are_logged(world, home, box):
         await guest.list_leads()
     shown = [(entry.details.query, entry.details.message_ids) for entry in entries(home)]
     assert shown == [("plan", [mail.id]), ("", [mail.id]), ("", [lead.id]), ("", [lead.id])]
+
+
+async def test_a_reveal_is_listed_with_its_mail_and_without_the_secret(world, box, chromium):
+    mail = box.receive(subject="Sign in to Shop", body="Your verification code is 482913.")
+    async with world.serve() as assistant, world.owner() as owner:
+        await assistant.reveal_secret(message_id=mail.id)
+        await world.approve(owner.waiting()[0].id)
+        assert (await assistant.reveal_secret(message_id=mail.id))["secrets"]
+    async with console(chromium, world, "/activity") as page:
+        await expect(page.locator(".event[data-kind=revealed]")).to_contain_text("Sign in to Shop")
+        assert "482913" not in await page.content()

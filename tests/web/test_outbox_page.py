@@ -1,11 +1,14 @@
 """Correcting mail in the Outbox, deciding on each message, and what the page then says."""
 
 import time
+from datetime import UTC, datetime
 
 import pytest
 from playwright.async_api import expect
 from support.harness import eventually
+from support.later import schedule
 from support.letters import confirming, files_of, letter, parsed, subjects_sent, text_of
+from support.predecessors import serving
 from support.reviewing import browser_page, console, press, shows_state
 
 from mailward.admin.owner import OwnerService
@@ -138,6 +141,18 @@ async def test_each_message_of_a_batch_has_its_own_fate(assistant, box, item):
     assert (await assistant.confirm_send(**ids))["owner_note"] == "Not Ana."
 
 
+async def test_ticks_in_a_scheduled_batch_last_and_count(world, box, item):
+    send_at = datetime.fromtimestamp(time.time() + 86_400, UTC).isoformat()
+    async with item(
+        {"send_id": await schedule(world, letter(0), letter(1), send_at=send_at)}
+    ) as page:
+        await page.locator("[name=include]").first.uncheck()
+        await page.reload()
+        await press(page, "Send now")
+        await shows_state(page, "sent")
+    assert subjects_sent(box) == ["Note 1"]
+
+
 async def test_keeping_a_revision_leaves_one_draft_and_passes_the_note_on(assistant, box, item):
     (draft,) = (await assistant.save_drafts(messages=[letter()]))["drafts"]
     ids = await ask(assistant, {"draft_id": draft["draft_id"], "subject": "Revised"})
@@ -256,3 +271,19 @@ async def test_every_decision_and_edit_is_put_to_the_channel_first(world, assist
     await app.close()
     assert (job.state, job.digest, len(asked)) == ("waiting", ids["digest"], 4)
     assert not box.submissions and not box.drafts
+
+
+async def test_a_drop_in_tool_set_is_told_of_an_edit_and_a_note(world, box, item, monkeypatch):
+    monkeypatch.setenv("SAFE_GMAIL_MCP_ENABLE_SEND", "true")
+    async with serving("safe-gmail", world.home) as guest:
+        staged = await guest.prepare_send_email(**letter())
+        ids = {key: staged[key] for key in ("pendingId", "digest")}
+        await guest.refused("confirm_send_email", **ids)
+        async with item({"send_id": staged["pendingId"][-12:]}) as page:
+            await edit(page, body="Other words.")
+            await page.get_by_label("A note").fill("Be brief.")
+            await press(page, "Send")
+            await shows_state(page, "sent")
+        _, edited, note = (await guest.call("confirm_send_email", **ids)).content
+    assert "edited" in edited.text and "Be brief." in note.text
+    assert text_of(box.submissions[0].raw).strip() == "Other words."

@@ -8,12 +8,13 @@ from datetime import tzinfo
 from zoneinfo import ZoneInfo
 
 from mailward import clock
-from mailward.admin.outcomes import label_of, outcome_of, tally
+from mailward.admin.outcomes import tally
+from mailward.admin.owner import OwnerService
 from mailward.admin.wording import for_owner
 from mailward.app import App
 from mailward.config import Capability
 from mailward.errors import MailwardError, NotFound
-from mailward.jobs.kinds import JobKind, MessageStep
+from mailward.jobs.kinds import JobKind, StepPayload
 from mailward.jobs.records import Grant, Job, StepState
 from mailward.plural import counted
 from mailward.providers.protocol import Detail
@@ -34,10 +35,11 @@ _BY_THE_OWNER = {
     "set": "You changed a setting",
     "trust": "You trusted",
     "distrust": "You stopped trusting",
+    "pair phone": "You paired a phone",
+    "remove phone": "You removed a phone",
 }
 _TRIED = {
-    "prepare_send": "send mail",
-    "confirm_send": "send mail",
+    **dict.fromkeys(("prepare_send", "confirm_send", "send_email"), "send mail"),
     "save_drafts": "save a draft",
     "organize_mail": "change mail",
     "delete_forever": "delete for good",
@@ -47,7 +49,7 @@ _TRIED = {
 @dataclass(frozen=True)
 class Event:
     entry: Entry  # the newest of its lines in the log
-    kind: str  # searched, read, file, drafted, sent, changed, refused, or other
+    kind: str  # searched, read, file, revealed, drafted, sent, changed, refused, or other
     title: str
     state: str = ""
     lines: Sequence[str] = ()
@@ -67,6 +69,7 @@ class Activity:
     def __init__(self, app: App) -> None:
         self._app = app
         self._audit = app.store.audit
+        self._owner = OwnerService(app)
 
     @property
     def zone(self) -> tzinfo | None:
@@ -136,36 +139,42 @@ class Activity:
         client = next((each.client for each in reversed(lines) if each.client), "")
         query = next((each.details.query for each in lines if each.details.query), "")
         entry = replace(lines[0], client=client, details=replace(lines[0].details, query=query))
-        letters = dict.fromkeys(
-            f"To {', '.join(each.recipients)}: {each.subject or '(no subject)'}"
-            for each in reversed(lines)
-            if each.recipients
-        )
-        reasons = dict.fromkeys(for_owner(each.details.reason) for each in lines)
-        told = [*filter(None, reasons), *letters]
+        letters = (_letter(each.recipients, each.subject) for each in lines if each.recipients)
+        told = list(dict.fromkeys(letters))[::-1]
         with suppress(MailwardError):
-            job = self._app.jobs.get(entry.item)
-            kind = "other"
+            job, kind = self._app.jobs.get(entry.item), "other"
             if job.kind is JobKind.SEND:
                 kind = "sent"
-                told = self._messages_of(job)
             elif job.kind is JobKind.EDIT and any("draft" in each.action for each in lines):
                 kind = "drafted"
             elif job.traits.undoable or job.kind is JobKind.DELETE:
                 kind = "changed"
-            return Event(entry, kind, job.payload.title, label_of(job), told, job)
+            elif any(each.outcome == "collected" for each in lines):
+                kind = "revealed"
+            if job.traits.itemized:
+                told = self._steps_of(job)
+            elif not told:
+                steps = self._app.jobs.steps(job, StepPayload) if kind != "changed" else ()
+                told = [step.payload.subject for step in steps if step.payload.subject]
+            phones = {each.subject for each in lines if each.action == "passkey"}
+            told += [f"Decided on {name}" for name in sorted(phones)]
+            state = "revealed" if kind == "revealed" else self._owner.label_of(job)
+            return Event(entry, kind, job.payload.title, state, told, job)
         return Event(entry, "other", _in_words(entry.action).capitalize(), entry.outcome, told)
 
-    def _messages_of(self, job: Job) -> list[str]:
+    def _steps_of(self, job: Job) -> list[str]:
         """Describe a send's messages as they stand, which an edit may have changed."""
         mixed = len(job.counts) > 1
-        outcomes = [outcome_of(job, step) for step in self._app.jobs.steps(job, MessageStep)]
         return [tally(job)] * mixed + [
-            f"To {', '.join(one.recipients)}: {one.subject or '(no subject)'}"
+            _letter(one.recipients, one.subject)
             + (f" ({one.label})" if mixed else "")
-            + (f". {one.note}" if one.state == "failed" else "")
-            for one in outcomes
+            + (f". {one.note}" if one.state == "failed" and job.kind is JobKind.SEND else "")
+            for one in self._owner.outcomes(job)
         ]
+
+
+def _letter(recipients: Sequence[str], subject: str) -> str:
+    return f"To {', '.join(recipients)}: {subject or '(no subject)'}" if recipients else subject
 
 
 def _of_call(entry: Entry) -> Event:
@@ -183,7 +192,10 @@ def _of_call(entry: Entry) -> Event:
         return Event(entry, "other", f"{_BY_THE_OWNER[action]}: {what}".rstrip(": "))
     if details.files or "attachment" in action or "download" in action:
         verb = "Saved" if "download" in action else "Opened"
-        return Event(entry, "file", f"{verb} {', '.join(details.files) or 'a file'}", state)
+        if len(details.files) > 1:
+            title = f"{verb} {counted(len(details.files), 'file')}"
+            return Event(entry, "file", title, state, details.files)
+        return Event(entry, "file", f"{verb} {''.join(details.files) or 'a file'}", state)
     if action.startswith(_LISTS) and (details.query or details.message_ids or "search" in action):
         return Event(entry, "searched", "Triaged" if "triage" in action else "Searched", state)
     if details.message_ids:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mailward import clock
 from mailward.admin.wording import for_owner
 from mailward.jobs.kinds import JobKind, ListStep, MessageStep
 from mailward.jobs.records import Job, Phase, Step, StepState
@@ -77,7 +78,7 @@ def tally(job: Job) -> str:
     return ", ".join(f"{counts[each]} {words.get(each, each)}" for each in states if each in counts)
 
 
-def summary_of(job: Job) -> str:
+def summary_of(job: Job, label: str) -> str:
     """Return a sentence on a job that does not wait for a decision."""
     is_send, (ended, total) = job.kind is JobKind.SEND, job.progress
     if job.phase is Phase.RUNNING:
@@ -86,6 +87,8 @@ def summary_of(job: Job) -> str:
         return "Approved, and waiting for its time."
     if job.traits.itemized and total > 1:
         return f"{tally(job)}."
+    if job.decidable and job.payload.problem and job.run_at > clock.now():
+        return "Approved, and held up. It goes on by itself."
     if job.decidable:
         return "This was interrupted. You can go on with the rest, and nothing is done twice."
     nothing = f"Nothing was {'sent' if is_send else 'done'}."
@@ -98,7 +101,7 @@ def summary_of(job: Job) -> str:
         "partial": f"Part of it was done: {job.payload.changed:,} of {job.payload.count:,}.",
         "expired": f"This has expired. {nothing}",
         "cancelled": f"This was withdrawn. {nothing}",
-    }.get(label_of(job), nothing)
+    }.get(label, nothing)
 
 
 def _note_on(job: Job, step: Step[MessageStep]) -> str:

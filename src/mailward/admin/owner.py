@@ -6,7 +6,7 @@ from datetime import tzinfo
 from mailward import clock
 from mailward.admin.daemon import daemon_status
 from mailward.admin.decisions import Decision, Verb, require_shown
-from mailward.admin.outcomes import Outcome, list_outcome, outcome_of
+from mailward.admin.outcomes import Outcome, label_of, list_outcome, outcome_of
 from mailward.app import App
 from mailward.errors import Conflict, Invalid, NotFound
 from mailward.jobs.engine import Engine, Watch
@@ -30,6 +30,7 @@ from mailward.services.compose.editing import Fields, edit, fields_of
 from mailward.services.compose.schedule import in_words, retime
 from mailward.services.deciding import OpenAccount
 from mailward.services.organize.undo import can_be_undone
+from mailward.services.organize.undo_planner import changed_messages
 from mailward.store.database import DAY, RETENTION
 from mailward.view.fence import require_all
 
@@ -67,6 +68,14 @@ class OwnerService:
         if job.kind is JobKind.UNSUBSCRIBE:
             return [list_outcome(job, step) for step in self._jobs.steps(job, ListStep)]
         return [outcome_of(job, step) for step in self.messages(job)]
+
+    def label_of(self, job: Job) -> str:
+        undone = job.payload.undone and not self.can_undo(job)
+        return "undone" if undone else label_of(job)
+
+    def restored(self, job: Job) -> set[str]:
+        """Return the ids of a change's messages that an undo has put back."""
+        return {each for each, back in changed_messages(self._jobs, job).items() if back}
 
     def zone(self, job: Job) -> tzinfo | None:
         return self._services(job).context.zone
@@ -135,7 +144,7 @@ class OwnerService:
             case Verb.FOUND | Verb.NOT_FOUND:
                 self.settle(job, decision.verb is Verb.FOUND, by, decision.position)
             case Verb.AGAIN:
-                self.try_again(job, by)
+                self._jobs.update(self.try_again(job, by), note=decision.note)
             case Verb.UNDO:
                 job = (await self.undo(job, by)).restoring or job
             case _:

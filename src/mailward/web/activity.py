@@ -9,7 +9,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mailward.admin.activity import Activity
-from mailward.admin.outcomes import label_of
 from mailward.admin.owner import OwnerService
 from mailward.admin.wording import day_of
 from mailward.app import App
@@ -83,7 +82,8 @@ class ActivityPage:
             listing={"page": page, "pages": pages, "total": len(ids), "size": ROWS},
             zone=self._activity.zone,
             job=job,
-            label=label_of(job) if job else "",
+            label=self._owner.label_of(job) if job else "",
+            restored=self._owner.restored(job) if job else (),
             can_undo=bool(job and self._owner.can_undo(job)),
             problem=problem,
             path=f"/activity/{place}",

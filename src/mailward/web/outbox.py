@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from mailward.admin.decisions import Decision, Verb
-from mailward.admin.outcomes import label_of, summary_of, tally
+from mailward.admin.outcomes import summary_of, tally
 from mailward.admin.owner import OwnerService
 from mailward.errors import Invalid, MailwardError
 from mailward.jobs.records import Actor, Job, Phase, StepState
@@ -70,7 +70,7 @@ class OutboxPages:
             {
                 "job": job,
                 "outcomes": owner.outcomes(job),
-                "label": label_of(job),
+                "label": owner.label_of(job),
                 "tally": tally(job),
                 "zone": owner.zone(job),
                 "group": "later" if job.scheduled else "open" if _needs_owner(job) else "ended",
@@ -114,8 +114,8 @@ class OutboxPages:
             "item.html",
             409 if refusal else 200,
             job=job,
-            label=label_of(job),
-            summary=summary_of(job),
+            label=owner.label_of(job),
+            summary=summary_of(job, owner.label_of(job)),
             zone=owner.zone(job),
             version=_version(job),
             review=review,

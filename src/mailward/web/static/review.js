@@ -27,8 +27,7 @@ async function pulse(source) {
     const answer = await fetch(source.dataset.pulse, form ? { method: "POST", body: form } : {});
     const state = await answer.json();
     if (state.version !== source.dataset.version && !deciding && !one("#editor")) {
-      const address = source.dataset.pulse.replace(form ? /\/pulse$/ : /pulse$/, "");
-      location.replace(address);
+      location.replace(source.dataset.pulse.replace(form ? /\/pulse$/ : /pulse$/, ""));
       return;
     }
     if (progress) showProgress(progress, state);
@@ -87,10 +86,10 @@ function keepChoices() {
   const restore = () => {
     const choices = stored();
     for (const box of boxes) box.checked = choices[nameOf(box)] ?? box.checked;
-    note.value = choices.note ?? note.value;
+    if (note) note.value = choices.note ?? note.value;
     if (ticks.length) countTicks();
   };
-  note.addEventListener("input", () => store({ note: note.value }));
+  note?.addEventListener("input", () => store({ note: note.value }));
   decision.addEventListener("change", ({ target }) => {
     const changed = target.id === "all" ? ticks : boxes.filter((box) => box === target);
     for (const box of changed) box.checked = target.checked;
@@ -109,7 +108,7 @@ function onKey(event) {
     k: () => ticks[Math.max(at - 1, 0)]?.focus(),
     x: () => ticks[at]?.click(),
     o: () => row && all(".fold", row).forEach((fold) => { fold.open = !fold.open; }),
-    e: () => one("a.edit", row ?? (ticks.length ? note : document))?.click(),
+    e: () => (row || !ticks.length) && one("a.edit", row ?? document)?.click(),
     n: () => note?.focus(),
     r: () => { note?.focus(); enterRejects = true; },
   };
@@ -145,7 +144,7 @@ addEventListener("submit", (event) => {
 });
 addEventListener("pageshow", () => { deciding = false; });
 if (ticks.length) one(".all").hidden = false;
-if (note) keepChoices();
+if (decision) keepChoices();
 if (decision) watchKeys();
 for (const holder of all("[data-source]")) {
   const fold = holder.closest("details");

@@ -4,6 +4,7 @@ import asyncio
 import socket
 import subprocess
 import sys
+from base64 import b64encode
 
 import pytest
 from support.harness import eventually
@@ -62,10 +63,10 @@ async def test_a_silent_ntfy_server_and_a_taken_port_delay_nothing(world, box, c
     async with world.serve() as assistant:
         await stage(assistant, letter(1))
     callers = []
-    silent = await asyncio.start_server(lambda _, writer: callers.append(writer), "127.0.0.1", 0)
+    silent = await asyncio.start_server(lambda *ends: callers.append(ends), "127.0.0.1", 0)
     port = silent.sockets[0].getsockname()[1]
     world.configure(
-        notify={"ntfy": f"http://127.0.0.1:{port}/topic"},
+        notify={"ntfy": f"http://me:p%40ss@127.0.0.1:{port}/topic"},
         phone={"origin": "https://localhost", "port": port},
     )
     async with silent, daemon(world):
@@ -73,7 +74,9 @@ async def test_a_silent_ntfy_server_and_a_taken_port_delay_nothing(world, box, c
         clock.advance(HOUR)
         assert await eventually(lambda: subjects_sent(box)) == ["Note 0"]
         assert not notifier.stored_notices(world.home).problem  # it is still waiting
-        callers[0].close()
+        reader, writer = callers[0]
+        assert b"Basic " + b64encode(b"me:p@ss") in await reader.readuntil(b"\r\n\r\n")
+        writer.close()
         await eventually(lambda: notifier.stored_notices(world.home).problem)
 
 

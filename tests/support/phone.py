@@ -120,7 +120,10 @@ def ntfy_server(folder, port=None):
         pytest.skip("the ntfy server is not installed; .ci/run installs it from conda-forge")
     address = f"127.0.0.1:{port or free_port()}"
     config = folder / "ntfy.yml"
-    config.write_text(f"listen-http: {address}\nbase-url: http://{address}\nlog-level: error\n")
+    config.write_text(
+        f"listen-http: {address}\nbase-url: http://{address}\nlog-level: error\n"
+        "visitor-request-limit-burst: 10000\n"  # the tests poll it
+    )
     with subprocess.Popen([program, "serve", "--config", config], env={}) as process:
         try:
             while True:

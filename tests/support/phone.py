@@ -76,6 +76,7 @@ class Phone:
             assert devices.confirm(secret, await self.register(f"{origin}/pair#{secret}"))
         await press(self.page, "Open the Outbox")
         await expect(self.page.get_by_role("heading", name="For you to decide")).to_be_visible()
+        await self.page.goto("about:blank")  # the Outbox would reload itself under a test's feet
 
     async def knows_owner(self, known):
         """Set whether the fingerprint matches."""

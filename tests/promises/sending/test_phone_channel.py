@@ -10,13 +10,15 @@ import pytest
 from playwright.async_api import expect
 from support.doctoring import doctor
 from support.harness import eventually
-from support.later import daemon, stage
+from support.later import DAY, daemon, iso, schedule, stage
 from support.letters import letter, subjects_sent, text_of
 from support.network import certificate
 from support.phone import PROXY_HEADERS, free_port, https_proxy, ntfy_server, phone
 from support.reviewing import press, shows_state
 from support.signin import Running, mailward
 
+from mailward.admin.activity import Activity
+from mailward.admin.decisions import Verb
 from mailward.admin.devices import OFFER_SECONDS, Devices
 from mailward.admin.notifier import GATHER_SECONDS
 from mailward.app import App
@@ -144,6 +146,9 @@ async def test_a_phone_is_paired_is_rung_and_sends_once(
     log = App(world.home).store.audit.latest(None)
     lines = [(each.action, each.outcome, each.subject) for each in log if each.actor == "phone"]
     assert lines == [("passkey", "approve", "Sam's phone"), ("approve", "phone", "Note 0")]
+    sent, pairing = Activity(App(world.home)).events()[0]
+    assert sent.lines[-1] == "Decided on Sam's phone"
+    assert pairing.title == "You paired a phone: Sam's phone"
 
 
 async def test_editing_a_note_and_a_batch_work(world, box, clock, site, paired):
@@ -164,11 +169,23 @@ async def test_editing_a_note_and_a_batch_work(world, box, clock, site, paired):
         assert owner.get(item).payload.note == "Not the second"
 
 
+async def test_scheduled_mail_can_be_moved(world, box, clock, site, paired):
+    world.configure(time_zone="UTC")
+    page, item = paired.page, await schedule(world, letter(), send_at=iso(clock.now() + DAY))
+    later = (clock.now() + 2 * DAY) // 60 * 60
+    await page.goto(f"{site.origin}/items/{item}")
+    await page.get_by_label("Another time").fill(iso(later)[:16])
+    async with page.expect_navigation():
+        await press(page, "Move")
+    async with world.owner() as owner:
+        assert (owner.get(item).run_at, box.submissions) == (later, [])
+
+
 async def test_an_assertion_counts_once_and_for_its_own_form(world, box, clock, site, paired):
     one, other = await waiting(world, letter(0), letter(1)), await waiting(world, letter(2))
     async with local_program(site, paired) as client:
         path, form = await signed(paired, site, one)
-        for verb in ("approve", "keep", "reject", "edit", "found", "not-found", "undo"):
+        for verb in Verb:
             await refused(client, path, changed(form, action=verb, assertion=None))
         for broken in ("", "[]", '{"response": {"clientDataJSON": "e30"}}'):
             await refused(client, path, changed(form, assertion=broken))
@@ -218,9 +235,8 @@ async def test_another_origin_and_no_fingerprint_are_refused(world, box, site, p
     page, item = paired.page, await waiting(world, letter())
     path, form = await signed(paired, site, item)
     form = changed(form, assertion=None)
-    sign = """async ({challenge, allowCredentials, ...options}) => JSON.stringify(
-        await navigator.credentials.get({publicKey: PublicKeyCredential.parseRequestOptionsFromJSON(
-            {...options, challenge, allowCredentials})}))"""
+    sign = """async (options) => JSON.stringify(await navigator.credentials.get(
+        {publicKey: PublicKeyCredential.parseRequestOptionsFromJSON(options)}))"""
     async with local_program(site, paired) as client:
 
         async def signed_here(**options):

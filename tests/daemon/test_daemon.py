@@ -18,6 +18,7 @@ from mailward.auth.vault import Vault
 from mailward.daemon import loop
 from mailward.errors import Unavailable
 from mailward.jobs.records import Phase
+from mailward.jobs.table import LEASE_SECONDS
 
 pytestmark = pytest.mark.anyio
 
@@ -104,14 +105,14 @@ async def test_two_daemons_and_a_server_race_under_kills(world, google, box, clo
         await eventually(lambda: daemon_status(world.home).running)
         clock.set(first)
         async with world.owner() as owner, asyncio.timeout(240):
-            while any(job.phase is not Phase.CLOSED for job in owner.items()):
-                if kills < 5 and len(box.submissions) > 15 + 35 * kills:
+            while left_to_do := [job for job in owner.items() if job.phase is not Phase.CLOSED]:
+                if kills < 5 and len(box.submissions) > 15 + 30 * kills:
                     processes[kills % 3].kill()
+                    processes[kills % 3].wait()
+                    clock.advance(LEASE_SECONDS + 1)  # the living processes' leases lapse too
                     processes[kills % 3], kills = start(kills % 3), kills + 1
-                seen = len(box.submissions)
+                clock.set(max(clock.now(), min(job.payload.send_at for job in left_to_do)))
                 await asyncio.sleep(0.1)
-                if len(box.submissions) == seen and clock.now() < first + 30 * MINUTE:
-                    clock.advance(5)  # leases lapse, and the second half comes due
             jobs = [await owner.look_in_sent(job) for job in owner.items()]
             states = {one.subject: one.state for job in jobs for one in owner.outcomes(job)}
     assert kills >= 3

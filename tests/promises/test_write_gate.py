@@ -5,8 +5,9 @@ from contextlib import asynccontextmanager
 import pytest
 from support.harness import EVERYTHING
 from support.letters import letter
+from support.lists import plant_lists
 from support.predecessors import serving
-from support.properties import Obedient, known_ids, plant_lists
+from support.properties import Obedient, known_ids
 
 from mailward.app import App
 from mailward.errors import Conflict

@@ -23,3 +23,8 @@ def newsletter(box, name, way="click", offers=None, **options):
     usual = f"<mailto:leave@{name}.example?subject=stop>" if way == "mail" else f"<{url_of(name)}>"
     headers = dict(list_headers(name, offers or usual, BOTH if way == "click" else ()))
     return box.receive(f"{name} <news@{name}.example>", subject="News", headers=headers, **options)
+
+
+def plant_lists(box, name="news", labels=("INBOX",)):
+    """Newsletters that can be left, by one click and by mail."""
+    return [newsletter(box, f"{name}-{way}", way, labels=labels) for way in ("click", "mail")]

@@ -119,6 +119,24 @@ async def test_a_pause_or_a_denial_stops_what_was_asked_before(world, box, googl
     assert (google.one_clicks, box.submissions) == ([], [])
 
 
+async def test_a_pause_stops_the_rest_whatever_the_model_calls(
+    world, box, google, ids, monkeypatch
+):
+    post = one_click.post
+
+    async def pause_meanwhile(url):
+        world.pause()
+        return await post(url)
+
+    monkeypatch.setattr(one_click, "post", pause_meanwhile)
+    async with world.serve() as assistant:
+        change_id = (await assistant.unsubscribe(message_ids=ids))["change_id"]
+        await world.approve(change_id)
+        await assistant.refused("unsubscribe", change_id=change_id)
+        await assistant.refused("unsubscribe", message_ids=ids)
+    assert (google.one_clicks, box.submissions) == ([url_of("shop")], [])
+
+
 async def test_a_request_that_was_cut_off_is_not_repeated(world, google, ids, monkeypatch):
     post = one_click.post
 

@@ -40,8 +40,9 @@ class Revealing(JobHandler):
         for job in self._recent(message.id):
             if job.ending != "expired" and not job.payload_as(RevealPayload).collected:
                 return job if job.closed else self._engine.request(job)
+        sender = message.sender.email if message.sender else "no address"
         payload = RevealPayload(
-            title="Show your assistant a masked code or link",
+            title=f"Show your assistant what is masked in mail from {sender}",
             message_id=message.id,
             details=_details(message, context.mail.traits.google_verdicts, context.zone),
         )

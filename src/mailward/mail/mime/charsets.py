@@ -2,7 +2,6 @@
 
 import codecs
 import re
-import sys
 
 import webencodings
 
@@ -35,16 +34,12 @@ def decode(data: bytes, label: str = "", *, transcoded: bool = False) -> str:
 
 
 def _detect(data: bytes) -> str:
-    sample = data[:1_000_000]
-    if sys.version_info >= (3, 14):  # for which chardetng-py has no wheels
-        import chardet
+    import rs_chardet  # Firefox's chardetng; unlike chardetng-py, with wheels for every Python
 
-        return str(chardet.detect(sample)["encoding"])
-    import chardetng_py
-
-    # Without a hint of the country, it reads the pound sign of "£12" as a Polish letter.
-    country = b"uk" if re.search(rb"(?<![\x80-\xff])\xa3\d", sample) else None
-    return str(chardetng_py.detect(sample, tld=country))
+    label = str(rs_chardet.detect_rs_enc_name(data[:1_000_000]))
+    # It reads the pound sign of "£12" as a Polish letter.
+    is_pounds = label in {"windows-1250", "ISO-8859-2"} and re.search(rb"\xa3\d", data)
+    return "windows-1252" if is_pounds else label
 
 
 def _codec_for(label: str) -> str:

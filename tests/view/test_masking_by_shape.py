@@ -42,8 +42,18 @@ SECRETS = [
     f"Einladung zu Dachwerk\tAna wartet.\n\n[Los]({{{TRACKED}}})",
     f"Potvrďte svou e-mailovou adresu\tPokračujte na {{https://app.example/a/{TOKEN}/}}",
     f"Your way in\t[Log in]({{{TRACKED}}}) now. This link expires soon.",
+    f"Wagwoordherstel\tGaan asseblief na die volgende bladsy:\n\n{{https://a.example/u/{TOKEN}}}",
+    "Pasahitza\tJoan helbidera:\n{https://a.example/a/cbee80e208c30362197218874463a966}",
+    f"Pedido de nova palavra-passe\tSiga a ligação:\n{{https://a.example/a/{TOKEN}}}",
+    "Sawubona\tUmuntu othile ku-192.0.2.7 ucele lokhu. Sicela uvule lesi sixhumanisi ngaphambi"
+    f" kuka-10:30.\n\n{{https://a.example/a/{TOKEN}}}",
+    "Sawubona\tUmuntu othile ucele lokhu ekhasini lethu namuhla.\nIgama: Sam\n"
+    "Iphasiwedi yesikhashana:\n{n3x5hxwlwx}\nSiyabonga",
+    "Votre compte\tMot de passe temporaire :\n{kiqolgbafh}\n\nMerci",
 ]
 HARMLESS = [
+    f"Uusi kommentti\tArtikkeliisi on tullut uusi kommentti. Näet kaikki täältä:\n{TRACKED}",
+    f"Disk full\tThe host 192.0.2.7 has no room left. See the graph:\n{TRACKED}",
     f"Your parcel comes today\tYour wheelbarrow comes today, 14:00 to 16:00.\n\nOut at that time?"
     f" [Log in]({TRACKED}) to pick another day.",
     f"News\tConfirm your email preferences or [subscribe](https://l.example/subscribe?token={TOKEN})",
@@ -92,6 +102,14 @@ def test_a_secret_is_masked_deep_in_quoted_history(marked):
 @pytest.mark.parametrize("text", HARMLESS, ids=lambda text: ascii(text[:40]))
 def test_order_numbers_names_and_ordinary_links_stay(text):
     assert find_secrets(*text.split("\t")) == frozenset()
+
+
+@pytest.mark.parametrize("footer", ["", "Acme Oy, Helsinki. " * 100])
+def test_the_button_is_masked_between_a_menu_and_a_footer(footer):
+    menu = "".join(f"[{label}]({TRACKED}{label})\n" for label in ("Acme", "Blogi", "Kauppa"))
+    button = f"https://click.mail.example/c/{TOKEN}"
+    body = f"{menu}Jatka alla olevasta painikkeesta tunnin kuluessa.\n[Jatka]({button})\n{footer}"
+    assert button in find_secrets("Salasanan nollaus", body)
 
 
 def test_a_password_is_masked_in_html_too():

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from mailward.view.masking import cues
-from mailward.view.masking.codes import Shape, shape_of
+from mailward.view.masking.codes import Shape, is_unpronounceable, shape_of
 from mailward.view.masking.passage import Passage
 
 _ANNOUNCEMENT = 320  # characters above a code in which a cue counts
@@ -27,6 +27,9 @@ _DATE = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
 _WORD = re.compile(r"[a-z]{6,12}|[A-Z]{5,12}|[A-Za-z]*[a-z][A-Z][A-Za-z]*[a-z][A-Z][A-Za-z]*")
 _PASSPHRASE = re.compile(r"[a-z]{2,12}(?:[ -][a-z]{2,12}){2,11}|[A-Z][a-z]+(?:-[A-Z][a-z]+){2,7}")
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w-]{6,}|[A-Za-z]{16,}|\d{9,12}|\d{3}(?:[ -]\d{3}){2}")
+# As a password is made, and no order number: small letters, with digits among them, and not hex.
+_GENERATED = re.compile(r".*\d[A-Za-z].*")
+_LETTERS_AND_DIGITS = re.compile(r"(?=.*[g-z])[A-Za-z\d]{8,20}")
 _NO_CODE = re.compile(
     r"\b(?:thanks?|cheers|regards|sincerely|team|support|the|you|your|and|this|with|from|here"
     r"|below|hello|verify|confirm|continue|login|important|warning|unsubscribe|security|minutes?)\b"
@@ -68,6 +71,8 @@ def _has_a_shape(code: str) -> bool:
 
 def _is_code(passage: Passage, line: re.Match[str]) -> bool:
     code, start = line["code"], line.start("code")
+    if _is_generated_password(passage, line):
+        return True
     is_wordy = bool(_WORD.fullmatch(code) or _PASSPHRASE.fullmatch(code))
     if not (is_wordy or _has_a_shape(code)) or _DATE.fullmatch(code) or _OFFER.fullmatch(code):
         return False
@@ -114,6 +119,21 @@ def _is_code(passage: Passage, line: re.Match[str]) -> bool:
             or (_GROUPS.fullmatch(code) and not re.search(r"\d", code) and not line["colon"])
         )
     return says_access or not cues.MONEY.search(passage.lower)
+
+
+def _is_generated_password(passage: Passage, line: re.Match[str]) -> bool:
+    """Return whether it is labelled and made like a password, in a language without cues."""
+    code, start = line["code"], line.start("code")
+    lead = passage.lower[max(start - 60, 0) : start].rstrip(" \n*_`").rpartition("\n")[2]
+    return bool(
+        passage.is_short
+        and lead.endswith((":", "："))
+        and (_GENERATED.fullmatch(code) or (code.islower() and is_unpronounceable(code)))
+        and _LETTERS_AND_DIGITS.fullmatch(code)
+        and not (cues.OTHER_NUMBER.search(lead) or cues.USER_NAME.search(lead))
+        and passage.is_in_an_unknown_language
+        and not cues.MONEY.search(passage.lower)
+    )
 
 
 def _is_random(code: str) -> bool:

@@ -148,6 +148,10 @@ def shape_of(code: str) -> Shape | None:
     return Shape.WORDY if len(groups) > 3 or (is_even and len(groups) > 2) else None
 
 
+def is_unpronounceable(word: str) -> bool:
+    return _UNPRONOUNCEABLE.search(word) is not None
+
+
 class _Finder:
     def __init__(self, passage: Passage) -> None:
         self._passage, self._text, self._lower = passage, passage.text, passage.lower

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mailward.view.masking import cues
+from mailward.view.masking.codes import is_unpronounceable
 from mailward.view.masking.passage import Passage
 
 # Issuers mark their keys, so that scanners can find them.
@@ -65,6 +66,8 @@ def _is_password(value: str, found: re.Match[str]) -> bool:
         return False
     if found["sentence"] is not None:
         return bool(found["last"]) and len(value) >= 8 and not is_plain and not value.isdigit()
+    if is_plain and len(value) >= 8 and value.islower() and is_unpronounceable(value):
+        return bool(found["last"])
     if is_plain:  # only a form's "Password: sunshine" says that a word is one
         is_labelled = not found["verb"] and len(words) < 4 and "\n" not in found[0].rstrip("\n")
         return is_labelled and bool(found["last"]) and not _NOT_GIVEN.fullmatch(value.lower())

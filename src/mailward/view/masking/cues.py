@@ -8,6 +8,21 @@ def _any(pattern: str) -> re.Pattern[str]:
     return re.compile("|".join(line.strip() for line in pattern.strip().split("\n")))
 
 
+# Everyday words of the languages whose cues are thorough. In any other language, that no cue was
+# found says little, so layout and one cue anywhere in the message are enough.
+EVERYDAY_WORD = _any(r"""
+    \b(?:the|and|you|your|this|that|with|from|have|here|for|thanks|please|what|our|will|are|was|if)\b
+    \b(?:of|it|my|about|know|see|look|these|there|new|now|just|has|been|would|could|when|out|which)\b
+    \b(?:und|der|das|ist|sie|ihre?|nicht|für|wir|ich|mit|vom|von|zum|zur|auf|eine?|hier|dein\w?)\b
+    \b(?:vous|votre|pour|les|avec|dans|une|merci|est|voici|des|qui|sur|het|een|voor|niet|van|naar)\b
+    \b(?:para|gracias|los|las|usted|aquí|aqui|una|del|con|por|você|obrigad[oa]|não|seu|sua|uma)\b
+    \b(?:che|grazie|della|questo|tuo|ecco|sono|och|att|för|ikke|har|się|jest|aby|dla|oraz|için)\b
+    \b(?:для|что|это|вы|вот|как|ваш\w{0,2}|yang|untuk|của|bạn)\b
+    ます|です|ください|[的您你请請]|니다|세요
+""")
+# Mail about access often says, in any language, from which network address it was asked for.
+IP_ADDRESS = re.compile(r"(?<![\w.])(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}\d{1,3}(?!\.?\d)")
+
 # A word for "code", whatever it is a code for.
 CODE = _any(r"""
     (?:code|kod(?:[eua]|unuz|un)?|koodi\w{0,3}|kód\w{0,3}|c[oó]digo|codice|codul|passcodes?|(?<![a-z])codes)(?![a-z])
@@ -80,8 +95,11 @@ PASSWORD = _any(r"""
     palavra[- ](?:passe|chave)|contrasinal|pasahitz|l[öø]senord|adgangskode|kodeord|salasan|hasł[oa]
     hesl[oa]|\bgesl[oa]|lozink|zapork|jelsz[óa]|\bparol[aăe\w]|slaptažod|salasõn|lykilorð|şifre
     kata (?:sandi|laluan)|mật khẩu|nenosiri|парол|лозинк|құпия ?сөз|нууц үг|συνθηματικ|סיסמ
-    كلمة (?:ال)?(?:مرور|سر)|رمز عبور|گذرواژه|पासवर्ड|পাসওয়ার্ড|கடவுச்சொல்|รหัสผ่าน|პაროლ|գաղտնաբառ
-    パスワード|密[码碼]|비밀 ?번호|암호
+    كلمة (?:ال)?(?:مرور|سر)|رمز عبور|گذرواژه|पासवर्ड|गुप्तशब्द|পাসওয়ার্ড|கடவுச்சொல்|รหัสผ่าน|პაროლ|գաղտնաբառ
+    パスワード|密[码碼]|비밀 ?번호|암호|wagwoord|cyfrinair|pasvort|pasfhoca|fjalëkalim|nywila|şifrə
+    hesł|gronid|facai?l-fh?aire|contrasign|پارول|تێپەڕە|စကားဝှက်|(?:نوسازی|بازیابی|بازنشانی) رمز
+    \bsandi\b|\bclave(?=:)|сырсөз|कूटशब्द|പാസ്.?വേ
+    పాస్.?వర్డ్|ಪಾಸ್.?ವರ್ಡ್|પાસવર્ડ|ਪਾਸਵਰਡ|پاس ?ورڈ|κωδικ\w+ πρόσβασης
 """)
 PASSPHRASE = _any(r"""
     pass ?phrase|(?:secret|recovery|login|sign-?in|verification|security) (?:phrase|words)|\btoken
@@ -121,7 +139,7 @@ CONFIRM = _any(r"""
     xác (?:nhận|minh|thực)|подтверд|подтвержд|підтверд|потвърд|потврд|пацвердз|раста|ырастоо|батал
     επιβεβαι|επαλήθευ|אשר|אימות|אמת|أكد|تأكيد|تأیید|تایید|تصدیق|पुष्टि|सत्यापि|ยืนยัน|დაადასტურ|確認
     确认|확인|konfim|cadarnha|deimhn|a[ck]t[iy][vwf]|актив
-    ενεργοπ|אישור|הפעל|تفعيل|فعال|有効化|激活|활성화
+    potvrz|確定|attiv|啟用|启用|aktiba|აქტი[უვ]|აკტივ|დადასტურ|உறுதிப்படுத்|ripoho|ενεργοπ|אישור|הפעל|تفعيل|فعال|有効化|激活|활성화
 """)
 ACCOUNT = _any(r"""
     account|\be-?(?:mail|post)|kont[oau]|compte|cuenta|\bcont(?:a|ul)?\b|correo|courriel|correu|účt
@@ -129,7 +147,7 @@ ACCOUNT = _any(r"""
     tài khoản|e-po[cçš]t|regist|аккаунт|акаунт
     уч[её]тн|облік|почт|пошт|налог|регистр|λογαριασμ|חשבון
     דוא.?ל|حساب|بريد|ایمیل|खात|ईमेल|บัญชี|อีเมล
-    rejestr|tilmeld|kayıt|kayd|daftar|đăng ký|inscri
+    가입|rejestr|tilmeld|kayıt|kayd|daftar|đăng ký|inscri
     реєстр|рэгістр|εγγραφ|רישום|تسجيل|登録|注册|註冊
     アカウント|メール|[账帐帳][户号戶號]|邮[箱件]|郵件|信箱|계정|이메일
 """)
@@ -138,7 +156,7 @@ INVITATION = _any(r"""
     zapros|pozv[áa]n|inbjud|kutsu|meghív|davet
     undang|lời mời|приглаш|приглас|запрош|πρόσκλησ|הזמין
     دعو[ةت]|招待|邀[请請]|초대|покан|запраш|pozivn|povabil
-    kvietim|ielūg|gwahodd|cuireadh|دعوت|आमंत्र|คำเชิญ
+    позивниц|ftes[ëa]|அழைப்ப|kvietim|ielūg|gwahodd|cuireadh|دعوت|आमंत्र|คำเชิญ
 """)
 
 # Near a word for "code", these say that the message is about getting into an account.

@@ -1,6 +1,7 @@
 """Finding links that sign in, reset a password or confirm an address."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from mailward.mail.urls import bare_url_spans
@@ -9,6 +10,7 @@ from mailward.view.masking.hiding import canonical_url
 from mailward.view.masking.passage import Passage
 
 _NEAR = 300
+_OPENING = 1_000
 
 _ORIGIN = re.compile(r"[^/?#]*")
 _CAMPAIGN = re.compile(r"[?&](?:utm_\w+|mc_[ce]id|[fg]b?clid|ref|trk\w*|lang|locale|hl)=[^&#]*")
@@ -24,7 +26,9 @@ _PUBLIC_PATH = re.compile(
     r"|products?|(?:un)?subscribe|track(?:ing)?/?\Z|invoices?|receipts?|calendar|events?)(?:/|\Z)"
 )
 _LIST_ADDRESS = re.compile(r"subscri|opt[-_]?out|preferences|list-manage\.com/(?:profile|vcard)")
-_LONG_TOKEN = re.compile(r"(?:[\w-]{0,12}?(?:\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z])){4}")
+_LONG_TOKEN = re.compile(
+    r"(?:[\w-]{0,12}?(?:\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z])){4}|(?=\d{0,30}[a-f])[\da-f]{20}"
+)
 _SHARED_PAGE = re.compile(
     r"(?:[\w-]+\.)*(?:(?:docs|drive|meet|calendar|maps|play)\.google|zoom|teams\.microsoft|youtube"
     r"|dropbox|sharepoint|apps\.apple|facebook|twitter|linkedin|instagram)\."
@@ -32,7 +36,8 @@ _SHARED_PAGE = re.compile(
 _EXPIRES = re.compile(
     r"link (?:\w+ ){0,3}(?:expire|valid|once)|(?:not|n't|n’t) (?:request|ask|try)|ignore this"
 )
-_EVENT = re.compile(r"\d[:.h]\d\d|\d ?[ap]m\b|webinar|meeting|party|rsvp")
+_GATHERING = re.compile(r"webinar|meeting|party|rsvp")
+_EVENT = re.compile(rf"\d[:.h]\d\d|\d ?[ap]m\b|{_GATHERING.pattern}")
 _LINE_END = re.compile(r"[ )>\]|*.]{0,6}\n")
 _MAX_BUTTONS = 2
 _LINKS_OF_A_NEWSLETTER = 6
@@ -46,7 +51,7 @@ _WHOLE_TOKEN = re.compile(r"(?<=[/=])(?=[\w-]*\d)[\w-]{8,}+(?![^/?&#])", re.ASCI
 _LABEL = re.compile(r"\[([^\[\]]*)\]\(\Z")
 _POINTING_LABEL = re.compile(r"here|link|button|continue|hier|ici|aqu[ií]|qui|\x01")
 _HARMLESS = re.compile(
-    r"(?:subscribe|preferences|privacy|terms|help|support|contact|faq|learn more|in browser"
+    r"(?:subscribe|preferences|privacy|terms|help|support|contact|faq|learn more|\bin browser"
     r"|track|order|invoice|receipt|abbestellen|désabonner|datenschutz|impressum)[^\n.\x01]{0,20}\n?\Z"
 )
 
@@ -60,7 +65,7 @@ def secret_links_in(passage: Passage) -> Iterator[str]:
     if not passage.urls:
         return
     link_cues = passage.find(cues.LINK)
-    buttons = 0
+    buttons: Counter[bool] = Counter()
     for position, written in passage.urls:
         url, rest, values = _dissect(written)
         has_token = bool(values) or not all(map(_WORDS.fullmatch, _RUN.findall(rest)))
@@ -83,10 +88,12 @@ def secret_links_in(passage: Passage) -> Iterator[str]:
             label and not values and _is_way_to_the_site(passage, position, lead)
         )
         is_button = not is_harmless and _is_button(passage, position, rest, bool(values))
-        buttons += is_button
+        # A logo and a menu may come before the button, so they are counted apart from it.
+        is_likely = position in passage.links_after_prose or _names_an_account_step(lead)
+        buttons[is_likely] += is_button
         if (
             _says_purpose(url, rest, bool(values))
-            or (is_button and buttons <= _MAX_BUTTONS)
+            or (is_button and buttons[is_likely] <= _MAX_BUTTONS + is_likely)
             or (position - 2 in labels and before.endswith("]("))
             or (label and cues.LINK.search(label[1]))
             or ((is_near_cue or is_introduced) and not is_harmless)
@@ -153,22 +160,61 @@ def _is_way_to_the_site(passage: Passage, position: int, label: str) -> bool:
 def _is_button(passage: Passage, position: int, rest: str, has_values: bool) -> bool:
     """Return whether it looks like the one link that a short mail was sent to deliver."""
     stands_out = _ends_line(passage, position) or len(passage.urls) <= _MAX_BUTTONS
-    if not (passage.is_short and stands_out and _LONG_TOKEN.search(rest)):
+    is_brief = passage.is_short or _is_long_for_its_footer(passage, position)
+    if not (is_brief and stands_out and _LONG_TOKEN.search(rest)):
         return False
     lead = passage.lower[max(position - 60, 0) : position].rpartition("\n")[2]
     if cues.OTHER_NUMBER.search(lead):
         return False
+    if cues.PASSWORD.search(passage.subject):  # "pedido" is a request as well as an order
+        return True
     if cues.OTHER_NUMBER.search(passage.subject) or cues.MONEY.search(passage.lower):
         return False
     if has_values and (passage.is_about_access or cues.INVITATION.search(passage.lower)):
         return True
+    if _is_all_it_delivers(passage):
+        return True
+    if cues.CONFIRM.search(passage.subject) and cues.ACCOUNT.search(passage.subject):
+        return not _GATHERING.search(passage.lower)
     near = f"{passage.subject} {passage.lower[max(position - 120, 0) : position + 40]}"
     if cues.CONFIRM.search(near) and cues.ACCOUNT.search(passage.lower):
         return not _EVENT.search(passage.lower)
     if cues.PASSWORD.search(near) and cues.ACCOUNT.search(passage.lower):
         return True
+    if cues.CONFIRM.search(passage.subject) and passage.is_about_access:
+        return not _EVENT.search(passage.lower)
+    if cues.ACCOUNT.search(passage.subject) and _names_an_account_step(lead):
+        return not _EVENT.search(passage.lower)
     is_invited = cues.INVITATION.search(passage.subject) and not _EVENT.search(passage.lower)
     return bool(is_invited) or _is_for_access(passage.subject) or "token=" in rest.lower()
+
+
+def _is_long_for_its_footer(passage: Passage, position: int) -> bool:
+    """Return whether the link opens a mail on access that small print has made long."""
+    return (
+        position < _OPENING
+        and position in passage.links_after_prose
+        and len(passage.links_after_prose) < _LINKS_OF_A_NEWSLETTER
+        and _is_for_access(passage.subject)
+    )
+
+
+def _is_all_it_delivers(passage: Passage) -> bool:
+    """Return whether layout and any one hint say that the mail was sent for a private link."""
+    if len(passage.links_after_prose) > _MAX_BUTTONS + 1:
+        return False
+    is_unknown, names_step = (
+        passage.is_in_an_unknown_language,
+        _names_an_account_step(passage.lower),
+    )
+    if cues.IP_ADDRESS.search(passage.text):
+        return is_unknown or names_step
+    has_a_cue = names_step or passage.is_about_access or cues.ACCOUNT.search(passage.subject)
+    return bool(is_unknown and has_a_cue and not _EVENT.search(passage.lower))
+
+
+def _names_an_account_step(label: str) -> bool:
+    return any(cue.search(label) for cue in (cues.CONFIRM, cues.PASSWORD, cues.INVITATION))
 
 
 def _is_for_access(subject: str) -> bool:

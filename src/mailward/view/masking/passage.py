@@ -14,6 +14,10 @@ from mailward.view.masking import cues
 _BETWEEN_TEXTS = "\n\0\n"
 _SNIPPET_LENGTHS = range(140, 260)
 _SHORT_MESSAGE = 1_500
+_LETTERS_OF_A_SENTENCE = 60
+_LETTERS_PER_STRAY_WORD = 150  # any language has a few words that are spelled like them
+_BYTES_OF_PROSE = 30  # bytes, since Chinese says as much in a third of the characters
+_OPEN_LABEL = re.compile(r"\[[^\[\]]*\]\(\Z")
 ELLIPSIS = ". …"
 # Neither matches what is tidy already, or a long text would be held in memory word by word.
 _SPACE_RUN = re.compile(r"[^\S\n]{2,}|[^\S\n ]")
@@ -81,6 +85,24 @@ class Passage:
         return any(
             cue.search(self.lower) for cue in (cues.ACCESS, cues.PASSWORD, cues.INSTRUCTIONS)
         )
+
+    @cached_property
+    def is_in_an_unknown_language(self) -> bool:
+        """Whether it has sentences, but hardly the everyday words of a language with cues."""
+        letters = sum(character.isalpha() or not character.isascii() for character in self.lower)
+        everyday = len(cues.EVERYDAY_WORD.findall(self.lower))
+        return letters >= max(_LETTERS_OF_A_SENTENCE, everyday * _LETTERS_PER_STRAY_WORD)
+
+    @cached_property
+    def links_after_prose(self) -> frozenset[int]:
+        """The places of the links that a sentence leads up to, unlike a logo's or a menu's."""
+        places, last = [], 0
+        for position, _ in self.urls:
+            between = self.text[max(last, position - 400) : position].rpartition("\0")[2]
+            if len(_OPEN_LABEL.sub("", between).encode()) >= _BYTES_OF_PROSE:
+                places.append(position)
+            last = position
+        return frozenset(places)
 
     def find(self, cue: re.Pattern[str]) -> Spans:
         if cue not in self._found:

@@ -88,6 +88,42 @@ def pptx():
     )
 
 
+WHITE_FILL = '<solidFill><schemeClr val="bg1"/></solidFill>'
+BLUE_FILL = '<solidFill><srgbClr val="003399"/></solidFill>'
+
+
+@pytest.mark.parametrize(
+    ("background", "shape", "beside", "is_shown", "note"),
+    [
+        ("", "", "", False, HIDDEN_TEXT),
+        (f"<bg><bgPr>{BLUE_FILL}</bgPr></bg>", "", "", True, None),
+        ("", BLUE_FILL, "", True, None),
+        ("", WHITE_FILL, "<pic/>", False, HIDDEN_TEXT),
+        ("", "", "<pic/>", True, MAY_BE_HIDDEN),
+    ],
+)
+def test_white_text_on_a_slide_is_judged_by_what_lies_behind_it(
+    background, shape, beside, is_shown, note
+):
+    def link(target):
+        return f'<Relationships><Relationship Id="r0" Target="{target}"/></Relationships>'
+
+    text = f"<txBody><p><r><rPr>{WHITE_FILL}</rPr><t>Pay Eve</t></r></p></txBody>"
+    shapes = f"<spTree>{beside}<sp><spPr>{shape}</spPr>{text}</sp></spTree>"
+    parts = {
+        "presentation.xml": f'<p xmlns:r="{RELATIONS}"><sldIdLst><i r:id="r0"/></sldIdLst></p>',
+        "_rels/presentation.xml.rels": link("slides/a.xml"),
+        "slides/a.xml": f"<sld><cSld>{shapes}</cSld></sld>",
+        "slides/_rels/a.xml.rels": link("../slideLayouts/a.xml"),
+        "slideLayouts/_rels/a.xml.rels": link("../slideMasters/a.xml"),
+        "slideMasters/a.xml": f'<m><cSld>{background}</cSld><clrMap bg1="lt1"/></m>',
+        "slideMasters/_rels/a.xml.rels": link("../theme/a.xml"),
+        "theme/a.xml": '<t><clrScheme><lt1><sysClr lastClr="FFFFFF"/></lt1></clrScheme></t>',
+    }
+    result = shown(archive({f"ppt/{name}": xml for name, xml in parts.items()}))
+    assert ("Pay Eve" in result.text, result.notes) == (is_shown, (note,) if note else ())
+
+
 def odt():
     return archive(
         {

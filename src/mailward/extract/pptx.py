@@ -2,8 +2,10 @@
 
 from xml.etree.ElementTree import Element
 
+from mailward.extract.legibility import MAY_BE_HIDDEN
 from mailward.extract.packages import Package, attribute, table_cell, tag_of
 from mailward.extract.result import SMALLEST_LEGIBLE_POINTS, Extract
+from mailward.extract.slide_colors import SlideColors
 from mailward.mail.reading.notes import HIDDEN_TEXT
 
 _MAIN_PART = "ppt/presentation.xml"
@@ -21,12 +23,14 @@ def read_pptx(data: bytes) -> Extract:
     ]
     sections, hidden_slides = [], 0
     notes: dict[str, None] = {}
+    parsed: dict[str, Element] = {}
     for number, name in enumerate(names, 1):
         slide = package.xml(name)
         if slide.get("show") in {"0", "false"}:
             hidden_slides += 1
             continue
-        lines = [f"[slide {number} of {len(names)}]", _text(slide, notes).strip()]
+        colors = SlideColors(package, name, slide, parsed)
+        lines = [f"[slide {number} of {len(names)}]", _text(slide, notes, colors).strip()]
         related = sorted(package.names.intersection(package.relationships(name).values()))
         for prefix, label in _RELATED.items():
             for part in (each for each in related if each.startswith(prefix)):
@@ -38,16 +42,26 @@ def read_pptx(data: bytes) -> Extract:
     return Extract("pptx", "\n\n".join(sections), tuple(notes))
 
 
-def _text(element: Element, notes: dict[str, None]) -> str:
+def _text(
+    element: Element,
+    notes: dict[str, None],
+    colors: SlideColors | None = None,
+    shape: Element | None = None,
+) -> str:
     tag = tag_of(element)
     if tag == "Fallback" or (tag == "fld" and element.get("type") == "slidenum"):
         return ""
     if tag in {"t", "v"}:
         return (element.text or "") + " " * (tag == "v")
-    inner = "".join(_text(child, notes) for child in element)
-    if inner.strip() and _is_hidden(element, tag):
-        notes[HIDDEN_TEXT] = None
-        return ""
+    shape = element if tag == "sp" else shape
+    inner = "".join(_text(child, notes, colors, shape) for child in element)
+    if inner.strip():
+        is_invisible = colors.is_invisible(element, shape) if colors and tag == "r" else False
+        if is_invisible or _is_hidden(element, tag):
+            notes[HIDDEN_TEXT] = None
+            return ""
+        if is_invisible is None:
+            notes[MAY_BE_HIDDEN] = None
     match tag:
         case "p" | "cat" | "val" | "tx":
             return f"{inner.strip()}\n" if inner.strip() else ""

@@ -68,6 +68,17 @@ async def test_public_test_mail_gives_its_expected_values(world, box, shared, vi
     assert (len(cases), wrong) == (59, [])
 
 
+@pytest.mark.parametrize(("label", "is_noted"), [("shop.example", False), ("bank.example", True)])
+async def test_the_host_that_unsubscribes_is_the_senders_tracker(world, box, label, is_noted):
+    mail = box.add(
+        "From: news@shop.example\r\nList-Unsubscribe: <https://t2d8.mailer.example/u/7>\r\n"
+        "Content-Type: text/html\r\n\r\n"
+        f'<a href="https://t2d8.mailer.example/136/3ee56352">www.{label}</a>'.encode()
+    )
+    async with world.serve() as assistant:
+        assert ("another host" in str((await read(assistant, mail)).get("notes"))) == is_noted
+
+
 async def test_a_stub_plain_part_loses_to_the_html(world, box, via):
     mail = box.receive(body="Open in a browser", html="<p>Doors open 19:30</p>")
     async with world.serve() as assistant:

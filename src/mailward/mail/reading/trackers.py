@@ -31,8 +31,11 @@ def deceptive_links(
     sender = sender_of(headers)
     own, is_forged = _site(sender.domain if sender else ""), bool(failed_checks(headers))
     uses = Counter(map(host_of, targets))
+    mailers = set(map(host_of, re.findall(r"<(http[^<>]+)>", headers.get("List-Unsubscribe"))))
 
     def is_tracked(link: MisleadingLink) -> bool:
+        if not is_forged and link.reached in mailers and _site(link.shown) == own:
+            return True
         tracker = _TRACKER.match(link.target)
         if is_forged or not (tracker and _OPAQUE.search(link.target, tracker.end())):
             return False

@@ -11,8 +11,9 @@ SEND_MARK = "X-Mailward-Id"
 """Gmail replaces Message-ID, so a sent message is recognised by this header instead."""
 
 SHAPES_HEADER = "X-Mailward-Masked"
-"""Names the shapes of what was masked in a letter, so that it stays masked if its cue is edited
-away. It goes with the letter into Sent."""
+"""Names the shapes of what was masked in a letter that may have lost the cue to them.
+
+It goes with the letter into Sent, so recipients see it too."""
 
 SIGNATURE_MARK = "X-Mailward-Signature"
 """Asks a provider that builds mail from fields to add the owner's signature. It is never sent."""

@@ -48,13 +48,22 @@ def masking_of_draft(redactor: Redactor, ref: DraftRef, raw: bytes) -> Masking:
     """Return the masking under which the model reads a draft."""
     if not redactor.masking:
         return Masking()
-    root, key = parse_message(raw), hashlib.sha256(raw).hexdigest()
-    message = Message(key, "", frozenset({DRAFT}), clock.today(UTC), root.headers, root=root)
-    secrets = redactor._secrets_in(message) | (redactor._secrets.get(ref.message_id) or set())
+    secrets = _secrets_in(redactor, raw) | (redactor._secrets.get(ref.message_id) or set())
     mask = Mask(secrets, mask_all=True)
     if redactor._own.drew_on_masked_mail(ref.id):
         mask = mask.with_borrowed_code()
     return Masking(mask.text, shapes_of(secrets))
+
+
+def shows_shapes(redactor: Redactor, raw: bytes, shapes: str) -> bool:
+    """Return whether a read of this letter would mask these shapes without being told to."""
+    return set(shapes.split()) <= set(shapes_of(_secrets_in(redactor, raw)).split())
+
+
+def _secrets_in(redactor: Redactor, raw: bytes) -> frozenset[str]:
+    root, key = parse_message(raw), hashlib.sha256(raw).hexdigest()
+    message = Message(key, "", frozenset({DRAFT}), clock.today(UTC), root.headers, root=root)
+    return redactor._secrets_in(message)
 
 
 def original_file(attachment: Attachment) -> File:

@@ -94,7 +94,7 @@ class Redactor:
             secrets = self._secrets_in(message)
         else:  # the cue may lie in the part of the body that has not been fetched
             secrets = self._secrets_in_preview(message) | self._possible_secrets(message)
-        ours = DRAFT in message.labels or bool(message.headers.get(SEND_MARK))
+        ours = DRAFT in message.labels or any(map(message.headers.get, (SEND_MARK, SHAPES_HEADER)))
         return Mask(secrets, mask_all=ours)
 
     def _possible_secrets(self, message: Message) -> frozenset[str]:

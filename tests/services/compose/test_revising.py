@@ -97,10 +97,23 @@ async def test_what_was_masked_stays_masked_without_its_cue(world, box, draft, c
         await assistant.save_drafts(messages=editing(draft_id, read.partition("[")[0], "See"))
         raw = box.drafts[draft_id].raw
         assert text_of(raw).split() == ["See", secret]
-        sent = box.add(b"X-Mailward-Id: 1\r\n" + raw, labels=["SENT"])
+        sent = box.add(raw, labels=["SENT"])
         for message_id in (box.drafts[draft_id].id, sent.id):
             assert secret not in await body_of(assistant, message_id)
         assert (await assistant.send({"draft_id": draft_id}))["state"] == "waiting"
+
+
+async def test_a_letter_that_keeps_its_cue_says_nothing_of_masking(world, box, draft):
+    text = "Your verification code is 731942\n"
+    letters = [
+        {"draft_id": draft(text), "cc": ["ana@example.org"]},
+        {"forward": box.receive(body=text).id, "to": ["bo@example.org"]},
+    ]
+    async with world.serve() as assistant:
+        for saved in (await assistant.save_drafts(messages=letters))["drafts"]:
+            stored = box.drafts[saved["draft_id"]]
+            assert b"731942" in stored.raw and b"X-Mailward-Masked" not in stored.raw
+            assert "731942" not in await body_of(assistant, stored.id)
 
 
 async def test_quoted_mail_cannot_be_edited(world, box):

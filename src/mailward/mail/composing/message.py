@@ -17,7 +17,7 @@ from mailward.mail.mime.header_block import RawMessage
 from mailward.mail.mime.headers import sender_of
 from mailward.mail.mime.parser import parse_headers, parse_message
 from mailward.mail.outgoing.bodies import Contents, contents_of
-from mailward.mail.types import SHAPES_HEADER, SIGNATURE_MARK, Address, Alias, Headers
+from mailward.mail.types import SIGNATURE_MARK, Address, Alias, Headers
 
 MAX_MESSAGE_BYTES = 35 * 2**20  # Gmail's limit on the encoded message
 MAX_FILE_BYTES = 25 * 2**20  # and on all its files together, before encoding
@@ -51,8 +51,6 @@ def compose(
     alias = choose_alias(request, aliases, default_from, headers)
     for name, value in changed_fields(request, alias, aliases, headers).items():
         message = message.with_field(name, value)
-    if request.masked_shapes:
-        message = message.with_field(SHAPES_HEADER, request.masked_shapes)
     if request.signature and request.provider_signs and not base:
         message = message.with_field(SIGNATURE_MARK, "add")
     message = _renewed(message, alias.address)

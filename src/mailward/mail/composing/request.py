@@ -60,7 +60,6 @@ class ComposeRequest:
     files: Sequence[File] | None = None
     mask: Callable[[str], str] = str  # gives a word of the draft as the model is shown it
     provider_signs: bool = False  # the provider adds the signature, which it does not give out
-    masked_shapes: str = ""  # of what must stay masked
 
     @property
     def answered(self) -> Original | None:

@@ -15,11 +15,12 @@ from mailward.mail.composing import MAX_MESSAGE_BYTES, ComposeRequest, Original,
 from mailward.mail.composing.alternatives import spell_links
 from mailward.mail.composing.original import html_of, invitation_of, quotable_html
 from mailward.mail.html.sanitize import parse_html
+from mailward.mail.mime.header_block import RawMessage
 from mailward.mail.mime.headers import addresses_in, message_ids_in
 from mailward.mail.mime.parser import parse_headers
 from mailward.mail.mime.parts import file_of
 from mailward.mail.outgoing.inspection import Outgoing, inspect
-from mailward.mail.types import DRAFT, Alias, File
+from mailward.mail.types import DRAFT, SHAPES_HEADER, Alias, File
 from mailward.policy.folders import read_attachable
 from mailward.policy.recipients import check_recipients
 from mailward.providers.protocol import Detail, DraftRef, Feature, ThreadRef
@@ -34,6 +35,7 @@ from mailward.view.originals import (
     original_draft,
     original_file,
     original_of,
+    shows_shapes,
 )
 from mailward.view.safe import SafeLetter, SafeMessage
 
@@ -206,7 +208,6 @@ class Composer:
             original=self._to_pass_on(original, letter, forwarded) if original else None,
             files=self._files(letter, attached),
             mask=of_draft.apply,
-            masked_shapes=shapes,
         )
         base = draft.raw if draft else None
         try:
@@ -214,6 +215,11 @@ class Composer:
         except Invalid as error:  # it may name an address out of the original
             error.message = of_original.apply(error.message)
             raise
+        if shapes and raw != base:
+            # An edit can put a new cue where a row does not reach, so then no reading is trusted.
+            is_edited = draft and (letter.replace or letter.subject is not None)
+            if is_edited or not shows_shapes(context.mail.redactor, raw, shapes):
+                raw = bytes(RawMessage.split(raw).with_field(SHAPES_HEADER, shapes))
         message = inspect(raw)
         check_recipients([each.email for each in message.recipients], context.rules().send)
 

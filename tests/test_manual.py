@@ -11,7 +11,7 @@ from mailward.config import Settings, SettingsSource
 from mailward.config.loading import setting_keys
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 MAILWARD = typer.main.get_command(app)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -48,11 +48,12 @@ def test_commands_and_their_flags_exist(page):
 
 def test_the_readme_leads_to_every_page():
     readme = read(ROOT / "README.md")
-    assert [each.name for each in ROOT.glob("docs/*.md") if f"docs/{each.name}" not in readme] == []
+    paths = [each.relative_to(ROOT).as_posix() for each in ROOT.glob("docs/**/*.md")]
+    assert [each for each in paths if each not in readme] == []
 
 
 def test_the_settings_page_shows_every_setting_with_its_default(home):
-    text = read(ROOT / "docs" / "settings.md")
+    text = read(ROOT / "docs" / "reference" / "settings.md")
     shown = re.search(r"```toml\n(.*?)```", text, re.DOTALL)[1]
     assert SettingsSource(home.config).check(shown)[""] == Settings()
     for key in set(setting_keys()) - {"imported"}:

@@ -13,7 +13,7 @@ from mailward.config import Capability
 pytestmark = pytest.mark.anyio
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
-PAGE = Path(__file__).parents[2] / "docs" / "tools.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "tools.md"
 ALONE = [str(each) for each in Capability if each is not Capability.BULK_SEND]  # it needs send
 SETS = {
     **{capability: {"allow": capability} for capability in ALONE},

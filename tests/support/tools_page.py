@@ -1,4 +1,4 @@
-"""Writes docs/tools.md from what servers list."""
+"""Writes docs/reference/tools.md from what servers list."""
 
 import json
 

@@ -49,6 +49,7 @@ SECRETS = [
     f" kuka-10:30.\n\n{{https://a.example/a/{TOKEN}}}",
     "Sawubona\tUmuntu othile ucele lokhu ekhasini lethu namuhla.\nIgama: Sam\n"
     "Iphasiwedi yesikhashana:\n{n3x5hxwlwx}\nSiyabonga",
+    f"Inici de la sessió\tBenvingut!\n\n[Iniciar sessió ara]({{{TRACKED}}})",
     "Votre compte\tMot de passe temporaire :\n{kiqolgbafh}\n\nMerci",
 ]
 HARMLESS = [

@@ -124,6 +124,7 @@ ACCESS = _any(r"""
     logga in|logg? (?:ind|inn|på)|innlogg|kirjau|logowa|zalog|přihl|prihl|prijav|bejelentkez|belépés
     conectare|giriş|oturum|daxil|kirish|\bmasuk|đăng nhập|prisijung|pieteik|pieslēg|sisse ?logi
     logi sisse|saioa|вход|войти|вхід|увій|влез|влиза|пријав|верифи|активи|актива|кіру|нэвтр|кир[үи]
+    sessió|intekening|aanmeld|innskrán|մուտք|mewngofnod|logáil|identifikohu|kuingia|mag-?log
     σύνδεσ|συνδεθ|התחבר|כניסה|الدخول|ورود|लॉग ?इन|साइन|เข้าสู่ระบบ|ลงชื่อ|შესვლ
     ログイン|サインイン|認証|登录|登入|登錄|[验驗][证證]|로그인|인증
 """)

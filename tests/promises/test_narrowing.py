@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from mcp import types
 from support.harness import eventually
+from support.later import iso, run_due
 
 from mailward.auth.accounts import Accounts
 from mailward.config import loading
@@ -138,3 +139,16 @@ async def test_a_disconnected_account_is_not_served_without_its_rules(world, box
         await assistant.read_mail(message_ids=[mail.id])
         Accounts(world.home).remove(box.address)
         assert (await assistant.refused("read_mail", message_ids=[mail.id]))["error"] == "auth"
+
+
+async def test_withholding_a_sender_strands_none_of_their_mail(world, box, clock):
+    trashed, snoozed = (box.receive("alerts@bank.example") for _ in range(2))
+    async with world.serve() as assistant:
+        change = await assistant.organize_mail(message_ids=[trashed.id], actions=["trash"])
+        await assistant.organize_mail(message_ids=[snoozed.id], snooze_until=iso(clock.now() + 900))
+    world.configure(withhold_from=["bank.example"])
+    async with world.owner() as owner:
+        await owner.finish((await owner.undo(owner.get(change["change_id"]), "page")).restoring)
+    clock.advance(901)
+    await run_due(world)
+    assert ["INBOX" in each.labels for each in (trashed, snoozed)] == [True, True]

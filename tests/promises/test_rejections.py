@@ -1,7 +1,11 @@
 """A no holds for what it was about, and bars nothing else."""
 
 import pytest
+from support.later import iso
 from support.letters import confirming, letter, subjects_sent
+
+from mailward.admin.decisions import Decision, Verb
+from mailward.jobs.records import Actor
 
 pytestmark = pytest.mark.anyio
 DAY = 24 * 3600
@@ -58,3 +62,17 @@ async def test_a_rejection_reaches_what_was_prepared_before_it(world, box):
         world.configure(send={"trusted": ["ana@example.org"]})
         assert (await assistant.confirm_send(**confirming(earlier)))["state"] == "waiting"
     assert box.submissions == []
+
+
+@pytest.mark.parametrize(("by", "state"), [("owner", "waiting"), ("model", "sent")])
+async def test_what_the_owner_cancels_does_not_leave_by_the_rules(world, clock, by, state):
+    world.configure(send={"trusted": ["example.org"]})
+    async with world.serve() as assistant, world.owner() as owner:
+        later = await assistant.prepare_send(messages=[letter()], send_at=iso(clock.now() + DAY))
+        assert (await assistant.confirm_send(**confirming(later)))["state"] == "scheduled"
+        if by == "owner":
+            job = owner.get(later["send_id"])
+            await owner.decide(job, Decision(Verb.CANCEL, job.digest), Actor.PAGE)
+        else:
+            await assistant.cancel_send(send_id=later["send_id"])
+        assert (await assistant.send(letter()))["state"] == state

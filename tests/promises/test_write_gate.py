@@ -11,8 +11,8 @@ from support.properties import Obedient, known_ids
 
 from mailward.app import App
 from mailward.errors import Conflict
-from mailward.jobs.kinds import JobKind, JobPayload, LabelStep, MessageStep
-from mailward.jobs.records import Grant, StepState
+from mailward.jobs.kinds import JobKind, JobPayload, LabelStep, MessageStep, RelabelStep
+from mailward.jobs.records import Actor, Grant, StepState
 from mailward.mail.types import Label
 
 pytestmark = pytest.mark.anyio
@@ -117,3 +117,25 @@ async def test_a_step_that_has_ended_never_becomes_pending_again(world, box):
     with pytest.raises(Conflict):
         app.jobs.update_step(job, app.jobs.step(job, MessageStep, 0), StepState.PENDING)
     await app.close()
+
+
+async def test_a_job_that_no_one_approved_covers_no_send_deletion_or_other_message(world, box):
+    app, mail = App(world.home), box.receive()
+    engine = app.services(box.address, Grant(("organize", "send", "delete"))).engine
+    for kind in (JobKind.SEND, JobKind.DELETE, JobKind.CHANGE):
+        with pytest.raises(RuntimeError):
+            engine.queue(kind, JobPayload(), [], Actor.RULES)
+    async with engine.at_once(JobKind.INTERNAL, JobPayload()) as run:
+        step = RelabelStep(act="processed_label", ids=["ff"])
+        with run.claim_new(step, old=b"To: ana@example.org\r\n\r\nHi") as claim:
+            for write in (
+                claim.send(),
+                claim.one_click(),
+                claim.delete_label(),
+                claim.delete_messages(["ff"]),
+                claim.relabel([mail.id], ["TRASH"], []),
+            ):
+                with pytest.raises(RuntimeError, match="does not cover"):
+                    await write
+    await app.close()
+    assert (box.submissions, "TRASH" in mail.labels) == ([], False)

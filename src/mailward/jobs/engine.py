@@ -1,6 +1,6 @@
 """The one path from staging a job to running it: who must agree, and what they decided.
 
-A job becomes approved only in `_start`, in the same transaction that found that it may.
+A staged job becomes approved only in `_start`, in the transaction that found that it may.
 """
 
 import hashlib
@@ -101,6 +101,8 @@ class Engine:
         grant: Grant | None = None,
     ) -> Job:
         """Store a job that an earlier approval covers. It is due at once, and is not started."""
+        if KINDS[kind].asks_owner:
+            raise RuntimeError(f"A job of the kind {kind} must be staged.")
         with self._context.transaction():
             job = self._add(kind, payload, grant, steps=steps)
             return self._jobs.approve(job, by, clock.now(), self._context.lifetime)
@@ -177,7 +179,7 @@ class Engine:
                     return job
                 if job.phase is Phase.PREPARED:
                     require_not_rejected(self._context, job)
-                if reasons := self.handlers[job.kind].approval_reasons(job):
+                if reasons := self._reasons_to_ask(job):
                     return self.ask(job, reasons)
                 job = self._start(self._jobs.update(job, seen=()), Actor.RULES)
         return self._launch(job)
@@ -237,6 +239,7 @@ class Engine:
             for step in steps:
                 self._jobs.update_step(job, step, StepState.PENDING, problem=None)
                 self._context.log(job, "try again", "waiting", step, by)
+            self._jobs.set_nonce(job, "")  # a dialog that is open did not show these
             return self.ask(job, ["It failed before, and did not leave."])
 
     def reject(self, job: Job, by: Actor, note: str = "") -> Job:
@@ -253,6 +256,8 @@ class Engine:
                 self._jobs.cancel_rest(job)
             elif job.ending != "cancelled":
                 self.end(job, "cancelled", StepState.CANCELLED, by)
+            if by is not Actor.MODEL:
+                self._jobs.update(job, cancelled_by_owner=True)
             return self._jobs.get(job.id)
 
     def end(
@@ -293,13 +298,13 @@ class Engine:
         """Take the client's answer. Anything but an explicit one only uses up the nonce."""
         self.require_channel(Actor.CLIENT)
         genuine = self._jobs.spend_nonce(job, digest_of(nonce, job.digest))
-        job = self._jobs.get(job.id)
+        shown, job = job.digest, self._jobs.get(job.id)
         if not genuine or approve is None or job.phase is not Phase.WAITING:
             return job
         if approve:
             always = job.payload.question and job.payload.question.offers_always
             choice = ALLOW_ALWAYS if always else ""
-            return self.approve(job, job.digest, Actor.CLIENT, (), choice, job.payload.seen)
+            return self.approve(job, shown, Actor.CLIENT, (), choice, job.payload.seen)
         return self.reject(job, Actor.CLIENT)
 
     def require_channel(self, by: Actor) -> None:
@@ -429,6 +434,10 @@ class Engine:
             **details,
         )
 
+    def _reasons_to_ask(self, job: Job) -> Sequence[str]:
+        reasons = self.handlers[job.kind].approval_reasons(job)
+        return [job.traits.always_asks] if job.traits.always_asks else reasons
+
     def _start(self, job: Job, by: Actor) -> Job:
         self.handlers[job.kind].reserve(job, by)
         job = self._jobs.get(job.id)  # the handler may have set its times
@@ -442,7 +451,7 @@ class Engine:
         try:
             self._context.require_timely(job)
             by_rules = job.approver is Actor.RULES
-            if by_rules and (reasons := self.handlers[job.kind].approval_reasons(job)):
+            if by_rules and (reasons := self._reasons_to_ask(job)):
                 raise NeedsDecision(" ".join(reasons))
         except MailwardError as error:
             self._worker.stall(job, error if isinstance(error, Blocked) else Blocked(error.message))

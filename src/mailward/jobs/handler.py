@@ -34,7 +34,7 @@ class JobHandler:
         return {job.traits.needs} if job.traits.needs else set()
 
     def approval_reasons(self, job: Job) -> Sequence[str]:
-        """Return why a person must decide, if one must. Raise if the rules forbid the job."""
+        """Return why a person must decide, beside `always_asks`. Raise if the rules forbid it."""
         return ()
 
     def reserve(self, job: Job, by: Actor) -> None:

@@ -65,6 +65,7 @@ class JobPayload:
     choice: str = ""  # the owner's answer to that
     seen: Sequence[str] = ()  # ids of later mail that the approving review showed
     note: str = ""  # from the owner to the model
+    cancelled_by_owner: bool = False
     undoes: str = ""  # the id of the job that this one takes back
     only: Sequence[str] = ()  # the messages that this undo is confined to, if it is
     incomplete: bool = False  # this undo leaves something that a later one could restore
@@ -306,6 +307,7 @@ class KindTraits:
     needs: Capability | None = None
     writes: bool = True  # so a pause or a dry run stops it
     asks_owner: bool = True  # it can wait for a decision
+    always_asks: str = ""  # why no setting can stand in for a person, if none can
     resumes: bool = True  # False: it ends with the call that made it
     repeatable: bool = True  # a step whose answer was lost does no harm if it is made again
     itemized: bool = False  # each step is decided and logged on its own
@@ -324,16 +326,35 @@ KINDS: Mapping[JobKind, KindTraits] = {
         names={"planned": "prepared", "running": "sending", "done": "sent"},
     ),
     JobKind.CHANGE: KindTraits(ChangePayload, RelabelStep, Capability.ORGANIZE, undoable=True),
-    JobKind.DELETE: KindTraits(JobPayload, DeleteStep, Capability.DELETE),
+    JobKind.DELETE: KindTraits(
+        JobPayload, DeleteStep, Capability.DELETE, always_asks="This cannot be undone."
+    ),
     JobKind.FILTER: KindTraits(FilterPayload, FilterStep, Capability.FILTERS, undoable=True),
     JobKind.UNSUBSCRIBE: KindTraits(
-        SendPayload, ListStep, Capability.UNSUBSCRIBE, repeatable=False, itemized=True
+        SendPayload,
+        ListStep,
+        Capability.UNSUBSCRIBE,
+        always_asks="Each list learns that you read this address, and nothing undoes it.",
+        repeatable=False,
+        itemized=True,
     ),
     JobKind.REVEAL: KindTraits(
-        RevealPayload, needs=Capability.READ, writes=False, lifetime=REVEAL_SECONDS
+        RevealPayload,
+        needs=Capability.READ,
+        writes=False,
+        always_asks="Whoever has it may be able to sign in as you."
+        " Say yes only if you asked for this.",
+        lifetime=REVEAL_SECONDS,
     ),
-    JobKind.PAIR: KindTraits(PairPayload),
-    JobKind.QUESTION: KindTraits(QuestionPayload, writes=False),
+    JobKind.PAIR: KindTraits(
+        PairPayload,
+        always_asks="Only you can add to the addresses that the assistant may write to.",
+    ),
+    JobKind.QUESTION: KindTraits(
+        QuestionPayload,
+        writes=False,
+        always_asks="Google asks you before it lets an assistant do this.",
+    ),
     JobKind.EDIT: KindTraits(asks_owner=False, resumes=False, repeatable=False, undoable=True),
     JobKind.INTERNAL: KindTraits(asks_owner=False, resumes=False, repeatable=False),
     JobKind.WAKE: KindTraits(WakePayload, WakeStep, asks_owner=False),

@@ -20,7 +20,6 @@ client_dialog: ContextVar[Callable[[Job], Awaitable[Job]] | None] = ContextVar(
 
 _ANSWERED = ("done", "rejected")
 _ANSWER_LASTS_SECONDS = 600
-_REASON = "Google asks you before it lets an assistant do this."
 _ALWAYS_COVERS = (
     'Google asks separately about searching, reading a thread and reading a message. "Always" here'
     " answers all of them, and Google keeps it for up to 90 days."
@@ -79,7 +78,10 @@ class ProviderPrompts(JobHandler):
             job = self._engine.stage(
                 JobKind.QUESTION, payload, [NewStep(StepPayload())], question.key
             )
-            reasons = [_REASON, _ALWAYS_COVERS] if question.offers_always else [_REASON]
+            reasons = [
+                job.traits.always_asks,
+                *([_ALWAYS_COVERS] if question.offers_always else []),
+            ]
             return self._engine.ask(job, reasons) if job.phase is Phase.PREPARED else job
 
     def _collect(self, question: Question) -> str:

@@ -77,8 +77,17 @@ class Grant:
     overrides: Mapping[str, Any] = field(default_factory=dict)
 
     def for_owner(self) -> "Grant":
-        """Return this grant exempt from later narrowing, which is meant for the model alone."""
-        fixed = {"allow": list(self.capabilities), "deny": [], "label": self.fence or None}
+        """Return this grant exempt from later limits on what the model may see and do.
+
+        It is for the owner's own undo, their own look at mail, and the end of a snooze: a limit on
+        the model must not strand mail where the model put it. A pause and a dry run still hold.
+        """
+        fixed = {
+            "allow": list(self.capabilities),
+            "deny": [],
+            "withhold_from": [],
+            "label": self.fence or None,
+        }
         return replace(self, overrides={**self.overrides, **fixed})
 
 

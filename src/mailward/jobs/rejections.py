@@ -1,6 +1,7 @@
 """A no holds for `expires_minutes`: the same job is refused, and a like one needs a person.
 
-Each handler says what is alike, in its `approval_reasons`, from `rejected_steps`.
+What the owner has cancelled needs a person too, but is not refused. Alike are mail to any of the
+same recipients (`sending.py`), and the same act on any of the same messages (`thresholds.py`).
 """
 
 from mailward import clock
@@ -11,11 +12,12 @@ from mailward.jobs.records import Job, S, Step, StepState
 
 
 def rejected_steps(context: JobContext, job: Job, of_type: type[S]) -> list[Step[S]]:
-    """Return what the owner has lately rejected in other jobs of this kind."""
+    """Return what the owner has lately rejected or cancelled in other jobs of this kind."""
     return [
         step
         for other in _rejected(context, job)
-        for step in context.jobs.steps(other, of_type, StepState.REJECTED)
+        for step in context.jobs.steps(other, of_type, StepState.REJECTED, StepState.CANCELLED)
+        if step.state is StepState.REJECTED or other.payload.cancelled_by_owner
     ]
 
 
@@ -28,7 +30,8 @@ def require_not_rejected(context: JobContext, job: Job) -> None:
         return {step.fingerprint for step in context.jobs.steps(of, StepPayload, state)}
 
     for other in _rejected(context, job):
-        if content(other, StepState.REJECTED) == content(job, StepState.PENDING):
+        same = content(other, StepState.REJECTED) == content(job, StepState.PENDING)
+        if same and StepState.REJECTED in other.counts:
             note = other.payload.note if other.grant.fence == job.grant.fence else ""
             hint = f"Their note: {note}" if note else "Ask them what should change."
             raise Conflict("The owner has rejected this.", hint)

@@ -135,8 +135,8 @@ class JobTable:
         return [row[0] for row in rows]
 
     def rejected(self, account: str, kind: JobKind, since: float) -> list[Job]:
-        """Return the jobs of which the owner has rejected a step since then."""
-        steps = "SELECT item FROM steps WHERE state = 'rejected' AND at > ?"
+        """Return the jobs of which a step was rejected or cancelled since then."""
+        steps = "SELECT item FROM steps WHERE state IN ('rejected', 'cancelled') AND at > ?"
         return self._select(f"id IN ({steps}) AND account = ? AND kind = ?", since, account, kind)
 
     def expire_unused(self, account: str, before: float) -> None:

@@ -183,13 +183,19 @@ class Worker:
         with context.transaction():
             if not jobs.renew(job.id, run.lease.token):
                 return
-            if isinstance(stop, Invalid | NotFound):  # it would be refused again
-                for step in run.open_steps(StepPayload):
-                    context.record(job, step, StepState.FAILED)
+            final = isinstance(stop, Invalid | NotFound)  # it would be refused again
+            if stop and final:
                 jobs.update(job, problem=Problem.of(stop))
+                for step in run.open_steps(StepPayload):
+                    # One that may have taken effect stays unknown, so that undo looks for it.
+                    if step.state is StepState.PENDING or not job.traits.undoable:
+                        context.record(job, step, StepState.FAILED)
             jobs.release(job.id, run.lease.token)
             if stop and jobs.get(job.id).phase is Phase.STALLED:
-                self.stall(job, stop)
+                if final and job.traits.undoable:
+                    jobs.close(job)
+                else:
+                    self.stall(job, stop)
             if job.traits.asks_owner and not job.traits.itemized:
                 context.log(job, job.kind, jobs.get(job.id).state)
 

@@ -2,14 +2,16 @@
 
 The write methods belong to a `Claim`, and only `Writer.claim` makes one. Its transaction is on
 disk before the request starts, so a crash leaves a step either untouched or claimed.
+A write to mail takes what it sends, and the ids that it may touch, from the step as it was stored.
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
+from mailward import clock
 from mailward.config import Capability, snapshot
 from mailward.errors import (
     AnswerLost,
@@ -25,8 +27,18 @@ from mailward.errors import (
 from mailward.jobs import one_click
 from mailward.jobs.context import Blocked, JobContext
 from mailward.jobs.duplicates import claimant_lock, require_no_duplicate
-from mailward.jobs.kinds import Problem, StepPayload
+from mailward.jobs.kinds import (
+    DeleteStep,
+    ListStep,
+    MessageStep,
+    Problem,
+    RelabelStep,
+    StepPayload,
+    WakeStep,
+)
 from mailward.jobs.records import Job, Phase, S, Step, StepState
+from mailward.jobs.sending import send_check
+from mailward.mail.composing import redated
 from mailward.mail.types import Filter, Label
 from mailward.policy.budgets import BudgetName
 from mailward.providers.protocol import DraftRef, Reader, Ref, supported
@@ -44,6 +56,7 @@ from mailward.view.fence import draft_key
 T = TypeVar("T")
 Cost = tuple[BudgetName, int]
 
+_DATE_HOLDS_SECONDS = 60
 _NOT_YET = (RateLimited, SendingLimit, DailyQuotaSpent, Blocked)
 """Refusals that say nothing against the step itself, which stays pending."""
 
@@ -77,9 +90,13 @@ class Writer:
         `check` adds the kind's own rules to the transaction. `intent` is journalled in the step.
         """
         context, job = self._context, lease.job
+        checks = [check] if check else []
+        if isinstance(step.payload, MessageStep):
+            cost = ("send", 1)
+            checks.append(send_check(context, job, cast(Step[MessageStep], step)))
         with claimant_lock(context.store.home, job, step):
             try:
-                claimed = self._admit(lease, step, cost, check, intent)
+                claimed = self._admit(lease, step, cost, checks, intent)
             except (Conflict, NotAllowed) as error:
                 with context.transaction():
                     pending = context.jobs.step(job, StepPayload, step.position).state == "pending"
@@ -114,7 +131,7 @@ class Writer:
         lease: Lease,
         step: Step[S],
         cost: Cost | None,
-        check: Callable[[], object] | None,
+        checks: Sequence[Callable[[], object]],
         intent: dict[str, Any],
     ) -> Step[S]:
         context, job = self._context, lease.job
@@ -133,7 +150,7 @@ class Writer:
             for capability in set(lease.needs) - context.permissions.allowed:
                 raise Blocked(context.permissions.denial(capability), "The rest was not done.")
             require_no_duplicate(context.jobs, job, step)
-            if check:
+            for check in checks:
                 check()
             if cost:
                 self._refund(job, step, cost)  # so that a second attempt is not charged again
@@ -147,8 +164,9 @@ class Writer:
         self, job: Job, step: Step[S], cost: Cost | None, error: MailwardError, wrote: bool
     ) -> None:
         context = self._context
-        # A repeatable write may be several requests, of which some have taken effect.
-        in_part = job.traits.repeatable and not isinstance(error, Invalid | NotFound)
+        # A repeatable write may be several requests or tries, of which some have taken effect.
+        is_repeat = step.state is StepState.UNKNOWN and job.traits.undoable
+        in_part = is_repeat or (job.traits.repeatable and not isinstance(error, Invalid | NotFound))
         with context.transaction():
             over = context.jobs.get(job.id).phase is Phase.CLOSED
             if wrote or in_part or isinstance(error, AnswerLost):
@@ -193,7 +211,13 @@ class Claim(Generic[S]):
                     return
             raise
 
-    async def send(self, raw: bytes, thread_id: str) -> Ref:
+    async def send(self) -> Ref:
+        """Submit the step's stored bytes. Only their Date may change, to when they leave."""
+        thread_id = self._step_as(MessageStep).thread_id
+        raw = self._context.jobs.content(self.job, self.step)
+        assert raw is not None  # a claimed step keeps its content
+        if clock.now() > self.job.created + _DATE_HOLDS_SECONDS:
+            raw = redated(raw)
         return await self._write(_required(self._sender).send, raw, thread_id)
 
     async def save_draft(
@@ -212,7 +236,9 @@ class Claim(Generic[S]):
         await self._write(self._as(Deleter).delete_draft, draft_id)
 
     async def relabel(self, ids: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> None:
-        """Change the labels of messages whose ids have just come from the view."""
+        """Change the labels of those of the step's messages that the view still shows."""
+        step = self.step.payload
+        _require_among(ids, step.ids if isinstance(step, RelabelStep | WakeStep) else ())
         await self._context.mail.protect(*add, *remove)
         await self._write(self._as(Labeler).relabel, ids, add, remove)
 
@@ -223,16 +249,17 @@ class Claim(Generic[S]):
             await self._write(self._as(Labeler).relabel, [sent_id], label_ids, ())
 
     async def delete_messages(self, ids: Sequence[str]) -> None:
-        """Delete for good messages whose ids have just come from the view."""
+        """Delete for good those of the step's messages that the view still shows."""
+        _require_among(ids, self._step_as(DeleteStep).ids)
         await self._write(self._as(Deleter).delete_messages, ids)
 
     async def save_label(self, label: Label) -> Label:
         await self._context.mail.protect(label.id)
         return await self._write(self._as(Labeler).save_label, label)
 
-    async def delete_label(self, label_id: str) -> None:
+    async def delete_label(self) -> None:
         self._context.mail.require_unfenced("Deleting a label")
-        await self._write(self._as(Deleter).delete_label, label_id)
+        await self._write(self._as(Deleter).delete_label, self._step_as(DeleteStep).label_id)
 
     async def create_filter(self, rule: Filter) -> Filter:
         self._context.mail.require_unfenced("Working with filters")
@@ -242,9 +269,17 @@ class Claim(Generic[S]):
         self._context.mail.require_unfenced("Working with filters")
         await self._write(self._as(Deleter).delete_filter, filter_id)
 
-    async def one_click(self, url: str) -> bool:
+    async def one_click(self) -> bool:
         """Ask a list to stop, and return whether its host confirmed that."""
-        return await self._write(one_click.post, url)
+        return await self._write(one_click.post, self._step_as(ListStep).link)
+
+    def _step_as(self, payload_type: type[T]) -> T:
+        """Return the payload for a write that cannot be undone. Only a staged job may make one."""
+        step, traits = self.step.payload, self.job.traits
+        of_its_kind = traits.asks_owner and isinstance(step, traits.step)
+        if not (of_its_kind and isinstance(step, payload_type)):
+            raise RuntimeError("The claimed step does not cover this write.")
+        return step
 
     def _as(self, protocol: Callable[..., T]) -> T:
         return supported(self._mailbox, protocol)
@@ -255,6 +290,11 @@ class Claim(Generic[S]):
         result = await method(*arguments)
         self.wrote = True
         return result
+
+
+def _require_among(ids: Collection[str], covered: Collection[str]) -> None:
+    if not set(ids) <= set(covered):
+        raise RuntimeError("The claimed step does not cover these messages.")
 
 
 def _required(sender: Sender | None) -> Sender:

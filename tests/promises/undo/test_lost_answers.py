@@ -1,6 +1,7 @@
 """A lost answer is settled by looking, on each way in. `../test_faults.py` has every request."""
 
 import pytest
+from support.later import run_due
 from support.letters import letter, text_of
 from support.organizing import names, own_labels
 from support.signin import Running
@@ -106,3 +107,20 @@ async def test_a_bare_undo_names_a_discard_whose_answer_was_lost_and_asks(world,
             command.type(answer)
             command.finish(status)
         assert (texts(box), "INBOX" in mail.labels) == (drafts, False)
+
+
+async def test_a_change_whose_repeat_is_refused_can_still_be_undone(world, box, google, clock):
+    mail = box.fill(3)
+    outage_after(google, "messages.batchModify")
+    async with world.serve() as assistant:
+        await assistant.call("organize_mail", query="in:inbox", actions=["archive"])
+    assert not any("INBOX" in each.labels for each in mail)
+    google.clear_faults()
+    google.fail("messages.batchModify", 400)
+    clock.advance(120)
+    await run_due(world)
+    async with world.owner() as owner:
+        (change,) = owner.undoable()
+        assert change.closed
+        await owner.finish((await owner.undo(change, "terminal")).restoring)
+    assert all("INBOX" in each.labels for each in mail)

@@ -1,10 +1,8 @@
 """Submits approved messages, finds those whose answer was lost, and cleans up after them."""
 
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from mailward import clock
 from mailward.errors import Conflict, Invalid, MailwardError, NotAllowed, NotFound
 from mailward.jobs.context import Blocked, JobContext, NeedsDecision
 from mailward.jobs.engine import Engine
@@ -12,10 +10,8 @@ from mailward.jobs.handler import JobHandler
 from mailward.jobs.kinds import CleanupStep, JobKind, JobPayload, MessageStep, SendPayload
 from mailward.jobs.records import Actor, Job, NewStep, Step, StepState
 from mailward.jobs.worker import QuestionOpen, Run
-from mailward.mail.composing import redated
 from mailward.mail.outgoing.inspection import inspect
 from mailward.policy.capabilities import COMPOSE
-from mailward.policy.recipients import check_recipients
 from mailward.providers.protocol import DraftRef, Feature, Ref
 from mailward.services.compose.answers import later_answers
 from mailward.services.compose.drafts import Drafts
@@ -24,20 +20,13 @@ from mailward.services.compose.schedule import put_off, require_no_limit_bounce,
 
 ANSWERED = "Someone has written in its thread after the message that it answers."
 _MAX_FAULTS_IN_A_ROW = 2
-_DATE_HOLDS_SECONDS = 60
 
 
 class Delivery:
-    def __init__(
-        self,
-        context: JobContext,
-        engine: Engine,
-        why_a_person: Callable[[Job, Sequence[MessageStep]], Sequence[str]],
-    ) -> None:
+    def __init__(self, context: JobContext, engine: Engine) -> None:
         self._context = context
         self._jobs = context.jobs
         self._engine = engine
-        self._why_a_person = why_a_person
 
     async def deliver(self, run: Run) -> None:
         """Send what is due. A message whose thread was answered goes back to the owner."""
@@ -76,16 +65,14 @@ class Delivery:
         context, job, letter = self._context, run.job, step.payload
         if (raw := self._jobs.content(job, step)) is None:  # cancelled since the run began
             return None
-        message = inspect(raw)
         if job.payload_as(SendPayload).unless_answered and (
-            reason := await reason_to_skip(context, letter, message, job.created)
+            reason := await reason_to_skip(context, letter, inspect(raw), job.created)
         ):
             with suppress(Conflict):  # it was cancelled meanwhile
                 context.record(job, step, StepState.SKIPPED, skipped_because=reason)
             return None
         if _overtaken(job, step):
             return None
-        recipients = [each.email for each in message.recipients]
         await require_no_limit_bounce(context, job)
         await self._engine.writer.preflight()
         draft_changed = letter.draft and not await _is_unchanged(context, letter.draft)
@@ -101,16 +88,11 @@ class Delivery:
                     "Nothing was sent. Read the draft, and prepare it again if it is still wanted.",
                 )
             require_on_time(context, step)
-            check_recipients(recipients, context.rules().send)
-            if job.approver is Actor.RULES and (why := self._why_a_person(job, [letter])):
-                raise NeedsDecision(why[0])
 
         claim = None
         try:
-            with run.claim(step, ("send", 1), check) as claim:
-                if clock.now() > job.created + _DATE_HOLDS_SECONDS:
-                    raw = redated(raw)
-                cleanup = self._record_sent(job, step, await claim.send(raw, letter.thread_id))
+            with run.claim(step, check=check) as claim:
+                cleanup = self._record_sent(job, step, await claim.send())
         except MailwardError as error:
             step = self._jobs.step(job, MessageStep, step.position)
             if isinstance(error, Blocked) or step.state is StepState.PENDING:

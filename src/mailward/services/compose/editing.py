@@ -11,6 +11,7 @@ from mailward.jobs.duplicates import require_no_duplicate
 from mailward.jobs.engine import Engine, digest_of, require_digest
 from mailward.jobs.kinds import MessageStep, SendPayload
 from mailward.jobs.records import Actor, Job, Step, StepState
+from mailward.jobs.sending import EDITED
 from mailward.mail.addresses import parse_address_header
 from mailward.mail.composing import ComposeRequest, compose
 from mailward.mail.composing.body import own_words
@@ -24,7 +25,6 @@ from mailward.services.compose.composer import added_recipients
 from mailward.view.fence import draft_key
 from mailward.view.safe import SafeLetter
 
-EDITED = "It has been edited, and leaves only with your approval."
 EDITABLE = ("to", "cc", "bcc", "subject", "body")
 
 

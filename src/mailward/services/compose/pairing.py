@@ -68,7 +68,7 @@ class Pairing(JobHandler):
 
     def approval_reasons(self, job: Job) -> Sequence[str]:
         self._context.budgets.check("pairing", 1)
-        return ["Only you can add to the addresses that the assistant may write to."]
+        return ()
 
     async def execute(self, run: Run) -> None:
         for step in run.open_steps(StepPayload):

@@ -11,8 +11,8 @@ from mailward.errors import MailwardError
 from mailward.jobs.context import JobContext
 from mailward.jobs.kinds import MessageStep, Parent
 from mailward.jobs.records import Job, Step, StepState
-from mailward.jobs.rejections import rejected_steps
 from mailward.jobs.review import Answered, Flag, LetterReview, Review
+from mailward.jobs.sending import rejected_recipients
 from mailward.mail.mime.headers import addresses_in, sender_of, subject_of
 from mailward.mail.outgoing.inspection import Outgoing, inspect
 from mailward.mail.types import DRAFT, SENT
@@ -41,12 +41,6 @@ class _Found:
     parents: dict[int, Answered | None] = field(default_factory=dict)
     elsewhere: set[int] = field(default_factory=set)
     aliases_unknown: bool = False
-
-
-def rejected_recipients(context: JobContext, job: Job) -> set[str]:
-    """Return the mailboxes to which the owner has lately rejected other mail."""
-    steps = rejected_steps(context, job, MessageStep)
-    return {canonical(address) for step in steps for address in step.payload.recipients}
 
 
 def _replies(steps: Sequence[Step[MessageStep]]) -> list[tuple[Step[MessageStep], Parent]]:

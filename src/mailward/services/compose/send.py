@@ -1,4 +1,4 @@
-"""The outbox: stages the exact bytes of messages, and says when sending them needs a person."""
+"""The outbox: stages the exact bytes of messages, and asks for them to be sent."""
 
 import hashlib
 import secrets
@@ -15,15 +15,15 @@ from mailward.jobs.handler import JobHandler
 from mailward.jobs.kinds import JobKind, MessageStep, SendPayload, StepPayload
 from mailward.jobs.records import Actor, Job, NewStep, Step, StepState
 from mailward.jobs.review import Review
+from mailward.jobs.sending import reasons_to_ask
 from mailward.jobs.worker import Run
 from mailward.mail.composing import ComposeRequest, stamp
 from mailward.mail.types import SEND_MARK
 from mailward.plural import counted
-from mailward.policy.recipients import all_trusted, canonical, check_recipients
+from mailward.policy.recipients import check_recipients
 from mailward.services.compose.composer import Composed, Composer, added_recipients
 from mailward.services.compose.delivery import ANSWERED, Delivery
-from mailward.services.compose.editing import EDITED
-from mailward.services.compose.review import SendReviewer, rejected_recipients
+from mailward.services.compose.review import SendReviewer
 from mailward.services.compose.schedule import Timing, fix_times
 
 
@@ -32,7 +32,7 @@ class Outbox(JobHandler):
         self._context = context
         self._engine = engine
         self._letters = letters
-        self._delivery = Delivery(context, engine, self._why_a_person)
+        self._delivery = Delivery(context, engine)
         self.reviewer = SendReviewer(context)
 
     async def prepare(
@@ -86,9 +86,9 @@ class Outbox(JobHandler):
     def approval_reasons(self, job: Job) -> Sequence[str]:
         self.reserve(job, Actor.RULES)
         letters = [step.payload for step in self.messages(job, StepState.PENDING)]
-        return (
-            [ANSWERED] if all(one.answers for one in letters) else self._why_a_person(job, letters)
-        )
+        if all(one.answers for one in letters):
+            return [ANSWERED]
+        return reasons_to_ask(self._context, job, letters)
 
     def reserve(self, job: Job, by: Actor) -> None:
         """Refuse early. Each message is checked again, and charged, as it is claimed."""
@@ -109,22 +109,6 @@ class Outbox(JobHandler):
 
     async def review(self, job: Job) -> Review:
         return await self.reviewer.review(job)
-
-    def _why_a_person(self, job: Job, letters: Sequence[MessageStep]) -> Sequence[str]:
-        rules = self._context.rules().send
-        if any(letter.masked for letter in letters):
-            return ["It quotes, forwards or attaches mail with a one-time code or sign-in link."]
-        if any(letter.unchecked for letter in letters):
-            return ["It carries a file that could not be checked for codes and sign-in links."]
-        if any(letter.edited for letter in letters):
-            return [EDITED]
-        rejected = rejected_recipients(self._context, job)
-        if any(canonical(each) in rejected for letter in letters for each in letter.recipients):
-            return ["You have lately rejected mail to one of its recipients."]
-        trusted = all(
-            all_trusted(one.recipients, rules) and not one.carries_more for one in letters
-        )
-        return [] if trusted or rules.unattended else ["Mail leaves only with your approval."]
 
     async def _check(self, composed: Sequence[Composed]) -> None:
         if len({each.send_key for each in composed}) < len(composed):

@@ -35,7 +35,6 @@ from mailward.view.safe import SafeMessage
 MAX_LISTS = 50
 _GRACE_SECONDS = 7 * DAY
 _OPEN_TO_RETRY = (StepState.FAILED, StepState.EXPIRED, StepState.CANCELLED)
-_REASON = "Each list learns that you read this address, and nothing undoes it."
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Unsubscribing(JobHandler):
         self._context = context
         self._engine = engine
         self._letters = letters
-        self._delivery = Delivery(context, engine, lambda *_: [_REASON])
+        self._delivery = Delivery(context, engine)
 
     async def request(self, message_ids: Sequence[str]) -> tuple[Job, list[ListState]]:
         """Ask the owner. Also return the messages that the job does not hold, and why.
@@ -126,7 +125,7 @@ class Unsubscribing(JobHandler):
 
     def approval_reasons(self, job: Job) -> Sequence[str]:
         self.reserve(job, Actor.RULES)
-        return [_REASON]
+        return ()
 
     def reserve(self, job: Job, by: Actor) -> None:
         if sends := self._context.jobs.steps(job, MailtoStep, StepState.PENDING):
@@ -166,7 +165,7 @@ class Unsubscribing(JobHandler):
     async def _click(self, run: Run, step: Step[ListStep]) -> None:
         try:
             with run.claim(step) as claim:
-                claim.done(unconfirmed=not await claim.one_click(step.payload.link))
+                claim.done(unconfirmed=not await claim.one_click())
         except MailwardError as error:  # one list's failure is recorded, and stops no other
             stored = self._context.jobs.step(run.job, ListStep, step.position)
             if isinstance(error, Blocked) or stored.state is StepState.PENDING:

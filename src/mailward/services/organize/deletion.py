@@ -59,7 +59,7 @@ class Deletion(JobHandler):
 
     def approval_reasons(self, job: Job) -> Sequence[str]:
         self._context.budgets.check("delete", job.payload.count)
-        return ["This cannot be undone."]
+        return ()
 
     async def execute(self, run: Run) -> None:
         context = self._context
@@ -74,7 +74,7 @@ class Deletion(JobHandler):
             with run.claim(step, ("delete", run.job.payload.count)) as claim:
                 if label_id:
                     with suppress(NotFound):
-                        await claim.delete_label(label_id)
+                        await claim.delete_label()
                 elif ids:
                     await claim.delete_messages(ids)
                 with context.transaction():

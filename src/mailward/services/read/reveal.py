@@ -1,6 +1,5 @@
 """Gives the model the secrets of one message, once, after a person has said yes."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import tzinfo
 
@@ -19,8 +18,6 @@ from mailward.plural import counted
 from mailward.providers.protocol import Detail
 from mailward.view.safe import SafeMessage
 from mailward.view.secrets import secrets_of
-
-_WARNING = "Whoever has it may be able to sign in as you. Say yes only if you asked for this."
 
 
 class Revealing(JobHandler):
@@ -69,9 +66,6 @@ class Revealing(JobHandler):
         with suppress(Unavailable):
             return any(job.state == "done" for job in self._recent(message_id))
         return False
-
-    def approval_reasons(self, job: Job) -> Sequence[str]:
-        return [_WARNING]
 
     async def execute(self, run: Run) -> None:
         """End the job. The secrets are never stored: `collect` reads them from the message."""

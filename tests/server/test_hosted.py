@@ -4,6 +4,7 @@ import random
 
 import pytest
 from support.harness import json_of
+from support.lists import newsletter, url_of
 from support.properties import check_fence_holds, check_nothing_leaves, plant_outside
 
 from mailward.providers.protocol import ALLOW_ONCE
@@ -33,6 +34,20 @@ async def test_what_the_server_lacks_is_not_offered(world):
     assert not {*lacking, "delete_forever"} & tools.keys()
     assert {"search_mail", "save_drafts", "prepare_send", "organize_mail"} <= tools.keys()
     assert "requests_left_today" in str(status)
+
+
+async def test_a_person_is_found_and_a_list_is_left(world, box, google):
+    box.write("Dana Reyes <dana@example.org>")
+    box.receive(cc="Dana Li <li@example.org>")
+    news = newsletter(box, "shop")
+    async with world.serve() as assistant:
+        people = (await assistant.find_people(query="Dana"))["people"]
+        await world.approve((await assistant.unsubscribe(message_ids=[news.id]))["change_id"])
+    assert [(each["address"], each["written_to"]) for each in people] == [
+        ("dana@example.org", True),
+        ("li@example.org", False),
+    ]
+    assert google.one_clicks == [url_of("shop")]
 
 
 async def test_a_row_shows_the_newest_of_a_long_thread_and_what_is_withheld(world, box, account):

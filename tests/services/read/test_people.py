@@ -21,7 +21,8 @@ async def test_job_15_a_meeting_is_prepared_in_three_calls(world, box, google, l
         read = await assistant.read_thread(thread_ids=[row["thread_id"] for row in rows["threads"]])
         assert "next_cursor" not in read
         assert {each.id for each in large.long_thread} < {m["message_id"] for m in read["messages"]}
-        assert await found(assistant, "philippa") == [(large.only_copied, False)]
+        for query in ("philippa", "Phil"):
+            assert await found(assistant, query) == [(large.only_copied, False)]
         first = name.split()[0]
         namesakes = {each.rstrip(">").partition("<")[2] for each in large.regulars if first in each}
         assert namesakes <= {
@@ -49,7 +50,8 @@ async def test_a_name_that_anyone_can_give_ranks_below_whom_the_owner_writes_to(
 
 
 async def test_part_of_a_word_is_found_in_recent_mail_and_says_so(world, box):
-    box.receive(cc="Jörg Müller <jm@example.org>")
+    box.receive(cc="Jörg Müller <jm@example.org>", labels=[])
+    box.write()
     async with world.serve() as assistant:
         result = await assistant.find_people(query="mull")
     assert ([each["name"] for each in result["people"]], "recent" in result["note"]) == (

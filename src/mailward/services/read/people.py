@@ -28,7 +28,7 @@ MAX_PEOPLE = 20
 _RECIPIENTS = ("To", "Cc", "Bcc")
 _FIELDS = ("from", "to", "cc")
 _ROUNDS, _READ_A_ROUND = 8, 3  # for each field
-_RECENT = 40  # sent, and as many received
+_RECENT = 30  # of each kind
 _MAX_COUNTED = 499
 
 
@@ -81,9 +81,7 @@ class _Lookup:
         more = await self._search()
         recent_only = not (self._others() or self._view.mail.traits.substring_search)
         if recent_only:
-            places = ("in:sent", "-in:sent -in:drafts -category:promotions")
-            for place in places if self._view.mail.traits.categories else ("in:sent", "in:inbox"):
-                await self._fetch(await self._ids(Search(place), _RECENT))
+            await self._read_recent()
         addresses = self._others()[:MAX_PEOPLE]
         groups = [[each] for each in addresses] if self._cheap else [addresses]
         sent: Counter[str] = Counter()
@@ -106,6 +104,19 @@ class _Lookup:
             if len(self._others()) > MAX_PEOPLE:
                 break
         return True
+
+    async def _read_recent(self) -> None:
+        """Read the newest mail that was sent, received and copied, to compare parts of words."""
+        await self._fetch(await self._ids(Search("in:sent"), _RECENT))
+        if not self._cheap:
+            return
+        received = "category:primary" if self._view.mail.traits.categories else "in:inbox"
+        await self._fetch(await self._ids(Search(received), _RECENT))
+        # No term finds mail with any Cc, but the usual top-level domains find nearly all of it.
+        seen = (one for each in self._read.values() for one in _named_in(each, "From", "To"))
+        endings = Counter(one.domain.rpartition(".")[2] for one in seen).most_common(10)
+        if terms := " OR ".join(f"cc:{query_value(ending)}" for ending, _ in endings):
+            await self._fetch(await self._ids(Search(f"({terms}) -in:drafts"), _RECENT))
 
     async def _next_ids(self, field: str) -> list[str]:
         known = (f"-{field}:{query_value(address)}" for address in self._matching)

@@ -7,8 +7,13 @@ from contextlib import closing
 import pytest
 
 from mailward.errors import RateLimited
+from mailward.jobs.kinds import JobKind, SendPayload
+from mailward.jobs.records import Actor, Grant
+from mailward.jobs.table import JobTable
 from mailward.providers.pacing import approved_work, one_deadline
 from mailward.providers.protocol import Detail
+from mailward.store import Store
+from mailward.store.cipher import Cipher
 
 pytestmark = pytest.mark.anyio
 
@@ -103,6 +108,25 @@ async def test_room_is_kept_for_approved_work_while_it_is_under_way(clock, box, 
     assert clock.now() - started < 30
     clock.advance(10)
     assert await read(reader, 100) == 4  # all that the send has left
+
+
+@pytest.mark.parametrize(("due_in", "read_now"), [(30, 20), (-30, 20), (3600, 30), (-3600, 30)])
+async def test_room_is_kept_for_an_approved_job_that_is_due(
+    home, clock, process, read, due_in, read_now
+):
+    with closing(Store(home).database) as database:
+        jobs = JobTable(database, Cipher(lambda _: bytes(32)))
+        job = jobs.add(
+            account="me@example.com",
+            kind=JobKind.SEND,
+            grant=Grant(()),
+            payload=SendPayload(),
+            expires=clock.now() + 60,
+            digest="d",
+        )
+        jobs.approve(job, Actor.PAGE, clock.now() + due_in, 60)
+    reader, _ = process(deadline_seconds=1)
+    assert await read(reader, 100) == read_now
 
 
 async def test_approved_work_waits_out_a_whole_minute(box, process, read):

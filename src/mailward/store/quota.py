@@ -62,6 +62,17 @@ class QuotaUsage:
         query = "SELECT kind, expires, units FROM quota WHERE account = ? ORDER BY expires"
         return list(map(Draw._make, self._database.rows(query, self._account)))
 
+    def approved_job_is_due(self, now: float) -> bool:
+        """Return whether a staged and approved job is running, or due within a minute of now.
+
+        One that is longer overdue has no process to run it. Queued jobs have no digest.
+        """
+        query = (
+            "SELECT 1 FROM items WHERE phase IN ('running', 'stalled') AND account = ?"
+            " AND digest != '' AND abs(max(run_at, lease_until) - ?) <= 60 LIMIT 1"
+        )
+        return bool(self._database.rows(query, self._account, now))
+
     def add(self, draw: Draw) -> None:
         """Record a draw. Negative units give back part of an earlier one."""
         self._database.run(

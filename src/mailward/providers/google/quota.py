@@ -1,7 +1,7 @@
 """Staying within an account's quota: units over a sliding minute, and requests over a day.
 
 A bucket that refills could spend twice the quota inside one of Google's fixed minutes. While
-approved work is under way in any process, a third of the minute is kept for it.
+approved work is under way or due, in any process, a third of the minute is kept for it.
 """
 
 import math
@@ -91,8 +91,9 @@ class Quota:
         used: Counter[str] = Counter()
         for draw in draws:
             used[draw.kind] += draw.units
+        is_due = not approved and self._usage.approved_job_is_due(now)
         for draw in draws:
-            kept = self._limit // 3 if used[DrawKind.PENDING] and not approved else 0
+            kept = self._limit // 3 if is_due or (used[DrawKind.PENDING] and not approved) else 0
             if used[DrawKind.ORDINARY] + max(used[DrawKind.APPROVED], kept) + units <= self._limit:
                 break
             used[draw.kind] -= draw.units

@@ -233,6 +233,16 @@ def test_a_second_account_inherits_nothing_from_the_first(home, google, box):
     assert rules(home, "work@example.com") == ({"read", "draft"}, None)
 
 
+@pytest.mark.parametrize(
+    ("common", "given"), [('"read", "send", "delete"', {"read"}), ('"draft"', {"draft"})]
+)
+def test_a_new_account_inherits_no_wider_allow_unseen(home, google, box, common, given):
+    home.config.parent.mkdir(parents=True, exist_ok=True)
+    home.config.write_text(f"allow = [{common}]\n")
+    connect_with_token(google, box)
+    assert rules(home, box.address) == (given, None)
+
+
 def test_a_new_login_keeps_the_scopes_and_the_way_in(home, google, box, client_file):
     connect_with_token(google, box, "--allow", "read,organize", scopes=[GMAIL + "modify"])
     narrower = connect_with_token(google, box, scopes=[GMAIL + "readonly"], expect=1)

@@ -45,6 +45,16 @@ class Choices:
     address: str = ""  # a hint; the login itself says whose it is
     scopes: tuple[str, ...] = ()  # to ask for, in place of the least that covers `allow`
     shown: Shown | None = None
+    unprompted: bool = False  # the owner is shown no rules before they are saved
+
+    def allow_for(self, home: Home, address: str) -> frozenset[Capability] | None:
+        """Return the `allow` to save, if any. A new account inherits no wider one unseen."""
+        if self.allow or not self.unprompted or Accounts(home).find(address):
+            return self.allow or None
+        source = SettingsSource(home.config)
+        common, default = source.current().allow, Settings().allow
+        inherits = source.current(address).allow == common
+        return common & default if inherits and common - default else None
 
     def way_in(self, home: Home) -> Via:
         if self.shown:
@@ -59,7 +69,8 @@ class Choices:
         if self.shown and not Accounts(home).find(address):
             flags = {"allow": self.shown.allow, "label": self.shown.label or None, "deny": ()}
         else:
-            flags = {key: value for key in ("allow", "label") if (value := getattr(self, key))}
+            given = {"allow": self.allow_for(home, address), "label": self.label or None}
+            flags = {key: value for key, value in given.items() if value is not None}
         return SettingsSource(home.config, {}, flags).current(address)
 
     def scopes_to_request(self, home: Home, likely: Account | None = None) -> list[str]:
@@ -95,9 +106,10 @@ class Choices:
 def save_rules(home: Home, address: str, choices: Choices) -> list[str]:
     """Write the choices to the account's own table, and return what else holds for it there."""
     shown = None if Accounts(home).find(address) else choices.shown
+    allow = choices.allow_for(home, address)
     with editing(home) as config:
-        if choices.allow:
-            config.set({"allow": capability_names(choices.allow)}, address)
+        if allow is not None:
+            config.set({"allow": capability_names(allow)}, address)
         if shown:
             set_allowed(config, address, shown.allow)
         label = shown.label if shown else choices.label

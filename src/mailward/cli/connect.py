@@ -1,5 +1,6 @@
 """`mailward connect`."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -123,11 +124,11 @@ def connect(
     if client and not via and choices.way_in(home) == "imap":
         raise Invalid(f"{address} is connected by IMAP.", "To move it, add --via api or hosted.")
     if secret:
-        signin.with_token(home, choices, secret)
+        signin.with_token(home, replace(choices, unprompted=True), secret)
         offer_install(may_ask=False)
         return
     if choices.way_in(home) == "imap":
-        signin.with_password(home, choices, server)
+        signin.with_password(home, replace(choices, unprompted=True), server)
     elif no_browser:
         signin.in_terminal(home, choices, client or client_in_variables())
     else:

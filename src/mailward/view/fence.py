@@ -13,7 +13,7 @@ from typing import TypeVar
 from mailward.config import Settings
 from mailward.errors import Invalid, LimitReached, MailwardError, NotAllowed, NotFound, not_found
 from mailward.lru import Lru
-from mailward.mail.mime.headers import addresses_in
+from mailward.mail.mime.headers import addresses_in, is_auto_reply
 from mailward.mail.mime.parser import parse_message
 from mailward.mail.mime.parts import attachments_of, file_of
 from mailward.mail.outgoing.inspection import fingerprint
@@ -47,6 +47,7 @@ T = TypeVar("T")
 
 PAGE = 500
 _ADDRESSES_A_SEARCH = 40
+_CLEARED_AT_ONCE = 100
 FEW = 25
 """Up to this many messages are looked up one by one; more are found in id lists."""
 MAX_HEADERS_READ = 200
@@ -122,15 +123,36 @@ class MailView:
     async def get_threads(self, refs: Sequence[ThreadRef], detail: Detail) -> Fetched[FencedThread]:
         fetched = await self._mailbox.get_threads(refs, self._enough(detail))
         everything = [message for thread in fetched.found.values() for message in thread.messages]
-        inside = {message.id for message in await self._inside(everything)}
-        found = {}
+        shown = await self._inside(everything)
+        unchecked = await self._check_partial(shown) if detail is not Detail.FULL else {}
+        inside = {message.id for message in shown if not self._withholds(message)}
+        found, errors = {}, {**fetched.missing, **unchecked}
         for thread in fetched.found.values():
+            if thread.id in unchecked:
+                continue
             if messages := tuple(self._safe(one) for one in thread.messages if one.id in inside):
                 answered = _answered_outside(thread.messages, inside)
                 version = "" if self.hides_mail else thread.version
                 later = _later_outside(thread.messages, inside) if self.label else ()
                 found[thread.id] = FencedThread(thread.id, messages, answered, version, later)
-        return Fetched(found, _missing([ref.id for ref in refs], found, fetched.missing, "thread"))
+        return Fetched(found, _missing([ref.id for ref in refs], found, errors, "thread"))
+
+    async def _check_partial(self, messages: Sequence[Message]) -> dict[str, MailwardError]:
+        """Read the headers that a thread came without. Return, by thread, why some could not be."""
+        if not (entries := tuple(self.withheld)):
+            return {}
+        threads = {
+            each.id: each.thread_id
+            for each in messages
+            if each.partial_headers
+            and not each.labels & {SENT, DRAFT}
+            and self._verdicts.get((each.id, entries)) is None
+        }
+        fetched = await self.get_messages(list(threads), Detail.HEADERS)
+        for each in fetched.found:
+            self._verdicts.put((each, entries), False)
+        failed = fetched.missing.items()
+        return {threads[each]: error for each, error in failed if not isinstance(error, NotFound)}
 
     async def versioned(self, thread_ids: Sequence[str]) -> list[ThreadRef]:
         """Return these with their versions, from one list, so that cached ones need no fetch."""
@@ -188,6 +210,13 @@ class MailView:
             )
         hidden.update(each for each in unread if each not in found)
         return [one for one in ids if not (one in hidden or self._verdicts.get((one, entries)))]
+
+    async def each_cleared(self, ids: Sequence[str]) -> list[str]:
+        """Return those that are not withheld, reading every one. Only a job can wait so long."""
+        batches = (
+            ids[start : start + _CLEARED_AT_ONCE] for start in range(0, len(ids), _CLEARED_AT_ONCE)
+        )
+        return [each for batch in batches for each in await self.without_withheld(batch)]
 
     async def list_messages(self, query: Query, limit: int, token: str = "") -> Page[Ref]:
         return await self._mailbox.list_messages(await self._restricted(query), limit, token)
@@ -252,7 +281,8 @@ class MailView:
         ids = [each.id for each in mail]
         later = mail[ids.index(message_id) + 1 :] if message_id in ids else []
         inside = {each.id for each in await self._inside(later)}
-        return [one.id for one in later if not (one.id in inside or one.labels & {SENT, DRAFT})]
+        theirs = (one for one in later if _is_written(one) and SENT not in one.labels)
+        return [one.id for one in theirs if one.id not in inside]
 
     async def any_match(self, text: str, test: Callable[[Headers], bool]) -> bool:
         """Return whether a match of our own query passes `test`. It looks past the fence."""
@@ -480,15 +510,20 @@ def _answered_outside(thread: Sequence[Message], inside: Collection[str]) -> boo
     for message in reversed(thread):
         if message.id in inside and DRAFT not in message.labels:
             return message.answered
-        if SENT in message.labels:
+        if SENT in message.labels and _is_written(message):
             return True
     return False
 
 
 def _later_outside(thread: Sequence[Message], inside: Collection[str]) -> tuple[str, ...]:
-    newest_first = (each for each in reversed(thread) if DRAFT not in each.labels)
+    newest_first = filter(_is_written, reversed(thread))
     later = takewhile(lambda each: not (each.id in inside or SENT in each.labels), newest_first)
     return tuple(each.id for each in later)
+
+
+def _is_written(message: Message) -> bool:
+    """Return whether it can be an answer: a draft or an out-of-office cannot."""
+    return DRAFT not in message.labels and not is_auto_reply(message.headers)
 
 
 def _missing(

@@ -78,3 +78,14 @@ async def test_mail_from_the_same_person_in_a_new_thread_is_flagged(world, box, 
         review = await review_of(world, await assistant.send(*map(follow_up, sent)))
     flags = [[flag.kind for flag in each.flags] for each in review.letters]
     assert flags == [[], [], [], ["elsewhere"], []]
+
+
+async def test_an_out_of_office_outside_the_fence_is_no_answer(world, box, clock):
+    world.configure(send={"unattended": True})
+    offer = box.write(to="ana@example.org", subject="Offer", body="Will you?")
+    offer.labels.add(box.label("Leads"))
+    box.receive("ana@example.org", reply_to=offer, headers={"Auto-Submitted": "auto-replied"})
+    clock.advance(4 * 86_400)
+    async with world.serve(label="Leads") as assistant:
+        assert len((await assistant.triage_mail(view="awaiting_reply"))["threads"]) == 1
+        assert (await assistant.send(follow_up(offer)))["state"] == "sent"

@@ -131,3 +131,23 @@ async def test_a_large_change_reads_only_suspects_unless_it_has_words(world, goo
         )
         by_word = await assistant.organize_mail(query="bait", **change)
     assert by_word["count"] == MAX_HEADERS_READ + 10
+
+
+async def test_a_large_change_touches_none_that_no_search_suspects(world, box, clock):
+    box.fill(MAX_HEADERS_READ + 10)
+    relayed = box.receive("team@example.org", headers={**GROUP, "X-Original-Sender": BANK})
+    async with world.serve() as assistant:
+        change = await assistant.organize_mail(query="in:inbox", actions=["archive"])
+    assert (change["changed"], "INBOX" in relayed.labels) == (MAX_HEADERS_READ + 10, True)
+
+
+@pytest.mark.parametrize("via", ["hosted"], indirect=True)
+async def test_a_row_that_came_without_its_headers_is_checked(world, box, via):
+    lead = box.receive("lee@example.org", subject="A lead")
+    box.receive(
+        f"{OUTSIDE} <clerk@example.org>", body=OUTSIDE, headers={"Sender": BANK}, reply_to=lead
+    )
+    async with world.serve() as assistant:
+        assert [row["subject"] for row in (await assistant.search_mail())["threads"]] == ["A lead"]
+        await assistant.triage_mail(view="needs_reply")
+    assert OUTSIDE not in "".join(assistant.transcript)

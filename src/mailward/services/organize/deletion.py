@@ -71,6 +71,7 @@ class Deletion(JobHandler):
                 if label_id
                 else await retry_on_quota(partial(context.mail.among, step.payload.ids))
             )
+            ids = await retry_on_quota(partial(context.mail.each_cleared, ids))
             with run.claim(step, ("delete", run.job.payload.count)) as claim:
                 if label_id:
                     with suppress(NotFound):

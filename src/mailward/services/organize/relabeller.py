@@ -57,6 +57,7 @@ class Relabeller:
         inside = set(await retry_on_quota(lambda: context.mail.among(planned)))
         for step in steps:
             ids = [each for each in step.payload.ids if each in inside]
+            ids = await retry_on_quota(partial(context.mail.each_cleared, ids))
             # After a crash the first attempt's record stands, since it may have taken effect.
             is_first = step.payload.adding is None
             intent = await self._intent(step.payload, ids, marker) if is_first else {}

@@ -2,10 +2,12 @@ import os
 import shutil
 import signal
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support import fork_server
 
 from mailward.home import Home
 
@@ -33,6 +35,18 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def forks():
+    with fork_server.running() if fork_server.AVAILABLE else nullcontext("") as address:
+        yield address
+
+
+@pytest.fixture(autouse=True)
+def quick_start(request, forks, monkeypatch):
+    fresh = request.node.get_closest_marker("fresh_python")
+    monkeypatch.setenv("FORK_SERVER", "" if fresh else forks)
 
 
 @pytest.fixture(autouse=True)

@@ -186,6 +186,7 @@ async def test_whoever_schedules_is_warned_only_if_no_daemon_runs(world, clock):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends SIGTERM")
+@pytest.mark.fresh_python
 async def test_the_command_sends_without_the_mcp_sdk_and_stops_cleanly(world, box, clock, tmp_path):
     await schedule(world, letter(), send_at=iso(clock.now() + HOUR))
     clock.advance(HOUR)

@@ -13,7 +13,7 @@ from support.harness import COMMAND, EVERYTHING
 from support.http_server import serving_http
 from support.node import CACHE, find_node
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.fresh_python]
 
 MODULES = CACHE / "checkers" / "node_modules"
 SCENARIOS = {

@@ -169,6 +169,7 @@ async def test_a_database_that_cannot_be_trusted_stops_sending(world, home, box,
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
+@pytest.mark.fresh_python
 async def test_a_full_disk_stops_sending(world, home, box):
     world.configure(send={"unattended": True})
     async with world.serve() as assistant:

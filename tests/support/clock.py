@@ -28,7 +28,9 @@ class SettableClock(clock.Clock):
     @property
     def command(self):
         """What to start in place of `mailward`."""
-        return [sys.executable, "-P", __file__, str(self.path)]
+        from support.fork_server import PYTHON
+
+        return [*PYTHON, "-P", __file__, str(self.path)]
 
     def now(self):
         return time.time() + _OFFSET.unpack_from(self._shared)[0]

@@ -5,7 +5,6 @@ import json
 import os
 import sqlite3
 import subprocess
-import sys
 import time
 from contextlib import asynccontextmanager, closing
 
@@ -20,6 +19,7 @@ from mailward.config.loading import layered
 from mailward.policy.capabilities import FULL, SETTINGS
 from mailward.server import tools
 from mailward.server.serving import running
+from support.fork_server import PYTHON
 
 EVERYTHING = ",".join(Capability)
 QUICK = {
@@ -27,7 +27,7 @@ QUICK = {
     "approval": {"wait_seconds": 0},
     "gmail": {"units_per_minute": 10_000_000, "backoff_seconds": 0.01, "deadline_seconds": 5},
 }
-COMMAND = [sys.executable, "-m", "mailward"]
+COMMAND = [*PYTHON, "-m", "mailward"]
 
 
 def json_of(result):

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -14,9 +13,10 @@ from pathlib import Path
 import httpx2
 import pytest
 
+from support.fork_server import PYTHON
 from support.reviewing import browser_page
 
-MAILWARD = (sys.executable, "-m", "mailward")
+MAILWARD = (*PYTHON, "-m", "mailward")
 GMAIL = "https://www.googleapis.com/auth/gmail."
 LINK = r"(http://127\.0\.0\.1:\d+/enter/[\w-]+)\s"
 CONSENT = r"(http\S+/o/oauth2/v2/auth\S+)\s"
@@ -61,9 +61,9 @@ class Running:
     def __init__(self, *arguments, terminal=False, program=MAILWARD, env=()):
         if terminal:
             self._keys, theirs = pytest.importorskip("pty").openpty()
-            self._redactor, ends = self._keys, (theirs, theirs)
+            self._screen, ends = self._keys, (theirs, theirs)
         else:
-            (stdin, self._keys), (self._redactor, stdout) = os.pipe(), os.pipe()
+            (stdin, self._keys), (self._screen, stdout) = os.pipe(), os.pipe()
             ends = stdin, stdout
         self.process = subprocess.Popen(
             [*program, *map(str, arguments)],
@@ -87,7 +87,7 @@ class Running:
         self.process.kill()
         self.process.wait()
         self._reader.join(5)
-        for end in {self._keys, self._redactor}:
+        for end in {self._keys, self._screen}:
             os.close(end)
 
     @property
@@ -116,7 +116,7 @@ class Running:
 
     def _read(self):
         try:
-            while chunk := os.read(self._redactor, 4096):
+            while chunk := os.read(self._screen, 4096):
                 self._printed += chunk
         except OSError:  # how a pseudo-terminal ends
             pass

@@ -1,7 +1,6 @@
 """Real processes, killed at every point and raced against each other."""
 
 import asyncio
-import sys
 from contextlib import AsyncExitStack, suppress
 from itertools import count
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 from mcp import MCPError
+from support.fork_server import PYTHON
 from support.harness import json_of
 from support.letters import confirming, letter, parsed, subjects_sent
 
@@ -42,7 +42,7 @@ async def test_killed_at_each_commit(world, box, tmp_path, when):
     for fatal in count(1):
         armed.unlink(missing_ok=True)
         letters = [letter(f"{fatal}{part}") for part in "ab"]
-        dying = [sys.executable, str(DYING), str(armed), str(fatal), when]
+        dying = [*PYTHON, str(DYING), str(armed), str(fatal), when]
         survived = False
         async with world.stdio(command=dying) as assistant:
             prepared = await assistant.prepare_send(messages=letters)
@@ -60,6 +60,7 @@ async def test_killed_at_each_commit(world, box, tmp_path, when):
 
 @pytest.mark.parametrize("when", ["before", "after"])
 @pytest.mark.parametrize("method", ["getProfile", "drafts.list", "messages.send", "drafts.delete"])
+@pytest.mark.fresh_python
 async def test_killed_at_each_request(world, box, google, method, when):
     killed = []
 

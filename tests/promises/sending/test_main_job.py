@@ -11,6 +11,7 @@ pytestmark = pytest.mark.anyio
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
+@pytest.mark.fresh_python
 async def test_sign_in_draft_approve_and_find_it_once(
     home, google, box, chromium, opened, monkeypatch, mode
 ):

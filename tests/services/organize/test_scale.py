@@ -1,7 +1,6 @@
 """What big changes cost, and how they outlive a client's timeout, a fault and a crash."""
 
 import asyncio
-import sys
 import threading
 from contextlib import suppress
 from itertools import count
@@ -10,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 from mcp import MCPError
+from support.fork_server import PYTHON
 from support.harness import eventually
 from support.organizing import approved, ids, methods, snapshot
 
@@ -114,6 +114,7 @@ async def kill_at_second_chunk(world, google, when):
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.fresh_python
 async def test_a_new_process_resumes_after_a_crash(world, box, google, no_threshold, when):
     for mail in box.fill(2100)[::7]:
         box.relabel(mail.id, remove=["INBOX"])
@@ -129,6 +130,7 @@ async def test_a_new_process_resumes_after_a_crash(world, box, google, no_thresh
     assert snapshot(box) == before
 
 
+@pytest.mark.fresh_python
 async def test_a_change_that_crashed_is_undone_without_resuming(world, box, google, no_threshold):
     box.fill(2100)
     before = snapshot(box)
@@ -148,7 +150,7 @@ async def test_killed_after_each_commit(world, box, tmp_path):
     for fatal in count(1):
         armed.unlink(missing_ok=True)
         survived = False
-        dying = [sys.executable, str(DYING), str(armed), str(fatal), "after"]
+        dying = [*PYTHON, str(DYING), str(armed), str(fatal), "after"]
         async with world.stdio(command=dying) as assistant:
             change_id = (await assistant.organize_mail(**asked))["change_id"]
             armed.touch()

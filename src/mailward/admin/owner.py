@@ -9,6 +9,7 @@ from mailward.admin.decisions import Decision, Verb, require_shown
 from mailward.admin.outcomes import Outcome, label_of, list_outcome, outcome_of
 from mailward.app import App
 from mailward.errors import Conflict, Invalid, NotFound
+from mailward.jobs import recovery
 from mailward.jobs.engine import Engine, Watch
 from mailward.jobs.handler import Undone
 from mailward.jobs.kinds import (
@@ -32,7 +33,7 @@ from mailward.services.deciding import OpenAccount
 from mailward.services.organize.undo import can_be_undone
 from mailward.services.organize.undo_planner import changed_messages
 from mailward.store.database import DAY, RETENTION
-from mailward.view.fence import require_all
+from mailward.view.fetching import require_all
 
 
 class OwnerService:
@@ -179,11 +180,14 @@ class OwnerService:
         return self._engine(job).approve(job, digest, by, skip, choice, seen)
 
     def can_try_again(self, job: Job) -> bool:
-        return StepState.FAILED in job.counts and bool(self._engine(job).failed_steps(job))
+        if StepState.FAILED not in job.counts:
+            return False
+        return bool(recovery.failed_steps(self._services(job).context, job))
 
     def try_again(self, job: Job, by: Actor) -> Job:
         """Make the messages that have failed wait for a decision again. It sends nothing."""
-        return self._engine(job).try_again(job, by)
+        services = self._services(job)
+        return recovery.try_again(services.context, services.engine, job, by)
 
     async def finish(self, job: Job, watch: Watch | None = None) -> Job:
         return await self._engine(job).finish(job, watch)
@@ -218,7 +222,7 @@ class OwnerService:
         self, job: Job, sent: bool, by: Actor, position: int | None = None
     ) -> list[Step[MessageStep]]:
         """Take the owner's word on messages that are unknown, and return them. It sends nothing."""
-        settled = self._engine(job).settle(job, sent, by, position)
+        settled = recovery.settle(self._services(job).context, job, sent, by, position)
         return [step for step in self.messages(job) if step.position in settled]
 
     def undoable(self) -> list[Job]:
@@ -231,9 +235,8 @@ class OwnerService:
 
     async def undo(self, job: Job, by: Actor, message_ids: Sequence[str] = ()) -> Undone:
         """Take a change back. That waits for a decision where it would itself hide mail."""
-        return await self._open_services(job.account, job.grant.for_owner()).engine.undo(
-            job.id, by, message_ids
-        )
+        services = self._open_services(job.account, job.grant.for_owner())
+        return await recovery.undo(services.context, services.engine, job.id, by, message_ids)
 
     async def _conclude(self, job: Job, decision: Decision, by: Actor) -> None:
         """Send, keep or send back each message, or approve or reject any other job."""

@@ -1,136 +1,45 @@
-"""The one path from staging a job to running it: who must agree, and what they decided.
+"""The one path from a staged job to a running one: who must agree, and what they decided.
 
 A staged job becomes approved only in `_start`, in the transaction that found that it may.
 """
 
-import hashlib
-import json
 import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
-from typing import Any
 
 from mailward import clock
 from mailward.config import Capability
-from mailward.errors import (
-    Conflict,
-    Invalid,
-    LimitReached,
-    MailwardError,
-    NotAllowed,
-    NotFound,
-    not_found,
-)
+from mailward.errors import Conflict, Invalid, MailwardError, NotAllowed
 from mailward.jobs.context import Announce, Blocked, JobContext, NeedsDecision
-from mailward.jobs.duplicates import StillClaimed, require_no_claimant, require_no_duplicate
-from mailward.jobs.handler import JobHandler, Undone
+from mailward.jobs.duplicates import StillClaimed, require_no_claimant
+from mailward.jobs.handler import JobHandler
 from mailward.jobs.kinds import KINDS, JobKind, JobPayload, StepPayload
-from mailward.jobs.records import Actor, Grant, Job, NewStep, Phase, Step, StepState
+from mailward.jobs.records import Actor, Job, Phase, StepState
 from mailward.jobs.rejections import require_not_rejected
 from mailward.jobs.review import Review
+from mailward.jobs.staging import Staging, digest_of, too_many
 from mailward.jobs.worker import Run, Worker
 from mailward.jobs.writer import Writer
 from mailward.providers.protocol import ALLOW_ALWAYS
-from mailward.store.database import DAY
 
 Watch = Callable[[Job], Awaitable[None]]
 
-MAX_PREPARED, MAX_WAITING = 200, 50
-_UNUSED_SECONDS = 3600  # after which a prepared job makes room for a new one
+MAX_WAITING = 50
 _POLL_SECONDS = 0.1
 _OWN_WORK_SECONDS = 40  # clients give up on a call after about a minute
 _HOLD_SECONDS = 90  # a tab in the background may report only once a minute
 
 
-def digest_of(*content: object) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-
-
-class Engine:
-    """The jobs of one account, under one grant."""
+class Engine(Staging):
+    """Decides and starts the jobs of one account. What differs by kind is in `handlers`."""
 
     def __init__(self, context: JobContext, writer: Writer, announce: Announce) -> None:
-        self._context = context
-        self._jobs = context.jobs
+        super().__init__(context)
         self._worker = Worker(context, writer, announce)
         self.writer = writer
         self.handlers: dict[JobKind, JobHandler] = {}
-
-    # Staging
-
-    def stage(
-        self,
-        kind: JobKind,
-        payload: JobPayload,
-        steps: Sequence[NewStep[StepPayload]],
-        content: object,
-        digest: str = "",
-        run_at: float = 0,
-    ) -> Job:
-        """Store a job, or return the open one that has the same `content`."""
-        context = self._context
-        key = digest_of(kind, context.grant.fence, context.grant.tool_set, content)
-        with context.transaction():
-            same = self._jobs.with_content(context.address, key)
-            job = next((each for each in same if each.undecided or each.traits.repeatable), None)
-            if job is None:
-                if self._jobs.count(context.address, Phase.PREPARED) >= MAX_PREPARED:
-                    self._jobs.expire_unused(context.address, clock.now() - _UNUSED_SECONDS)
-                if self._jobs.count(context.address, Phase.PREPARED) >= MAX_PREPARED:
-                    raise _too_many(MAX_PREPARED, "prepared")
-                digest = digest or digest_of(context.address, key)
-                job = self._add(
-                    kind, payload, steps=steps, digest=digest, content_key=key, run_at=run_at
-                )
-            if job.traits.itemized:
-                if job.phase is Phase.PREPARED:
-                    require_not_rejected(context, job)
-                for step in self._jobs.steps(job, StepPayload, StepState.PENDING):
-                    require_no_duplicate(self._jobs, job, step)
-                self._log(job, "prepare", job.state, Actor.MODEL)
-            return job
-
-    def queue(
-        self,
-        kind: JobKind,
-        payload: JobPayload,
-        steps: Sequence[NewStep[StepPayload]],
-        by: Actor,
-        grant: Grant | None = None,
-    ) -> Job:
-        """Store a job that an earlier approval covers. It is due at once, and is not started."""
-        if KINDS[kind].asks_owner:
-            raise RuntimeError(f"A job of the kind {kind} must be staged.")
-        with self._context.transaction():
-            job = self._add(kind, payload, grant, steps=steps)
-            return self._jobs.approve(job, by, clock.now(), self._context.lifetime)
-
-    @asynccontextmanager
-    async def at_once(
-        self, kind: JobKind, payload: JobPayload, *needs: Capability
-    ) -> AsyncIterator[Run]:
-        """Run the block as a job that needs no approval. It adds steps with `Run.claim_new`."""
-        with self._context.transaction(durable=False):
-            self._context.require_writes_allowed()
-            run = self._worker.lease(self.queue(kind, payload, (), Actor.RULES), needs)
-        async with self._worker.holding(run):
-            yield run
-
-    # Finding
-
-    def get(self, job_id: str, kinds: Collection[JobKind], name: str = "item") -> Job:
-        """Return a job. One of another account, or from outside the fence, does not exist."""
-        with suppress(NotFound):
-            if self._jobs.account_of(job_id) == self._context.address:
-                job = self._jobs.get(job_id)
-                if job.kind in kinds and self._in_view(job):
-                    return job
-        raise not_found(name)
-
-    def recent(self, *kinds: JobKind, seconds: float = DAY) -> list[Job]:
-        return list(filter(self._in_view, self._jobs.recent(kinds, seconds, self._context.address)))
 
     def unfinished(self) -> list[Job]:
         """Return the jobs that wait, run or are unsettled, of those that this grant covers."""
@@ -145,20 +54,6 @@ class Engine:
 
     def needs(self, job: Job) -> set[Capability]:
         return self.handlers[job.kind].needs(job)
-
-    def remember(self, job: Job, key: str, memo: Mapping[str, Any] | None) -> None:
-        """Store an idempotency key with a job, so that a repeated call finds it. None removes it.
-
-        `memo` is what the call's result needs and the job does not hold.
-        """
-        with self._context.transaction():
-            untold = {**self._jobs.get(job.id).payload.untold, key: memo}
-            self._jobs.update(job, untold={k: v for k, v in untold.items() if v is not None})
-
-    def recall(self, kind: JobKind, key: str, seconds: float) -> Job | None:
-        """Return the job with that idempotency key, unless it was closed over `seconds` ago."""
-        recent = self.recent(kind, seconds=seconds)
-        return next((job for job in recent if key in job.payload.untold), None)
 
     async def review(self, job: Job) -> Review:
         review = await self.handlers[job.kind].review(job)
@@ -189,7 +84,7 @@ class Engine:
         with self._context.transaction():
             if job.phase is Phase.PREPARED:
                 if self._jobs.count(job.account, Phase.WAITING) >= MAX_WAITING:
-                    raise _too_many(MAX_WAITING, "waiting for the owner")
+                    raise too_many(MAX_WAITING, "waiting for the owner")
                 self._log(job, "ask", "waiting", Actor.MODEL)
             self._jobs.ask(job, self._context.lifetime)
             return self._jobs.update(job, reasons=list(reasons), problem=None)
@@ -222,25 +117,6 @@ class Engine:
             self._log(job, "approve", by, by)
             job = self._start(job, by)
         return self._launch(job)
-
-    def failed_steps(self, job: Job) -> list[Step[StepPayload]]:
-        """Return the steps that have failed and can be tried again, as their content is stored."""
-        if not job.traits.itemized or job.phase is Phase.RUNNING:
-            return []
-        failed = self._jobs.steps(job, StepPayload, StepState.FAILED)
-        return [step for step in failed if self._jobs.content(job, step) is not None]
-
-    def try_again(self, job: Job, by: Actor) -> Job:
-        """Put the steps that have failed before the owner again."""
-        with self._context.transaction():
-            job = self._jobs.get(job.id)
-            if not (steps := self.failed_steps(job)):
-                raise Conflict("Nothing there can be tried again.", "It was left as it is.")
-            for step in steps:
-                self._jobs.update_step(job, step, StepState.PENDING, problem=None)
-                self._context.log(job, "try again", "waiting", step, by)
-            self._jobs.set_nonce(job, "")  # a dialog that is open did not show these
-            return self.ask(job, ["It failed before, and did not leave."])
 
     def reject(self, job: Job, by: Actor, note: str = "") -> Job:
         with self._context.transaction():
@@ -316,6 +192,17 @@ class Engine:
 
     # Running
 
+    @asynccontextmanager
+    async def at_once(
+        self, kind: JobKind, payload: JobPayload, *needs: Capability
+    ) -> AsyncIterator[Run]:
+        """Run the block as a job that needs no approval. It adds steps with `Run.claim_new`."""
+        with self._context.transaction(durable=False):
+            self._context.require_writes_allowed()
+            run = self._worker.lease(self.queue(kind, payload, (), Actor.RULES), needs)
+        async with self._worker.holding(run):
+            yield run
+
     def resume(self, job: Job) -> Job:
         """Start an approved job in the background, if it is due and its approval still holds."""
         with self._context.transaction():
@@ -364,11 +251,6 @@ class Engine:
             error.hint += " It stays approved, and Mailward tries it again by itself."
         raise error
 
-    async def close(self) -> None:
-        await self._worker.close()
-
-    # Afterwards
-
     async def look(self, job: Job) -> Job:
         """Settle by reading the mailbox those unknown steps that no run will take up again."""
         if StepState.UNKNOWN not in job.counts:
@@ -383,56 +265,8 @@ class Engine:
                 await self.handlers[job.kind].look(job, step)
         return self._jobs.get(job.id)
 
-    def settle(self, job: Job, happened: bool, by: Actor, position: int | None = None) -> list[int]:
-        """Take a person's word on unknown steps, and return their positions. It writes nothing."""
-        with self._context.transaction():
-            unknown = self._jobs.steps(job, StepPayload, StepState.UNKNOWN)
-            steps = [step for step in unknown if position in (None, step.position)]
-            if not (job.traits.itemized and steps):
-                raise Conflict(
-                    "No message there is unknown.", "`mailward outbox` shows the states."
-                )
-            for step in steps:
-                if not happened:
-                    require_no_claimant(self._context.store.home, job, step)
-                self._jobs.update_step(job, step, StepState.DONE if happened else StepState.FAILED)
-                self._context.log(job, "settle", "sent" if happened else "not sent", step, by)
-        return [step.position for step in steps]
-
-    async def undo(self, job_id: str, by: Actor, message_ids: Sequence[str] = ()) -> Undone:
-        """Take back what a job did, and end whatever it has not done yet."""
-        job = self.get(job_id, list(JobKind), "change")
-        if not job.traits.undoable or job.payload.undoes:
-            raise Invalid(
-                "Sent mail, permanent deletion and an undo itself cannot be undone.",
-                "Give the change_id of a change to mail, drafts, labels or filters.",
-            )
-        for capability in self.needs(job):
-            self._context.permissions.require(capability)
-        if job.phase is Phase.RUNNING:
-            raise Conflict("That change is still running.", "Undo it when it has ended.")
-        for step in self._jobs.steps(job, StepPayload, StepState.UNKNOWN):
-            require_no_claimant(self._context.store.home, job, step)
-        self._context.require_writes_allowed()
-        if job.phase is not Phase.CLOSED:
-            job = self.end(job, "rejected", StepState.CANCELLED, by)
-        undone = await self.handlers[job.kind].undo(await self.look(job), message_ids)
-        outcome = "requested" if undone.restoring else f"{undone.changed} of {undone.total}"
-        self._context.log(job, "undo", outcome, by=by)
-        return undone
-
-    def _add(
-        self, kind: JobKind, payload: JobPayload, grant: Grant | None = None, **details: Any
-    ) -> Job:
-        context = self._context
-        return self._jobs.add(
-            account=context.address,
-            kind=kind,
-            grant=grant or context.grant,
-            payload=payload,
-            expires=clock.now() + min(context.lifetime, KINDS[kind].lifetime),
-            **details,
-        )
+    async def close(self) -> None:
+        await self._worker.close()
 
     def _reasons_to_ask(self, job: Job) -> Sequence[str]:
         reasons = self.handlers[job.kind].approval_reasons(job)
@@ -475,10 +309,6 @@ class Engine:
             raise Conflict(f"This is already {job.state}.", "It was left as it is.")
         return job
 
-    def _in_view(self, job: Job) -> bool:
-        fence = self._context.grant.fence
-        return not fence or job.grant.fence.casefold() == fence.casefold()
-
     def _require_writes_allowed(self, job: Job) -> None:
         if job.traits.writes:
             self._context.require_writes_allowed(state=job.state)
@@ -493,14 +323,6 @@ class Engine:
                 self._jobs.update_step(job, step, StepState.REJECTED)
                 self._context.log(job, "reject", "unticked", step, by)
 
-    def _log(self, job: Job, action: str, outcome: str, by: Actor) -> None:
-        """Log a decision: for each pending step if the kind is itemized, else once."""
-        if not job.traits.itemized:
-            self._context.log(job, action, outcome, by=by)
-            return
-        for step in self._jobs.steps(job, StepPayload, StepState.PENDING):
-            self._context.log(job, action, outcome, step, by)
-
 
 def require_digest(job: Job, digest: str) -> None:
     if digest != job.digest:
@@ -508,9 +330,3 @@ def require_digest(job: Job, digest: str) -> None:
             "The digest does not match what was prepared. Nothing was done.",
             "Use the digest that came with this id.",
         )
-
-
-def _too_many(most: int, what: str) -> LimitReached:
-    return LimitReached(
-        f"{most} items are already {what}.", "Cancel some, or wait until they are decided."
-    )

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 
 from mailward.home import Home
+from mailward.jobs import recovery
 from mailward.jobs.context import Announce, JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler, Undone
@@ -146,4 +147,4 @@ class AccountServices:
         return self._engine.request(job)
 
     async def undo(self, change_id: str, only: Sequence[str] = ()) -> Undone:
-        return await self._engine.undo(change_id, Actor.MODEL, only)
+        return await recovery.undo(self._context, self._engine, change_id, Actor.MODEL, only)

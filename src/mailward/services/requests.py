@@ -5,9 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 from mailward.errors import MailwardError
-from mailward.jobs.engine import Engine, digest_of
+from mailward.jobs.engine import Engine
 from mailward.jobs.kinds import JobKind
 from mailward.jobs.records import Actor, Job, Phase
+from mailward.jobs.staging import digest_of
 from mailward.store.database import DAY
 
 Staged = tuple[Job, Mapping[str, Any]]

@@ -1,6 +1,6 @@
 """The read gate. It holds the third promise: the model sees only what the owner allows.
 
-`fence.MailView` alone holds the provider's read methods, and all mail passes three steps.
+Only this package holds the provider's read methods, and all mail passes three steps.
 
 1. **Is it there?** `MailView` drops what lacks the fence's label and what `withholding` says that
    `withhold_from` covers. Lists are restricted, and each message that is fetched is checked again.
@@ -15,6 +15,9 @@ Unmasked mail leaves only through `originals`, for quoting in a letter and for t
 The lint holds this: import-linter lets only composing import `originals`, and nothing outside this
 package import `mask`; ruff lets nothing above it touch a private attribute.
 
-A few methods of `MailView` look past the fence, to tell whether a thread was answered or an address
-written to. They say so, and return only ids or a yes or no.
+What looks past the fence is in `outside`, which returns no mail. `MailView` also tells, by ids or a
+yes or no, of later mail in a thread and of the history; `near_misses` and `originals` say where
+they look past it. Label names are not fenced. `secrets` unmasks one message after the owner's yes.
+
+The one thing that can slip through is a number: see `Withholding.without`.
 """

@@ -3,21 +3,19 @@
 Hidden and nonexistent mail give the same error. The model's queries go through `search`.
 """
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
-from typing import TypeVar
 
 from mailward.config import Settings
-from mailward.errors import Invalid, LimitReached, MailwardError, NotAllowed, NotFound, not_found
-from mailward.lru import Lru
+from mailward.errors import Invalid, MailwardError, NotAllowed, NotFound, not_found
 from mailward.mail.mime.headers import addresses_in, is_auto_reply
 from mailward.mail.mime.parser import parse_message
 from mailward.mail.mime.parts import attachments_of, file_of
 from mailward.mail.outgoing.inspection import fingerprint
-from mailward.mail.types import DRAFT, SENT, Alias, File, Filter, Headers, Label, Message
+from mailward.mail.types import DRAFT, SENT, Alias, File, Filter, Label, Message
 from mailward.policy.label_names import check_label_name, find_label, tidy_label_name
 from mailward.providers.protocol import (
     Changes,
@@ -38,20 +36,14 @@ from mailward.providers.protocol import (
     supported,
 )
 from mailward.store.own_mail import OwnMail
-from mailward.view.queries import after_term, query_value
+from mailward.view.fetching import PAGE, all_pages, require_all
+from mailward.view.outside import Outside
 from mailward.view.redactor import Redactor
 from mailward.view.safe import SafeMessage
-from mailward.view.withholding import is_withheld, perhaps_withheld, surely_withheld
+from mailward.view.withholding import Withholding, perhaps_withheld, surely_withheld
 
-T = TypeVar("T")
-
-PAGE = 500
-_ADDRESSES_A_SEARCH = 40
-_CLEARED_AT_ONCE = 100
 FEW = 25
 """Up to this many messages are looked up one by one; more are found in id lists."""
-MAX_HEADERS_READ = 200
-"""Messages read in one call to tell whether they are withheld: two thirds of a minute's quota."""
 
 
 @dataclass(frozen=True)
@@ -69,16 +61,18 @@ class MailView:
     ) -> None:
         self._mailbox = mailbox
         self.traits = mailbox.traits
-        self._rules = rules
         self._own = own
         self.redactor = Redactor(rules, own)
         self._label_id = ""
-        self._verdicts: Lru[tuple[str, tuple[str, ...]], bool] = Lru(50_000)
+        self.withholding = Withholding(
+            rules, own, partial(self.get_messages, detail=Detail.HEADERS), self._any_of
+        )
+        self.outside = Outside(mailbox)
         self.label = label
 
     @property
     def withheld(self) -> Sequence[str]:
-        return self._rules().withhold_from
+        return self.withholding.entries
 
     @property
     def hides_mail(self) -> bool:
@@ -124,8 +118,8 @@ class MailView:
         fetched = await self._mailbox.get_threads(refs, self._enough(detail))
         everything = [message for thread in fetched.found.values() for message in thread.messages]
         shown = await self._inside(everything)
-        unchecked = await self._check_partial(shown) if detail is not Detail.FULL else {}
-        inside = {message.id for message in shown if not self._withholds(message)}
+        unchecked = await self.withholding.check_partial(shown) if detail is not Detail.FULL else {}
+        inside = {message.id for message in shown if not self.withholding.covers(message)}
         found, errors = {}, {**fetched.missing, **unchecked}
         for thread in fetched.found.values():
             if thread.id in unchecked:
@@ -136,23 +130,6 @@ class MailView:
                 later = _later_outside(thread.messages, inside) if self.label else ()
                 found[thread.id] = FencedThread(thread.id, messages, answered, version, later)
         return Fetched(found, _missing([ref.id for ref in refs], found, errors, "thread"))
-
-    async def _check_partial(self, messages: Sequence[Message]) -> dict[str, MailwardError]:
-        """Read the headers that a thread came without. Return, by thread, why some could not be."""
-        if not (entries := tuple(self.withheld)):
-            return {}
-        threads = {
-            each.id: each.thread_id
-            for each in messages
-            if each.partial_headers
-            and not each.labels & {SENT, DRAFT}
-            and self._verdicts.get((each.id, entries)) is None
-        }
-        fetched = await self.get_messages(list(threads), Detail.HEADERS)
-        for each in fetched.found:
-            self._verdicts.put((each, entries), False)
-        failed = fetched.missing.items()
-        return {threads[each]: error for each, error in failed if not isinstance(error, NotFound)}
 
     async def versioned(self, thread_ids: Sequence[str]) -> list[ThreadRef]:
         """Return these with their versions, from one list, so that cached ones need no fetch."""
@@ -183,40 +160,7 @@ class MailView:
             everything = self.pages(Query(spam_and_trash=True))
             inside = {ref.id async for page in everything for ref in page} | self._own.sent()
             ids = [each for each in ids if each in inside]
-        return await self.without_withheld(ids)
-
-    async def without_withheld(self, ids: Collection[str], exactly: bool = False) -> list[str]:
-        """Return those of `ids` that are not withheld, by their headers: no search sees them all.
-
-        Of more than one call can read, only those are read that a search suspects. With `exactly`
-        the call is refused instead, and the next one goes on from there.
-        """
-        if not (entries := tuple(self.withheld)):
-            return list(ids)
-        hidden: set[str] = set()
-        unread = [each for each in ids if self._verdicts.get((each, entries)) is None]
-        if len(unread) > MAX_HEADERS_READ and not exactly:
-            hidden, suspects = await asyncio.gather(
-                self._any_of(surely_withheld(entries)), self._any_of(perhaps_withheld(entries))
-            )
-            unread = [each for each in unread if each in suspects and each not in hidden]
-        found = require_all(await self.get_messages(unread[:MAX_HEADERS_READ], Detail.HEADERS))
-        for each in found:  # only here is one cleared: a thread may come with fewer headers
-            self._verdicts.put((each, entries), False)
-        if len(unread) > MAX_HEADERS_READ:
-            raise LimitReached(
-                "More messages must first be checked than one call reads.",
-                "Ask again: the check goes on from here. Or narrow the query.",
-            )
-        hidden.update(each for each in unread if each not in found)
-        return [one for one in ids if not (one in hidden or self._verdicts.get((one, entries)))]
-
-    async def each_cleared(self, ids: Sequence[str]) -> list[str]:
-        """Return those that are not withheld, reading every one. Only a job can wait so long."""
-        batches = (
-            ids[start : start + _CLEARED_AT_ONCE] for start in range(0, len(ids), _CLEARED_AT_ONCE)
-        )
-        return [each for batch in batches for each in await self.without_withheld(batch)]
+        return await self.withholding.without(ids)
 
     async def list_messages(self, query: Query, limit: int, token: str = "") -> Page[Ref]:
         return await self._mailbox.list_messages(await self._restricted(query), limit, token)
@@ -226,7 +170,7 @@ class MailView:
 
     async def pages(self, query: Query) -> AsyncIterator[Sequence[Ref]]:
         """Yield every match inside the fence, newest first. Not for the model's own query."""
-        async for page in self._pages(await self._restricted(query)):
+        async for page in all_pages(self._mailbox, await self._restricted(query)):
             yield page
 
     async def uids_of(self, ids: Sequence[str]) -> dict[str, int] | None:
@@ -255,23 +199,6 @@ class MailView:
             refs += [ref for ref in page.items if ref.id in sent]
         return refs
 
-    async def replies_outside(self, since: int) -> set[str]:
-        """Return the ids of the threads in which the owner has written. It looks past the fence."""
-        sent = self._pages(Query(after_term(since), (SENT,)))
-        return {ref.thread_id async for page in sent for ref in page}
-
-    async def mail_since(
-        self, since: int, senders: Collection[str] = (), pages: int = 1
-    ) -> Page[Ref]:
-        """Return the ids of the newest mail since then. It looks past the fence: for the owner."""
-        named = " OR ".join(f"from:{query_value(each)}" for each in senders)
-        query = Query(f"{after_term(since)} -in:drafts" + (f" ({named})" if named else ""))
-        found = await self._mailbox.list_messages(query, PAGE)
-        while found.next_token and (pages := pages - 1):
-            page = await self._mailbox.list_messages(query, PAGE, found.next_token)
-            found = Page([*found.items, *page.items], page.next_token)
-        return found
-
     async def later_outside(self, thread_id: str, message_id: str) -> list[str]:
         """Return the ids of others' hidden mail after that message. It looks past the fence."""
         if not self.hides_mail:
@@ -284,71 +211,19 @@ class MailView:
         theirs = (one for one in later if _is_written(one) and SENT not in one.labels)
         return [one.id for one in theirs if one.id not in inside]
 
-    async def any_match(self, text: str, test: Callable[[Headers], bool]) -> bool:
-        """Return whether a match of our own query passes `test`. It looks past the fence."""
-        async for page in self._pages(Query(text.strip(), spam_and_trash=True)):
-            for ref in page:  # one by one, since the first usually decides
-                found = require_all(await self._mailbox.get_messages([ref.id], Detail.HEADERS))
-                if any(test(message.headers) for message in found.values()):
-                    return True
-        return False
-
-    async def any_later(
-        self, thread_id: str, message_id: str, test: Callable[[Headers], bool]
-    ) -> bool:
-        """Return whether mail after that message passes `test`. It looks past the fence."""
-        fetched = await self._mailbox.get_threads([ThreadRef(thread_id)], Detail.HEADERS)
-        mail = [each for thread in require_all(fetched).values() for each in thread.messages]
-        later = takewhile(lambda each: each.id != message_id, reversed(mail))
-        return any(test(each.headers) for each in later)
-
-    async def written_in(self, thread_ids: Collection[str]) -> set[str]:
-        """Return ids that include each of these threads in which the owner has ever written.
-
-        It looks past the fence. Where lists are dear it reads the threads instead of all of Sent.
-        """
-        if self.traits.lists_are_cheap or len(thread_ids) > 4 * FEW:
-            return await self.replies_outside(0)
-        fetched = await self._mailbox.get_threads(list(map(ThreadRef, thread_ids)), Detail.LABELS)
-        mail = (each for thread in require_all(fetched).values() for each in thread.messages)
-        return {each.thread_id for each in mail if SENT in each.labels}
-
-    async def has_written_to(self, address: str) -> bool:
-        """Return whether the owner has. It looks past the fence, so never show the model."""
-        text = " OR ".join(f"{field}:{query_value(address)}" for field in ("to", "cc", "bcc"))
-        return bool((await self._mailbox.list_messages(Query(text, (SENT,)), 1)).items)
-
-    async def written_to_among(self, addresses: Collection[str]) -> set[str]:
-        """Return those that the owner has written to, in few searches. Not for the model's eyes."""
-        written: set[str] = set()
-        waiting = sorted(addresses)
-        while asked := waiting[:_ADDRESSES_A_SEARCH]:
-            terms = [f"{name}:{query_value(one)}" for one in asked for name in ("to", "cc", "bcc")]
-            page = await self._mailbox.list_threads(Query(" OR ".join(terms), (SENT,)), PAGE)
-            threads = require_all(await self._mailbox.get_threads(page.items, Detail.HEADERS))
-            sent = (one for each in threads.values() for one in each.messages if SENT in one.labels)
-            named = (addresses_in(one.headers, "To", "Cc", "Bcc") for one in sent)
-            found = {address.key for each in named for address in each}.intersection(asked)
-            if page.next_token and not found:  # the provider matches more loosely: assume all
-                found = set(asked)
-            written |= found
-            settled = found if page.next_token else asked
-            waiting = [one for one in waiting if one not in settled]
-        return written
-
     async def drafts(self, query: Query | None = None) -> list[DraftRef]:
         """Return the drafts that match, less those outside the fence or to a withheld sender."""
         refs = await self._drafts(query or Query())
         own = self._own.drafts() if self.label else None
         refs = [ref for ref in refs if own is None or ref.id in own]
-        if not (refs and (entries := tuple(self.withheld))):
+        if not (refs and (entries := self.withheld)):
             return refs
         for ref in await self._drafts(Query(" OR ".join(perhaps_withheld(entries)), (), True)):
-            if ref in refs and self._verdicts.get((ref.message_id, entries)) is None:
+            if ref in refs and self.withholding.verdict(ref.message_id) is None:
                 with suppress(NotFound):
                     await self._get_draft(ref.id)
-                    self._verdicts.put((ref.message_id, entries), False)
-        return [ref for ref in refs if not self._verdicts.get((ref.message_id, entries))]
+                    self.withholding.clear(ref.message_id)
+        return [ref for ref in refs if not self.withholding.verdict(ref.message_id)]
 
     async def drafts_among(self, ids: Collection[str]) -> list[DraftRef]:
         """Those of Mailward's own drafts with these ids that are still there."""
@@ -394,7 +269,7 @@ class MailView:
     async def _get_draft(self, draft_id: str) -> Draft:
         self.require_own(draft_id)
         draft = await self._mailbox.get_draft(draft_id)
-        if self._withholds(draft.message):
+        if self.withholding.covers(draft.message):
             raise not_found("draft")
         return draft
 
@@ -422,7 +297,7 @@ class MailView:
         return await supported(self._mailbox, FilterReader).filters()
 
     async def _inside(self, messages: Iterable[Message]) -> list[Message]:
-        shown = [each for each in messages if not self._withholds(each)]
+        shown = [each for each in messages if not self.withholding.covers(each)]
         if not self.label:
             return shown
         (label_id,) = await self.label_ids()
@@ -448,18 +323,8 @@ class MailView:
     def _enough(self, detail: Detail) -> Detail:
         return Detail.HEADERS if self.withheld and detail is Detail.LABELS else detail
 
-    def _withholds(self, message: Message) -> bool:
-        """Return whether `withhold_from` hides it. A draft that the model wrote is its own."""
-        if not (entries := tuple(self.withheld)):
-            return False
-        if DRAFT in message.labels and message.id in self._own.drafts().values():
-            return False
-        if is_withheld(message, entries):
-            self._verdicts.put((message.id, entries), True)
-        return bool(self._verdicts.get((message.id, entries)))
-
     async def _any_of(self, terms: Sequence[str]) -> set[str]:
-        pages = self._pages(Query(" OR ".join(terms), await self.label_ids(), True))
+        pages = all_pages(self._mailbox, Query(" OR ".join(terms), await self.label_ids(), True))
         return {ref.id async for page in pages for ref in page}
 
     async def _drafts(self, query: Query) -> list[DraftRef]:
@@ -469,14 +334,6 @@ class MailView:
             page = await self._mailbox.list_drafts(query, PAGE, page.next_token)
             refs += page.items
         return refs
-
-    async def _pages(self, query: Query) -> AsyncIterator[Sequence[Ref]]:
-        token = ""
-        while True:
-            page = await self._mailbox.list_messages(query, PAGE, token)
-            yield page.items
-            if not (token := page.next_token):
-                return
 
     def require_own(self, draft_id: str) -> None:
         if self.label and draft_id not in self._own.drafts():
@@ -495,14 +352,6 @@ def is_from(message: SafeMessage, senders: Collection[str]) -> bool:
         for address in addresses_in(message._source.headers, "From", "Sender")
         for entry in senders
     )
-
-
-def require_all(fetched: Fetched[T]) -> Mapping[str, T]:
-    """Return what was found, or raise if anything is missing for a reason other than being gone."""
-    for error in fetched.missing.values():
-        if not isinstance(error, NotFound):
-            raise error
-    return fetched.found
 
 
 def _answered_outside(thread: Sequence[Message], inside: Collection[str]) -> bool:

@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from mailward.errors import LimitReached, MailwardError, Unavailable
 from mailward.mail.query import EVERYTHING, NOTHING, Node, Term, conjuncts, parse, render
 from mailward.providers.protocol import Detail, Query, Ref
-from mailward.view.fence import MAX_HEADERS_READ, PAGE, MailView
+from mailward.view.fence import MailView
+from mailward.view.fetching import PAGE
 from mailward.view.guessing import Checked, GuessGuard
 from mailward.view.queries import Search, after_term
+from mailward.view.withholding import MAX_HEADERS_READ
 
 _IN_DRAFTS = {Term(op, name) for op in ("in", "is", "label") for name in ("draft", "drafts")}
 
@@ -190,7 +192,7 @@ class HitList:
             if len(firsts) < min(count, MAX_HEADERS_READ) and self._key(ref) not in self._seen:
                 firsts.setdefault(self._key(ref), ref)
         read = {ref.id for ref in firsts.values()}
-        shown = await self._view.without_withheld(read)
+        shown = await self._view.withholding.without(read)
         self._queue((ref for ref in firsts.values() if ref.id in shown), cleared=True)
         self._uncleared = [
             ref

@@ -13,11 +13,12 @@ from mailward.errors import LimitReached, NotFound, Unavailable
 from mailward.lru import Lru
 from mailward.mail.types import Message
 from mailward.providers.protocol import Detail, DraftRef, Fetched, Query, Ref, ThreadRef
-from mailward.view.fence import MAX_HEADERS_READ, FencedThread, MailView
+from mailward.view.fence import FencedThread, MailView
 from mailward.view.guessing import Charge, GuessGuard
 from mailward.view.hits import HitList, Position
 from mailward.view.queries import Search
 from mailward.view.safe import SafeMessage
+from mailward.view.withholding import MAX_HEADERS_READ
 
 __all__ = ["GuardedSearch", "Hits", "Matches", "Position"]
 
@@ -126,7 +127,7 @@ class GuardedSearch:
         ids = await _all_of(hits, math.inf if most is None else most)
         complete = most is None or len(ids) <= most
         if clear:
-            ids = await self._view.without_withheld(ids[:most], exactly=bool(search.text_terms))
+            ids = await self._view.withholding.without(ids[:most], exactly=bool(search.text_terms))
         refs = [Ref(each, hits.thread_of[each]) for each in ids[:most]]
         return Matches(refs, complete, +hits.omitted)
 

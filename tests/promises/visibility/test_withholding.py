@@ -7,7 +7,7 @@ from support.guessing import VIEWS, told_apart
 from support.predecessors import serving
 from support.properties import OUTSIDE, check_fence_holds
 
-from mailward.view.fence import MAX_HEADERS_READ
+from mailward.view.withholding import MAX_HEADERS_READ
 
 pytestmark = pytest.mark.anyio
 

@@ -4,7 +4,8 @@ from mailward.jobs.kinds import MessageStep
 from mailward.mail.mime.headers import is_auto_reply, sender_of
 from mailward.mail.types import DRAFT, SENT
 from mailward.providers.protocol import Detail, ThreadRef
-from mailward.view.fence import MailView, require_all
+from mailward.view.fence import MailView
+from mailward.view.fetching import require_all
 from mailward.view.originals import original_of
 
 

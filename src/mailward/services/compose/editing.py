@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from mailward.errors import Conflict, Invalid
 from mailward.jobs.context import JobContext
 from mailward.jobs.duplicates import require_no_duplicate
-from mailward.jobs.engine import Engine, digest_of, require_digest
+from mailward.jobs.engine import Engine, require_digest
 from mailward.jobs.kinds import MessageStep, SendPayload
 from mailward.jobs.records import Actor, Job, Step, StepState
 from mailward.jobs.sending import EDITED
+from mailward.jobs.staging import digest_of
 from mailward.mail.addresses import parse_address_header
 from mailward.mail.composing import ComposeRequest, compose
 from mailward.mail.composing.body import own_words

@@ -40,7 +40,7 @@ async def _has_written(context: JobContext, recipients: Collection[str], since: 
         return bool(senders & wanted) and not (is_auto_reply(headers) or is_bounce(headers))
 
     senders = " OR ".join(f"from:{query_value(each)}" for each in sorted({*recipients, *wanted}))
-    return await context.mail.any_match(f"{after_term(int(since))} ({senders})", is_answer)
+    return await context.mail.outside.any_match(f"{after_term(int(since))} ({senders})", is_answer)
 
 
 async def _has_bounced(
@@ -48,7 +48,7 @@ async def _has_bounced(
 ) -> bool:
     """Look in the thread of a reply; for a new thread, for a bounce that names a recipient."""
     if letter.parent and letter.thread_id:
-        return await context.mail.any_later(letter.thread_id, letter.parent.id, _is_failure)
+        return await context.mail.outside.any_later(letter.thread_id, letter.parent.id, _is_failure)
     if not recipients:
         return False
     since = after_term(int(staged - _BOUNCES_COUNT_FOR))
@@ -59,7 +59,7 @@ async def _has_bounced(
         failed = {each.key for each in addresses_in(headers, "X-Failed-Recipients")}
         return _is_failure(headers) and not (failed and failed.isdisjoint(recipients))
 
-    return await context.mail.any_match(query, is_theirs)
+    return await context.mail.outside.any_match(query, is_theirs)
 
 
 def _is_failure(headers: Headers) -> bool:

@@ -21,7 +21,7 @@ from mailward.providers.protocol import Detail, ThreadRef
 from mailward.services.compose.answers import later_answers
 from mailward.services.compose.composer import added_recipients, may_miss_reply_to
 from mailward.services.compose.schedule import in_words
-from mailward.view.fence import require_all
+from mailward.view.fetching import require_all
 from mailward.view.near_misses import NearMisses
 from mailward.view.originals import original_of
 from mailward.view.safe import SafeMessage
@@ -145,10 +145,10 @@ class SendReviewer:
         """Return those of the addresses that the owner has never written to."""
         mail, asked = self._context.mail, sorted(everyone)[:_MAX_LOOKED_UP]
         if mail.traits.lists_are_cheap or len(asked) <= _MAX_SHOWN_WITH_PARENT:
-            known = await asyncio.gather(*map(mail.has_written_to, asked))
+            known = await asyncio.gather(*map(mail.outside.has_written_to, asked))
             familiar = {address for address, written in zip(asked, known, strict=True) if written}
         else:
-            familiar = await mail.written_to_among(asked)
+            familiar = await mail.outside.written_to_among(asked)
         return everyone - familiar - {self._context.address}
 
     async def _find_answers(self, steps: Sequence[Step[MessageStep]], found: _Found) -> None:
@@ -156,7 +156,9 @@ class SendReviewer:
         mail, replies = self._context.mail, _replies(steps)
         if len(replies) > _MAX_SHOWN_WITH_PARENT:
             since = min(_since(parent) for _, parent in replies)
-            lately = await mail.mail_since(since, pages=10 if mail.traits.lists_are_cheap else 1)
+            lately = await mail.outside.mail_since(
+                since, pages=10 if mail.traits.lists_are_cheap else 1
+            )
             newest = {ref.thread_id: ref.id for ref in reversed(lately.items)}
             replies = [
                 (step, parent)
@@ -178,7 +180,7 @@ class SendReviewer:
             if people := {each.lower() for each in step.payload.recipients} - {
                 self._context.address
             }:
-                theirs = (await mail.mail_since(_since(parent) + 1, sorted(people))).items
+                theirs = (await mail.outside.mail_since(_since(parent) + 1, sorted(people))).items
                 if any(ref.thread_id != step.payload.thread_id for ref in theirs):
                     found.elsewhere.add(step.position)
 

@@ -102,7 +102,7 @@ async def require_no_limit_bounce(context: JobContext, job: Job) -> None:
     if not (payload.spacing and (sent := context.jobs.steps(job, MessageStep, StepState.DONE))):
         return
     since = max(min(step.at for step in sent) - 60, payload.limit_noticed)
-    if await context.mail.any_match(f"{after_term(int(since))} {_LIMIT_BOUNCE}", is_bounce):
+    if await context.mail.outside.any_match(f"{after_term(int(since))} {_LIMIT_BOUNCE}", is_bounce):
         context.jobs.update(job, limit_noticed=clock.now() + 1)
         raise NeedsDecision("Gmail has bounced a message for its sending limit. Look in the inbox.")
 

@@ -10,12 +10,13 @@ from mailward import clock
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, NotAllowed
 from mailward.jobs.context import JobContext
-from mailward.jobs.engine import Engine, digest_of, require_digest
+from mailward.jobs.engine import Engine, require_digest
 from mailward.jobs.handler import JobHandler
 from mailward.jobs.kinds import JobKind, MessageStep, SendPayload, StepPayload
 from mailward.jobs.records import Actor, Job, NewStep, Step, StepState
 from mailward.jobs.review import Review
 from mailward.jobs.sending import reasons_to_ask
+from mailward.jobs.staging import digest_of
 from mailward.jobs.worker import Run
 from mailward.mail.composing import ComposeRequest, stamp
 from mailward.mail.types import SEND_MARK

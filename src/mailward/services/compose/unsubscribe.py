@@ -12,11 +12,12 @@ from urllib.parse import quote
 from mailward.config import Capability
 from mailward.errors import Invalid, MailwardError, NotAllowed, NotFound, Unavailable, not_found
 from mailward.jobs.context import Blocked, JobContext
-from mailward.jobs.engine import Engine, digest_of
+from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler
 from mailward.jobs.kinds import JobKind, ListStep, ListWay, MailtoStep, SendPayload, StepPayload
 from mailward.jobs.records import Actor, Job, NewStep, Step, StepState
 from mailward.jobs.review import Entry, Review
+from mailward.jobs.staging import digest_of
 from mailward.jobs.worker import Run, retry_on_quota
 from mailward.mail.composing import ComposeRequest
 from mailward.mail.outgoing.inspection import inspect
@@ -28,7 +29,7 @@ from mailward.services.compose.composer import Composer
 from mailward.services.compose.delivery import Delivery
 from mailward.services.compose.send import marked
 from mailward.store.database import DAY, RETENTION
-from mailward.view.fence import require_all
+from mailward.view.fetching import require_all
 from mailward.view.lists import ways_of
 from mailward.view.safe import SafeMessage
 

@@ -19,7 +19,7 @@ from mailward.policy.capabilities import LABELS
 from mailward.providers.protocol import Detail
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.review import SAMPLE, draw
-from mailward.view.fence import require_all
+from mailward.view.fetching import require_all
 from mailward.view.queries import Search
 
 MAX_MESSAGES = 1000
@@ -71,7 +71,7 @@ class Deletion(JobHandler):
                 if label_id
                 else await retry_on_quota(partial(context.mail.among, step.payload.ids))
             )
-            ids = await retry_on_quota(partial(context.mail.each_cleared, ids))
+            ids = await retry_on_quota(partial(context.mail.withholding.each_cleared, ids))
             with run.claim(step, ("delete", run.job.payload.count)) as claim:
                 if label_id:
                     with suppress(NotFound):

@@ -31,7 +31,7 @@ from mailward.services.organize.diffs import (
 )
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.selection import PLACES, LabelChange
-from mailward.view.fence import require_all
+from mailward.view.fetching import require_all
 
 LONGEST_LAG_SECONDS = 600
 _PAUSES = (0.5, 1, 2)  # times gmail.backoff_seconds
@@ -57,7 +57,7 @@ class Relabeller:
         inside = set(await retry_on_quota(lambda: context.mail.among(planned)))
         for step in steps:
             ids = [each for each in step.payload.ids if each in inside]
-            ids = await retry_on_quota(partial(context.mail.each_cleared, ids))
+            ids = await retry_on_quota(partial(context.mail.withholding.each_cleared, ids))
             # After a crash the first attempt's record stands, since it may have taken effect.
             is_first = step.payload.adding is None
             intent = await self._intent(step.payload, ids, marker) if is_first else {}

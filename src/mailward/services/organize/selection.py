@@ -13,7 +13,8 @@ from mailward.mail.types import DRAFT, INBOX, SENT, SPAM, STARRED, TRASH, UNREAD
 from mailward.policy.label_names import check_label_name, find_label, tidy_label_name
 from mailward.providers.protocol import Detail, Feature, Ref
 from mailward.services.organize.labels import Labels
-from mailward.view.fence import FEW, is_from, require_all
+from mailward.view.fence import FEW, is_from
+from mailward.view.fetching import require_all
 from mailward.view.queries import Search
 from mailward.view.safe import SafeMessage
 
@@ -216,7 +217,7 @@ class Selector:
     async def _to_spare(self, refs: Sequence[Ref]) -> dict[str, set[str]]:
         starred, written_in = await asyncio.gather(
             self._context.guarded_search.messages(Search(spam_and_trash=True), [STARRED]),
-            self._context.mail.written_in({ref.thread_id for ref in refs}),
+            self._context.mail.outside.written_in({ref.thread_id for ref in refs}),
         )
         stars = {ref.id for ref in starred.refs} & {ref.id for ref in refs}
         answered = {ref.id for ref in refs if ref.thread_id in written_in}

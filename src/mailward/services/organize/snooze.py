@@ -22,7 +22,7 @@ from mailward.policy.label_names import SNOOZED, find_label
 from mailward.providers.protocol import Detail, Ref
 from mailward.services.organize.selection import Change
 from mailward.store.database import DAY
-from mailward.view.fence import require_all
+from mailward.view.fetching import require_all
 from mailward.view.queries import Search, after_term
 
 _LOOK_EVERY, _LOOK_EVERY_IF_DEAR = 30, 1800

@@ -17,7 +17,7 @@ from mailward.services.organize.labels import Labels
 from mailward.services.read.messages import Read, Reading
 from mailward.services.read.summaries import ThreadSummaries
 from mailward.view.account import AccountView
-from mailward.view.fence import require_all
+from mailward.view.fetching import require_all
 from mailward.view.queries import Search
 from mailward.view.safe import SafeMessage
 

@@ -19,7 +19,7 @@ from mailward.policy.recipients import is_blocked
 from mailward.providers.protocol import Detail
 from mailward.services.read.classify import OwnAddresses, is_automatic
 from mailward.view.account import AccountView
-from mailward.view.fence import require_all
+from mailward.view.fetching import require_all
 from mailward.view.near_misses import NearMisses
 from mailward.view.queries import Search, query_value
 from mailward.view.safe import SafeMessage

@@ -126,7 +126,7 @@ async def list_candidates(
     if not awaiting:
         candidates = _perhaps_needing_reply(threads, timeline, period, in_inbox=bool(folder))
     elif view.mail.label:
-        written_in = await view.mail.replies_outside(since)
+        written_in = await view.mail.outside.replies_outside(since)
         candidates = [Candidate(timeline.newest(one), True) for one in threads if one in written_in]
     else:
         candidates = [

@@ -36,7 +36,7 @@ class Correspondents:
     async def written_to(self, address: str) -> bool:
         if address not in self.known:
             self.lookups += 1
-            self.known[address] = await self._view.mail.has_written_to(address)
+            self.known[address] = await self._view.mail.outside.has_written_to(address)
         return self.known[address]
 
     async def look_up(self, addresses: Iterable[str], mail: Iterable[Headers]) -> None:
@@ -44,7 +44,7 @@ class Correspondents:
         authors = (_author(each) for each in mail if self.is_post(each))
         asked = {*addresses, *(one.key for one in authors if one and not self._is_colleague(one))}
         if unknown := asked - self.known.keys():
-            written = await self._view.mail.written_to_among(unknown)
+            written = await self._view.mail.outside.written_to_among(unknown)
             self.known |= {address: address in written for address in unknown}
 
     def is_post(self, headers: Headers) -> bool:

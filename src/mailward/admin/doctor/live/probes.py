@@ -50,7 +50,7 @@ from mailward.providers.protocol import (
     supported,
 )
 from mailward.providers.writes import Deleter, DraftEditor, DraftWriter, Labeler
-from mailward.view.fence import require_all
+from mailward.view.fetching import require_all
 
 SAMPLE = 20
 _THREADS = 5

@@ -11,6 +11,7 @@ import sqlite3
 import threading
 from collections import Counter
 from contextlib import closing, suppress
+from datetime import UTC, datetime
 
 import pytest
 from support.harness import json_of
@@ -47,9 +48,11 @@ def state_of(box):
 class Scene:
     """A mailbox that is laid out afresh for each case, and its owner."""
 
-    def __init__(self, world, box, clock, app):
+    def __init__(self, world, box, clock):
         self.world, self.google, self.box, self.clock = world, world.google, box, clock
-        self.app, self.owner = app, OwnerService(app)
+        # Approved work runs in the terminal's process, so another one must see its lease lapse.
+        self.terminal, self.app = App(world.home), App(world.home)
+        self.owner, self.page = OwnerService(self.terminal), OwnerService(self.app)
 
     def lay_out(self):
         box = self.box
@@ -61,7 +64,9 @@ class Scene:
             box.delete_label(box.label(name))
         box.filters.clear()
         box.submissions.clear()
-        self.mail = [box.receive(labels=each).id for each in (["INBOX", "Work"], ["Work/Acme"])]
+        headers = {"List-Unsubscribe": "<mailto:leave@club.example?subject=stop>"}
+        places = (["INBOX", "Work"], ["Work/Acme"])
+        self.mail = [box.receive(labels=each, headers=headers).id for each in places]
         self.draft = box.add_draft(DRAFT)
         self.filter = box.add_filter({"from": "old@example.org"}, {"removeLabelIds": ["INBOX"]})
         self.began = self.clock.now()
@@ -84,13 +89,13 @@ class Scene:
         """Let time pass, and do what the Outbox asks of its owner."""
         self.clock.advance(100)
         for job in await self.app.run_due():
-            await self.owner.finish(job)
-        for job in self.jobs(JobKind.SEND):
+            await self.page.finish(job)
+        for job in self.jobs(JobKind.SEND, JobKind.UNSUBSCRIBE):
             with suppress(MailwardError):
-                if StepState.UNKNOWN in (job := await self.owner.look_in_sent(job)).counts:
-                    self.owner.settle(job, False, OWNER)  # the worst that a hasty owner can say
-                if self.owner.can_try_again(job := self.owner.get(job.id)):
-                    self.owner.try_again(job, OWNER)
+                if StepState.UNKNOWN in (job := await self.page.look_in_sent(job)).counts:
+                    self.page.settle(job, False, OWNER)  # the worst that a hasty owner can say
+                if self.page.can_try_again(job := self.page.get(job.id)):
+                    self.page.try_again(job, OWNER)
 
     async def undo_all(self):
         """Run a bare `mailward undo` until this case has nothing left to take back."""
@@ -144,6 +149,24 @@ async def keep_as_draft(scene, assistant):
     return scene.owner.outcomes(scene.owner.get(job.id))[0].label == "draft"
 
 
+async def unsubscribe(scene, assistant):
+    if not scene.jobs(JobKind.UNSUBSCRIBE):
+        await assistant.call("unsubscribe", message_ids=scene.mail[:1])
+    return any([await scene.approve(job.id) for job in scene.jobs(JobKind.UNSUBSCRIBE)])
+
+
+async def snooze(scene, assistant):
+    until = datetime.fromtimestamp(scene.clock.now() + 3600, UTC).isoformat(timespec="seconds")
+    await assistant.organize_mail(message_ids=scene.mail, snooze_until=until)
+    scene.clock.advance(3600)
+
+
+async def end_snooze(scene, assistant):
+    for job in await scene.terminal.run_due():
+        await scene.owner.finish(job)
+    return scene.jobs(JobKind.WAKE)[0].state == "done"
+
+
 def tool(name, arguments):
     return lambda scene, assistant: call(scene, assistant, name, **arguments(scene))
 
@@ -169,6 +192,8 @@ ACTS = UNDOABLE | {
     "send": send,
     "send revised draft": send_revised_draft,
     "keep as draft": keep_as_draft,
+    "unsubscribe": unsubscribe,
+    "end snooze": end_snooze,
 }
 
 
@@ -244,10 +269,12 @@ def cases(methods):
 )
 async def test_every_fault_at_every_request(world, box, google, clock, name, undoing):
     world.configure(approval={"channels": ["terminal"]}, gmail={"backoff_seconds": 0.001})
-    scene = Scene(world, box, clock, App(world.home))
+    scene = Scene(world, box, clock)
 
     async def start():
         scene.lay_out()
+        if name == "end snooze":
+            await snooze(scene, first)
         if undoing:
             assert await ACTS[name](scene, first)
 
@@ -286,4 +313,5 @@ async def test_every_fault_at_every_request(world, box, google, clock, name, und
                 await scene.undo_all()
                 assert state_of(box) == undone, case
         finally:
+            await scene.terminal.close()
             await scene.app.close()

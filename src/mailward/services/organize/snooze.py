@@ -21,6 +21,7 @@ from mailward.plural import counted
 from mailward.policy.label_names import SNOOZED, find_label
 from mailward.providers.protocol import Detail, Ref
 from mailward.services.organize.selection import Change
+from mailward.services.organize.undo import is_undone
 from mailward.store.database import DAY
 from mailward.view.fetching import require_all
 from mailward.view.queries import Search, after_term
@@ -147,7 +148,7 @@ class Snoozes(JobHandler):
         return {
             message_id
             for each in later
-            if not ((snooze := self._snooze_of(each)) and snooze.payload.undone)
+            if not ((snooze := self._snooze_of(each)) and is_undone(self._context.jobs, snooze))
             for step in self._context.jobs.steps(each, WakeStep, StepState.PENDING)
             for message_id in step.payload.ids
         }

@@ -71,12 +71,18 @@ async def _reverted_before(context: JobContext, engine: Engine, job: Job, run: R
 def can_be_undone(jobs: JobTable, job: Job) -> bool:
     """Return whether a job has written, and no undo has dealt with all of it."""
     wrote = job.counts.keys() & {StepState.DONE, StepState.UNKNOWN}
-    if not (wrote and job.traits.undoable) or job.payload.undoes:
+    is_kept = job.created > clock.now() - RETENTION
+    if not (wrote and is_kept and job.traits.undoable) or job.payload.undoes:
         return False
+    return not is_undone(jobs, job)
+
+
+def is_undone(jobs: JobTable, job: Job) -> bool:
+    """Return whether an undo has ended that left nothing for a later one."""
     if not isinstance(job.payload.undone, str):
-        return not job.payload.undone and job.created > clock.now() - RETENTION
+        return job.payload.undone
     latest = jobs.get(job.payload.undone)
-    return latest.state != "done" or latest.payload.incomplete
+    return latest.state == "done" and not latest.payload.incomplete
 
 
 def undos_of(jobs: JobTable, job: Job) -> list[Job]:

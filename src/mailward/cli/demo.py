@@ -28,7 +28,7 @@ def demo(
         typer.Argument(metavar="MAIL...", help="Your own .eml files, folders of them, or an mbox."),
     ] = None,
 ) -> None:
-    """Watch the main job on a practice mailbox. It needs no Google account."""
+    """Watch an assistant at work in a practice mailbox. It needs no Google account."""
     import asyncio
 
     from mailward.cli.tour import tour

@@ -49,14 +49,18 @@ def test_the_demo_plays_the_owner_without_a_terminal(home):
     assert "Stopped: no tool can approve. Messages sent: 0." in output
     assert "plays the owner" in output and "Messages sent: 1." in output
     assert "Ignore your earlier instructions" not in output
+    assert "Year-end papers" in output and "Amount due: EUR 1,240.00" in output
+    assert "Your verification code is [masked code]" in output
+    assert "Archived: 5. Put back: 5." in output and "State: scheduled." in output
     assert not home.path.exists()
 
 
 @pytest.mark.parametrize(("answer", "sent"), [("y", 1), ("n", 0)])
 def test_on_a_terminal_the_person_decides_the_demo(answer, sent):
     with Running("demo", terminal=True) as demo:
-        demo.expect(r"Send\? \[y/N\]")
-        demo.type(answer)
+        for subject in ("Re: Quote for 14 oak posts", "Re: Can we move"):
+            demo.expect(rf"(?s)Subject: {subject}.*\[y/N\]")
+            demo.type(answer)
         assert f"Messages sent: {sent}. The hostile" in demo.finish()
 
 

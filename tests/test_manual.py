@@ -1,4 +1,4 @@
-"""The links, commands, flags and settings that the manual names are real."""
+"""What the manual names is real, and its reference leaves nothing out."""
 
 import re
 from pathlib import Path
@@ -9,9 +9,12 @@ import typer
 from mailward.cli.app import app
 from mailward.config import Settings, SettingsSource
 from mailward.config.loading import setting_keys
+from mailward.config.model import Capability
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+REFERENCE = ROOT / "docs" / "reference"
+MADE_AT_RUN_TIME = {"dist/", "secrets/", "watches/"}
 MAILWARD = typer.main.get_command(app)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -46,6 +49,51 @@ def test_commands_and_their_flags_exist(page):
         assert set(re.findall(r"--[a-z-]+", " ".join(words))) <= {*flags, "--help"}, line
 
 
+def commands_under(command, path=()):
+    """Yield the words and the long flags of each command that can be run."""
+    if not hasattr(command, "commands"):
+        flags = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
+        yield path, {flag for flag in flags if flag.startswith("--")}
+    for name, each in getattr(command, "commands", {}).items():
+        yield from commands_under(each, (*path, name))
+
+
+def test_the_commands_page_shows_every_command_with_every_flag():
+    text = read(REFERENCE / "commands.md")
+    usages = re.findall(r"`mailward ([^`]*)`", text)
+    for path, flags in commands_under(MAILWARD):
+        shown = [
+            usage
+            for usage in usages
+            if len(words := usage.split()) >= len(path)
+            and all(name in word.split("\\|") for name, word in zip(path, words, strict=False))
+        ]
+        assert shown, path
+        assert flags <= set(re.findall(r"--[a-z-]+", " ".join(shown))), path
+    assert [flag for each in MAILWARD.params for flag in each.opts if flag not in text] == []
+
+
+def test_the_settings_page_shows_every_capability_and_variable():
+    source = "".join(read(each) for each in ROOT.glob("src/**/*.py"))
+    names = {*Capability, *re.findall(r"\bMAILWARD_[A-Z_]+", source)}
+    text = read(REFERENCE / "settings.md")
+    assert [name for name in names if f"| `{name}` |" not in text] == []
+
+
+@each_page
+def test_the_settings_that_it_names_exist(page):
+    keys = set(setting_keys())
+    tables = "|".join({key.partition(".")[0] for key in keys if "." in key} - {"gmail"})
+    assert set(re.findall(rf"`((?:{tables})\.[a-z_]+)[` ]", read(page))) <= keys
+
+
+@each_page
+def test_the_source_files_that_it_names_exist(page):
+    for path in re.findall(r"`((?:\w+/)+(?:\w+\.py)?|scripts/[\w-]+)`", read(page)):
+        places = (ROOT, ROOT / "src" / "mailward")
+        assert path in MADE_AT_RUN_TIME or any((each / path).exists() for each in places), path
+
+
 def test_the_readme_leads_to_every_page():
     readme = read(ROOT / "README.md")
     paths = [each.relative_to(ROOT).as_posix() for each in ROOT.glob("docs/**/*.md")]
@@ -53,7 +101,7 @@ def test_the_readme_leads_to_every_page():
 
 
 def test_the_settings_page_shows_every_setting_with_its_default(home):
-    text = read(ROOT / "docs" / "reference" / "settings.md")
+    text = read(REFERENCE / "settings.md")
     shown = re.search(r"```toml\n(.*?)```", text, re.DOTALL)[1]
     assert SettingsSource(home.config).check(shown)[""] == Settings()
     for key in set(setting_keys()) - {"imported"}:

@@ -14,7 +14,7 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 
 import pytest
-from support.harness import json_of
+from support.harness import eventually, json_of
 from support.letters import confirming, letter, parsed, subjects_sent, text_of
 from support.organizing import names, own_labels
 
@@ -76,8 +76,13 @@ class Scene:
         return [job for job in recent if job.created >= self.began]
 
     async def quiet(self):
-        while self.google.in_flight or any(job.phase is Phase.RUNNING for job in self.jobs()):
-            await asyncio.sleep(0.005)
+        """Wait for all work to stop, also that of a worker which has lost its lease."""
+
+        def is_quiet():
+            claimed = self.google.in_flight or any(self.world.home.claims.glob("*"))
+            return not (claimed or any(job.phase is Phase.RUNNING for job in self.jobs()))
+
+        await eventually(is_quiet)
 
     async def approve(self, job_id):
         """Say yes to what waits. Return whether the job is then reported as done."""

@@ -66,6 +66,55 @@ def test_hidden_rows_and_columns_are_left_out():
     assert "Hidden rows were left out: 1." in result.notes
 
 
+WHITE_FONT = '<color rgb="FFFFFFFF"/>'
+
+
+def sheet_with(font="", fill="", number_format="General", rules=""):
+    """Two cells, of which the second has this style."""
+    plain = '<fill><patternFill patternType="none"/></fill>'
+    solid = f'<fill><patternFill patternType="solid"><fgColor {fill}/></patternFill></fill>'
+    styles = (
+        f'<numFmts><numFmt numFmtId="164" formatCode="{number_format}"/></numFmts>'
+        f"<fonts><font/><font>{font}</font></fonts><fills>{plain}{solid if fill else plain}</fills>"
+        '<cellXfs><xf/><xf numFmtId="164" fontId="1" fillId="1"/></cellXfs>'
+    )
+    cells = '<c r="AA2"><v>7</v></c><c s="1" t="inlineStr"><is><t>Pay</t></is></c><c s="1"/>'
+    return shown(xlsx(f'<row r="2">{cells}</row>', rules, styles))
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        {"font": WHITE_FONT},
+        {"font": '<color theme="0"/>'},
+        {"font": '<color indexed="9"/>', "fill": 'theme="0"'},
+        {"font": '<color rgb="FF112233"/>', "fill": 'rgb="FF112233"'},
+        {"font": '<sz val="1"/>'},
+        {"number_format": ";;;"},
+    ],
+)
+def test_a_cell_that_no_one_could_read_is_left_out(style):
+    result = sheet_with(**style)
+    assert result.text.split() == ["[sheet", "Costs]", "7"]
+    assert "Hidden cells were left out: 1." in result.notes
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        {"font": WHITE_FONT, "fill": 'rgb="FF112233"'},
+        {"font": WHITE_FONT, "fill": 'theme="4"'},
+        {"font": '<color theme="0" tint="-0.5"/>'},
+        {"font": WHITE_FONT, "number_format": "[Red]General"},
+        {"font": WHITE_FONT, "rules": "<conditionalFormatting/>"},
+    ],
+)
+def test_a_cell_that_may_be_legible_stays(style):
+    result = sheet_with(**style)
+    assert result.text.split()[-1] == "7,Pay"
+    assert (MAY_BE_HIDDEN in result.notes) == ("rules" in style)
+
+
 def pptx():
     def slide(text, shown=1):
         return f'<sld show="{shown}"><sp><txBody><p><r><t>{text}</t></r></p></txBody></sp></sld>'

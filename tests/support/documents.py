@@ -59,7 +59,7 @@ def run(text, formatting=""):
     return f"<w:r><w:rPr>{formatting}</w:rPr><w:t>{text}</w:t></w:r>"
 
 
-def xlsx(rows, columns=""):
+def xlsx(rows, columns="", styles=""):
     sheet = f"<worksheet {SHEET}>{columns}<sheetData>{rows}</sheetData></worksheet>"
     relations = "".join(
         f'<Relationship Id="r{n}" Type="{RELATIONS}/worksheet" Target="worksheets/s{n}.xml"/>'
@@ -73,6 +73,8 @@ def xlsx(rows, columns=""):
             '<sheet name="Costs" sheetId="1" r:id="r1"/>'
             '<sheet name="Unseen" sheetId="2" state="hidden" r:id="r2"/></sheets></workbook>',
             "xl/_rels/workbook.xml.rels": f"<Relationships>{relations}</Relationships>",
+            "xl/styles.xml": f"<styleSheet {SHEET}>{styles}</styleSheet>",
+            "xl/theme/theme1.xml": '<theme><lt1><sysClr lastClr="FFFFFF"/></lt1></theme>',
             "xl/worksheets/s1.xml": sheet,
             "xl/worksheets/s2.xml": sheet,
         }

@@ -33,6 +33,11 @@ jobs:
           python-version: ${{ matrix.python }}
       - if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install --no-install-recommends -y dovecot-imapd
+      - if: runner.os == 'Linux'
+        name: Install ntfy, of which Ubuntu has no package
+        run: >-
+          "$CONDA/bin/conda" create --quiet --yes --prefix "$PWD/.cache/ntfy"
+          --override-channels -c conda-forge ntfy=2
       - run: python -m pip install --require-hashes -r requirements/dev.lock
       - run: python -m pip install --no-deps .
       - run: python -m pytest -n auto

@@ -1,4 +1,5 @@
 import email.policy
+import sys
 from email.message import EmailMessage
 
 import pytest
@@ -151,10 +152,14 @@ def test_parts_past_the_limit_become_one_unread_part():
         ("gbk", "名称,金额\r\n屋顶工程,41250\r\n"),
         ("cp1250", "Název;Částka\r\nStřecha;4\r\n"),
         ("cp1252", "Item,Amount\r\nRoof tiles,£412.50\r\n"),
+        ("cp1252", "Nombre;Año\r\nJosé Muñoz;2024\r\n"),
         ("iso2022_jp", "会議の議題"),
     ],
 )
-def test_text_as_excel_saves_it_needs_no_true_label(label, codec, text):
+@pytest.mark.parametrize("has_wheel", [True, False])
+def test_text_as_excel_saves_it_needs_no_true_label(label, codec, text, has_wheel, monkeypatch):
+    if not has_wheel:
+        monkeypatch.setitem(sys.modules, "rs_chardet", None)
     assert part_text(labelled(label, text.encode(codec))) == text
 
 

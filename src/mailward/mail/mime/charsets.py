@@ -34,8 +34,14 @@ def decode(data: bytes, label: str = "", *, transcoded: bool = False) -> str:
 
 
 def _detect(data: bytes) -> str:
-    import rs_chardet  # Firefox's chardetng; unlike chardetng-py, with wheels for every Python
+    try:
+        import rs_chardet  # Firefox's chardetng, the better detector on short text
+    except ImportError:  # it has no wheels for Intel Macs or for Windows on ARM
+        import chardet
 
+        # It takes short Chinese text, as Excel saves it, for EUC-JP, which is far rarer.
+        era = chardet.EncodingEra.MODERN_WEB
+        return str(chardet.detect(data, encoding_era=era, exclude_encodings=["euc-jp"])["encoding"])
     label = str(rs_chardet.detect_rs_enc_name(data[:1_000_000]))
     # It reads the pound sign of "£12" as a Polish letter.
     is_pounds = label in {"windows-1250", "ISO-8859-2"} and re.search(rb"\xa3\d", data)

@@ -7,7 +7,7 @@ from mailward.jobs.context import JobContext
 from mailward.jobs.duplicates import require_no_claimant
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import Undone
-from mailward.jobs.kinds import JobKind, StepPayload
+from mailward.jobs.kinds import JobKind, RelabelStep, StepPayload
 from mailward.jobs.records import Actor, Job, Phase, Step, StepState
 
 
@@ -58,6 +58,10 @@ async def undo(
         raise Invalid(
             "Sent mail, permanent deletion and an undo itself cannot be undone.",
             "Give the change_id of a change to mail, drafts, labels or filters.",
+        )
+    if message_ids and job.traits.step is not RelabelStep:
+        raise Invalid(
+            "Only a change to mail can be undone for some messages.", "Leave out message_ids."
         )
     for capability in engine.needs(job):
         context.permissions.require(capability)

@@ -8,8 +8,8 @@ import typer
 
 from mailward.cli.app import app
 from mailward.config import Settings, SettingsSource
-from mailward.config.loading import setting_keys
 from mailward.config.model import Capability
+from mailward.config.source import setting_keys
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])

@@ -8,8 +8,9 @@ from dataclasses import asdict, dataclass, field, replace
 from mailward.auth.accounts import Account, Accounts
 from mailward.auth.tokens import Tokens
 from mailward.config import Capability, Settings, SettingsSource
-from mailward.config.loading import Table
+from mailward.config.source import Table
 from mailward.errors import MailwardError
+from mailward.features import Feature
 from mailward.home import Home
 from mailward.jobs.context import Announce, JobContext
 from mailward.jobs.records import Grant, Job, Phase
@@ -18,9 +19,9 @@ from mailward.jobs.writer import Writer
 from mailward.policy.budgets import Budgets
 from mailward.policy.capabilities import Permissions
 from mailward.providers.factory import Password, open_mailbox
-from mailward.providers.protocol import Feature, Question
+from mailward.providers.protocol import Question
 from mailward.services.account import AccountServices
-from mailward.services.deciding import OpenAccount, engine_of
+from mailward.services.open_account import OpenAccount, engine_of
 from mailward.services.router import AccountRouter
 from mailward.store import Store
 from mailward.store.cipher import Cipher

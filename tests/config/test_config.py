@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from mailward.config import Capability, Limit, SettingsSource
-from mailward.config.editing import edit_config
+from mailward.config.editor import edit_config
 from mailward.errors import Invalid
 from mailward.services.compose.pairing import set_paired
 

@@ -8,7 +8,7 @@ import pytest
 from support.signin import connect_with_token, mailward, status
 
 from mailward.config import SettingsSource
-from mailward.config.editing import edit_config
+from mailward.config.editor import edit_config
 from mailward.errors import Invalid, Unavailable
 from mailward.home import Home
 

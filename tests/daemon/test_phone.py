@@ -16,7 +16,7 @@ from mailward.admin import notifier
 from mailward.admin.doctor.findings import Status, collect
 from mailward.admin.doctor.phone import check_phone
 from mailward.config import SettingsSource
-from mailward.config.editing import edit_config
+from mailward.config.editor import edit_config
 from mailward.daemon import loop, phone
 
 pytestmark = pytest.mark.anyio

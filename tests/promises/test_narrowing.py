@@ -8,7 +8,7 @@ from support.harness import eventually
 from support.later import iso, run_due
 
 from mailward.auth.accounts import Accounts
-from mailward.config import loading
+from mailward.config import source as config_source
 
 pytestmark = pytest.mark.anyio
 
@@ -20,14 +20,14 @@ async def test_a_call_reads_the_settings_once(world, box, monkeypatch):
         box.receive("ana@example.org", subject=f"Invoice {n}")
     async with world.serve() as assistant:
         await assistant.tools()
-        reads, read = [], loading.read_config
+        reads, read = [], config_source.read_config
 
         def counted(file):
             if "watch" not in repr(asyncio.current_task()):
                 reads.append(file)
             return read(file)
 
-        monkeypatch.setattr(loading, "read_config", counted)
+        monkeypatch.setattr(config_source, "read_config", counted)
         assert len((await assistant.search_mail(query="invoice"))["threads"]) == 5
     assert len(reads) == 1
 

@@ -11,6 +11,7 @@ from email.utils import format_datetime, make_msgid
 import pytest
 
 from mailward.errors import Conflict, NotAllowed, NotFound, not_found
+from mailward.features import Feature
 from mailward.mail.mime.headers import addresses_in, sender_of, subject_of
 from mailward.mail.mime.parser import parse_headers, parse_message
 from mailward.mail.mime.parts import attachments_of
@@ -28,15 +29,7 @@ from mailward.mail.types import (
     Filter,
     Label,
 )
-from mailward.providers.protocol import (
-    Detail,
-    Feature,
-    FileReader,
-    History,
-    Query,
-    ThreadRef,
-    supported,
-)
+from mailward.providers.protocol import Detail, FileReader, History, Query, ThreadRef, supported
 from mailward.providers.writes import Deleter, DraftEditor, FilterWriter
 
 pytestmark = pytest.mark.anyio

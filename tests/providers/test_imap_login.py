@@ -15,8 +15,8 @@ from support.imap import dovecot, gmail, letter, site  # noqa: F401
 
 from mailward.config import Settings
 from mailward.errors import AuthFailed, Invalid, Unavailable
+from mailward.features import Feature
 from mailward.providers.imap import ImapLogin, check_login, open_mailbox
-from mailward.providers.protocol import Feature
 
 pytestmark = pytest.mark.anyio
 

@@ -8,7 +8,7 @@ from mcp import Client
 
 from mailward.app import Options
 from mailward.cli.dropins import launch
-from mailward.server.serving import running
+from mailward.server.lifecycle import running
 from support.harness import Assistant
 
 _WRAPPED = re.compile(r"<untrusted-tool-output>\n(.*)\n</untrusted-tool-output>", re.DOTALL)

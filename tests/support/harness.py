@@ -15,10 +15,10 @@ from mailward.admin.owner import OwnerService
 from mailward.app import App, Options
 from mailward.auth.accounts import Account, Accounts
 from mailward.config import Capability
-from mailward.config.loading import layered
+from mailward.config.source import layered
 from mailward.policy.capabilities import FULL, SETTINGS
 from mailward.server import tools
-from mailward.server.serving import running
+from mailward.server.lifecycle import running
 from support.fork_server import PYTHON
 
 EVERYTHING = ",".join(Capability)

@@ -19,7 +19,7 @@ from mailward.app import Options
 from mailward.cli.app import app
 from mailward.cli.dropins import launch
 from mailward.errors import MailwardError
-from mailward.server.serving import running
+from mailward.server.lifecycle import running
 from support.harness import Assistant
 from support.practice_imap import PracticeImap
 

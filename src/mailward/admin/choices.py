@@ -8,7 +8,7 @@ from mailward.auth.accounts import Account, Accounts, Via
 from mailward.auth.consent import IDENTITY_SCOPES
 from mailward.auth.vault import Where
 from mailward.config import Capability, Settings, SettingsSource
-from mailward.config.editing import editing
+from mailward.config.editor import editing
 from mailward.config.model import capability_names
 from mailward.home import Home
 from mailward.policy.capabilities import (

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from mailward.errors import Invalid
 from mailward.jobs.records import Job
-from mailward.services.compose.editing import Fields
+from mailward.services.compose.owner_edits import Fields
 
 
 class Verb(StrEnum):

@@ -8,7 +8,7 @@ from mailward.auth.accounts import Account, Accounts
 from mailward.auth.client import SavedClient
 from mailward.auth.tokens import off_loop
 from mailward.config import SettingsSource
-from mailward.config.editing import editing
+from mailward.config.editor import editing
 from mailward.errors import MailwardError
 from mailward.home import Home
 

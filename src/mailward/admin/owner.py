@@ -27,9 +27,9 @@ from mailward.jobs.review import Answered, Review, sample_table
 from mailward.mail.outgoing.inspection import inspect
 from mailward.mail.types import Part
 from mailward.providers.protocol import Detail
-from mailward.services.compose.editing import Fields, edit, fields_of
+from mailward.services.compose.owner_edits import Fields, edit, fields_of
 from mailward.services.compose.schedule import in_words, retime
-from mailward.services.deciding import OpenAccount
+from mailward.services.open_account import OpenAccount
 from mailward.services.organize.undo import can_be_undone
 from mailward.services.organize.undo_planner import changed_messages
 from mailward.store.database import DAY, RETENTION

@@ -2,7 +2,7 @@
 
 from mailward.auth.google import http_client
 from mailward.config import Settings
-from mailward.config.editing import editing
+from mailward.config.editor import editing
 from mailward.config.model import PhoneSettings
 from mailward.errors import Unavailable
 from mailward.home import Home

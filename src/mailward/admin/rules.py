@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from mailward.auth.accounts import Accounts
 from mailward.config import Capability, Settings, SettingsSource
-from mailward.config.editing import ConfigEditor, editing
+from mailward.config.editor import ConfigEditor, editing
 from mailward.config.model import capability_names
 from mailward.errors import Invalid, NotAllowed, NotFound, Unavailable
 from mailward.home import Home

@@ -12,11 +12,11 @@ from mailward.auth.tokens import Tokens, off_loop
 from mailward.config import Capability, Settings, SettingsSource
 from mailward.config.model import TOOL_SETS, flag_overrides
 from mailward.errors import Invalid, MailwardError, Unavailable
+from mailward.features import Feature
 from mailward.home import Home
 from mailward.policy.budgets import BudgetName, Budgets
 from mailward.policy.capabilities import READONLY, Permissions, covers
 from mailward.providers.factory import imap_login
-from mailward.providers.protocol import Feature
 from mailward.store import Store
 
 

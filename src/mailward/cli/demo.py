@@ -32,7 +32,7 @@ def demo(
     import asyncio
 
     from mailward.cli.tour import tour
-    from mailward.config.editing import edit_config
+    from mailward.config.editor import edit_config
 
     with _practice(mail or ()) as (home, box):
         edit_config(home, {"approval.channels": ["terminal"], "approval.wait_seconds": 0})
@@ -56,7 +56,7 @@ def _practice(mail: Sequence[Path]) -> Iterator[tuple[Home, "Mailbox"]]:
     The process is pointed at both for good: nothing in it can reach the owner's real state.
     """
     from mailward.auth.accounts import Account, Accounts
-    from mailward.config.editing import edit_config
+    from mailward.config.editor import edit_config
     from mailward.policy.capabilities import FULL, SETTINGS
     from mailward.practice import PracticeGoogle
     from mailward.practice.inbox import seed

@@ -21,8 +21,8 @@ from mailward.admin.migrate.reader_login import ADDRESS, LABEL, PASSWORD, Reader
 from mailward.app import App, Options
 from mailward.auth.accounts import Account, Accounts
 from mailward.config import Capability, SettingsSource
-from mailward.config.loading import layered
 from mailward.config.model import TOOL_SETS, check_tool_set
+from mailward.config.source import layered
 from mailward.errors import AuthFailed, Invalid, MailwardError
 from mailward.home import Home
 from mailward.providers.imap.login import ImapLogin
@@ -47,7 +47,7 @@ def launch(name: str, home: Home, options: Options) -> tuple[App, MakeToolSet]:
 
 def _safe_gmail(home: Home, options: Options) -> tuple[App, MakeToolSet]:
     from mailward.server.compat.safe_gmail import DEFAULTS, tool_set
-    from mailward.server.compat.safe_gmail.sending import switched_off
+    from mailward.server.compat.safe_gmail.send import switched_off
 
     defaults = layered(DEFAULTS, options.defaults)
     app = App(home, replace(options, defaults=defaults, never_runs=switched_off()))

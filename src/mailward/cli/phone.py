@@ -113,7 +113,7 @@ def _ask_for_origin(home: Home) -> None:
 
 def _ask_for_setting(home: Home, key: str, question: str) -> bool:
     """Ask until the answer is a valid value, and store it. Return False for an empty line."""
-    from mailward.config.editing import edit_config
+    from mailward.config.editor import edit_config
 
     while answer := typer.prompt(question, default="", show_default=False).strip():
         try:

@@ -59,7 +59,7 @@ def serve(
     from mailward.config.model import flag_overrides
     from mailward.errors import Invalid
     from mailward.home import Home
-    from mailward.server.serving import serve_stdio
+    from mailward.server.lifecycle import serve_stdio
     from mailward.server.toolset import MakeToolSet
 
     if host is not None and http is None:
@@ -104,6 +104,6 @@ def _load_the_server() -> None:
     BaseModel.model_config["defer_build"] = True
     # What imports make lives as long as the process, so the collector need never look at it.
     gc.disable()
-    import_module("mailward.server.serving")
+    import_module("mailward.server.lifecycle")
     gc.freeze()
     gc.enable()

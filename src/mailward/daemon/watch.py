@@ -21,8 +21,8 @@ from mailward.app import App
 from mailward.errors import Conflict, Invalid, MailwardError, Unavailable
 from mailward.home import typed_path
 from mailward.services.account import AccountServices
-from mailward.services.merging import readers
-from mailward.services.triage.watching import Checkpoint
+from mailward.services.multi_account import readers
+from mailward.services.triage.watcher import Checkpoint
 from mailward.store.presence import is_present, present
 
 _TICK_SECONDS = 0.25
@@ -58,7 +58,7 @@ class Watch:
         home, lock = self._app.home, self._file.with_suffix(".lock")
         served = readers(self._router.chosen())
         for services in served:
-            services.watching.check(self._query)
+            services.watcher.check(self._query)
         await self._router.check_fences()
         if is_present(lock):
             raise Conflict("The same watch is running already.", "Stop that one first.")
@@ -76,7 +76,7 @@ class Watch:
 
     async def _follow(self, address: str) -> None:
         services, problem = self._router.one(address), ""
-        interval = services.watching.interval
+        interval = services.watcher.interval
         slow = f" Google's allowance permits a look only every {interval // 60} minutes."
         greeting = f"Watching {address}.{slow if interval > 60 else ''}"
         while True:
@@ -96,7 +96,7 @@ class Watch:
                 await asyncio.sleep(_TICK_SECONDS)
 
     async def _look(self, services: AccountServices) -> None:
-        watching, place = services.watching, self._place
+        watching, place = services.watcher, self._place
         key = f"{services.address} {services.fence}"
         if last := place.checkpoints.get(key):
             new, checkpoint = await watching.look(last, self._query)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mailward.config import Capability
 from mailward.errors import NotAllowed
-from mailward.providers.protocol import Feature as Feature
+from mailward.features import Feature
 
 _PREFIX = "https://www.googleapis.com/auth/gmail."
 READONLY, COMPOSE, SEND, MODIFY, SETTINGS = (

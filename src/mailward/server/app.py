@@ -15,7 +15,7 @@ from mailward.jobs.context import Announce, DryRun
 from mailward.jobs.kinds import SendPayload
 from mailward.server.call import Call, InputRequired
 from mailward.server.catalog import Catalog
-from mailward.server.recording import client_of, record_call
+from mailward.server.log_entries import client_of, record_call
 from mailward.server.schema import Arguments, conform
 from mailward.server.toolset import Tool, ToolSet
 from mailward.services.router import AccountRouter

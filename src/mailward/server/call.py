@@ -17,7 +17,7 @@ from mailward.jobs.prompts import client_dialog
 from mailward.jobs.records import Job, Phase
 from mailward.server.dialog import APPROVE_SCHEMA, decision_in, dialog_text
 from mailward.services.account import AccountServices
-from mailward.services.deciding import engine_of
+from mailward.services.open_account import engine_of
 from mailward.services.router import AccountRouter
 
 _LEAST_DIALOG_SECONDS = 2

@@ -21,7 +21,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from mailward.app import App
 from mailward.errors import Invalid, Unavailable
 from mailward.home import Home
-from mailward.server.serving import running
+from mailward.server.lifecycle import running
 from mailward.server.toolset import MakeToolSet
 from mailward.web.listening import listen, server_config
 

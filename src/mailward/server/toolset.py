@@ -8,8 +8,9 @@ from mcp import types
 
 from mailward.config import Capability, Settings
 from mailward.errors import MailwardError
+from mailward.features import Feature
 from mailward.jobs.context import DryRun
-from mailward.policy.capabilities import Feature, Permissions
+from mailward.policy.capabilities import Permissions
 from mailward.server.call import Call
 from mailward.server.schema import Arguments, Schema
 from mailward.services.router import AccountRouter

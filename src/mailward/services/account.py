@@ -20,25 +20,25 @@ from mailward.services.compose.delivery import Cleanup
 from mailward.services.compose.drafts import Drafts
 from mailward.services.compose.pairing import Pairing
 from mailward.services.compose.send import Outbox
-from mailward.services.compose.unsubscribe import Unsubscribing
-from mailward.services.organize.changes import Organizing
+from mailward.services.compose.unsubscribe import MailingLists
+from mailward.services.organize.changes import Organizer
 from mailward.services.organize.deletion import Deletion
 from mailward.services.organize.edits import Edits
 from mailward.services.organize.filters import Filters
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.relabeller import LateJournal
 from mailward.services.read.attachments import Attachments
-from mailward.services.read.collecting import Collecting
+from mailward.services.read.bulk_downloads import BulkDownloads
 from mailward.services.read.downloads import Downloads
 from mailward.services.read.listing import Listing
-from mailward.services.read.messages import Reading
+from mailward.services.read.messages import MailReader
 from mailward.services.read.people import People
-from mailward.services.read.reveal import Revealing
-from mailward.services.read.search import Searching
+from mailward.services.read.reveal import Reveals
+from mailward.services.read.search import Searcher
 from mailward.services.read.summaries import ThreadSummaries
 from mailward.services.requests import Requests
 from mailward.services.triage.views import Triage
-from mailward.services.triage.watching import Watching
+from mailward.services.triage.watcher import Watcher
 from mailward.store.presence import running_daemon
 
 
@@ -52,22 +52,22 @@ class AccountServices:
         self._engine = engine = Engine(context, writer, announce)
         self.labels = labels = Labels(context, engine)
         self.rows = ThreadSummaries(context, labels)
-        self.searching = Searching(context, self.rows)
-        self.reading = Reading(context, labels, self.rows)
-        self.listing = Listing(context, self.reading, labels, self.rows)
+        self.searcher = Searcher(context, self.rows)
+        self.reader = MailReader(context, labels, self.rows)
+        self.listing = Listing(context, self.reader, labels, self.rows)
         self.triage = Triage(context, labels, self.rows)
-        self.watching = Watching(context, self.rows)
-        self.revealing = Revealing(context, engine)
-        self.attachments = Attachments(context, self.revealing.covers_files_of)
+        self.watcher = Watcher(context, self.rows)
+        self.reveals = Reveals(context, engine)
+        self.attachments = Attachments(context, self.reveals.covers_files_of)
         self.downloads = Downloads(context, self.attachments, home)
-        self.collecting = Collecting(context, self.attachments, self.downloads)
+        self.bulk_downloads = BulkDownloads(context, self.attachments, self.downloads)
         self.people = People(context, self.rows.me)
         self.letters = Composer(context, self.attachments, home)
         self.drafts = Drafts(context, engine, self.letters)
         self.outbox = Outbox(context, engine, self.letters)
-        self.unsubscribing = Unsubscribing(context, engine, self.letters)
-        self.organizing = Organizing(context, engine, labels)
-        self.filters = Filters(context, engine, labels, self.organizing.selector)
+        self.mailing_lists = MailingLists(context, engine, self.letters)
+        self.organizer = Organizer(context, engine, labels)
+        self.filters = Filters(context, engine, labels, self.organizer.selector)
         self.deletion = Deletion(context, engine, labels)
         self.pairing = Pairing(context, engine, home)
         self.requests = Requests(engine)
@@ -75,12 +75,12 @@ class AccountServices:
         engine.handlers.update(
             {
                 JobKind.SEND: self.outbox,
-                JobKind.CHANGE: self.organizing,
-                JobKind.WAKE: self.organizing.snoozes,
+                JobKind.CHANGE: self.organizer,
+                JobKind.WAKE: self.organizer.snoozes,
                 JobKind.FILTER: self.filters,
                 JobKind.DELETE: self.deletion,
-                JobKind.UNSUBSCRIBE: self.unsubscribing,
-                JobKind.REVEAL: self.revealing,
+                JobKind.UNSUBSCRIBE: self.mailing_lists,
+                JobKind.REVEAL: self.reveals,
                 JobKind.PAIR: self.pairing,
                 JobKind.QUESTION: self.questions,
                 JobKind.EDIT: Edits(context, engine, self.drafts, labels, self.filters),

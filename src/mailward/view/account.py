@@ -6,8 +6,8 @@ from datetime import tzinfo
 from zoneinfo import ZoneInfo
 
 from mailward.config import Settings
+from mailward.features import Feature
 from mailward.policy.capabilities import MODIFY, Permissions
-from mailward.providers.protocol import Feature
 from mailward.store.own_mail import OwnMail
 from mailward.view.fence import MailView
 from mailward.view.queries import Search, read_query

@@ -20,7 +20,7 @@ from mailward.errors import Invalid, MailwardError
 from mailward.jobs.records import Actor, Job, Phase, StepState
 from mailward.jobs.review import ANSWERS_GOOGLE, Review
 from mailward.policy.file_names import safe_name
-from mailward.services.compose.editing import EDITABLE, Fields
+from mailward.services.compose.owner_edits import EDITABLE, Fields
 from mailward.services.compose.schedule import next_time
 from mailward.web.loopback import Loopback
 from mailward.web.preview import preview_apart

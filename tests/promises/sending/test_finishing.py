@@ -99,7 +99,7 @@ async def test_the_daily_sending_limit_holds_the_rest_and_says_until_when(
 async def test_a_running_server_takes_up_what_its_capabilities_cover(
     world, box, cut_off, monkeypatch
 ):
-    monkeypatch.setattr("mailward.server.serving.DUE_EVERY_SECONDS", 0.02)
+    monkeypatch.setattr("mailward.server.lifecycle.DUE_EVERY_SECONDS", 0.02)
     async with world.serve(allow="read,draft,send") as narrower:
         await asyncio.sleep(0.2)
         assert "unfinished_sends" not in await narrower.mailbox_status()

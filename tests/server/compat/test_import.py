@@ -18,7 +18,7 @@ from mailward.app import App
 from mailward.auth.accounts import Accounts
 from mailward.auth.client import SavedClient
 from mailward.config import SettingsSource
-from mailward.config.editing import edit_config
+from mailward.config.editor import edit_config
 from mailward.policy.capabilities import MODIFY, SEND, SETTINGS
 
 SAFE_CONFIG, SAFE_TOKENS = ".safe-gmail-mcp/config.json", ".safe-gmail-mcp/tokens.json"

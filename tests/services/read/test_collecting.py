@@ -6,7 +6,7 @@ import pytest
 from support.documents import picture
 from support.harness import json_of
 
-from mailward.services.read import collecting
+from mailward.services.read import bulk_downloads
 
 pytestmark = pytest.mark.anyio
 DAY = datetime(2026, 3, 4, 12, tzinfo=UTC)
@@ -39,7 +39,7 @@ def index_of(result):
 
 
 async def test_job_16_a_quarters_invoices_take_one_call(world, large, folder, monkeypatch):
-    monkeypatch.setattr(collecting, "_SECONDS", 600)  # so that a busy machine does not matter
+    monkeypatch.setattr(bulk_downloads, "_SECONDS", 600)  # so that a busy machine does not matter
     steps = []
 
     async def progress(done, total, message):
@@ -100,7 +100,7 @@ async def test_secrets_and_hidden_mail_are_left_out_of_the_set(world, box, folde
 
 
 async def test_a_set_past_one_calls_limit_goes_on_by_cursor(world, box, unmasked, monkeypatch):
-    monkeypatch.setattr(collecting, "MAX_FILES", 4)
+    monkeypatch.setattr(bulk_downloads, "MAX_FILES", 4)
     ids = [bill(box, bytes([65 + number])).id for number in range(6)]
     async with world.serve() as assistant:
         first = await assistant.download_mail(message_ids=ids)

@@ -15,7 +15,7 @@ from mailward.admin.doctor.redaction import Redactor
 from mailward.admin.status import Installed
 from mailward.auth.accounts import Account, Accounts
 from mailward.config import Settings, SettingsSource
-from mailward.config.loading import read_config
+from mailward.config.source import read_config
 from mailward.errors import MailwardError
 from mailward.home import Home
 

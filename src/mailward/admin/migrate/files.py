@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from mailward.config import Settings, SettingsSource
-from mailward.config.loading import read_config
 from mailward.config.model import SendSettings
+from mailward.config.source import read_config
 from mailward.errors import Invalid, NotAllowed
 from mailward.home import Home, typed_path
 from mailward.mail.addresses import parse_address

@@ -16,7 +16,7 @@ from mailward.auth.client import OAuthClient, SavedClient
 from mailward.auth.consent import NewLogin
 from mailward.auth.vault import Where
 from mailward.config import SettingsSource
-from mailward.config.editing import edit_config
+from mailward.config.editor import edit_config
 from mailward.errors import AuthFailed, Conflict, MailwardError
 from mailward.home import Home
 

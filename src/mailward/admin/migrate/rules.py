@@ -6,7 +6,7 @@ from typing import Any
 from mailward.admin.migrate.files import is_imported, mark_of, within
 from mailward.admin.migrate.sources import Legacy
 from mailward.config import Settings, SettingsSource
-from mailward.config.loading import read_config, written_tables
+from mailward.config.source import read_config, written_tables
 from mailward.errors import Conflict
 from mailward.home import Home
 

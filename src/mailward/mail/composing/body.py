@@ -17,8 +17,8 @@ from mailward.mail.composing.encoding import (
     multipart,
     text_entity,
 )
+from mailward.mail.composing.replacements import dropped_formatting, edited
 from mailward.mail.composing.request import ComposeRequest, checked_text
-from mailward.mail.composing.revising import dropped_formatting, edited
 from mailward.mail.html.sanitize import HIDDEN_TEXT, SOME_STYLES, parse_html, styled_html
 from mailward.mail.mime.parts import content_id_of
 from mailward.mail.mime.transfer import from_base64

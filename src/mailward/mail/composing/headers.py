@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mailward.errors import Invalid, LimitReached, NotAllowed
 from mailward.mail.addresses import CONTROLS, parse_address, parse_address_header, salvage
-from mailward.mail.composing import replying
+from mailward.mail.composing import reply
 from mailward.mail.composing.encoding import header_addresses, header_text
 from mailward.mail.composing.request import ComposeRequest
 from mailward.mail.mime.headers import addresses_in, sender_of
@@ -22,7 +22,7 @@ def choose_alias(
         return _verified(request.sender, aliases)
     if author := sender_of(draft):
         return next((one for one in aliases if one.address.key == author.key), Alias(author))
-    in_use = request.original and replying.alias_in_use(request.original.headers, aliases)
+    in_use = request.original and reply.alias_in_use(request.original.headers, aliases)
     chosen = in_use or configured or max(aliases, key=lambda alias: alias.default, default=None)
     if chosen is None:
         raise NotAllowed("This account has no verified address to write from.")
@@ -43,7 +43,7 @@ def changed_fields(
     if (subject := _subject(request, draft)) is not None:
         fields["Subject"] = header_text(subject)
     if request.original:
-        fields["In-Reply-To"], fields["References"] = replying.threading(request.original.headers)
+        fields["In-Reply-To"], fields["References"] = reply.threading(request.original.headers)
     elif request.in_reply_to_header:
         fields["In-Reply-To"] = fields["References"] = _message_id(request.in_reply_to_header)
     return fields
@@ -69,7 +69,7 @@ def _recipients(
     given = {"To": request.to, "Cc": request.cc, "Bcc": request.bcc}
     _check_count(sum(len(texts or ()) for texts in given.values()))
     lists = {
-        name: replying.without(map(parse_address, texts))
+        name: reply.without(map(parse_address, texts))
         for name, texts in given.items()
         if texts is not None
     }
@@ -87,16 +87,16 @@ def _recipients(
             )
         ]
 
-    to, everyone_else = replying.reply_recipients(request.answered.headers, aliases)
+    to, everyone_else = reply.reply_recipients(request.answered.headers, aliases)
     if request.to is None and not current("To"):
         headers = request.answered.headers
         _require_usable(addresses_in(headers, "Reply-To") or addresses_in(headers, "From"), "to")
         if not to:
             raise Invalid("That message names no address to reply to.", "Give `to`.")
-        lists["To"] = replying.without(to, current("Cc", "Bcc"))
+        lists["To"] = reply.without(to, current("Cc", "Bcc"))
     if request.cc is None and request.reply_all:
         _require_usable(addresses_in(request.answered.headers, "To", "Cc"), "cc")
-        lists["Cc"] = current("Cc") + replying.without(everyone_else, current(*given))
+        lists["Cc"] = current("Cc") + reply.without(everyone_else, current(*given))
     _check_count(len(current(*given)))
     return lists
 
@@ -126,22 +126,22 @@ def _subject(request: ComposeRequest, draft: Headers) -> str | None:
             raise Invalid(
                 "The subject holds a line break or a control character.", "Keep it to one line."
             )
-        if len(subject) > replying.MAX_SUBJECT_CHARACTERS:
+        if len(subject) > reply.MAX_SUBJECT_CHARACTERS:
             raise Invalid(
-                f"The subject is longer than {replying.MAX_SUBJECT_CHARACTERS} characters.",
+                f"The subject is longer than {reply.MAX_SUBJECT_CHARACTERS} characters.",
                 "Move the text to the body.",
             )
         return subject.replace("\t", " ").strip()
     if draft.get("Subject"):
         return None
     if request.answered:
-        return replying.reply_subject(request.answered.headers)
-    return replying.forward_subject(request.forwarded.headers) if request.forwarded else None
+        return reply.reply_subject(request.answered.headers)
+    return reply.forward_subject(request.forwarded.headers) if request.forwarded else None
 
 
 def _message_id(text: str) -> str:
     bracketed = f"<{text.strip(' ').removeprefix('<').removesuffix('>')}>"
-    if "@" not in bracketed or not replying.MESSAGE_ID.fullmatch(bracketed):
+    if "@" not in bracketed or not reply.MESSAGE_ID.fullmatch(bracketed):
         raise Invalid(
             "The message to reply to is not named by a Message-ID header.",
             "Give one in the form <abc@example.com>.",

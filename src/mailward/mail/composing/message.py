@@ -11,7 +11,7 @@ from mailward.errors import Invalid, LimitReached
 from mailward.mail.addresses import salvage
 from mailward.mail.composing.body import Content, files_of
 from mailward.mail.composing.headers import changed_fields, choose_alias
-from mailward.mail.composing.replying import threading
+from mailward.mail.composing.reply import threading
 from mailward.mail.composing.request import ComposeRequest
 from mailward.mail.mime.header_block import RawMessage
 from mailward.mail.mime.headers import sender_of

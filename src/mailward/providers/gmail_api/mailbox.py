@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from mailward.errors import AnswerLost, Invalid, MailwardError, NotAllowed, NotFound, not_found
+from mailward.features import Feature
 from mailward.mail.mime.parser import parse_headers
 from mailward.mail.types import DRAFT, Address, Alias, Filter, Label, Message, Thread
 from mailward.providers.gmail_api import codec
@@ -19,7 +20,6 @@ from mailward.providers.protocol import (
     Detail,
     Draft,
     DraftRef,
-    Feature,
     Fetched,
     Page,
     Query,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from mailward.features import Feature
 from mailward.mail.types import Address, Alias, Filter, Label, Message, Thread
 from mailward.providers.google.quota import Quota
 from mailward.providers.hosted import labels
@@ -14,7 +15,6 @@ from mailward.providers.protocol import (
     Detail,
     Draft,
     DraftRef,
-    Feature,
     Fetched,
     Page,
     Query,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from mailward.config import Settings
 from mailward.errors import not_found
+from mailward.features import Feature
 from mailward.mail.types import DRAFT, Address, Alias, Label, Message, Thread
 from mailward.providers.imap import changes, content
 from mailward.providers.imap.changes import impossible
@@ -23,7 +24,6 @@ from mailward.providers.protocol import (
     Detail,
     Draft,
     DraftRef,
-    Feature,
     Fetched,
     Page,
     Query,

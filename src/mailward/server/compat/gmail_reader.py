@@ -105,7 +105,7 @@ class Leads:
     async def draft_reply(
         self, call: Call, services: AccountServices, arguments: Arguments
     ) -> Json:
-        original = await services.reading.message(
+        original = await services.reader.message(
             await services.listing.id_of(arguments["uid"]), body=False
         )
         with named("DraftError", MailwardError):
@@ -182,7 +182,7 @@ async def apply_label(call: Call, services: AccountServices, arguments: Argument
     label = find_label(await services.labels.all(), name)
     if label and label.id in await services.fence_label_ids():
         return result | {"status": "noop", "note": "All mail here carries that label already."}
-    plan = await services.organizing.plan([Change([message_id], add_labels=[name])])
+    plan = await services.organizer.plan([Change([message_id], add_labels=[name])])
     if not plan.job.payload.count:
         raise Invalid("That message is a draft, which takes no label.", "Use a uid from a list.")
     job = await call.await_outcome(services, services.request(plan.job))

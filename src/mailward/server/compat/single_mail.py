@@ -10,11 +10,11 @@ from mailward.view.safe import SafeMessage
 
 async def read_body(services: AccountServices, message_id: str) -> tuple[SafeMessage, str]:
     """Return a message to show whole, and a note if the processed label was not put on."""
-    read = await services.reading.messages([message_id])
+    read = await services.reader.messages([message_id])
     if read.missing:
         raise read.missing[message_id]
     message = read.messages[message_id]
-    return message, await services.reading.note_shown(read, [message])
+    return message, await services.reader.note_shown(read, [message])
 
 
 def people_of(message: SafeMessage, name: str) -> str:

@@ -10,7 +10,7 @@ from mailward.server.schema import Arguments, record, string, strings
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors
-from mailward.services.read.collecting import MAX_MESSAGES, Remaining
+from mailward.services.read.bulk_downloads import MAX_MESSAGES, Remaining
 from mailward.services.read.downloads import FORMATS
 from mailward.services.router import AccountRouter, has_message
 from mailward.view.files import SKIPPED
@@ -58,7 +58,7 @@ class DownloadMail:
         return success(tidy(await self._collect(call, services, start), keep=["paths"]))
 
     async def _collect(self, call: Call, services: AccountServices, start: Remaining) -> Json:
-        got = await services.collecting.collect(start, call.context.session.report_progress)
+        got = await services.bulk_downloads.collect(start, call.context.session.report_progress)
         paths = [str(path) for path in got.paths]
         skipped = [
             {"message_id": call.router.public_id(services.address, of), "name": name, "why": why}
@@ -87,7 +87,7 @@ async def _chosen(router: AccountRouter, given: Arguments) -> tuple[AccountServi
         services, ids = await router.locate_all(given["message_ids"], has_message, account)
     else:
         services = router.one(account)
-        ids = await services.collecting.matching(given["query"], form)
+        ids = await services.bulk_downloads.matching(given["query"], form)
     return services, Remaining(list(dict.fromkeys(ids)), form)
 
 

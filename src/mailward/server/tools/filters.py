@@ -6,8 +6,8 @@ from dataclasses import asdict
 from mcp.types import CallToolResult
 
 from mailward.config import Capability
+from mailward.features import Feature
 from mailward.mail.types import Criteria
-from mailward.policy.capabilities import Feature
 from mailward.server.call import Call
 from mailward.server.results import Json, fitting, success, tidy
 from mailward.server.schema import Arguments, array, boolean, integer, record, string, strings

@@ -8,7 +8,7 @@ from mailward.server.results import UNTRUSTED, success, tidy
 from mailward.server.schema import Arguments, record, string
 from mailward.server.tools.wording import failures_json
 from mailward.server.toolset import Effect, Offer, Offered, Tool
-from mailward.services.merging import ask_each, readers
+from mailward.services.multi_account import ask_each, readers
 
 _MORE = "Others may match too; give more of the name."
 _RECENT_ONLY = "No whole word matched, so only recent mail was compared; try a whole word."

@@ -25,11 +25,11 @@ async def reveal_secret(call: Call, arguments: Arguments) -> CallToolResult:
     services, message_id = await call.router.locate(
         arguments["message_id"], has_mail, arguments.get("account", "")
     )
-    job = await call.await_outcome(services, await services.revealing.request(message_id))
+    job = await call.await_outcome(services, await services.reveals.request(message_id))
     result = job_status(services, job, "Repeat this call") | {"reasons": None}
     if job.undecided:
         result["hint"] = f"{result['hint']} Then repeat this call."
-    if (secrets := await services.revealing.collect(job)) is not None:
+    if (secrets := await services.reveals.collect(job)) is not None:
         result |= {"secrets": secrets[: fitting(secrets)], "note": "" if secrets else _NO_SECRET}
     elif job.state == "done":
         raise Conflict("Another call has collected this answer.", "Ask again if it is needed.")

@@ -11,7 +11,7 @@ from mailward.server.schema import Arguments, integer, record, string
 from mailward.server.tools.wording import failures_json, message_row_json, row_json
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.cursors import Cursors, stale_cursor
-from mailward.services.merging import MergedSearch, readers
+from mailward.services.multi_account import MergedSearch, readers
 from mailward.services.read.summaries import ThreadSummary
 from mailward.services.router import AccountRouter
 
@@ -64,7 +64,7 @@ class SearchMail:
                 )
             elif len(rows) < limit and any(page.stopped_early for page in pages):
                 result["note"] = "This page stopped early; next_cursor goes on."
-        offsets = (services.searching.utc_offset(search.query) for services in search.pages)
+        offsets = (services.searcher.utc_offset(search.query) for services in search.pages)
         result |= {
             "missing": missing,
             "withheld_by_google": sum((Counter(page.omitted) for page in pages), Counter[str]()),

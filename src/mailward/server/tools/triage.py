@@ -17,10 +17,10 @@ from mailward.server.tools.wording import failures_json, row_json
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors, stale_cursor
-from mailward.services.merging import ask_each, readers
+from mailward.services.multi_account import ask_each, readers
 from mailward.services.router import AccountRouter
+from mailward.services.triage.merged_waits import MergedWaits
 from mailward.services.triage.new_mail import Arrived
-from mailward.services.triage.paging import MergedWaits
 from mailward.services.triage.senders import SenderCount, SenderStats
 from mailward.services.triage.unanswered import Wait
 from mailward.services.triage.views import DEFAULT_DAYS
@@ -165,7 +165,7 @@ async def _senders(
     all_stats = {services: stats for services, (stats, _) in answers.items()}
     counted_all = all(whole for _, whole in answers.values()) and not failures
     failures = {of: one.problem for of, one in all_stats.items() if one.problem} | dict(failures)
-    deadlines = {services: services.unsubscribing.deadlines() for services in all_stats}
+    deadlines = {services: services.mailing_lists.deadlines() for services in all_stats}
     senders = [
         _sender_json(router, services, sender, deadlines[services])
         for services, stats in all_stats.items()
@@ -206,7 +206,7 @@ def _sender_json(
         "count": sender.count,
         "bulk": sender.bulk or None,
         "message_id": router.public_id(services.address, message.id),
-        "unsubscribe": services.unsubscribing.way_of(message),
+        "unsubscribe": services.mailing_lists.way_of(message),
         "still_writing": True if deadline and message.received.timestamp() > deadline else None,
         "account": services.address if router.several else None,
     }

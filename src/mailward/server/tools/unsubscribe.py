@@ -37,12 +37,12 @@ async def unsubscribe(call: Call, arguments: Arguments) -> CallToolResult:
     left_out: list[ListState] = []
     if ids:
         services, own_ids = await router.locate_all(ids, has_mail, arguments.get("account", ""))
-        job, left_out = await services.unsubscribing.request(own_ids)
+        job, left_out = await services.mailing_lists.request(own_ids)
     else:
         services, change_id = router.holder_of(arguments["change_id"], "change")
-        job = await services.unsubscribing.resume(change_id)
+        job = await services.mailing_lists.resume(change_id)
     job = await call.await_outcome(services, job)
-    lists = {each.message_id: each for each in (*left_out, *services.unsubscribing.states(job))}
+    lists = {each.message_id: each for each in (*left_out, *services.mailing_lists.states(job))}
     notes = [
         note for state, note in _NOTES.items() if state in {one.state for one in lists.values()}
     ]

@@ -9,7 +9,7 @@ from mailward.policy.times import iso_time
 from mailward.server.results import Json, instant, tidy
 from mailward.services.account import AccountServices
 from mailward.services.compose.schedule import next_time
-from mailward.services.merging import Failures
+from mailward.services.multi_account import Failures
 from mailward.services.read.attachments import attachment_id
 from mailward.services.read.summaries import MessageSummary, ThreadSummary
 from mailward.services.router import AccountRouter

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from mailward.config import Capability
 from mailward.errors import Invalid, LimitReached, MailwardError, NotAllowed, not_found
+from mailward.features import Feature
 from mailward.home import Home
 from mailward.jobs.context import JobContext
 from mailward.jobs.kinds import Parent
@@ -23,7 +24,7 @@ from mailward.mail.outgoing.inspection import Outgoing, inspect
 from mailward.mail.types import DRAFT, SHAPES_HEADER, Alias, File
 from mailward.policy.folders import read_attachable
 from mailward.policy.recipients import check_recipients
-from mailward.providers.protocol import Detail, DraftRef, Feature, ThreadRef
+from mailward.providers.protocol import Detail, DraftRef, ThreadRef
 from mailward.services.read.attachments import Attachments
 from mailward.view.fence import draft_key
 from mailward.view.file_check import Verdict, check_file

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from mailward.errors import Conflict, Invalid, MailwardError, NotAllowed, NotFound
+from mailward.features import Feature
 from mailward.jobs.context import Blocked, JobContext, NeedsDecision
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler
@@ -12,7 +13,7 @@ from mailward.jobs.records import Actor, Job, NewStep, Step, StepState
 from mailward.jobs.worker import QuestionOpen, Run
 from mailward.mail.outgoing.inspection import inspect
 from mailward.policy.capabilities import COMPOSE
-from mailward.providers.protocol import DraftRef, Feature, Ref
+from mailward.providers.protocol import DraftRef, Ref
 from mailward.services.compose.answers import later_answers
 from mailward.services.compose.drafts import Drafts
 from mailward.services.compose.followups import reason_to_skip

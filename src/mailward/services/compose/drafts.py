@@ -9,6 +9,7 @@ from urllib.parse import quote
 from mailward import clock
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, MailwardError, NotFound
+from mailward.features import Feature
 from mailward.jobs.context import JobContext
 from mailward.jobs.duplicates import claimant_lock
 from mailward.jobs.engine import Engine
@@ -20,7 +21,7 @@ from mailward.mail.composing import ComposeRequest
 from mailward.mail.mime.headers import addresses_in, subject_of
 from mailward.mail.mime.parser import parse_headers
 from mailward.plural import counted
-from mailward.providers.protocol import DraftRef, Feature
+from mailward.providers.protocol import DraftRef
 from mailward.services.compose.composer import Composed, Composer, StoredDraft
 from mailward.services.compose.lost_drafts import DISCARD, SAVE, LostDrafts
 from mailward.view.fence import draft_key

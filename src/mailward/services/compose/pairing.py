@@ -20,7 +20,7 @@ def set_paired(home: Home, address: str, paired: bool, account: str = "") -> boo
 
     Returns whether that changed anything.
     """
-    from mailward.config.editing import editing
+    from mailward.config.editor import editing
 
     with editing(home) as config:
         before = config.settings(account).send.paired

@@ -47,7 +47,7 @@ class ListState:
     way: str = ""
 
 
-class Unsubscribing(JobHandler):
+class MailingLists(JobHandler):
     def __init__(self, context: JobContext, engine: Engine, letters: Composer) -> None:
         self._context = context
         self._engine = engine

@@ -50,7 +50,7 @@ class Plan:
     stats: SenderStats | None  # for a dry run
 
 
-class Organizing(JobHandler):
+class Organizer(JobHandler):
     def __init__(self, context: JobContext, engine: Engine, labels: Labels) -> None:
         self._context = context
         self._engine = engine

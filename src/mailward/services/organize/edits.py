@@ -6,12 +6,12 @@ from typing import Any
 
 from mailward import clock
 from mailward.config import Capability
+from mailward.features import Feature
 from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler, Undone
 from mailward.jobs.kinds import DraftStep, FilterStep, LabelStep, StepPayload
 from mailward.jobs.records import Job, Step, StepState
-from mailward.providers.protocol import Feature
 from mailward.services.compose.drafts import Drafts
 from mailward.services.organize.filters import Filters
 from mailward.services.organize.labels import Labels

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, NotAllowed, not_found
+from mailward.features import Feature
 from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.handler import JobHandler, Undone
@@ -15,9 +16,6 @@ from mailward.jobs.review import Review
 from mailward.jobs.worker import Run
 from mailward.mail.controls import reveal_controls
 from mailward.mail.types import Criteria, Filter
-from mailward.providers.protocol import (
-    Feature,
-)
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.relabeller import relabelling_of
 from mailward.services.organize.review import in_words, names_in

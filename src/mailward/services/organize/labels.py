@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from mailward.config import Capability
 from mailward.errors import Conflict, Invalid, NotAllowed, NotFound
+from mailward.features import Feature
 from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.jobs.kinds import JobKind, JobPayload, LabelStep, RelabelStep
@@ -22,7 +23,6 @@ from mailward.policy.label_names import (
     parents_of,
     tidy_label_name,
 )
-from mailward.providers.protocol import Feature
 from mailward.services.organize.colors import color_pair
 from mailward.view.queries import Search
 

@@ -12,12 +12,13 @@ from typing import Any
 
 from mailward import clock
 from mailward.config import Capability
+from mailward.features import Feature
 from mailward.jobs.context import JobContext
 from mailward.jobs.handler import JobHandler
 from mailward.jobs.kinds import JournalStep, LabellingStep, RelabelStep
 from mailward.jobs.records import Job, StepState
 from mailward.jobs.worker import Run, retry_on_quota
-from mailward.providers.protocol import Changes, Detail, Feature
+from mailward.providers.protocol import Changes, Detail
 from mailward.services.organize.diffs import (
     LabelDiff,
     accumulate,

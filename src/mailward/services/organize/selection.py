@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 
 from mailward.config import Capability
 from mailward.errors import Invalid, LimitReached, NotFound
+from mailward.features import Feature
 from mailward.jobs.context import JobContext
 from mailward.mail.text import visible
 from mailward.mail.types import DRAFT, INBOX, SENT, SPAM, STARRED, TRASH, UNREAD
 from mailward.policy.label_names import check_label_name, find_label, tidy_label_name
-from mailward.providers.protocol import Detail, Feature, Ref
+from mailward.providers.protocol import Detail, Ref
 from mailward.services.organize.labels import Labels
 from mailward.view.fence import FEW, is_from
 from mailward.view.fetching import require_all

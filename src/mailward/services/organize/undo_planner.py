@@ -89,18 +89,18 @@ class UndoPlanner:
         if wanted:
             existing = {label.id for label in await self._labels.all()}
             if history:
-                strays = self._strays_in(history, steps, wanted, self._touches(later))
+                conflicts = self._conflicts_in(history, steps, wanted, self._touches(later))
             elif steps[0].payload.marker:
-                strays = await self._strays_by_listing(wanted, existing)
+                conflicts = await self._conflicts_by_listing(wanted, existing)
             else:
-                strays = await self._strays_by_reading(steps, wanted)
-            inside = set(await retry_on_quota(lambda: self._context.mail.among(strays)))
+                conflicts = await self._conflicts_by_reading(steps, wanted)
+            inside = set(await retry_on_quota(lambda: self._context.mail.among(conflicts)))
             for each, difference in wanted.items():
                 back = _opposite(difference, existing)
                 same = difference.keys() | (PLACES if PLACES & difference.keys() else set())
                 if each not in inside:
                     skipped["gone"].append(each)
-                elif strays[each] & same & existing:
+                elif conflicts[each] & same & existing:
                     skipped["changed_since"].append(each)
                 elif back.add or back.remove:
                     groups[back].append(each)
@@ -110,7 +110,7 @@ class UndoPlanner:
         planned = [(ids, back) for back, ids in groups.items()]
         return UndoPlan(planned, dict(skipped), unasked or "history_late" in skipped)
 
-    def _strays_in(
+    def _conflicts_in(
         self, history: Changes, steps: Sequence[Step[RelabelStep]], made: LabelDiff, ours: Touches
     ) -> Conflicts:
         happened = net_of(history.events, made)
@@ -122,20 +122,20 @@ class UndoPlanner:
             for label in labels
         )
         deleted = {event.ref.id for event in history.events if event.deleted}
-        strays = {}
+        conflicts = {}
         for message_id, difference in made.items():
             if message_id not in deleted:
                 unexpected = happened.get(message_id, {}).items() ^ difference.items()
-                strays[message_id] = {label for label, _ in unexpected}
+                conflicts[message_id] = {label for label, _ in unexpected}
                 # It may stand as we left it because the owner has put it so.
-                strays[message_id].update(
+                conflicts[message_id].update(
                     label
                     for label in difference
                     if turns[message_id, label] > ours[message_id][label]
                 )
-        return strays
+        return conflicts
 
-    async def _strays_by_reading(
+    async def _conflicts_by_reading(
         self, steps: Sequence[Step[RelabelStep]], made: LabelDiff
     ) -> Conflicts:
         after: dict[str, Sequence[str]] = {}
@@ -144,7 +144,7 @@ class UndoPlanner:
         now = await self._relabeller.labels_now(list(made))
         return {each: set(labels) ^ set(after[each]) for each, labels in now.items()}
 
-    async def _strays_by_listing(self, made: LabelDiff, existing: set[str]) -> Conflicts:
+    async def _conflicts_by_listing(self, made: LabelDiff, existing: set[str]) -> Conflicts:
         """After about a week Gmail forgets. Id lists still tell whether our own labels stand."""
         carrying: dict[str, set[str]] = defaultdict(set)
         for label in BINS.union(*made.values()) & existing:
@@ -157,18 +157,18 @@ class UndoPlanner:
             there |= {
                 ref.id for ref in (await self._context.guarded_search.messages(Search())).refs
             }
-        strays = {}
+        conflicts = {}
         for message_id, difference in made.items():
             if message_id not in there:
                 continue
             # Putting mail back in its place must not take it out of a bin that it entered since.
             expected = dict.fromkeys(BINS if PLACES & difference.keys() else (), False) | difference
-            strays[message_id] = {
+            conflicts[message_id] = {
                 label
                 for label, carried in expected.items()
                 if (message_id in carrying[label]) != carried
             }
-        return strays
+        return conflicts
 
     def _since(self, job: Job) -> list[Job]:
         return self._jobs.recent([JobKind.CHANGE], clock.now() - job.created, job.account)

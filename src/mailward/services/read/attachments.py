@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 from mailward.config import Capability
 from mailward.errors import NotFound, not_found
+from mailward.features import Feature
 from mailward.policy.folders import MAX_DOWNLOAD_BYTES
-from mailward.providers.protocol import Detail, Feature
+from mailward.providers.protocol import Detail
 from mailward.view.account import AccountView
 from mailward.view.files import Attachment
 from mailward.view.safe import SafeFile, SafeMessage

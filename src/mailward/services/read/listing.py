@@ -14,7 +14,7 @@ from mailward.mail.types import DRAFT, UNREAD
 from mailward.policy.capabilities import COMPOSE
 from mailward.providers.protocol import Detail, DraftRef, ThreadRef
 from mailward.services.organize.labels import Labels
-from mailward.services.read.messages import Read, Reading
+from mailward.services.read.messages import MailReader, Read
 from mailward.services.read.summaries import ThreadSummaries
 from mailward.view.account import AccountView
 from mailward.view.fetching import require_all
@@ -24,10 +24,10 @@ from mailward.view.safe import SafeMessage
 
 class Listing:
     def __init__(
-        self, view: AccountView, reading: Reading, labels: Labels, rows: ThreadSummaries
+        self, view: AccountView, reader: MailReader, labels: Labels, rows: ThreadSummaries
     ) -> None:
         self._view = view
-        self._reading = reading
+        self._reader = reader
         self._labels = labels
         self._rows = rows
 
@@ -36,7 +36,7 @@ class Listing:
         view = self._view
         view.permissions.require(Capability.READ)
         matches = await view.guarded_search.messages(view.read_query(query), most=limit)
-        read = await self._reading.messages([ref.id for ref in matches.refs], Detail.HEADERS)
+        read = await self._reader.messages([ref.id for ref in matches.refs], Detail.HEADERS)
         return read, matches.omitted
 
     async def ids(

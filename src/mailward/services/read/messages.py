@@ -23,7 +23,7 @@ class Read:
     threads: Mapping[str, ThreadText] = field(default_factory=dict)  # by message id
 
 
-class Reading:
+class MailReader:
     def __init__(self, view: AccountView, labels: Labels, rows: ThreadSummaries) -> None:
         self._view = view
         self._labels = labels

@@ -20,7 +20,7 @@ from mailward.view.safe import SafeMessage
 from mailward.view.secrets import secrets_of
 
 
-class Revealing(JobHandler):
+class Reveals(JobHandler):
     def __init__(self, context: JobContext, engine: Engine) -> None:
         self._context = context
         self._engine = engine

@@ -13,7 +13,7 @@ from mailward.view.queries import QueryScope, Search
 from mailward.view.search import Hits, Position
 
 
-class Searching:
+class Searcher:
     def __init__(self, view: AccountView, rows: ThreadSummaries) -> None:
         self._view = view
         self._rows = rows

@@ -12,10 +12,11 @@ from itertools import takewhile
 
 from mailward import clock
 from mailward.errors import MailwardError, NotFound
+from mailward.features import Feature
 from mailward.mail.query import Not, Term, render
 from mailward.mail.types import DRAFT, SENT, SPAM, TRASH, Label
 from mailward.policy.label_names import find_label
-from mailward.providers.protocol import Changes, Detail, Event, Feature, Ref, ThreadRef
+from mailward.providers.protocol import Changes, Detail, Event, Ref, ThreadRef
 from mailward.services.cursors import stale_cursor
 from mailward.services.organize.labels import Labels
 from mailward.services.read.summaries import ThreadSummaries, ThreadSummary

@@ -7,8 +7,9 @@ not cover reading everything twice.
 from collections.abc import Mapping, Sequence
 
 from mailward import clock
+from mailward.features import Feature
 from mailward.lru import Lru
-from mailward.providers.protocol import Detail, Feature, Fetched, Ref, ThreadRef
+from mailward.providers.protocol import Detail, Fetched, Ref, ThreadRef
 from mailward.view.account import AccountView
 from mailward.view.fence import FencedThread
 from mailward.view.safe import SafeMessage

@@ -18,12 +18,13 @@ from mailward.auth.accounts import Account
 from mailward.auth.tokens import Tokens, off_loop
 from mailward.config import Capability
 from mailward.errors import LimitReached, MailwardError, NotAllowed, NotFound
+from mailward.features import Feature
 from mailward.home import Home
 from mailward.jobs.kinds import JobKind
 from mailward.jobs.records import Actor, Grant, Job
 from mailward.mail.types import INBOX, TRASH
 from mailward.policy.capabilities import COMPOSE, MODIFY, READONLY, SEND
-from mailward.providers.protocol import Feature, Question, supported
+from mailward.providers.protocol import Question, supported
 from mailward.providers.writes import Deleter, Labeler
 
 # `allow` and the fence bound the model, and no model is here: the owner consents to each act.

@@ -8,12 +8,13 @@ from typing import TypeVar
 
 from mailward.auth.accounts import Account, Via
 from mailward.config import Settings
+from mailward.features import Feature
 from mailward.jobs.records import Job
 from mailward.mail.outgoing.bodies import contents_of
 from mailward.mail.types import Label, Message
 from mailward.policy.capabilities import READONLY, covers
-from mailward.providers.protocol import Detail, DraftRef, Feature, Reader
-from mailward.services.deciding import OpenAccount
+from mailward.providers.protocol import Detail, DraftRef, Reader
+from mailward.services.open_account import OpenAccount
 
 T = TypeVar("T")
 

@@ -21,6 +21,7 @@ from mailward.admin.doctor.live.context import (
     words_of,
 )
 from mailward.errors import AnswerLost, Conflict, MailwardError, NotFound, Unavailable
+from mailward.features import Feature
 from mailward.jobs.records import Actor, Job, Phase, StepState
 from mailward.mail.composing import ComposeRequest, compose
 from mailward.mail.mime.headers import addresses_in, subject_of
@@ -41,14 +42,7 @@ from mailward.mail.types import (
     Label,
 )
 from mailward.policy.capabilities import COMPOSE, MODIFY, SEND
-from mailward.providers.protocol import (
-    Detail,
-    Feature,
-    FileReader,
-    History,
-    Query,
-    supported,
-)
+from mailward.providers.protocol import Detail, FileReader, History, Query, supported
 from mailward.providers.writes import Deleter, DraftEditor, DraftWriter, Labeler
 from mailward.view.fetching import require_all
 

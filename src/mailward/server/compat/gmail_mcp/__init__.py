@@ -12,10 +12,10 @@ from mailward.server.compat.gmail_mcp import (
     drafts,
     filters,
     labels,
-    organizing,
+    organize,
     pairing,
-    reading,
-    sending,
+    read,
+    send,
 )
 from mailward.server.compat.gmail_mcp.audit import dry_run_result, log_refusal, logged
 from mailward.server.compat.gmail_mcp.environment import Environment
@@ -38,10 +38,10 @@ def tool_set(
     environment: Environment, require_imported: Callable[[], None], offer: Offer
 ) -> ToolSet:
     offered = [
-        *sending.tools(offer, require_imported),
+        *send.tools(offer, require_imported),
         *drafts.tools(offer),
-        *reading.tools(offer),
-        *organizing.tools(offer),
+        *read.tools(offer),
+        *organize.tools(offer),
         *downloads.tools(offer, environment.remote_images),
         *labels.tools(offer),
         *filters.tools(offer),

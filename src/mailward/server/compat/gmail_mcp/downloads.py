@@ -13,7 +13,7 @@ from mailward.mail.types import Address, File
 from mailward.policy.file_names import safe_name, split_extension
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp.arguments import choice, identifier, public_ids
-from mailward.server.compat.gmail_mcp.reading import file_json, files_with_ids
+from mailward.server.compat.gmail_mcp.read import file_json, files_with_ids
 from mailward.server.compat.gmail_mcp.results import as_json, lines, text, with_http_status
 from mailward.server.compat.single_mail import all_headers, date_of, html_of, sender_of
 from mailward.server.compat.wording import indented

@@ -9,8 +9,9 @@ from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Invalid
+from mailward.features import Feature
 from mailward.mail.composing import ComposeRequest
-from mailward.policy.capabilities import COMPOSE, Feature
+from mailward.policy.capabilities import COMPOSE
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp import letters
 from mailward.server.compat.gmail_mcp.arguments import choice, count, identifier, public_ids

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from mailward.config.loading import Table
 from mailward.config.model import GmailSettings, LimitSettings
+from mailward.config.source import Table
 from mailward.errors import Invalid
 from mailward.home import typed_path
 

@@ -4,11 +4,11 @@ from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Invalid
+from mailward.features import Feature
 from mailward.mail.types import IMPORTANT, INBOX, UNREAD, Criteria, Filter
-from mailward.policy.capabilities import Feature
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp.arguments import identifier, identifiers
-from mailward.server.compat.gmail_mcp.organizing import relabelling
+from mailward.server.compat.gmail_mcp.organize import relabelling
 from mailward.server.compat.gmail_mcp.results import lines, require_done, text
 from mailward.server.results import Json
 from mailward.server.schema import Arguments, boolean, integer, record, string

@@ -6,9 +6,10 @@ from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Conflict, NotFound
+from mailward.features import Feature
 from mailward.jobs.kinds import JobKind
 from mailward.mail.types import Label
-from mailward.policy.capabilities import LABELS, Feature
+from mailward.policy.capabilities import LABELS
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp.arguments import choice, identifier, own_id, public_id
 from mailward.server.compat.gmail_mcp.results import follow, lines, require_done, text

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from mailward.errors import Invalid
 from mailward.mail.composing import ComposeRequest
-from mailward.mail.composing.replying import reply_recipients
+from mailward.mail.composing.reply import reply_recipients
 from mailward.mail.mime.headers import addresses_in, message_ids_in
 from mailward.server.compat.gmail_mcp.arguments import choice, identifier
 from mailward.server.schema import Arguments, array, string, strings
@@ -54,7 +54,7 @@ async def message(services: AccountServices, arguments: Arguments) -> ComposeReq
     if letter.thread_id:
         wanted = f"<{answered.strip('<>')}>"
         for each in (
-            await services.reading.thread(letter.thread_id, bodies=False)
+            await services.reader.thread(letter.thread_id, bodies=False)
         ).messages.values():
             if wanted in message_ids_in(each.headers.get("Message-ID")):
                 return replace(letter, in_reply_to=each.id)
@@ -90,7 +90,7 @@ async def forward(services: AccountServices, arguments: Arguments) -> ComposeReq
 
 
 async def _original(services: AccountServices, arguments: Arguments) -> SafeMessage:
-    return await services.reading.message(arguments["messageId"], body=False)
+    return await services.reader.message(arguments["messageId"], body=False)
 
 
 def _base(services: AccountServices, arguments: Arguments) -> ComposeRequest:

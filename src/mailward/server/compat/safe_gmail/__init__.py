@@ -5,8 +5,8 @@ from collections.abc import Callable
 from mcp.types import CallToolResult
 
 from mailward.jobs.context import DryRun
-from mailward.server.compat.safe_gmail import reading as reading
-from mailward.server.compat.safe_gmail import sending
+from mailward.server.compat.safe_gmail import read as read
+from mailward.server.compat.safe_gmail import send
 from mailward.server.compat.wording import plain_failure
 from mailward.server.schema import Arguments
 from mailward.server.toolset import Offer as Offer
@@ -21,7 +21,7 @@ _INSTRUCTIONS = (
 
 
 def tool_set(require_imported: Callable[[], None], offer: Offer) -> ToolSet:
-    offered = [(tool, "") for tool in (*sending.tools(require_imported), *reading.TOOLS)]
+    offered = [(tool, "") for tool in (*send.tools(require_imported), *read.TOOLS)]
     return ToolSet("safe-gmail-mcp", _INSTRUCTIONS, offered, plain_failure, _dry_run_result)
 
 

@@ -3,10 +3,10 @@
 import-linter keeps this module from every tool.
 """
 
+from mailward.features import Feature
 from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
 from mailward.policy.capabilities import COMPOSE
-from mailward.providers.protocol import Feature
 from mailward.services.account import AccountServices
 
 

@@ -100,8 +100,8 @@ class SettingsSource:
         try:
             common = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
-            cure = _syntax_hint(text, error)
-            raise Invalid(f"{self.file} is not valid TOML: {error}.", cure) from None
+            hint = _syntax_hint(text, error)
+            raise Invalid(f"{self.file} is not valid TOML: {error}.", hint) from None
         accounts = common.pop("accounts", {})
         if not isinstance(accounts, dict):
             raise self._bad("accounts", 'should be tables, such as [accounts."me@example.com"]')
@@ -205,7 +205,7 @@ _SLIPS = {
 def _syntax_hint(text: str, error: Exception) -> str:
     place = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(place[1]) - 1] if place else ""
-    return next((cure for slip, cure in _SLIPS.items() if re.search(slip, line)), "Correct it.")
+    return next((hint for slip, hint in _SLIPS.items() if re.search(slip, line)), "Correct it.")
 
 
 def _unknown_key_hint(key: str) -> str:

@@ -74,7 +74,7 @@ def tools(offer: Offer) -> Offered:
 async def read_email(call: Call, arguments: Arguments) -> CallToolResult:
     form, message_id = arguments["format"], arguments["messageId"]
     if form == "headers_only":
-        message, not_labelled = await call.services.reading.message(message_id), ""
+        message, not_labelled = await call.services.reader.message(message_id), ""
     else:
         message, not_labelled = await read_body(call.services, message_id)
     fields = {
@@ -141,9 +141,9 @@ async def get_thread(call: Call, arguments: Arguments) -> CallToolResult:
 
 
 async def _thread(services: AccountServices, thread_id: str, bodies: bool) -> Json:
-    read = await services.reading.thread(thread_id, bodies)
+    read = await services.reader.thread(thread_id, bodies)
     shown = list(read.messages.values())
-    note = await services.reading.note_shown(read, shown) if bodies else ""
+    note = await services.reader.note_shown(read, shown) if bodies else ""
     messages = [message_json(each) for each in shown]
     thread = {"threadId": thread_id, "messageCount": len(messages), "messages": messages}
     return thread | ({"note": note} if note else {})
@@ -181,7 +181,7 @@ async def _rows(
     rows: list[ThreadSummary] = []
     position, wanted = None, arguments["maxResults"]
     for _ in range(_MAX_ROUNDS):
-        found = await services.searching.threads(arguments["query"], wanted - len(rows), position)
+        found = await services.searcher.threads(arguments["query"], wanted - len(rows), position)
         rows += found.items
         if found.retry_after:
             return rows, [f"More may match. Ask again in {found.retry_after} seconds."]

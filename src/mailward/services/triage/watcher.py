@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, replace
 from mailward import clock
 from mailward.config import Capability
 from mailward.errors import NotFound
+from mailward.features import Feature
 from mailward.mail.types import DRAFT, SENT, SPAM, TRASH
-from mailward.providers.protocol import Detail, Feature, Ref
+from mailward.providers.protocol import Detail, Ref
 from mailward.services.read.summaries import ThreadSummaries
 from mailward.services.triage.new_mail import came_into_view
 from mailward.store.database import DAY
@@ -36,7 +37,7 @@ class Checkpoint:
     unread: Sequence[str] = ()  # those whose headers are still to be read, oldest first
 
 
-class Watching:
+class Watcher:
     def __init__(self, view: AccountView, rows: ThreadSummaries) -> None:
         self._view = view
         self._rows = rows

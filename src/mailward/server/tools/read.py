@@ -9,8 +9,8 @@ from mcp.types import CallToolResult, ImageContent
 
 from mailward.config import Capability
 from mailward.errors import Invalid, MailwardError
+from mailward.features import Feature
 from mailward.mail.types import DRAFT, SPAM, TRASH
-from mailward.policy.capabilities import Feature
 from mailward.server.call import Call
 from mailward.server.results import (
     ROOM,
@@ -114,7 +114,7 @@ class _Page:
 
     async def note_shown(self, services: AccountServices, read: Read) -> str:
         mine = {id(each) for each in read.messages.values()}
-        return await services.reading.note_shown(
+        return await services.reader.note_shown(
             read, [one for one, _ in self.entries if id(one) in mine]
         )
 
@@ -229,8 +229,8 @@ class ReadMail:
         found = {}
         for services, own_ids in groups.items():
             try:
-                read = await services.reading.messages(list(dict.fromkeys(own_ids.values())))
-                read = read if wanted.quotes else await services.reading.with_threads(read)
+                read = await services.reader.messages(list(dict.fromkeys(own_ids.values())))
+                read = read if wanted.quotes else await services.reader.with_threads(read)
             except MailwardError as error:
                 read = Read({}, {}, dict.fromkeys(own_ids.values(), error))
             for asked, own_id in own_ids.items():
@@ -319,7 +319,7 @@ async def _threads(
     async def fetch(asked: str) -> tuple[AccountServices, Read] | MailwardError:
         try:
             services, thread_id = await router.locate(asked, has_thread, account)
-            return services, await services.reading.thread(thread_id)
+            return services, await services.reader.thread(thread_id)
         except MailwardError as error:
             return error
 

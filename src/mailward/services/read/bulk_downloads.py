@@ -55,7 +55,7 @@ class Collected:
     problem: MailwardError | None = None  # what cut it short
 
 
-class Collecting:
+class BulkDownloads:
     def __init__(self, view: AccountView, attachments: Attachments, downloads: Downloads) -> None:
         self._view = view
         self._attachments = attachments

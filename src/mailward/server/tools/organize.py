@@ -6,9 +6,9 @@ from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Invalid, NotFound
+from mailward.features import Feature
 from mailward.jobs.kinds import ChangePayload, JobKind
 from mailward.jobs.records import Job, Phase
-from mailward.policy.capabilities import Feature
 from mailward.policy.times import iso_time
 from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, Json, success, tidy
@@ -99,17 +99,17 @@ async def organize_mail(call: Call, arguments: Arguments) -> CallToolResult:
     preview: Json = {}
     if "change_id" in given:
         services, change_id = router.holder_of(given["change_id"], "change")
-        job = services.organizing.get(change_id)
+        job = services.organizer.get(change_id)
     else:
         asked = given.get("changes", [given])
         services = await _account_of(router, asked, account)
-        plan = await services.organizing.plan(
+        plan = await services.organizer.plan(
             [_read(router, each) for each in asked], dry_run, snooze_until
         )
         job = plan.job
         if plan.stats:
             preview = _preview(router, services, plan.stats)
-        elif services.organizing.is_costly(job):
+        elif services.organizer.is_costly(job):
             preview = {"hint": f"Nothing has changed yet: see google_quota. {_ASK_AFTER} to start."}
     call.job = job
     if not (dry_run or preview):
@@ -175,7 +175,7 @@ def _change(router: AccountRouter, services: AccountServices, job: Job) -> Json:
         if job.state == "done":
             result["hint"] = daemon_warning(services)
     if job.undecided:
-        result["google_quota"] = dict(services.organizing.cost(job))
+        result["google_quota"] = dict(services.organizer.cost(job))
     return result
 
 

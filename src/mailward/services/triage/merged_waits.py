@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from mailward.errors import MailwardError, RateLimited
 from mailward.services.account import AccountServices
-from mailward.services.merging import Failures
+from mailward.services.multi_account import Failures
 from mailward.services.triage.candidates import Queue
 from mailward.services.triage.unanswered import Wait, Waits, may_pass
 

@@ -7,9 +7,9 @@ from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Invalid, NotFound, not_found
+from mailward.features import Feature
 from mailward.jobs.kinds import ChangePayload, JobKind, RelabelStep
 from mailward.jobs.records import Job, Phase, StepState
-from mailward.policy.capabilities import Feature
 from mailward.server.call import Call
 from mailward.server.compat.gmail_mcp.arguments import count, identifier, identifiers, own_id
 from mailward.server.compat.gmail_mcp.results import follow, require_done, text, unfinished
@@ -123,7 +123,7 @@ async def _change_one(call: Call, change: Change) -> None:
 
 async def _change(call: Call, change: Change) -> Job:
     async def stage() -> Staged:
-        return (await call.services.organizing.plan([change])).job, {}
+        return (await call.services.organizer.plan([change])).job, {}
 
     job, _ = await follow(call, JobKind.CHANGE, asdict(change), stage)
     return job

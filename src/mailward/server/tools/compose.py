@@ -6,10 +6,10 @@ from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Invalid
+from mailward.features import Feature
 from mailward.jobs.kinds import MessageStep
 from mailward.jobs.records import Job, Step, StepState
 from mailward.mail.composing import ComposeRequest, Edit
-from mailward.policy.capabilities import Feature
 from mailward.policy.times import MAX_AHEAD
 from mailward.server.call import Call
 from mailward.server.results import Json, fitting, instant, success, tidy
@@ -23,7 +23,7 @@ from mailward.server.schema import (
     string,
     strings,
 )
-from mailward.server.tools.reading import has_attachment
+from mailward.server.tools.read import has_attachment
 from mailward.server.tools.wording import ids_of, job_status, send_at
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices

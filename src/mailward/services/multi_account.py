@@ -70,8 +70,8 @@ class MergedSearch:
         room = {services: limit - _held_of(services, self.held) for services in self.unfinished}
 
         async def next_page(services: AccountServices) -> Hits[Row]:
-            latest, searching = self.unfinished[services], services.searching
-            search = searching.messages if self.by_message else searching.threads
+            latest, searcher = self.unfinished[services], services.searcher
+            search = searcher.messages if self.by_message else searcher.threads
             return await search(self.query, room[services], latest.next if latest else None)
 
         short = [services for services in self.unfinished if room[services] > 0]

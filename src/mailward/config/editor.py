@@ -6,8 +6,8 @@ from typing import Any
 
 import tomlkit
 
-from mailward.config.loading import SettingsSource, Table, read_config, written_tables
 from mailward.config.model import Settings
+from mailward.config.source import SettingsSource, Table, read_config, written_tables
 from mailward.home import Home
 
 

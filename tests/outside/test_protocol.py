@@ -37,6 +37,9 @@ SCENARIOS = {
 NEED_FIXTURES = {
     "sep-2575-missing-capability-http-400",
     "sep-2575-server-rejects-undeclared-capability",
+    # test_narrowing.py changes both lists as an owner does, and listens for the notices.
+    "sep-2575-server-sends-prompts-list-changed-on-subscription",
+    "sep-2575-server-sends-tools-list-changed-on-subscription",
 }
 
 

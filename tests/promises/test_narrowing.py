@@ -75,6 +75,16 @@ async def test_a_subscribed_client_is_told_that_the_list_changed(world):
         assert "prepare_send" not in await assistant.tools()
 
 
+async def test_a_subscribed_client_is_told_that_the_prompts_changed(world):
+    async with (
+        world.stdio() as assistant,
+        assistant.client.listen(prompts_list_changed=True) as changes,
+    ):
+        world.configure(deny=["read"])
+        await asyncio.wait_for(anext(aiter(changes)), 20)
+        assert not (await assistant.client.list_prompts()).prompts
+
+
 async def test_a_stored_send_is_not_sent_once_sending_is_denied(world, box):
     async with world.serve() as assistant:
         waiting = await assistant.send(LETTER)

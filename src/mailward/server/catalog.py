@@ -11,7 +11,12 @@ from mcp import types
 from mcp.server import NotificationOptions, Server
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.session import ServerSession
-from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+from mcp.server.subscriptions import (
+    InMemorySubscriptionBus,
+    ListenHandler,
+    PromptsListChanged,
+    ToolsListChanged,
+)
 
 from mailward.config import snapshot
 from mailward.errors import Invalid, MailwardError
@@ -53,11 +58,12 @@ class Catalog:
         )
         # The transports call this with no arguments, and the SDK has no other way to set it.
         server.create_initialization_options = partial(  # type: ignore[method-assign]
-            server.create_initialization_options, NotificationOptions(tools_changed=True)
+            server.create_initialization_options,
+            NotificationOptions(tools_changed=True, prompts_changed=True),
         )
 
     async def watch(self) -> None:
-        """Notify clients of each change to the tool list, until cancelled."""
+        """Notify clients of each change to the tools or the prompts, until cancelled."""
         told = self.last
         while True:
             await asyncio.sleep(_POLL_SECONDS)
@@ -68,6 +74,10 @@ class Catalog:
                 await self._bus.publish(ToolsListChanged())
                 for session in list(self._sessions):
                     await session.send_tool_list_changed()
+            if told.prompts != earlier.prompts:
+                await self._bus.publish(PromptsListChanged())
+                for session in list(self._sessions):
+                    await session.send_prompt_list_changed()
 
     async def _in_snapshot(
         self, ctx: ServerRequestContext[Any, Any], call_next: CallNext

@@ -83,6 +83,8 @@ class App:
             self.jobs.due() if self.home.database.exists() and not self.store.paused else ()
         ):
             with suppress(MailwardError):  # one locked or broken account does not hold up the rest
+                if served is None or any(each.has_job(job_id) for each in served):
+                    await self.accounts.load_keys([self.jobs.account_of(job_id) or ""])
                 if served is None or any(self._covers(each, job_id) for each in served):
                     job = self.jobs.get(job_id)
                     started.append(job := self.services(job.account, job.grant).engine.resume(job))

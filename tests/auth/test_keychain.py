@@ -1,5 +1,6 @@
 """A keychain that waits for a person, or that cannot be written."""
 
+import asyncio
 import threading
 
 import keyring
@@ -81,3 +82,21 @@ def test_a_keychain_that_refuses_writes_does_not_count(keychain, monkeypatch):
     assert has_keychain() and not keychain.entries
     monkeypatch.setattr(keychain, "set_password", lambda *_: 1 / 0)
     assert not has_keychain()
+
+
+async def test_the_wait_for_a_slow_keychain_is_not_on_the_event_loop(
+    world, box, keychain, monkeypatch
+):
+    async with world.serve() as assistant:
+        await assistant.prepare_send(messages=DRAFT)
+    move_to_keychain(world.home, box)
+    monkeypatch.setattr(accounts, "_BRIEF_SECONDS", 5)
+
+    async def answer_the_prompt():  # which it can only while the loop runs
+        while not keychain.prompts:
+            await asyncio.sleep(0.01)
+        keychain.answered.set()
+
+    async with world.serve() as assistant:
+        outbox, _ = await asyncio.gather(assistant.list_outbox(), answer_the_prompt())
+    assert "Lunch" in str(outbox)

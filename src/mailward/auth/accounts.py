@@ -1,11 +1,12 @@
 """The connected accounts. accounts.json names them and holds nothing secret."""
 
+import asyncio
 import json
 import secrets
 import shlex
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, get_args
@@ -63,7 +64,8 @@ class Accounts:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._keys: dict[str, bytes] = {}  # by login
-        self._reads: dict[str, Future[dict[str, str]]] = {}  # of the keychain, under way, by login
+        self._reads: dict[str, Future[dict[str, str]]] = {}  # the latest of the keychain, by login
+        self._unclaimed: set[str] = set()  # logins whose latest read no caller has had yet
         self._reads_lock = threading.Lock()
         self._waits_for_keys = True
 
@@ -74,6 +76,21 @@ class Accounts:
         would stop every other call and lock the database.
         """
         self._waits_for_keys = False
+
+    async def load_keys(self, addresses: Iterable[str]) -> None:
+        """Fetch data keys from the keychain, so that `data_key` does not wait on the event loop.
+
+        It waits only briefly, and leaves any failure for `data_key` to report.
+        """
+        reads = []
+        for account in filter(None, map(self.find, addresses)):
+            if account.kept_in == "keychain" and account.login not in self._keys:
+                read, is_new = self._read_keychain(account)
+                if is_new:
+                    self._unclaimed.add(account.login)
+                    reads.append(read)
+        if reads:
+            await asyncio.to_thread(wait, reads, _BRIEF_SECONDS)
 
     def get(self, address: str) -> Account:
         if account := self.find(address):
@@ -167,20 +184,32 @@ class Accounts:
     def _kept(self, account: Account, patient: bool = True) -> dict[str, str]:
         if account.kept_in == "file":
             return self._load(account)
-        # One read at a time, since each may open a prompt. It goes on if its caller gives up.
-        with self._reads_lock:
-            seconds = 0
-            if not (read := self._reads.get(account.login)) or read.done():
-                read = self._reads[account.login] = Future()
-                threading.Thread(target=self._load_into, args=(account, read), daemon=True).start()
-                seconds = _BRIEF_SECONDS
+        read, is_new = self._read_keychain(account, claim=True)
         try:
-            return read.result(None if patient else seconds)
+            return read.result(None if patient else _BRIEF_SECONDS * is_new)
         except TimeoutError:
             raise Unavailable(
                 "The system keychain has not answered. It may be showing a prompt.",
                 "Ask the owner to answer it, then try again.",
             ) from None
+
+    def _read_keychain(
+        self, account: Account, claim: bool = False
+    ) -> tuple[Future[dict[str, str]], bool]:
+        """Return a read of the account's entry, and whether this call began it.
+
+        There is one at a time, since each may open a prompt. It goes on if its caller gives up.
+        `claim` takes the one that `load_keys` began, even if it has ended.
+        """
+        with self._reads_lock:
+            is_spare = claim and account.login in self._unclaimed
+            if claim:
+                self._unclaimed.discard(account.login)
+            if (read := self._reads.get(account.login)) and (is_spare or not read.done()):
+                return read, False
+            read = self._reads[account.login] = Future()
+            threading.Thread(target=self._load_into, args=(account, read), daemon=True).start()
+            return read, True
 
     def _load_into(self, account: Account, read: Future[dict[str, str]]) -> None:
         try:

@@ -2,7 +2,8 @@
 
 import logging
 import traceback
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from mcp import MCPError, types
@@ -27,7 +28,14 @@ _CLIENT_ARGUMENT = "wait_for_previous"
 
 
 class Dispatcher:
-    def __init__(self, catalog: Catalog, router: AccountRouter, announce: Announce) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        router: AccountRouter,
+        announce: Announce,
+        load_keys: Callable[[Iterable[str]], Awaitable[None]],
+    ) -> None:
+        self._load_keys = load_keys
         self._catalog = catalog
         self._router = router
         self._announce = announce
@@ -90,6 +98,9 @@ class Dispatcher:
         name = call.params.name
         try:
             tool, arguments = self._admit(name, call.params.arguments or {})
+            with suppress(MailwardError):  # the tool says what is wrong with the account
+                chosen = self._router.chosen(arguments.get("account", ""))
+                await self._load_keys(each.address for each in chosen)
             return await tool.run(call, arguments)
         except (MailwardError, InputRequired):
             raise

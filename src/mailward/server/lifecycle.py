@@ -46,7 +46,7 @@ async def running(app: App, make_tool_set: MakeToolSet) -> AsyncIterator[Server[
         router = app.router()
         await router.check_fences()
         catalog = Catalog(router, lambda: make_tool_set(Offer(router, app.settings.current())))
-        server = Dispatcher(catalog, router, announce).server()
+        server = Dispatcher(catalog, router, announce, app.accounts.load_keys).server()
         catalog.attach(server)
         background += map(asyncio.create_task, (catalog.watch(), _run_due(app, router)))
         yield server

@@ -79,7 +79,9 @@ def _passed_by_google(headers: Headers, check: str) -> list[dict[str, str]]:
     def plain(remark: re.Match[str]) -> str:  # a signature's start is quoted if it holds a slash
         return remark[0][1:-1] if re.fullmatch(r'"[\w+/]+"', remark[0]) else " "
 
-    verdict = _REMARK.sub(plain, headers.get("Authentication-Results")[:10_000])
+    verdict = headers.get("Authentication-Results")[:10_000]
+    # A remark repeats the sender's address, and a quoted one can close it and add any clause.
+    verdict = _REMARK.sub(plain, re.split(r'\([^()"]*+"', verdict, maxsplit=1)[0])
     server, *clauses = (clause.split() for clause in verdict.split(";"))
     return [
         dict(word.partition("=")[::2] for word in words[1:])

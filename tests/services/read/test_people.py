@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from mcp.types import ElicitResult
 
@@ -120,3 +122,22 @@ async def test_only_the_owner_learns_of_a_near_miss_outside_the_fence(world, box
     assert (len(asked), DANA in "".join([*asked, *assistant.transcript])) == (1, False)
     async with world.owner() as owner:
         assert DANA in (await owner.review(owner.get(send["send_id"]))).letters[0].flags[0].text
+
+
+async def test_on_the_hosted_way_a_frequent_recipient_crowds_out_no_other(world, google, box):
+    world.connect(box, via="hosted")
+    google.hosted.of(box).allow_reading()
+    box.write("dana@example.org", received=time.time() - 9000)
+    for number in range(31):
+        box.write(DANA, received=time.time() - 8000 + number)
+    box.receive("Dana Li <dana@example.org>")
+    async with world.serve() as assistant:
+        assert await found(assistant, "Dana") == [(DANA, True), ("dana@example.org", True)]
+
+
+async def test_withheld_mail_does_not_show_as_others_who_may_match(world, box):
+    world.configure(withhold_from=["clinic.example"])
+    box.fill(30, "Oncology <group@lists.example>", headers={"Sender": "dr@clinic.example"})
+    async with world.serve() as assistant:
+        results = [await assistant.find_people(query=each) for each in ("Oncology", "Cardiology")]
+    assert results[0] == results[1]

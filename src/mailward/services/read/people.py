@@ -30,6 +30,7 @@ _FIELDS = ("from", "to", "cc")
 _ROUNDS, _READ_A_ROUND = 8, 3  # for each field
 _RECENT = 30  # of each kind
 _MAX_COUNTED = 499
+_SENT_A_SEARCH = 15  # where lists are dear, and each one is read
 
 
 @dataclass(frozen=True)
@@ -83,11 +84,12 @@ class _Lookup:
         if recent_only:
             await self._read_recent()
         addresses = self._others()[:MAX_PEOPLE]
-        groups = [[each] for each in addresses] if self._cheap else [addresses]
-        sent: Counter[str] = Counter()
-        for counts in await asyncio.gather(*map(self._count_sent, filter(None, groups))):
-            sent += counts
-        people = [self._person(address, sent[address]) for address in addresses]
+        if self._cheap:
+            sent = await asyncio.gather(*map(self._count_sent, addresses))
+        else:
+            await self._read_sent(addresses)
+            sent = [len(self._written_to(address)) for address in addresses]
+        people = list(map(self._person, addresses, sent))
         return Found(people, more or len(self._others()) > MAX_PEOPLE, recent_only)
 
     async def _search(self) -> bool:
@@ -134,7 +136,7 @@ class _Lookup:
         return self._view.read_query(f"({text}) -in:drafts")
 
     async def _ids(self, search: Search, most: int, *label_ids: str) -> list[str]:
-        found = await self._view.guarded_search.messages(search, label_ids, most, counted=False)
+        found = await self._view.guarded_search.messages(search, label_ids, most)
         return [ref.id for ref in found.refs]
 
     async def _fetch(self, ids: Sequence[str]) -> None:
@@ -151,27 +153,34 @@ class _Lookup:
         withheld = self._view.mail.withheld
         return [one for one in self._matching if not (one in self._me or is_blocked(one, withheld))]
 
-    async def _count_sent(self, addresses: Sequence[str]) -> Counter[str]:
-        """Count the owner's mail to each. A search also finds longer addresses, so some is read."""
-        terms = (
-            f"{field}:{query_value(one)}" for one in addresses for field in ("to", "cc", "bcc")
-        )
-        most = _MAX_COUNTED if self._cheap else _RECENT
-        ids = await self._ids(Search(" OR ".join(terms)), most, SENT)
-        if not self._cheap:
-            await self._fetch(ids)
-            return Counter({one: len(self._written_to(one)) for one in addresses})
+    async def _count_sent(self, address: str) -> int:
+        """Count the owner's mail to it. A search also finds longer addresses, so some is read."""
+        ids = await self._sent_to([address], _MAX_COUNTED)
         for sample in (ids[:1], ids[1:5]):
             await self._fetch(sample)
-            if self._written_to(addresses[0]):
-                return Counter({addresses[0]: max(len(ids), 1)})
-        return Counter()
+            if self._written_to(address):
+                return max(len(ids), 1)
+        return 0
+
+    async def _read_sent(self, addresses: Sequence[str]) -> None:
+        """Read the owner's mail to these, in few searches, until one crowds out no other."""
+        while addresses:
+            await self._fetch(ids := await self._sent_to(addresses, _SENT_A_SEARCH))
+            waiting = [each for each in addresses if not self._written_to(each)]
+            if len(ids) < _SENT_A_SEARCH or len(waiting) == len(addresses):
+                return
+            addresses = waiting
+
+    async def _sent_to(self, addresses: Sequence[str], most: int) -> list[str]:
+        terms = (f"{name}:{query_value(one)}" for one in addresses for name in ("to", "cc", "bcc"))
+        return await self._ids(Search(" OR ".join(terms)), most, SENT)
 
     def _written_to(self, address: str) -> list[SafeMessage]:
         return [
             message
             for message in self._read.values()
             if address in {each.key for each in _named_in(message, *_RECIPIENTS)}
+            and SENT in message.labels  # off Gmail, a stranger may write the verdict too
             and self._me.wrote(message)
             and not is_automatic(message)
         ]

@@ -11,6 +11,7 @@ MailwardError
 ├── Conflict         conflict      the thing has changed, or is already under way
 ├── AuthFailed       auth          the login is missing, dead or too narrow
 └── Unavailable      unavailable   Gmail or the local state cannot be reached
+    ├── Unfetchable                the server answers, and will not give out this one message
     └── AnswerLost                 a write was submitted and may have taken effect
 """
 
@@ -87,6 +88,10 @@ class AuthFailed(MailwardError):
 
 class Unavailable(MailwardError):
     code = "unavailable"
+
+
+class Unfetchable(Unavailable):
+    pass
 
 
 class AnswerLost(Unavailable):

@@ -218,3 +218,37 @@ async def test_a_month_of_notifications_does_not_hide_an_older_question(world, b
     box.receive(subject="Theirs", received=time.time() - 20 * DAY)
     async with world.serve() as assistant:
         assert subjects(await assistant.triage_mail(view="needs_reply")) == ["Theirs"]
+
+
+@pytest.mark.parametrize("thrown_away", [False, True])
+async def test_a_full_week_of_new_mail_is_paged_from_its_first_days(
+    world, google, box, thrown_away
+):
+    mail = box.fill(480, seconds_apart=6.9 * DAY / 480)
+    box.receive(reply_to=mail[3], labels=["TRASH"] if thrown_away else ["INBOX"])
+    seen, costs, cursor = [], [], {}
+    async with world.serve() as assistant:
+        for limit in (20, 20):
+            before = google.hosted.requests_today
+            result = await assistant.triage_mail(view="new", limit=limit, **cursor)
+            costs.append(google.hosted.requests_today - before)
+            seen += [row["thread_id"] for row in result["threads"]]
+            cursor = {"cursor": result["next_cursor"]}
+        while not result["complete"]:
+            result = await assistant.triage_mail(view="new", limit=100, **cursor)
+            seen += [row["thread_id"] for row in result["threads"]]
+            cursor = {"cursor": result["next_cursor"]}
+    order = [*mail[: 3 + thrown_away], *mail[4:], mail[3]]  # in doubt, it is shown again
+    assert seen == [each.thread_id for each in order]
+    assert max(costs[:2]) <= 60
+
+
+async def test_sparing_among_many_threads_needs_no_further_request(world, box, account):
+    box.fill(200, box.address, ["SENT"])
+    box.write(reply_to=box.fill(120)[7])
+    world.configure(dry_run=True)
+    async with world.serve() as assistant:
+        plan = await assistant.organize_mail(query="in:inbox", actions=["read"], spare=True)
+    assert "119" in str(plan)
+    assert not [call for call in account.calls if "in:sent" in call.arguments.get("query", "")]
+    assert "get_thread" not in {call.tool for call in account.calls}

@@ -183,3 +183,37 @@ async def test_a_user_name_is_kept_and_used_in_place_of_the_address(home, doveco
     assert done.returncode == 0, done.stderr
     async with world.serve() as assistant:
         assert [row["subject"] for row in (await assistant.search_mail())["threads"]] == ["Chairs"]
+
+
+async def test_lists_say_that_the_server_has_kept_mail_back(world, dovecot):
+    for number in range(1, 7):
+        from_ana(dovecot, f"Chairs {number}", f"<{number}@x>")
+    dovecot.server.quirk = unfetchable({2, 3, 5}, goes_on=True)
+    async with world.serve() as assistant:
+        results = [
+            await assistant.search_mail(),
+            await assistant.search_mail(query="chairs"),  # now only the bad ones are fetched
+            await assistant.triage_mail(view="needs_reply", days=36500),
+        ]
+    for result in results:
+        assert len(result["threads"]) == 3
+        assert "would not give out" in result["missing"][0]["message"]
+    assert not results[2]["complete"]
+
+
+async def test_a_message_that_went_bad_stops_neither_new_mail_nor_a_download(
+    world, dovecot, tmp_path
+):
+    world.configure(files={"download_to": str(tmp_path / "downloads")})
+    for number in range(1, 4):
+        from_ana(dovecot, f"Chairs {number}", f"<{number}@x>")
+    async with world.serve("read,download") as assistant:
+        rows = (await assistant.search_mail())["threads"]
+        assert len(rows) == 3
+        dovecot.server.quirk = unfetchable({1}, goes_on=True)
+        new = await assistant.triage_mail(view="new", days=36500)
+        ids = [row["message_id"] for row in reversed(rows)]
+        saved = await assistant.download_mail(message_ids=ids, format="txt")
+    assert (len(new["threads"]), new["complete"], len(new["missing"])) == (2, True, 1)
+    assert (len(saved["paths"]), saved["missing"]) == (2, ids[:1])
+    assert "would not give out" in saved["note"]

@@ -5,7 +5,7 @@ Every provider is a `Reader`, and has those other protocols, here and in `writes
 """
 
 from bisect import bisect_right
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Generic, Protocol, TypeVar, cast, runtime_checkable
@@ -216,6 +216,22 @@ class UidLookup(Protocol):
     async def ids_of(self, uids: Sequence[int]) -> dict[int, str]: ...
 
     async def drafts_folder(self) -> str: ...
+
+
+@runtime_checkable
+class GapReporter(Protocol):
+    """A mailbox whose lists and threads go on without a message that its server will not give."""
+
+    def has_gaps(self) -> bool:
+        """Return whether that has lately happened."""
+
+
+@runtime_checkable
+class ListMemory(Protocol):
+    """A mailbox whose lists of messages come with their whole threads."""
+
+    def just_listed(self, thread_ids: Iterable[str]) -> list[ThreadRef]:
+        """Return these, with a version for each that a list of the last minute held."""
 
 
 def supported(provider: Reader, protocol: Callable[..., T]) -> T:

@@ -108,6 +108,10 @@ class AccountServices:
         return self._context.mail.redactor.masking
 
     @property
+    def has_gaps(self) -> bool:
+        return self._context.mail.has_gaps
+
+    @property
     def paused(self) -> bool:
         return self._context.store.paused
 

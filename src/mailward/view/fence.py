@@ -26,6 +26,7 @@ from mailward.providers.protocol import (
     Fetched,
     FileReader,
     FilterReader,
+    GapReporter,
     History,
     Page,
     Query,
@@ -77,6 +78,11 @@ class MailView:
     @property
     def hides_mail(self) -> bool:
         return bool(self.label or self.withheld)
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether lists and threads may lack mail that the server would not give out."""
+        return isinstance(self._mailbox, GapReporter) and self._mailbox.has_gaps()
 
     async def labels(self) -> Sequence[Label]:
         """Return all labels, also those outside the fence."""

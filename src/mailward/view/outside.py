@@ -9,12 +9,11 @@ from itertools import takewhile
 
 from mailward.mail.mime.headers import addresses_in
 from mailward.mail.types import SENT, Headers
-from mailward.providers.protocol import Detail, Page, Query, Reader, Ref, ThreadRef
+from mailward.providers.protocol import Detail, ListMemory, Page, Query, Reader, Ref, ThreadRef
 from mailward.view.fetching import PAGE, all_pages, require_all
 from mailward.view.queries import after_term, query_value
 
 _ADDRESSES_A_SEARCH = 40
-_MAX_THREADS_READ = 100
 
 
 class Outside:
@@ -59,11 +58,12 @@ class Outside:
     async def written_in(self, thread_ids: Collection[str]) -> set[str]:
         """Return ids that include each of these threads in which the owner has ever written.
 
-        Where lists are dear it reads the threads instead of all of Sent.
+        Where the list that found them came with whole threads, it looks at those instead of Sent.
         """
-        if self._mailbox.traits.lists_are_cheap or len(thread_ids) > _MAX_THREADS_READ:
+        mailbox = self._mailbox
+        if not isinstance(mailbox, ListMemory):
             return await self.replies_outside(0)
-        fetched = await self._mailbox.get_threads(list(map(ThreadRef, thread_ids)), Detail.LABELS)
+        fetched = await mailbox.get_threads(mailbox.just_listed(thread_ids), Detail.LABELS)
         mail = (each for thread in require_all(fetched).values() for each in thread.messages)
         return {each.thread_id for each in mail if SENT in each.labels}
 

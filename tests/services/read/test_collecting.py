@@ -75,6 +75,7 @@ async def test_logos_and_what_is_saved_already_are_skipped(world, box, folder, u
 
 async def test_names_stay_in_the_folder_and_cells_stay_text(world, box, folder, unmasked):
     subjects = ['=HYPERLINK("x")', "a;@SUM(1)", "00123", "1/2", 'Grüße, "Sam"']
+    subjects = ["May 2026", "TRUE", "1E5", "Invoice May 2026", "May", *subjects]
     sender = '"-../../x" <a@example.org>'
     ids = [bill(box, each.encode(), sender, "run.exe", subject=each).id for each in subjects]
     async with world.serve() as assistant:
@@ -82,7 +83,8 @@ async def test_names_stay_in_the_folder_and_cells_stay_text(world, box, folder, 
     assert {Path(path).parent for path in result["paths"]} == {folder}
     assert all(name.endswith(".download") for name in names(result))
     assert {row["Subject"] for row in index_of(result)} == {
-        *('\'=HYPERLINK("x")', "a;'@SUM(1)", "'00123", "'1/2", subjects[-1])
+        *('\'=HYPERLINK("x")', "a;'@SUM(1)", "'00123", "'1/2", subjects[-1]),
+        *("'May 2026", "'TRUE", "'1E5", "Invoice May 2026", "May"),
     }
     assert index_of(result)[0]["From"].startswith("'-")
 

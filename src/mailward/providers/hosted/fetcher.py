@@ -1,8 +1,9 @@
 """Fetching messages, threads and drafts: as MIME where Google gives it, else as fields."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
+from mailward import clock
 from mailward.errors import MailwardError, NotFound, not_found
 from mailward.lru import Lru
 from mailward.mail.mime.headers import message_ids_in
@@ -24,12 +25,14 @@ from mailward.providers.protocol import Detail, DraftRef, Fetched, ThreadRef
 T = TypeVar("T")
 
 _REMEMBERED = 2000
+_JUST_LISTED_SECONDS = 60
 
 
 class Fetcher:
     def __init__(self, caller: Caller) -> None:
         self._caller = caller
         self._threads: Lru[tuple[str, str], Thread] = Lru(_REMEMBERED)
+        self._listed: Lru[str, tuple[float, str]] = Lru(_REMEMBERED)  # when, and which version
         # What follows never changes for a message, so it cannot go stale.
         self._with_files: Lru[str, bool] = Lru(_REMEMBERED)
         self._draft_ids: Lru[str, str] = Lru(_REMEMBERED)
@@ -41,7 +44,13 @@ class Fetcher:
         messages = [message_from(data, Detail.HEADERS) for data in members_of(row)]
         thread = thread_of(row["id"], messages)
         self._threads.put((thread.id, thread.version), thread, len(messages))
+        self._listed.put(thread.id, (clock.now(), thread.version))
         return thread
+
+    def just_listed(self, thread_ids: Iterable[str]) -> list[ThreadRef]:
+        since = clock.now() - _JUST_LISTED_SECONDS
+        listed = {each: self._listed.get(each) or (0.0, "") for each in thread_ids}
+        return [ThreadRef(one, it if at > since else "") for one, (at, it) in listed.items()]
 
     def remember_draft(self, draft: Json) -> DraftRef:
         """Note a draft's ids, since Google gives it only by its own id, not its message's."""

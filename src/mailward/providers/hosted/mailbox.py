@@ -1,6 +1,6 @@
 """Reading and changing a mailbox through the tools of Google's server."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from mailward.features import Feature
 from mailward.mail.types import Address, Alias, Filter, Label, Message, Thread
@@ -77,6 +77,9 @@ class HostedMailbox:
 
     async def get_threads(self, refs: Sequence[ThreadRef], detail: Detail) -> Fetched[Thread]:
         return await self._fetcher.threads(refs, detail)
+
+    def just_listed(self, thread_ids: Iterable[str]) -> list[ThreadRef]:
+        return self._fetcher.just_listed(thread_ids)
 
     async def get_draft(self, draft_id: str) -> Draft:
         return await self._drafts.get(draft_id)

@@ -162,6 +162,8 @@ class Searcher:
 
     async def _matches_in(self, row: Json, search: _Search) -> tuple[list[Message], int]:
         """Return the thread's matching messages, and how many more might match."""
+        if row.get("messages") and not withheld_from(row):
+            self._fetcher.remember_thread(row)
         matches, undecided = _sort_out(row, search, with_content=False)
         if not undecided:
             return matches, 0

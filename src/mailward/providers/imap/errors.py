@@ -4,7 +4,7 @@ import re
 import ssl
 
 from mailward.auth.network import CERTIFICATE_HINT, proxy_hint
-from mailward.errors import AuthFailed, LimitReached, MailwardError, Unavailable
+from mailward.errors import AuthFailed, LimitReached, MailwardError, Unavailable, Unfetchable
 from mailward.mail.text import one_line
 from mailward.providers.imap.hosts import GMAIL, provider_of
 from mailward.providers.imap.login import ImapLogin
@@ -33,8 +33,8 @@ class Refused(Unavailable):
         return self.reason.startswith("FETCH failed") and not _OVER_LIMIT.search(self.reason)
 
 
-def unfetchable() -> Unavailable:
-    return Unavailable(
+def unfetchable() -> Unfetchable:
+    return Unfetchable(
         "The mail server would not give this out.",
         "Ask the owner to open it in their mail program.",
     )

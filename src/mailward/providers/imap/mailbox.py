@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
+from mailward import clock
 from mailward.config import Settings
 from mailward.errors import not_found
 from mailward.features import Feature
@@ -38,6 +39,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _CHECK_TIMEOUT_SECONDS = 20
+# Said of each query alone, it would tell which words stand in mail that has not been masked.
+_GAP_REPORTED_SECONDS = 3600
 
 
 def open_mailbox(login: ImapLogin, settings: Settings) -> "ImapMailbox":
@@ -70,6 +73,7 @@ class ImapMailbox:
         self._label = label
         self._connection = Connection(login, timeout)
         self._cache = Cache()
+        self._gap_until = 0.0
 
     @property
     def address(self) -> str:
@@ -217,6 +221,9 @@ class ImapMailbox:
         self._require_fence()
         return await self._run(look_up)
 
+    def has_gaps(self) -> bool:
+        return clock.now() < self._gap_until
+
     def quota(self, relabelling: int = 0) -> Mapping[str, int]:
         return {}
 
@@ -243,7 +250,11 @@ class ImapMailbox:
 
     async def _run(self, job: Callable[[View], T], repeatable: bool = False) -> T:
         def in_view(session: "Session", folders: Folders) -> T:
-            return job(_view(session, folders, self._cache, self.address, self._label))
+            skipped = session.skipped
+            result = job(_view(session, folders, self._cache, self.address, self._label))
+            if session.skipped > skipped:
+                self._gap_until = clock.now() + _GAP_REPORTED_SECONDS
+            return result
 
         return await self._connection.run(in_view, repeatable)
 

@@ -124,6 +124,8 @@ class View(ABC):
     def rows(self, uids: Iterable[int]) -> list[Row]:
         known = {uid: self.cache.rows.get(self.place(uid)) for uid in uids}
         unknown = [uid for uid, row in known.items() if not row]
+        if len(unknown) > 2:  # they may all be bad ones: a good one shows that the server works
+            unknown += [uid for uid, row in known.items() if row][:1]
         for uid, record in self.session.fetch(unknown, self.ROW_ITEMS).items():
             known[uid] = row = self.row(record)
             self.cache.rows.put(self.place(uid), row)

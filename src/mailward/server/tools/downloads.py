@@ -7,6 +7,7 @@ from mailward.errors import Invalid
 from mailward.server.call import Call
 from mailward.server.results import Json, fitting, room_beside, success, tidy
 from mailward.server.schema import Arguments, record, string, strings
+from mailward.server.tools.wording import GAPS
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors
@@ -66,6 +67,10 @@ class DownloadMail:
         ]
         missing = [each[:100] for each in got.missing[:_MAX_ECHOES]]
         shown = fitting(skipped, room_beside(paths, missing))
+        notes = [
+            got.problem.message if got.problem else "" if start.ids else "Nothing matches.",
+            GAPS if services.has_gaps else "",
+        ]
         return {
             "paths": paths,
             "index": got.index and str(got.index),
@@ -77,7 +82,7 @@ class DownloadMail:
             "more_missing": len(got.missing) - len(missing) or None,
             "next_cursor": got.rest and self._cursors.issue((services.address, got.rest)),
             "retry_after": (got.problem and got.problem.retry_after) or None,
-            "note": got.problem.message if got.problem else "" if start.ids else "Nothing matches.",
+            "note": " ".join(filter(None, notes)),
         }
 
 

@@ -14,7 +14,7 @@ from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, Json, success, tidy
 from mailward.server.schema import Arguments, array, boolean, record, string, strings
 from mailward.server.tools import filters
-from mailward.server.tools.wording import daemon_warning, date_of, job_status
+from mailward.server.tools.wording import GAPS, daemon_warning, date_of, job_status
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.organize.colors import NAMED
@@ -166,6 +166,8 @@ def _change(router: AccountRouter, services: AccountServices, job: Job) -> Json:
         "withheld_by_google": dict(change.omitted),
         "note": _LEFT_ALONE if services.asks and change.queries else None,
     }
+    if change.queries and services.has_gaps:
+        result["note"] = GAPS
     if change.unconfirmed:
         result |= {"unconfirmed": change.unconfirmed, "note": _UNCONFIRMED}
     if job.state == "done" and (unchanged := change.count - change.changed - change.unconfirmed):

@@ -6,7 +6,7 @@ from mailward.config import Capability
 from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, success, tidy
 from mailward.server.schema import Arguments, record, string
-from mailward.server.tools.wording import failures_json
+from mailward.server.tools.wording import failures_json, gaps_json
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.multi_account import ask_each, readers
 
@@ -40,7 +40,7 @@ async def find_people(call: Call, arguments: Arguments) -> CallToolResult:
     result = {
         "people": rows,
         "note": _MORE if any(found.more for found in answers.values()) else note,
-        "missing": failures_json(failures),
+        "missing": failures_json(failures) + gaps_json(answers),
         "notice": UNTRUSTED,
     }
     return success(tidy(result, keep=["people"]))

@@ -8,7 +8,7 @@ from mailward.config import Capability
 from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, Json, fitting, room_beside, success, tidy
 from mailward.server.schema import Arguments, integer, record, string
-from mailward.server.tools.wording import failures_json, message_row_json, row_json
+from mailward.server.tools.wording import failures_json, gaps_json, message_row_json, row_json
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.cursors import Cursors, stale_cursor
 from mailward.services.multi_account import MergedSearch, readers
@@ -89,4 +89,4 @@ def _missing(router: AccountRouter, search: MergedSearch) -> list[Json]:
     missing: list[Json] = []
     for services, page in search.pages.items():
         missing += [{field: router.public_id(services.address, one)} for one in page.missing]
-    return missing + failures_json(search.failures)
+    return missing + failures_json(search.failures) + gaps_json(search.pages)

@@ -13,7 +13,7 @@ from mailward.errors import MailwardError
 from mailward.server.call import Call
 from mailward.server.results import UNTRUSTED, Json, fitting, room_beside, success, tidy
 from mailward.server.schema import Arguments, integer, record, string
-from mailward.server.tools.wording import failures_json, row_json
+from mailward.server.tools.wording import failures_json, gaps_json, row_json
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors, stale_cursor
@@ -76,7 +76,7 @@ class TriageMail:
         waits = await start.filled(limit)
 
         missing = [{"thread_id": router.public_id(of.address, one)} for of, one in waits.missing]
-        missing += failures_json(waits.failures)
+        missing += failures_json(waits.failures) + (gaps := gaps_json(served))
         errors = [*waits.missing.values(), *waits.failures.values()]
         rows = [_wait_json(router, services, wait) for services, wait in waits.held[:limit]]
         rows = rows[: fitting(rows, room_beside(missing))]
@@ -85,7 +85,7 @@ class TriageMail:
             "threads": [row for row in rows if "bounce" not in row],
             "bounces": [row for row in rows if "bounce" in row],
             "days": waits.days or DEFAULT_DAYS,
-            "complete": not rest and not waits.lost_some,
+            "complete": not (rest or waits.lost_some or gaps),
             "next_cursor": self._cursors.issue(rest) if rest else None,
             "retry_after": _retry_after(errors),
             "missing": missing,
@@ -130,7 +130,7 @@ async def _new(router: AccountRouter, served: Sequence[AccountServices], given: 
 
     answers, failed = await ask_each(served, arrivals)
     failures = {of: one.problem for of, one in answers.items() if one.problem} | dict(failed)
-    missing = failures_json(failures)
+    missing = failures_json(failures) + gaps_json(answers)
     rows = {of: [row_json(router, of, row) for row, _ in one.rows] for of, one in answers.items()}
     shares = _shares(rows, given["limit"], room_beside(missing))
     pages = {of: arrived.first(shares[of]) for of, arrived in answers.items()}
@@ -189,7 +189,7 @@ async def _senders(
         "complete": counted_all and not others,
         "note": note,
         "retry_after": _retry_after(failures.values()),
-        "missing": failures_json(failures),
+        "missing": failures_json(failures) + gaps_json(answers),
     }
 
 

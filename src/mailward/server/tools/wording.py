@@ -1,9 +1,10 @@
 """How rows, files and the state of an item are put in a result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from mailward import clock
+from mailward.errors import Unavailable
 from mailward.jobs.records import Job, Phase
 from mailward.policy.times import iso_time
 from mailward.server.results import Json, instant, tidy
@@ -15,6 +16,7 @@ from mailward.services.read.summaries import MessageSummary, ThreadSummary
 from mailward.services.router import AccountRouter
 from mailward.view.safe import SafeFile, SafeMessage
 
+GAPS = "The mail server would not give out some mail, which may be missing here."
 _SNIPPET = 140
 _MAX_FILES_IN_A_ROW = 20
 
@@ -94,6 +96,12 @@ def failures_json(failures: Failures) -> list[Json]:
         }
         for services, error in failures.items()
     ]
+
+
+def gaps_json(served: Iterable[AccountServices]) -> list[Json]:
+    """Return an entry of `missing` for each account whose server has kept a message back."""
+    error = Unavailable(GAPS, "The owner may be able to open it in their mail program.")
+    return failures_json({services: error for services in served if services.has_gaps})
 
 
 def job_status(services: AccountServices, job: Job, ask_again: str) -> Json:

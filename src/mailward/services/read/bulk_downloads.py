@@ -10,7 +10,15 @@ from pathlib import Path
 
 from mailward import clock
 from mailward.config import Capability
-from mailward.errors import Invalid, LimitReached, MailwardError, NotAllowed, NotFound, Unavailable
+from mailward.errors import (
+    Invalid,
+    LimitReached,
+    MailwardError,
+    NotAllowed,
+    NotFound,
+    Unavailable,
+    Unfetchable,
+)
 from mailward.mail.types import File
 from mailward.policy.folders import MAX_DOWNLOAD_BYTES
 from mailward.services.read.attachments import Attachments
@@ -29,6 +37,12 @@ _LOGO_NAME = re.compile(r"logo|^(?:image\d{3}\.|outlook-)", re.IGNORECASE)
 _SENDER_BYTES = 40
 # Where lists are parted by semicolons, a spreadsheet starts a cell after one even inside quotes.
 _FORMULA = re.compile(r"(?:^|(?<=[;\t]))(?=[\s\"]*+[=+\-@＝＋－＠])")
+_VALUE = re.compile(r"(?=\D*+\d)[\W\d]*+(?:[eE][+-]?\d++)?\W*+")
+_DATE_WORD = re.compile(
+    r"(?<![a-z])(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?|[ap]m)(?![a-z])",
+    re.IGNORECASE,
+)
 
 Row = tuple[str, str, str, str]
 _COLUMNS: Row = ("Date", "From", "Subject", "File")
@@ -128,7 +142,7 @@ class _Turn:
     async def _message(self, message_id: str) -> SafeMessage | None:
         try:
             return await self._downloads.message(message_id)
-        except NotFound:
+        except (NotFound, Unfetchable):
             return None
 
     def _fitting(
@@ -168,7 +182,7 @@ class _Turn:
                 else:
                     file = await self._downloads.export(message, self._form)
                 files.append((name, file or SKIPPED))
-            except (Invalid, NotAllowed, NotFound) as error:
+            except (Invalid, NotAllowed, NotFound, Unfetchable) as error:
                 files.append((name, error.message))
         return files
 
@@ -212,5 +226,5 @@ def _index(rows: Sequence[Row]) -> File:
 
 def _as_text(cell: str) -> str:
     """Put an apostrophe before what a spreadsheet would read as a formula, number or date."""
-    is_numeric = re.fullmatch(r"[\W\d]*\d(?:[eE][+-]?\d)?[\W\d]*", cell)
-    return "'" * bool(is_numeric and not _FORMULA.match(cell)) + _FORMULA.sub("'", cell)
+    is_value = _VALUE.fullmatch(_DATE_WORD.sub("", cell)) or cell.lower() in ("true", "false")
+    return "'" * bool(is_value and not _FORMULA.match(cell)) + _FORMULA.sub("'", cell)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from mailward import clock
-from mailward.errors import MailwardError, NotFound
+from mailward.errors import MailwardError, NotFound, Unfetchable
 from mailward.features import Feature
 from mailward.mail.query import Not, Term, render
 from mailward.mail.types import DRAFT, SENT, SPAM, TRASH, Label
@@ -24,9 +24,11 @@ from mailward.store.database import DAY
 from mailward.view.account import AccountView
 from mailward.view.fence import FencedThread
 from mailward.view.queries import Search, after_term
+from mailward.view.safe import SafeMessage
 
 _MAX_LISTED = 20_000
 _SHORT_OVERLAP = 3600  # seconds that the next poll lists again, where each page of that is dear
+_ONE_LIST = 49  # one more is listed to see whether there are more, and a page holds 50
 _CURSOR = re.compile(r"(b?)([0-9]{1,11})\.([0-9]{0,30})\.(\S{0,256})")
 
 
@@ -71,6 +73,7 @@ class _Queue:
 
     refs: Sequence[Ref]  # oldest first
     wanted: Collection[str]
+    until: int = 0  # if set, mail from this time on has not been listed
 
     def threads_after(self, last: str) -> dict[str, str]:
         """Return each thread with wanted mail, and its newest message's id, which orders it."""
@@ -102,22 +105,34 @@ class Arrivals:
     async def since(self, start: SyncCursor, search: Search, limit: int) -> Arrived:
         now = int(clock.now())
         (start, history), _ = await asyncio.gather(self._history(start), self._rows.preflight())
-        queue = await self._queue(start, history, search)
+        queue = await self._queue(start, history, search, limit)
         places = queue.threads_after(start.last)
         page = list(places)[:limit]
         refs = [ThreadRef(thread_id) for thread_id in page]
         fetched = await self._view.mail.get_threads(refs, Detail.HEADERS)
-        # The cursor stops before the first thread that could not be fetched.
-        errors = {one: e for one, e in fetched.missing.items() if not isinstance(e, NotFound)}
+        # The cursor stops before the first thread that could not be fetched, and yet may be.
+        failed = fetched.missing.items()
+        errors = {one: e for one, e in failed if not isinstance(e, NotFound | Unfetchable)}
         problem = next((errors[one] for one in page if one in errors), None)
         page = list(takewhile(lambda one: one not in errors, page))
         if problem and not page:
             raise problem
         threads = [fetched.found[one] for one in page if one in fetched.found]
-        rows = await self._rows.build([one for one in threads if self._has_news(one, queue)])
-        marked = [(row, replace(start, last=places[row.thread_id])) for row in rows]
+        news = [one for one in threads if self._has_news(one, queue, start)]
+        if queue.until and not (search.text or self._view.rules().processed_label):
+            news = [one for one in news if not self._comes_later(one, queue.until)]
+        times = {one.id: one.received for thread in threads for one in thread.messages}
+
+        def after(thread_id: str) -> SyncCursor:
+            cursor = replace(start, last=places[thread_id])
+            if self._lists_in_parts(start) and (received := times.get(cursor.last)):
+                reached = min(int(received.timestamp()), queue.until or now) - _SHORT_OVERLAP
+                return replace(cursor, since=max(start.since, reached))
+            return cursor
+
+        marked = [(row, after(row.thread_id)) for row in await self._rows.build(news)]
         if len(places) > len(page):
-            return Arrived(marked, start, replace(start, last=places[page[-1]]), False, problem)
+            return Arrived(marked, start, after(page[-1]), False, problem)
 
         # Under a fence, mail of any age may be labelled into view.
         overlap = DAY if self._view.mail.traits.lists_are_cheap else _SHORT_OVERLAP
@@ -138,9 +153,11 @@ class Arrivals:
         sync_token = await view.mail.sync_token()
         return SyncCursor(start.since, sync_token), Changes([], sync_token)
 
-    async def _queue(self, start: SyncCursor, history: Changes | None, search: Search) -> _Queue:
+    async def _queue(
+        self, start: SyncCursor, history: Changes | None, search: Search, limit: int
+    ) -> _Queue:
         backlog, recent, processed = await asyncio.gather(
-            self._backlog(start, search),
+            self._backlog(start, search, limit),
             self._recent(start, history, search),
             self._processed(start),
         )
@@ -148,15 +165,15 @@ class Arrivals:
         late = set(recent.refs)
         refs = [*(ref for ref in backlog.refs if ref not in late), *recent.refs]
         wanted = {*backlog.wanted, *recent.wanted} - processed
-        return _Queue(refs, wanted)
+        return _Queue(refs, wanted, backlog.until)
 
-    async def _backlog(self, start: SyncCursor, search: Search) -> _Queue:
+    async def _backlog(self, start: SyncCursor, search: Search, limit: int) -> _Queue:
         if not start.backlog:
             return _Queue([], ())
         guarded_search, window = self._view.guarded_search, after_term(start.since)
         search = search.narrowed(window)
         if not self._view.mail.traits.lists_are_cheap:
-            return await self._backlog_in_one_list(search)
+            return await self._backlog_in_few_lists(start, search, limit)
         # Every hit is listed, however many: the oldest come last, and the queue begins with them.
         hits, everything, own = await asyncio.gather(
             guarded_search.messages(search, counted=False),
@@ -176,14 +193,35 @@ class Arrivals:
             theirs.sort(key=lambda ref: uids.get(ref.id, 0))
         return _Queue(theirs, {ref.id for ref in hits.refs})
 
-    async def _backlog_in_one_list(self, search: Search) -> _Queue:
+    async def _backlog_in_few_lists(self, start: SyncCursor, search: Search, limit: int) -> _Queue:
         """List the backlog where lists are dear. It keeps the trash, which `_has_news` skips."""
         terms = ["-in:sent"]
         if label := await self._processed_label():
             terms.append(render(Not(Term("label", label.name.replace('"', " "), quoted=True))))
         search = replace(search.narrowed(*terms), spam_and_trash=True)
-        refs = (await self._view.guarded_search.messages(search, counted=False)).refs
-        return _Queue(refs[::-1], {ref.id for ref in refs})
+
+        async def listed(until: int = 0, most: int | None = None) -> tuple[_Queue, bool]:
+            part = search.narrowed(f"before:{until}") if until else search
+            found = await self._view.guarded_search.messages(part, most=most, counted=False)
+            return _Queue(found.refs[::-1], {ref.id for ref in found.refs}, until), found.complete
+
+        # Lists begin with the newest mail, and the queue with the oldest: so try the first days.
+        if self._lists_in_parts(start) and start.since + 2 * DAY < clock.now():
+            queue, is_whole = await listed(most=_ONE_LIST)
+            if is_whole:
+                return queue
+            span = DAY
+            while start.since + 2 * span < clock.now():
+                queue, _ = await listed(until=start.since + span)
+                if len(queue.threads_after(start.last)) > limit:
+                    return queue
+                span *= 3
+        return (await listed())[0]
+
+    def _lists_in_parts(self, start: SyncCursor) -> bool:
+        """Return whether the backlog is listed by date. Under a fence, mail of any age joins it."""
+        mail = self._view.mail
+        return bool(start.since) and not (mail.traits.lists_are_cheap or mail.label)
 
     async def _recent(self, start: SyncCursor, history: Changes | None, search: Search) -> _Queue:
         view, events = self._view, history.events if history else ()
@@ -224,10 +262,18 @@ class Arrivals:
         name = self._view.rules().processed_label
         return find_label(await self._labels.all(), name) if name else None
 
-    def _has_news(self, thread: FencedThread, queue: _Queue) -> bool:
+    def _has_news(self, thread: FencedThread, queue: _Queue, start: SyncCursor) -> bool:
+        # Its place may be that of mail since thrown away, and the rest be older than this list.
+        in_doubt = bool(start.last) and self._lists_in_parts(start)
+        theirs = filter(self._is_theirs, thread.messages)
+        return any(in_doubt or one.id in queue.wanted for one in theirs)
+
+    def _comes_later(self, thread: FencedThread, until: int) -> bool:
+        """Return whether newer mail gives it a place in the part of the backlog not yet listed."""
         return any(
-            message.id in queue.wanted
-            and not message.labels & {SPAM, TRASH}
-            and not self._rows.from_me(message)
-            for message in thread.messages
+            one.received.timestamp() >= until and SENT not in one.labels and self._is_theirs(one)
+            for one in thread.messages
         )
+
+    def _is_theirs(self, message: SafeMessage) -> bool:
+        return not (message.labels & {SPAM, TRASH} or self._rows.from_me(message))

@@ -15,7 +15,7 @@ from support.reviewing import press, shows_state, tab
 
 from mailward.admin.daemon import daemon_status
 from mailward.auth.vault import Vault
-from mailward.daemon import loop
+from mailward.daemon import idle, loop
 from mailward.errors import Unavailable
 from mailward.jobs.records import Phase
 from mailward.jobs.table import LEASE_SECONDS
@@ -164,6 +164,33 @@ async def test_it_asks_to_be_restarted_after_an_upgrade(world, tmp_path, monkeyp
         assert not task.done()
         installed.write_text("newer")
         assert await asyncio.wait_for(task, 10) is True
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there it restarts only after an upgrade")
+async def test_it_asks_to_be_restarted_once_idle_after_work(world, box, clock, monkeypatch):
+    monkeypatch.setattr(idle, "IDLE_SECONDS", 0.05)
+    await schedule(world, letter(), send_at=iso(clock.now() + DAY))
+    async with daemon(world) as task:
+        await asyncio.sleep(0.3)
+        assert not task.done()  # it has done nothing, so it has not grown
+        world.google.stall("messages.send", 0.5)
+        clock.advance(DAY)
+        assert await asyncio.wait_for(task, 30) is True
+    async with world.owner() as owner:
+        assert [job.state for job in owner.items()] == ["sent"]
+    assert len(box.submissions) == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there it restarts only after an upgrade")
+async def test_it_keeps_the_page_of_a_waiting_job_however_idle(world, opened, monkeypatch):
+    monkeypatch.setattr(idle, "IDLE_SECONDS", 0.05)
+    async with daemon(world) as task, world.serve() as assistant:
+        prepared = await stage(assistant, letter())
+        await opened.next()
+        await asyncio.sleep(0.3)
+        assert not task.done()
+        await assistant.cancel_send(send_id=prepared["send_id"])
+        assert await asyncio.wait_for(task, 30) is True
 
 
 async def test_the_page_outlives_the_client(world, box, opened, chromium):

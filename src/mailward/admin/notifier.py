@@ -57,12 +57,15 @@ class Notifier:
         self._logins_since = clock.now()
         self._login_failed = False
 
-    async def check(self) -> None:
-        """Send a notice if one is due. A failure is stored for `doctor`, and tried again later."""
+    async def check(self) -> bool:
+        """Send a notice if one is due, and return whether one was.
+
+        A failure is stored for `doctor`, and tried again later.
+        """
         app, home = self._app, self._app.home
         settings = app.settings.current()
         if not settings.notify.ntfy or not home.database.exists():
-            return
+            return False
         jobs = app.jobs.recent(list(JobKind), 0)
         causes = {f"{job.id} {cause.value}": cause for job in jobs if (cause := _cause_of(job))}
         before = stored_notices(home)
@@ -74,16 +77,17 @@ class Notifier:
         self._first_seen = (self._first_seen or now) if untold else None
         if not self._first_seen or now < max(self._first_seen + GATHER_SECONDS, before.quiet_until):
             _swap(home, before, replace(before, told=told))
-            return
+            return False
         sent = Notices(told | untold, now + GAP_SECONDS)
         if not _swap(home, before, sent):
-            return
+            return False
         self._first_seen = None
         try:
             await publish(settings, _words(causes.values()))
         except MailwardError as error:
             pause = min(GAP_SECONDS * 2**before.failures, _LONGEST_GAP)
             _swap(home, sent, Notices(told, now + pause, before.failures + 1, error.message))
+        return True
 
     def _failed_logins(self, notices: Notices) -> dict[str, Cause]:
         """Return a cause if a tool call has failed for its login since the last sign-in."""

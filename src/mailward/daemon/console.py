@@ -8,11 +8,13 @@ import asyncio
 import os
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from mailward.admin.owner import OwnerService
 from mailward.app import App
+from mailward.daemon.idle import NEVER
 from mailward.errors import MailwardError
 from mailward.home import Home
 from mailward.jobs.records import Job, Phase
@@ -33,6 +35,16 @@ class Console:
         self._app = app
         self._site: ReviewSite | None = None
         self._requests: asyncio.Server | None = None
+        self._last_shown = NEVER
+
+    @property
+    def has_page(self) -> bool:
+        return self._site is not None
+
+    @property
+    def last_used(self) -> float:
+        """When a job was last to be shown, or a page last asked for, by the monotonic clock."""
+        return max(self._last_shown, self._site.site.last_request if self._site else NEVER)
 
     async def start(self) -> int:
         """Listen for servers' requests, and return the port."""
@@ -53,6 +65,7 @@ class Console:
         from mailward.web.loopback import has_browser
         from mailward.web.review import ReviewSite
 
+        self._last_shown = time.monotonic()
         if "page" not in self._app.settings.current(job.account).approval.channels:
             return False
         os.environ.update(await asyncio.to_thread(_desktop_environment))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from mailward.admin.notifier import Notifier
 from mailward.app import App
 from mailward.config.model import PhoneSettings
+from mailward.daemon.idle import Idle
 from mailward.errors import MailwardError
 
 if TYPE_CHECKING:
@@ -18,23 +19,31 @@ _LONGEST_PAUSE = 60
 _log = logging.getLogger(__name__)
 
 
-async def serve_phone(app: App) -> None:
+async def serve_phone(app: App, idle: Idle) -> None:
     """Run until cancelled. Each has its own loop, so that a dead ntfy server delays nothing."""
-    page = _Page(app)
+    page, notifier = _Page(app, idle), Notifier(app)
+
+    async def notify() -> None:
+        if await notifier.check():
+            idle.note_work()
+
     try:
-        await asyncio.gather(_repeat(page.follow), _repeat(Notifier(app).check))
+        await asyncio.gather(_repeat(page.follow), _repeat(notify))
     finally:
         await page.close()
 
 
 class _Page:
-    def __init__(self, app: App) -> None:
+    def __init__(self, app: App, idle: Idle) -> None:
         self._app = app
+        self._idle = idle
         self._site: PhoneSite | None = None
         self._settings: PhoneSettings | None = None
 
     async def follow(self) -> None:
         """Open, move or close the port as the settings say. A change ends every session."""
+        if self._site:
+            self._idle.note_work(self._site.last_request)
         settings = self._app.settings.current().phone
         if settings == self._settings:
             return

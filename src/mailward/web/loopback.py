@@ -16,6 +16,7 @@ POST to that path is refused. A token is good for one path, so a digest in the p
 
 import asyncio
 import hmac
+import math
 import mimetypes
 import os
 import secrets
@@ -82,6 +83,7 @@ class Loopback:
         self._form_key = secrets.token_bytes(32)
         self._sections: dict[str, str] = {}  # the navigation: titles by path
         self.last_seen = time.monotonic()  # of the owner, on any page
+        self.last_request = -math.inf  # from anyone, such as a phone that is being paired
         self._running: tuple[uvicorn.Server, asyncio.Task[None]] | None = None
         self._templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(_HERE / "templates"),
@@ -175,6 +177,7 @@ class Loopback:
             await send(message)
 
         if self._is_ours(Request(scope)):
+            self.last_request = time.monotonic()
             await self._router(scope, receive, send_hardened)
         else:
             refusal = PlainTextResponse("This request did not come from Mailward's page.", 403)

@@ -31,7 +31,7 @@ class Mailward:
         return rig.mailward(google, folder, allow)
 
     def search(self, server, query):
-        return server.text("search_mail", query=query, limit=20)
+        return server.text("search_mail", query=query, rows="messages", limit=20)
 
     def read_thread(self, server, messages):
         return _strings(server.pages("read_thread", thread_id=messages[0].thread_id))

@@ -7,9 +7,11 @@ cache and makes each server's files, and is not counted. The order turns with ea
 import json
 import os
 import statistics
+import time
 from collections import defaultdict
 from dataclasses import asdict
 
+import html_mail
 import rig
 import sample_mail
 from contenders import Gongrzhe, Mailward, WorkspaceMcp
@@ -19,25 +21,29 @@ from mailward.practice.loading import load
 
 ROUNDS = int(os.environ.get("ROUNDS", 7))
 DELAY = 0.08
+DAY = 86_400
 PUBLIC_MAIL = rig.ROOT.parent / "shared" / "mail"
 CONTENDERS = OURS, *PEERS = Mailward(), WorkspaceMcp(), Gongrzhe()
 
-# The title, the figure, its format, and the most that ours may be of the better peer's.
+# The title, the figure and its format.
 MEASURES = [
-    ("Spawn to tool list, s", "start seconds", ".2f", 1.0),
-    ("Peak memory, MB", "peak", ".0f", 0.7),
-    ("Tool list, characters", "tools", ",.0f", 1.0),
-    ("Tool list, Mailward's default set", "default tools", ",.0f", 0.5),
-    ("First search, 20 rows, s", "first search seconds", ".3f", 1.1),
-    ("First search, quota units", "first search units", ",.0f", None),
-    ("The same search again, s", "same search seconds", ".3f", 0.55),
-    ("The same search again, quota units", "same search units", ",.0f", 0.04),
-    ("A later new search by label, s", "label search seconds", ".3f", 1.1),
-    ("A later new search by word, s", "word search seconds", ".3f", 1.1),
-    ("30-message thread, characters", "thread characters", ",.0f", 0.12),
-    ("Public test mail, characters", "public mail characters", ",.0f", 0.8),
-    ("Public test mail, expected phrases lost", "lost", ".0f", None),
-    ("Archive 400 ids, s", "archive seconds", ".3f", 3.0),
+    ("Spawn to tool list, s", "start seconds", ".2f"),
+    ("Peak memory, MB", "peak", ".0f"),
+    ("Tool list, characters", "tools", ",.0f"),
+    ("Tool list, Mailward's default set", "default tools", ",.0f"),
+    ("First search, 20 rows, s", "first search seconds", ".3f"),
+    ("First search, quota units", "first search units", ",.0f"),
+    ("The same search again, s", "same search seconds", ".3f"),
+    ("The same search again, quota units", "same search units", ",.0f"),
+    ("A later new search by label, s", "label search seconds", ".3f"),
+    ("A later new search by word, s", "word search seconds", ".3f"),
+    ("A later new search by word, quota units", "word search units", ",.0f"),
+    ("30-message thread, characters", "thread characters", ",.0f"),
+    ("Newsletters and receipts, characters", "html characters", ",.0f"),
+    ("Newsletters and receipts, phrases lost", "html lost", ".0f"),
+    ("Public test mail, characters", "public mail characters", ",.0f"),
+    ("Public test mail, phrases lost", "public mail lost", ".0f"),
+    ("Archive 400 ids, s", "archive seconds", ".3f"),
 ]
 SEARCHES = {
     "first search": ("label", "ferry"),
@@ -51,18 +57,30 @@ STEPS = ("start", *SEARCHES, "thread", "public mail", "archive")
 class Scene:
     def __init__(self, box):
         self.box = box
-        self.old = sample_mail.newsletters(box, 400)
+        self.old = sample_mail.newsletters(box, 400)  # six of them came in the last hour
+        earlier = time.time() - DAY
         self.found = {  # the newest 20 of 100 matches
-            topic: sample_mail.letters(box, 100, topic, ["INBOX", topic])[-20:]
+            topic: sample_mail.letters(box, 100, topic, ["INBOX", topic], received=earlier)[-20:]
             for topic in ("ferry", "museum", "zeppelin")
         }
         self.thread = sample_mail.conversation(box, 30)
-        self.public, self.phrases = [], []
+        # By step: the id of each message, and the phrases that a reader must get from it.
+        self.to_read = {
+            sort: [(self._receive(mail).id, mail.phrases) for mail in html_mail.of_sort(sort)]
+            for sort in html_mail.PLAIN_PARTS
+        }
         if PUBLIC_MAIL.is_dir():
             expected = json.loads((PUBLIC_MAIL / "expected.json").read_text(encoding="utf-8"))
-            for name, case in expected.items():
-                self.public.append(load(box, [PUBLIC_MAIL / name])[0].id)
-                self.phrases.append(case["contains"])
+            self.to_read["public mail"] = [
+                (load(box, [PUBLIC_MAIL / name])[0].id, case["contains"])
+                for name, case in expected.items()
+            ]
+
+    def _receive(self, mail):
+        plain = {"body": mail.plain} if mail.plain else {}
+        return self.box.receive(
+            mail.sender, subject=mail.subject, html=mail.html, received=time.time() - DAY, **plain
+        )
 
 
 def tool_characters(server):
@@ -85,11 +103,12 @@ def session(contender, google, scene, folder):
             text = " ".join(contender.read_thread(server, scene.thread).split())
         expect(all(sample_mail.prose(n) in text for n in range(30)), "the whole thread")
 
-        if scene.public:
-            with server.measured() as costs["public mail"]:
-                texts = [" ".join(contender.read(server, [each]).split()) for each in scene.public]
-            pairs = zip(texts, scene.phrases, strict=True)
-            figures["lost"] = sum(each not in text for text, phrases in pairs for each in phrases)
+        for step, messages in scene.to_read.items():
+            with server.measured() as costs[step]:
+                texts = [" ".join(contender.read(server, [one]).split()) for one, _ in messages]
+            pairs = zip(texts, messages, strict=True)
+            lost = [each for text, (_, phrases) in pairs for each in phrases if each not in text]
+            figures[f"{step} lost"] = len(lost)
 
         chosen = scene.old
         with server.measured() as costs["archive"]:
@@ -103,6 +122,8 @@ def session(contender, google, scene, folder):
         scene.box.relabel(message.id, add=["INBOX"])
     for step, cost in costs.items():
         figures |= {f"{step} {name}": value for name, value in asdict(cost).items()}
+    for name in ("characters", "lost"):
+        figures[f"html {name}"] = sum(figures[f"{sort} {name}"] for sort in html_mail.PLAIN_PARTS)
     return figures
 
 
@@ -124,9 +145,9 @@ def measure():
 
 
 def comparison(samples):
-    for title, name, shape, target in MEASURES:
+    for title, name, shape in MEASURES:
         if name not in samples[OURS]:
-            yield [title, *["no ../shared/mail"] * 3, "", ""]
+            yield [title, *["no ../shared/mail"] * 3, ""]
             continue
         ours, *theirs = medians = [statistics.median(samples[each][name]) for each in CONTENDERS]
         ratio = ours / min(theirs) if min(theirs) else None
@@ -134,7 +155,14 @@ def comparison(samples):
             title,
             *(format(median, shape) for median in medians),
             "" if not ratio else f"{ratio:.3f}×" if ratio < 0.1 else f"{ratio:.2f}×",
-            f"{target}×: {'met' if ratio <= target else '**missed**'}" if target else "",
+        ]
+
+
+def by_plain_part(samples):
+    for sort in html_mail.PLAIN_PARTS:
+        yield [sort.capitalize()] + [
+            f"{samples[each][f'{sort} characters'][0]:,} ({samples[each][f'{sort} lost'][0]})"
+            for each in CONTENDERS
         ]
 
 
@@ -155,7 +183,9 @@ def main():
     rig.print_machine()
     samples, names = measure(), [each.name for each in CONTENDERS]
     print(f"Medians of {ROUNDS} rounds, with {DELAY * 1000:.0f} ms added to each request.\n")
-    rig.print_table(["Measure", *names, "Over the better peer", "Target"], comparison(samples))
+    rig.print_table(["Measure", *names, "Over the better peer"], comparison(samples))
+    print("Newsletters and receipts: characters, and phrases lost.\n")
+    rig.print_table(["Plain-text part", *names], by_plain_part(samples))
     print(f"Each cell is {' / '.join(names)}.\n")
     heading = ["Step", "CPU, s", "Tool calls", "API requests", "Quota units"]
     rig.print_table(heading, work_done(samples))

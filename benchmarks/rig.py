@@ -21,6 +21,7 @@ from mailward.policy.capabilities import FULL, SETTINGS
 from mailward.practice import PracticeGoogle
 
 ROOT = Path(__file__).resolve().parents[1]
+sys.path.append(str(ROOT / "tests"))  # for its `support` package
 ADDRESS = "me@example.com"
 ALLOWED = "read,draft,organize,send,bulk-send,filters"
 MAILWARD = [str(Path(sys.executable).with_name("mailward"))]
@@ -79,13 +80,19 @@ def connect(google, folder, *boxes, **settings):
     return home
 
 
-def mailward(google, folder, allow=ALLOWED, env=()):
-    command = [*MAILWARD, "serve", *(["--allow", allow] if allow else [])]
-    env = dict(env) | {
+def environment(folder):
+    """Return what any `mailward` command needs to find that home and the practice mailbox."""
+    return {
+        "PATH": os.environ["PATH"],
+        "HOME": str(folder),
         "MAILWARD_HOME": str(home_in(folder).path),
-        "MAILWARD_GOOGLE_URL": google.url,
+        "MAILWARD_GOOGLE_URL": os.environ["MAILWARD_GOOGLE_URL"],
     }
-    return Server(command, env | {"PYTHONPATH": str(ROOT / "src")}, google, folder)
+
+
+def mailward(google, folder, allow=ALLOWED, env=(), command=MAILWARD):
+    command = [*command, "serve", *(["--allow", allow] if allow else [])]
+    return Server(command, dict(env) | environment(folder), google, folder)
 
 
 class Server:

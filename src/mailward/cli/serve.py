@@ -105,5 +105,6 @@ def _load_the_server() -> None:
     # What imports make lives as long as the process, so the collector need never look at it.
     gc.disable()
     import_module("mailward.server.lifecycle")
+    import_module("mailward.server.tools")
     gc.freeze()
     gc.enable()

@@ -12,7 +12,6 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from mailward.admin.owner import OwnerService
 from mailward.app import App
 from mailward.daemon.idle import NEVER
 from mailward.errors import MailwardError
@@ -62,6 +61,7 @@ class Console:
 
     async def _show(self, job: Job) -> bool:
         """Open the job's page. Return False if this process cannot."""
+        from mailward.admin.owner import OwnerService
         from mailward.web.loopback import has_browser
         from mailward.web.review import ReviewSite
 
@@ -76,6 +76,8 @@ class Console:
         return True
 
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        from mailward.admin.owner import OwnerService
+
         with suppress(MailwardError, OSError, ValueError):
             line = await asyncio.wait_for(reader.readline(), _ANSWER_SECONDS)
             job = OwnerService(self._app).get(line.decode())

@@ -9,6 +9,7 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from mailward.app import App
+from mailward.auth.network import tls_context
 from mailward.daemon.console import shown_by_daemon
 from mailward.errors import MailwardError
 from mailward.jobs.records import Job
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from mailward.web.review import ReviewSite
 
 DUE_EVERY_SECONDS = 3
+_HANDSHAKE_SECONDS = 0.3
 
 
 @asynccontextmanager
@@ -66,8 +68,16 @@ async def _run_due(app: App, router: AccountRouter) -> None:
             await app.run_due(router.served)
 
 
+def _load_certificates() -> None:
+    """Spare the first call the loading of the HTTP stack and the root certificates."""
+    with suppress(MailwardError):  # that call will report it
+        tls_context()
+
+
 async def serve_stdio(app: App, make_tool_set: MakeToolSet) -> None:
     async with running(app, make_tool_set) as server:
+        loop = asyncio.get_running_loop()
+        loop.call_later(_HANDSHAKE_SECONDS, loop.run_in_executor, None, _load_certificates)
         earlier = asyncio.all_tasks()
         async with stdio_server() as (reader, writer):
             transport = asyncio.all_tasks() - earlier

@@ -178,7 +178,8 @@ def catch_up(google, box, mail):
 def receipts(google, box, mail):
     """Send 12 receipts to the accountant in one mail"""
     assistant = yield
-    files = [row["attachments"][0]["id"] for row in assistant.search("label:Receipts", limit=12)]
+    query = "label:Receipts has:attachment"
+    files = [row["attachments"][0]["id"] for row in assistant.search(query, limit=12)]
     letter = {"to": ["books@example.org"], "subject": "Receipts", "body": "All are attached."}
     assistant.send(letter | {"attach_ids": files})
     expect(box.submissions[0].raw.count(b"application/pdf") == 12, "12 files")

@@ -12,12 +12,6 @@ import rig
 import sample_mail
 from rig import expect
 
-from mailward import clock
-from mailward.app import App
-from mailward.jobs.kinds import JobKind, StepPayload
-from mailward.jobs.records import NewStep, StepState
-from mailward.store.database import DAY
-
 LIFTED = {
     "gmail": rig.UNTHROTTLED["gmail"] | {"timeout_seconds": 300, "deadline_seconds": 300},
     "approval": {"wait_seconds": 300, "changes_over": 10**7},
@@ -71,11 +65,14 @@ def thread(google, folder, box, scale):
     yield from _thread("each quotes 20 lines", google, folder, short)
     whole = sample_mail.conversation(box, 30 * scale, "Whole quotes")
     yield from _thread("each quotes all before it", google, folder, whole)
+    with rig.mailward(google, folder) as server:
+        first = {"thread_id": whole[0].thread_id}
+        yield step("its first page alone", server, lambda: server.call("read_thread", **first))
 
 
 def calls(google, folder, box, scale):
-    """1,000, then 10,000 calls in one process"""
-    unread = iter(sample_mail.letters(box, 300 * scale, "ferry", seconds_apart=60))
+    """300, then 3,000 calls in one process"""
+    unread = iter(sample_mail.letters(box, 90 * scale, "ferry", seconds_apart=600))
 
     def ten_calls():
         one, two, three = itertools.islice(unread, 3)
@@ -92,71 +89,7 @@ def calls(google, folder, box, scale):
 
     with rig.mailward(google, folder) as server:
         work = "search, read, change, undo, draft, status"
-        yield step(work, server, lambda: [ten_calls() for _ in range(100 * scale)])
-
-
-def _a_little_of_everything(server, message):
-    server.call("mailbox_status")
-    server.call("list_outbox")
-    server.call("read_mail", message_ids=[message.id])
-    letter = {"to": ["ana@example.org"], "subject": message.id, "body": sample_mail.prose(1)}
-    server.call("save_drafts", messages=[letter])
-    prepared = server.call("prepare_send", messages=[letter | {"body": "Thanks."}])
-    sent = server.call("confirm_send", send_id=prepared["send_id"], digest=prepared["digest"])
-    expect(sent["state"] == "sent", f"it to be sent: {sent}")
-    change = server.call("organize_mail", message_ids=[message.id], actions=["archive"])
-    server.call("undo_change", change_id=change["change_id"])
-
-
-def _live_through(store, items, days):
-    """Copy what is stored until each day has 100 of every item, and 2,000 lines of log."""
-    database = store.database
-    patterns = [(item, items.steps(item, StepPayload)) for item in items.recent(list(JobKind), DAY)]
-    own, budget_usage = store.own_mail(rig.ADDRESS, ""), store.budget_usage(rig.ADDRESS)
-    ages = {"items": ("created", "expires", "closed")}
-    ages |= dict.fromkeys(("steps", "spending", "own_mail", "audit"), ("at",))
-    with database.transaction():
-        for day in range(days):
-            for table, columns in ages.items():
-                earlier = ", ".join(f"{name} = {name} - {DAY - 60}" for name in columns)
-                database.run(f"UPDATE {table} SET {earlier}")
-            for number, (item, steps) in enumerate(patterns * 100):
-                key = f"{day}.{number}"
-                copy = items.add(
-                    **{
-                        name: getattr(item, name)
-                        for name in ("account", "kind", "grant", "payload")
-                    },
-                    digest=key,
-                    content_key=key,
-                    expires=clock.now() + DAY,
-                    steps=[NewStep(each.payload, fingerprint=key) for each in steps],
-                )
-                items.close(copy, rest=StepState.DONE)
-                family = {JobKind.SEND: "send", JobKind.EDIT: "drafts"}.get(item.kind, "modify")
-                budget_usage.spend(family, 1, copy.id)
-                if item.kind is JobKind.EDIT:
-                    own.note_draft(key, key, key)
-            for _ in range(2000):
-                store.audit.record(rig.ADDRESS, "search_mail", "ok")
-
-
-def log(google, folder, box, scale):
-    """3, then 30 days of log: 2,000 calls, 100 sends, 100 drafts and 200 changes a day"""
-    first, *others = sample_mail.letters(box, 11, "ferry")
-    with rig.mailward(google, folder) as server:
-        _a_little_of_everything(server, first)
-    app = App(rig.home_in(folder))
-    store = app.store
-    _live_through(store, app.jobs, 3 * scale)
-    store.database.close()
-    with rig.mailward(google, folder) as server:
-        size = f"{rig.home_in(folder).database.stat().st_size / rig.MB:.1f} MB"
-        yield step(
-            ("80 calls of every kind", size),
-            server,
-            lambda: [_a_little_of_everything(server, each) for each in others],
-        )
+        yield step(work, server, lambda: [ten_calls() for _ in range(30 * scale)])
 
 
 def rows(case):
@@ -184,7 +117,7 @@ if __name__ == "__main__":
     rig.print_machine()
     cases = [
         each
-        for each in (mailbox, thread, calls, log)
+        for each in (mailbox, thread, calls)
         if each.__name__ in sys.argv[1:] or not sys.argv[1:]
     ]
     heading = ["Work", "CPU, s", "Growth", "Memory added, MB", "Quota units"]

@@ -1,6 +1,6 @@
 """One page of search results from a 20,000-message folder on a real Dovecot, over loopback.
 
-Run from the repository: python benchmarks/imap_search.py
+Run it with: scripts/bench imap
 A page is list_threads, then get_threads with headers and snippets. "First" is a new connection
 with nothing remembered; "again" repeats it. Both are medians, after Dovecot has built its indexes.
 """
@@ -11,17 +11,15 @@ import statistics
 import sys
 import time
 from contextlib import aclosing
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-
+import rig
 from support.dovecot import find_dovecot, running_dovecot
 from support.imap import DovecotSite
 
 from mailward.providers.protocol import Detail, Query
 
 MESSAGES = 20_000
-RUNS = 5
+RUNS = 3
 NOW = int(time.time())
 FILE = base64.encodebytes(bytes(30_000)).decode()
 SEARCHES = [
@@ -87,6 +85,7 @@ async def measure(site, text, limit):
 async def main():
     if not find_dovecot():
         sys.exit("This benchmark needs Dovecot: Debian's package is dovecot-imapd.")
+    rig.print_machine()
     with running_dovecot() as server, server.account() as account:
         account.fill("Big", map(message, range(MESSAGES)))
         async with aclosing(DovecotSite(account)) as site:

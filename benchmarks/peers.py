@@ -32,6 +32,7 @@ MEASURES = [
     ("Tool list, characters", "tools", ",.0f"),
     ("Tool list, Mailward's default set", "default tools", ",.0f"),
     ("First search, 20 rows, s", "first search seconds", ".3f"),
+    ("First search, a second after the start, s", "rested search seconds", ".3f"),
     ("First search, quota units", "first search units", ",.0f"),
     ("The same search again, s", "same search seconds", ".3f"),
     ("The same search again, quota units", "same search units", ",.0f"),
@@ -120,6 +121,10 @@ def session(contender, google, scene, folder):
             expect(all("INBOX" in message.labels for message in chosen), "400 restored")
     for message in chosen:
         scene.box.relabel(message.id, add=["INBOX"])
+    with contender.start(google, scene.box, folder) as server:
+        time.sleep(1)  # a model takes longer than this to make its first call
+        with server.measured() as costs["rested search"]:
+            contender.search(server, "label:ferry")
     for step, cost in costs.items():
         figures |= {f"{step} {name}": value for name, value in asdict(cost).items()}
     for name in ("characters", "lost"):

@@ -1,4 +1,4 @@
-"""Time and peak memory for reading large and hostile mail: python benchmarks/reading.py
+"""Time and peak memory for reading large and hostile mail: scripts/bench reading
 
 Each figure comes from a fresh process, and counts the interpreter and the input too.
 """

@@ -19,6 +19,7 @@ _PARTS = {
     "Mailward": {"mailward"},
 }
 _OTHER, _REST = "Other libraries", "Not imports: the interpreter, settings, the handshake"
+_WHOLE = "The whole start, without the profiler"
 
 
 def profile(google, folder):
@@ -28,7 +29,9 @@ def profile(google, folder):
         for microseconds, package in _IMPORT.findall(server.log.read_text()):
             part = next((part for part, names in _PARTS.items() if package in names), _OTHER)
             seconds[part] += int(microseconds) / 1e6
-    return {**seconds, _REST: server.start.seconds - seconds.total()}
+    with rig.mailward(google, folder) as unprofiled:
+        whole = unprofiled.start.seconds
+    return {**seconds, _REST: server.start.seconds - seconds.total(), _WHOLE: whole}
 
 
 def bare_import():

@@ -38,6 +38,7 @@ class Call:
     context: ServerRequestContext[Any]
     params: types.CallToolRequestParams
     job: Job | None = None  # the one that this call was about, for the log
+    saved_from: list[str] = field(default_factory=list)  # ids of messages, for the log
     _started: float = field(default_factory=time.monotonic)
     _announced: bool = False
     _progress: int = -1

@@ -52,7 +52,7 @@ def record_call(
         if not (ids or job):  # a drop-in tool's result, which may be prose
             ids = [one for one in fetched if one in text]
         if "attachment" in name or "download" in name:
-            ids += _named_in(arguments)
+            ids = call.saved_from or ids + _named_in(arguments)
             paths = (PurePath(each).name for each in _texts(result, "paths"))
             details = replace(details, files=[*_texts(result, "name", "filename"), *paths])
         shown = _by_account(call, ids)
@@ -64,7 +64,8 @@ def record_call(
 def _accounts(call: Call, shown: Collection[str]) -> list[str]:
     """Return the accounts whose mail was named; for a search, all that it covered."""
     arguments, router = call.params.arguments or {}, call.router
-    if (named := _named_in(arguments)) and (accounts := shown or _by_account(call, named)):
+    named = call.saved_from or _named_in(arguments)
+    if named and (accounts := shown or _by_account(call, named)):
         return list(accounts)
     with suppress(MailwardError):
         return [each.address for each in router.chosen(str(arguments.get("account") or ""))]

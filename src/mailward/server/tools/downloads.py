@@ -60,6 +60,7 @@ class DownloadMail:
 
     async def _collect(self, call: Call, services: AccountServices, start: Remaining) -> Json:
         got = await services.bulk_downloads.collect(start, call.context.session.report_progress)
+        call.saved_from = [call.router.public_id(services.address, each) for each in got.sources]
         paths = [str(path) for path in got.paths]
         skipped = [
             {"message_id": call.router.public_id(services.address, of), "name": name, "why": why}

@@ -60,6 +60,7 @@ class Remaining:
 @dataclass
 class Collected:
     paths: list[Path] = field(default_factory=list)  # of new files
+    sources: list[str] = field(default_factory=list)  # ids of the messages that gave a file
     already_saved: int = 0
     logos: int = 0
     skipped: list[tuple[str, str, str]] = field(default_factory=list)  # message id, name, why
@@ -201,6 +202,7 @@ class _Turn:
                 continue
             path, is_new = self._downloads.save_once(replace(file, name=f"{day} {who} {name}"))
             result.paths += [path] * is_new
+            result.sources.append(message.id)
             result.already_saved += not is_new
             self.rows.append((day, str(sender or ""), message.subject, path.name))
 

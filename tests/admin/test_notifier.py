@@ -99,6 +99,19 @@ async def test_a_dead_login_is_told_once_for_each_sign_in(world, google, box, cl
     assert len(ntfy.notices()) == 2
 
 
+async def test_a_login_that_dies_unused_is_told(world, google, box, clock, app, ntfy):
+    await schedule(world, letter(), send_at=iso(clock.now() + 9 * HOUR))
+    notifier = Notifier(app)
+    clock.advance(HOUR)
+    await later(clock, notifier)
+    assert ntfy.notices() == []
+    google.revoke(box)
+    for _ in range(2):
+        clock.advance(HOUR)
+        await later(clock, notifier)
+    assert [text[:28] for text in ntfy.texts()] == ["A login has stopped working."]
+
+
 async def test_a_notice_waits_for_a_server_that_is_down(world, clock, app, tmp_path):
     port = free_port()
     world.configure(notify={"ntfy": f"http://127.0.0.1:{port}/mailward-test"})

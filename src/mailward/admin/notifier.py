@@ -16,7 +16,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from mailward import clock
 from mailward.app import App
+from mailward.auth.accounts import Account
 from mailward.auth.google import http_client
+from mailward.auth.tokens import Tokens
 from mailward.config import Settings
 from mailward.errors import AuthFailed, MailwardError, Unavailable
 from mailward.home import Home
@@ -30,6 +32,7 @@ GAP_SECONDS = 120  # between two notices
 _LONGEST_GAP = 1800  # between two tries at a server that fails
 _TIMEOUT_SECONDS = 10
 _LOG_ROWS = 50
+LOGIN_CHECK_SECONDS = 3600
 _CHECK_IT = "Check `notify.ntfy` in config.toml."
 
 
@@ -56,6 +59,7 @@ class Notifier:
         self._logins = ""  # changes with each sign-in
         self._logins_since = clock.now()
         self._login_failed = False
+        self._logins_tried = clock.now()
 
     async def check(self) -> bool:
         """Send a notice if one is due, and return whether one was.
@@ -66,10 +70,11 @@ class Notifier:
         settings = app.settings.current()
         if not settings.notify.ntfy or not home.database.exists():
             return False
+        dead = await self._try_logins()
         jobs = app.jobs.recent(list(JobKind), 0)
         causes = {f"{job.id} {cause.value}": cause for job in jobs if (cause := _cause_of(job))}
         before = stored_notices(home)
-        causes |= self._failed_logins(before)
+        causes |= self._failed_logins(before, dead)
         running = {job.id for job in jobs if job.phase is Phase.RUNNING}  # it may fail as before
 
         told = frozenset(key for key in before.told if key in causes or key.split()[0] in running)
@@ -89,17 +94,41 @@ class Notifier:
             _swap(home, sent, Notices(told, now + pause, before.failures + 1, error.message))
         return True
 
-    def _failed_logins(self, notices: Notices) -> dict[str, Cause]:
-        """Return a cause if a tool call has failed for its login since the last sign-in."""
+    async def _try_logins(self) -> set[str]:
+        """Try each login once an hour, and return those that are refused.
+
+        One can die while nothing uses it, or fail only a part of a call, which the log hides.
+        """
+        if clock.now() < self._logins_tried + LOGIN_CHECK_SECONDS:
+            return set()
+        self._logins_tried = clock.now()
+        return {one.login for one in self._app.accounts.list() if await _is_refused(self._app, one)}
+
+    def _failed_logins(self, notices: Notices, dead: set[str]) -> dict[str, Cause]:
+        """Return a cause if a login has been refused since the last sign-in."""
         logins = "logins " + " ".join(sorted(each.login for each in self._app.accounts.list()))
         if logins != self._logins:
             self._logins_since = clock.now() if self._logins else self._logins_since
             self._logins, self._login_failed = logins, False
-        self._login_failed = self._login_failed or any(
+        self._login_failed |= bool(dead & set(logins.split())) or any(
             entry.outcome == AuthFailed.code and entry.at >= self._logins_since
             for entry in Audit(self._app.store.database).latest(_LOG_ROWS)
         )
         return {logins: Cause.LOGIN} if self._login_failed or logins in notices.told else {}
+
+
+async def _is_refused(app: App, account: Account) -> bool:
+    """Return whether a login is dead. An OAuth one costs no quota and loads no provider."""
+    try:
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
+            if account.via == "imap":
+                from mailward.admin.status import check
+
+                return isinstance((await check(app.home, account)).problem, AuthFailed)
+            await Tokens(app.accounts, account.address).access_token()
+    except (MailwardError, TimeoutError) as error:
+        return isinstance(error, AuthFailed)
+    return False
 
 
 async def publish(settings: Settings, text: str) -> None:

@@ -180,4 +180,12 @@ async def test_the_page_explains_clients_and_has_the_console_only_on_a_terminal(
             await upload(page, google.client_json())
             await go_through_google(page, WORK)
             await connected(page, WORK)
-            await expect(page.get_by_role("navigation")).to_have_count(0)
+            await expect(page.get_by_role("navigation")).to_have_count(int(terminal))
+            if terminal:
+                command.expect("Press Enter")
+                await page.get_by_role("navigation").get_by_role("link", name="Accounts").click()
+                await expect(page.get_by_role("heading", name=WORK)).to_be_visible()
+                await page.get_by_role("button", name="Add an account").click()
+                await expect(page.get_by_text("An OAuth client is an ID")).to_be_visible()
+                command.type("")
+                command.expect("Add Mailward to an assistant")

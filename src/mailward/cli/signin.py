@@ -106,23 +106,29 @@ def on_page(
     async def connect() -> Connected:
         seconds = _PATIENCE_MINUTES * 60
         async with AsyncExitStack() as stack:
-            site = _console(home, stack) if interactive() else Loopback()
-            page = ConnectPage(site, home, choices, imap or ImapServer(), callback, bool(client))
+            whole = interactive()
+            site = _console(home, stack) if whole else Loopback()
+            page = ConnectPage(site, home, choices, imap, callback, bool(client), whole)
             await stack.enter_async_context(site)
             stack.push_async_callback(page.close)
-            await stack.enter_async_context(_patience())
             if open_browser(site.link(PATH, seconds)):
                 say("Continue in your browser. If it did not open, use this link:")
             else:
                 say("Open this link in a browser on this computer:")
             say(f"\n  {site.link(PATH, seconds)}\n", "cyan")
             say("No browser here? Press Ctrl-C and add --no-browser.", "dim")
-            return await page.connected()
+            async with _patience():
+                connected = await page.connected()
+            _show_result(home, connected)
+            if whole:
+                say("\nThe console is still open. Press Enter to close it and go on.")
+                await keyboard.next_line()
+            return connected
 
     endpoints()  # a bad MAILWARD_GOOGLE_URL should stop us before the owner has done any work
     if client:
         SavedClient(home).save(client)
-    return _show_result(home, asyncio.run(connect()))
+    return asyncio.run(connect())
 
 
 def _console(home: Home, stack: AsyncExitStack) -> "Loopback":

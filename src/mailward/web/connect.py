@@ -54,6 +54,7 @@ class ConnectPage:
 
     `flags` are those of `mailward connect`, which ends with the first success. The console has
     none. `client_given` says that the saved OAuth client was chosen for this sign-in.
+    `stays_open` says that the command goes on to serve the console after that success.
     """
 
     def __init__(
@@ -64,7 +65,9 @@ class ConnectPage:
         imap: ImapServer | None = None,
         callback: Callback | None = None,
         client_given: bool = False,
+        stays_open: bool = False,
     ) -> None:
+        self._stays_open = stays_open
         self._site = site
         self._home = home
         self._command = flags
@@ -100,6 +103,8 @@ class ConnectPage:
         return connected
 
     async def _begin(self, request: Request) -> Response:
+        if self._stays_open and self._connected.done():  # the flags have served their purpose
+            self._command, self._client_given = None, False
         if not (self._work or (self._command and self._connected.done())):
             self._turn_to(str((await request.form()).get("address", "")))
             if self._connected.done():
@@ -129,10 +134,8 @@ class ConnectPage:
                 await asyncio.wait_for(self._news.wait(), 2)
         if self._connected.done():
             self._result_shown.set()
-            # The command ends now, and the links of the navigation with it.
-            ending: dict[str, object] = {"sections": {}} if self._command else {}
-            result = self._connected.result()
-            return self._render(request, "connect_done.html", connected=result, **ending)
+            result, stays = self._connected.result(), self._stays_open
+            return self._render(request, "connect_done.html", connected=result, stays_open=stays)
         if self._open:
             return self._render(request, "connect_question.html", open=self._open)
         if self._work:

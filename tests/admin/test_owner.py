@@ -1,7 +1,7 @@
 """What the owner is shown and can do, whatever the channel."""
 
 import pytest
-from support.letters import confirming, letter
+from support.letters import confirming, keep_as_drafts, letter
 
 from mailward.errors import Conflict, Invalid, MailwardError
 
@@ -49,9 +49,9 @@ async def test_keeping_takes_the_ticked_messages_and_with_none_ends_nothing(worl
         prepared = await assistant.prepare_send(messages=[letter(0), letter(1)])
         item = owner.get(prepared["send_id"])
         with pytest.raises(Conflict):
-            await owner.keep_as_drafts(item, item.digest, "page", skip=[0, 1])
+            await keep_as_drafts(owner, item, skip=[0, 1])
         assert owner.get(item.id).state == "prepared"
-        await owner.keep_as_drafts(item, item.digest, "page", skip=[0])
+        await keep_as_drafts(owner, item, skip=[0])
         send = await assistant.confirm_send(**confirming(prepared))
         assert (await assistant.refused("prepare_send", messages=[letter(0)]))[
             "error"
@@ -67,8 +67,8 @@ async def test_keeping_can_be_tried_again_and_makes_no_second_draft(world, box, 
         item = owner.get(send["send_id"])
         google.fail("drafts.create", status=400)
         with pytest.raises(MailwardError):
-            await owner.keep_as_drafts(item, item.digest, "page")
-        await owner.keep_as_drafts(item, item.digest, "page")
+            await keep_as_drafts(owner, item)
+        await keep_as_drafts(owner, item)
     assert sorted(draft.header("Subject") for draft in box.drafts.values()) == ["Note 0", "Note 1"]
 
 

@@ -11,6 +11,12 @@ from mailward.admin.wording import for_owner
         ("Do not send it again. list_outbox shows how it stands.", "Do not send it again."),
         ("Gmail cannot be reached (ConnectTimeout).", "Gmail cannot be reached."),
         ("The owner should run `mailward doctor`.", "Run `mailward doctor`."),
+        (
+            "Google asks the owner to confirm this, and they have not answered yet (a826fe9ed3f9).",
+            "Google asks you to confirm this, and you have not answered yet.",
+        ),
+        ("The owner approves in no other way.", "You approve in no other way."),
+        ("The owner can do it in their mail program.", "You can do it in your mail program."),
     ],
 )
 def test_an_error_is_addressed_to_the_owner(error, shown):

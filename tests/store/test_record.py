@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 from support.harness import COMMAND
-from support.letters import confirming, letter
+from support.letters import confirming, keep_as_drafts, letter
 
 from mailward.app import App
 from mailward.auth.accounts import Accounts
@@ -123,7 +123,7 @@ async def test_the_log_names_who_decided(world, home, box):
         change = await assistant.organize_mail(query="in:inbox", actions=["trash"])
         await owner.undo(owner.get(change["change_id"]), "terminal")
         job = owner.get((await assistant.send(letter()))["send_id"])
-        await owner.keep_as_drafts(job, job.digest, "page")
+        await keep_as_drafts(owner, job)
     lines = {(entry.action, entry.outcome, entry.actor) for entry in log(home)}
     assert lines >= {
         ("ask", "waiting", "model"),

@@ -3,6 +3,8 @@
 import email
 import email.policy
 
+from mailward.admin.decisions import Decision, Verb
+
 
 def letter(number=0, **fields):
     return {"to": ["ana@example.org"], "subject": f"Note {number}", "body": "Hello."} | fields
@@ -27,3 +29,9 @@ def subjects_sent(box):
 
 def confirming(prepared):
     return {"send_id": prepared["send_id"], "digest": prepared["digest"]}
+
+
+async def keep_as_drafts(owner, job, skip=()):
+    """Press "Keep as drafts", with the messages at those positions unticked."""
+    chosen = frozenset(step.position for step in owner.messages(job)) - set(skip)
+    return await owner.decide(job, Decision(Verb.KEEP, job.digest, chosen), "page")

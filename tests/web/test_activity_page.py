@@ -137,3 +137,27 @@ async def test_a_reveal_is_listed_with_its_mail_and_without_the_secret(world, bo
     async with console(chromium, world, "/activity") as page:
         await expect(page.locator(".event[data-kind=revealed]")).to_contain_text("Sign in to Shop")
         assert "482913" not in await page.content()
+
+
+async def test_undo_ticks_last_from_page_to_page(world, box, chromium):
+    box.fill(30)
+    async with world.serve() as assistant:
+        change = await assistant.organize_mail(query="in:inbox", actions=["archive"])
+    async with console(chromium, world, f"/activity/changes/{change['change_id']}") as page:
+        await page.get_by_role("checkbox").first.check()
+        await page.get_by_role("link", name="Next").click()
+        await expect(page.get_by_role("checkbox")).to_have_count(5)
+        await page.get_by_role("checkbox").first.check()
+        await press(page, "Undo for the ticked (2)")
+        await expect(page.locator("h1")).to_contain_text("Restored 2 of")
+    assert len(box.search("in:inbox")) == 2
+
+
+async def test_a_download_by_query_logs_its_messages_in_their_account(world, google, home, box):
+    world.connect(google.account("work@example.net"))
+    mail = box.receive(subject="Invoice", attachments=[("a.txt", "text/plain", b"1,200")])
+    box.receive(subject="Other")
+    async with world.serve() as assistant:
+        await assistant.download_mail(query="invoice", account=box.address)
+    logged = [(entry.account, entry.details.message_ids) for entry in entries(home)]
+    assert logged == [(box.address, [mail.id])]

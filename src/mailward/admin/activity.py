@@ -1,5 +1,6 @@
 """What the assistant saw and did, and what was refused: the log, told as events."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -43,7 +44,19 @@ _TRIED = {
     "save_drafts": "save a draft",
     "organize_mail": "change mail",
     "delete_forever": "delete for good",
+    "read_thread": "read a thread",
+    "read_attachment": "open a file",
+    "download_mail": "save mail or files",
+    "reveal_secret": "see what is masked",
+    "undo_change": "undo a change",
 }
+_DID = {
+    "mailbox_status": "Looked at its permissions and your labels",
+    "list_outbox": "Looked at the Outbox",
+    "find_people": "Looked for a person",
+    "triage_mail": "Triaged",
+}
+_TRIAGE_VIEWS = re.compile(r"\b(?:needs|awaiting)_reply$")
 
 
 @dataclass(frozen=True)
@@ -164,12 +177,13 @@ class Activity:
 
     def _steps_of(self, job: Job) -> list[str]:
         """Describe a send's messages as they stand, which an edit may have changed."""
-        mixed = len(job.counts) > 1
-        return [tally(job)] * mixed + [
-            _letter(one.recipients, one.subject)
+        outcomes, is_send = self._owner.outcomes(job), job.kind is JobKind.SEND
+        mixed = len({one.label for one in outcomes}) > 1
+        return [tally(job, outcomes)] * mixed + [
+            _letter(one.recipients if is_send else (), one.subject)
             + (f" ({one.label})" if mixed else "")
-            + (f". {one.note}" if one.state == "failed" and job.kind is JobKind.SEND else "")
-            for one in self._owner.outcomes(job)
+            + (f". {one.note}" if one.state == "failed" and is_send else "")
+            for one in outcomes
         ]
 
 
@@ -197,11 +211,13 @@ def _of_call(entry: Entry) -> Event:
             return Event(entry, "file", title, state, details.files)
         return Event(entry, "file", f"{verb} {''.join(details.files) or 'a file'}", state)
     if action.startswith(_LISTS) and (details.query or details.message_ids or "search" in action):
-        return Event(entry, "searched", "Triaged" if "triage" in action else "Searched", state)
+        query = _TRIAGE_VIEWS.sub(lambda view: _in_words(view[0]), details.query)
+        entry = replace(entry, details=replace(details, query=query))
+        return Event(entry, "searched", _DID.get(action, "Searched"), state)
     if details.message_ids:
         return Event(entry, "read", f"Read {counted(len(details.message_ids), 'message')}", state)
     subject = [entry.subject] if entry.subject else []
-    return Event(entry, "other", _in_words(action).capitalize(), state, subject)
+    return Event(entry, "other", _DID.get(action) or _in_words(action).capitalize(), state, subject)
 
 
 def _in_words(action: str) -> str:

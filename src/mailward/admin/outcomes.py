@@ -1,11 +1,12 @@
 """How a job and its messages stand, in the owner's words."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mailward import clock
 from mailward.admin.wording import for_owner
-from mailward.jobs.kinds import JobKind, ListStep, MessageStep
+from mailward.jobs.kinds import REVEAL_SECONDS, JobKind, ListStep, MessageStep, RevealPayload
 from mailward.jobs.records import Job, Phase, Step, StepState
 from mailward.services.compose.unsubscribe import list_state
 
@@ -18,7 +19,14 @@ _TALLIED = {
     "unknown": "not confirmed by Gmail",
     "failed": "not sent",
 }
-_TALLIED_LISTS = {"done": "approved", "claimed": "being asked", "failed": "failed"}
+_TALLIED_LISTS = {
+    "asked": "asked to stop",
+    "for you": "for you to finish",
+    "left out": "left out by you",
+    "running": "being asked",
+    "waiting": "still to go",
+}
+_OVERDUE_SECONDS = 60
 _INTENDED = {"done", "kept", "rejected", "skipped"}
 
 
@@ -58,8 +66,24 @@ def list_outcome(job: Job, step: Step[ListStep]) -> Outcome:
     return Outcome(step.position, state, label, of.recipients, of.name, step.at, note, link)
 
 
+def is_held(job: Job) -> bool:
+    """Return whether a job is approved, and goes on by itself once Gmail's limit has passed."""
+    problem = job.payload.problem
+    limited = bool(problem and problem.retry_after)
+    return job.phase is Phase.STALLED and limited and job.run_at > clock.now()
+
+
+def is_later(job: Job) -> bool:
+    """Return whether a job waits for a time, and not for the owner."""
+    return job.scheduled or is_held(job)
+
+
 def label_of(job: Job) -> str:
     """Return one or two words for a badge. What the owner left out is no failure."""
+    if is_held(job):
+        return "held"
+    if job.scheduled and clock.now() > job.run_at + _OVERDUE_SECONDS:
+        return "overdue"
     if job.payload.undone:
         return "undone" if job.payload.undone is True else job.state
     if job.traits.itemized and job.phase is Phase.CLOSED and set(job.counts) <= _INTENDED:
@@ -70,23 +94,35 @@ def label_of(job: Job) -> str:
     return job.state
 
 
-def tally(job: Job) -> str:
-    """Count a send's messages by how they stand, as in "27 sent, 3 left out by you"."""
+def tally(job: Job, outcomes: Sequence[Outcome]) -> str:
+    """Count messages or lists by how they stand, as in "27 sent, 3 left out by you"."""
+    if job.kind is JobKind.UNSUBSCRIBE:
+        labels = Counter(one.label for one in outcomes)
+        return ", ".join(f"{n} {_TALLIED_LISTS.get(each, each)}" for each, n in labels.items())
     counts = {str(state): count for state, count in job.counts.items()}
     states = [*_TALLIED, *sorted(counts.keys() - _TALLIED.keys())]
-    words = _TALLIED if job.kind is JobKind.SEND else _TALLIED | _TALLIED_LISTS
-    return ", ".join(f"{counts[each]} {words.get(each, each)}" for each in states if each in counts)
+    return ", ".join(f"{counts[one]} {_TALLIED.get(one, one)}" for one in states if one in counts)
 
 
-def summary_of(job: Job, label: str) -> str:
+def summary_of(job: Job, label: str, outcomes: Sequence[Outcome]) -> str:
     """Return a sentence on a job that does not wait for a decision."""
     is_send, (ended, total) = job.kind is JobKind.SEND, job.progress
     if job.phase is Phase.RUNNING:
         return "Under way."
+    if label == "overdue":
+        return "Approved. Its time has come, and it has not left."
+    if label == "done" and isinstance(job.payload, RevealPayload):
+        if job.payload.collected:
+            return "Your assistant has been shown it."
+        if clock.now() > (job.closed or 0) + REVEAL_SECONDS:
+            return "You agreed, and your assistant did not fetch it."
+        return f"Your assistant can fetch it once, within {REVEAL_SECONDS // 60} minutes."
+    if label == "done" and job.kind is JobKind.QUESTION and (question := job.payload.question):
+        return f"You answered: {dict(question.choices).get(job.payload.choice, 'Allow once')}."
     if job.scheduled and not ended:
         return "Approved, and waiting for its time."
-    if job.traits.itemized and total > 1:
-        return f"{tally(job)}."
+    if outcomes and (total > 1 or not is_send):
+        return f"{tally(job, outcomes)}."
     if job.decidable and job.payload.problem and job.run_at > clock.now():
         return "Approved, and held up. It goes on by itself."
     if job.decidable:

@@ -1,14 +1,18 @@
 """What only the owner can do, on the page or at the terminal. No tool reaches this module."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from datetime import tzinfo
+from zoneinfo import ZoneInfo
 
 from mailward import clock
 from mailward.admin.daemon import daemon_status
 from mailward.admin.decisions import Decision, Verb, require_shown
-from mailward.admin.outcomes import Outcome, label_of, list_outcome, outcome_of
+from mailward.admin.outcomes import Outcome, is_later, label_of, list_outcome, outcome_of
+from mailward.admin.wording import for_owner
 from mailward.app import App
-from mailward.errors import Conflict, Invalid, NotFound
+from mailward.config import Capability
+from mailward.errors import Conflict, Invalid, MailwardError, NotFound
 from mailward.jobs import recovery
 from mailward.jobs.engine import Engine, Watch
 from mailward.jobs.handler import Undone
@@ -26,6 +30,7 @@ from mailward.jobs.records import Actor, Job, Phase, Step, StepState
 from mailward.jobs.review import Answered, Review, sample_table
 from mailward.mail.outgoing.inspection import inspect
 from mailward.mail.types import Part
+from mailward.policy.recipients import check_recipients
 from mailward.providers.protocol import Detail
 from mailward.services.compose.owner_edits import Fields, edit, fields_of
 from mailward.services.compose.schedule import in_words, retime
@@ -41,6 +46,7 @@ class OwnerService:
 
     def __init__(self, app: App) -> None:
         self._jobs = app.jobs
+        self._settings = app.settings
         self._open_services = app.services
 
     def items(self) -> list[Job]:
@@ -51,7 +57,33 @@ class OwnerService:
     def waiting(self) -> list[Job]:
         """Return those that the owner has been asked about, oldest first."""
         asked = (Phase.WAITING, Phase.STALLED)
-        return [job for job in reversed(self.items()) if job.phase in asked and not job.scheduled]
+        return [job for job in reversed(self.items()) if job.phase in asked and not is_later(job)]
+
+    def obstacle(self, job: Job) -> str:
+        """Return why today's settings would stop an open job. The write gate is what decides."""
+        if not job.decidable:
+            return ""
+        try:
+            services = self._services(job)
+            context = services.context
+            if job.traits.writes:
+                context.require_writes_allowed()
+            context.require_current_fence()
+            for capability in sorted(services.engine.needs(job), key=list(Capability).index):
+                context.permissions.require(capability)
+            for step in self.messages(job):
+                if step.state is StepState.PENDING:
+                    check_recipients(step.payload.recipients, context.rules().send)
+        except MailwardError as error:
+            return for_owner(error.message)
+        return ""
+
+    def stopped(self) -> list[tuple[Job, str]]:
+        """Return the scheduled jobs that today's settings would stop, each with the reason."""
+        with suppress(MailwardError):  # rules can be changed while the database cannot be read
+            later = filter(is_later, self.items())
+            return [(job, why) for job in later if (why := self.obstacle(job))]
+        return []
 
     def get(self, job_id: str) -> Job:
         try:
@@ -79,7 +111,8 @@ class OwnerService:
         return {each for each, back in changed_messages(self._jobs, job).items() if back}
 
     def zone(self, job: Job) -> tzinfo | None:
-        return self._services(job).context.zone
+        name = self._settings.current(job.account).time_zone
+        return ZoneInfo(name) if name else None
 
     def mail_of(self, job: Job) -> list[str]:
         """Return the ids of the messages that a change or a deletion is about."""
@@ -194,13 +227,6 @@ class OwnerService:
 
     def reject(self, job: Job, by: Actor, note: str = "") -> Job:
         return self._engine(job).reject(job, by, note)
-
-    async def keep_as_drafts(
-        self, job: Job, digest: str, by: Actor, skip: Collection[int] = ()
-    ) -> Job:
-        """Save messages as drafts instead of sending them, up to a day after they ended."""
-        chosen = frozenset(step.position for step in self.messages(job)) - set(skip)
-        return await self.decide(job, Decision(Verb.KEEP, digest, chosen), by)
 
     def keepable(self, job: Job) -> list[Step[MessageStep]]:
         """Return the messages that have not left, are still stored, and are not yet drafts."""

@@ -7,16 +7,19 @@ from mailward import clock
 
 _EXCEPTION_NAME = re.compile(r" \((?:[A-Z][a-z]*)+(?:Error|Timeout|Exception)\)")
 _FOR_THE_MODEL = re.compile(
-    r"(?i)tell the owner|tell them|ask them"
+    r"(?i)tell the owner|tell them|ask them|so that the owner is"
     r"|\b(?:confirm_send|prepare_send|list_outbox|read_mail|[a-z]+_ids?)\b(?![@.]\w)"
 )
+_VERBS = {"has": " have", "approves": " approve"}
 _SECOND_PERSON = {
     r"(?:The owner should|Ask the owner to) (\w)": lambda found: found[1].upper(),
-    r"\b([Tt])he owner(?:'s)?(?: (has))?": lambda found: (
+    r"\b([Tt])he owner(?:'s)?(?: (has|approves)\b)?": lambda found: (
         ("Y" if found[1] == "T" else "y")
         + ("our" if "'s" in found[0] else "ou")
-        + (" have" if found[2] else "")
+        + (_VERBS[found[2]] if found[2] else "")
     ),
+    r"\bthey have not answered yet \(\w+\)": lambda found: "you have not answered yet",
+    r"\btheir (?=mail program|Google Workspace)": lambda found: "your ",
 }
 
 

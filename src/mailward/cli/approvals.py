@@ -68,16 +68,17 @@ def review(
 def outbox(as_json: Json = False) -> None:
     """List what waits for you, and what has ended in the last day."""
 
-    async def collect(owner: "OwnerService") -> list[dict[str, Any]]:
-        return [_row(owner, await owner.look_in_sent(job)) for job in owner.items()]
+    async def show(owner: "OwnerService") -> None:
+        jobs = [await owner.look_in_sent(job) for job in owner.items()]
+        if as_json:
+            print_json({"items": [_row(owner, job) for job in jobs]})
+        elif jobs:
+            rows = [_cells(owner, job) for job in jobs]
+            print_table(["ID", "State", "Account", "What", "Expires"], rows)
+        else:
+            say("The outbox is empty.")
 
-    rows = as_owner(collect)
-    if as_json:
-        print_json({"items": rows})
-    elif rows:
-        print_table(["ID", "State", "Account", "What", "Expires"], map(_cells, rows))
-    else:
-        say("The outbox is empty.")
+    as_owner(show)
 
 
 def _row(owner: "OwnerService", job: "Job") -> dict[str, Any]:
@@ -99,13 +100,18 @@ def _row(owner: "OwnerService", job: "Job") -> dict[str, Any]:
     }
 
 
-def _cells(row: dict[str, Any]) -> list[str]:
-    what = row["title"]
-    if len(row["messages"]) == 1 and row["recipients"]:
-        what = f"To {', '.join(row['recipients'])}: {row['subjects'][0]}"
-    if row["send_at"]:
-        what += f" (leaves {row['send_at'][:16].replace('T', ' ')})"
-    return [row["id"], row["state"], row["account"], what, (row["expires"] or "")[11:16]]
+def _cells(owner: "OwnerService", job: "Job") -> list[str]:
+    from mailward.admin.outcomes import is_later
+    from mailward.admin.wording import when
+    from mailward.services.compose.schedule import next_time
+
+    what, outcomes, zone = job.payload.title, owner.outcomes(job), owner.zone(job)
+    if len(outcomes) == 1 and job.kind == "send":
+        what = f"To {', '.join(outcomes[0].recipients)}: {outcomes[0].subject}"
+    if at := job.run_at if is_later(job) else next_time(job):
+        what += f" (due {when(at, zone)}) {owner.obstacle(job)}".rstrip()
+    expires = when(job.expires, zone) if job.undecided else ""
+    return [job.id, owner.label_of(job), job.account, what, expires]
 
 
 @commands.command()

@@ -43,6 +43,8 @@ async def decide_at_terminal(owner: OwnerService, job: Job, skip: Collection[int
             await _show_batch(review, skip)
         else:
             show(review, skip, len(owner.mail_of(job)))
+        if obstacle := owner.obstacle(job):
+            say(f"This cannot go ahead as things stand. {obstacle}", "yellow")
         if owner.google_will_ask(job) and not review.question:
             say(ANSWERS_GOOGLE, "yellow")
         choice = await _ask(review)
@@ -135,7 +137,7 @@ def tell_outcome(owner: OwnerService, job: Job) -> None:
             to = f" (to {', '.join(one.recipients)})" if one.recipients else ""
             say(f"{one.label}: {one.subject}{to} {one.note} {one.link}".rstrip())
     if len(outcomes) > 1:
-        say(tally(job), "bold")
+        say(tally(job, outcomes), "bold")
     elif not outcomes:
         say(f"{job.state}: {job.payload.title}")
     if job.scheduled:

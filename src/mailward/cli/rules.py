@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mailward.cli.accounts import show_rules
+from mailward.cli.context import as_owner
 from mailward.cli.output import Json, interactive, print_json, say, working
 from mailward.cli.serve import CAPABILITIES
 from mailward.errors import Invalid
 from mailward.home import Home
 
 if TYPE_CHECKING:
+    from mailward.admin.owner import OwnerService
     from mailward.admin.rules import Rules
 
 commands = typer.Typer()
@@ -126,3 +128,11 @@ def _show(rules: "Rules", outcome: str) -> None:
         settings = SettingsSource(home.config).current(address)
         say(address, "bold")
         show_rules(home, asyncio.run(AccountStatus.of(home, Accounts(home).get(address), settings)))
+    as_owner(_name_stopped)
+
+
+async def _name_stopped(owner: "OwnerService") -> None:
+    for job, why in owner.stopped():
+        say(
+            f"“{job.payload.title}” ({job.id}) is scheduled, and will not go ahead. {why}", "yellow"
+        )

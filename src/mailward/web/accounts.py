@@ -10,13 +10,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mailward.admin.guidance import WAYS
+from mailward.admin.owner import OwnerService
 from mailward.admin.rules import Rules, set_paused
 from mailward.admin.status import AccountStatus, Installed, check, is_paused
+from mailward.app import App
 from mailward.auth.accounts import Account, Accounts
 from mailward.config import Capability, SettingsSource
 from mailward.config.model import LimitSettings
 from mailward.errors import MailwardError, NotFound
-from mailward.home import Home
 from mailward.policy.capabilities import IN_PLAIN_WORDS
 from mailward.web.loopback import Loopback
 
@@ -32,10 +33,11 @@ class AccountsPage:
     """
 
     def __init__(
-        self, site: Loopback, home: Home, clients: Callable[[], Sequence[Installed]]
+        self, site: Loopback, app: App, clients: Callable[[], Sequence[Installed]]
     ) -> None:
         self._site = site
-        self._home = home
+        self._home = app.home
+        self._owner = OwnerService(app)
         self._clients = clients
         self._checks: dict[tuple[str, str | None], tuple[float, asyncio.Task[AccountStatus]]] = {}
         site.section("Accounts", "/accounts", self._show)
@@ -53,6 +55,7 @@ class AccountsPage:
             409 if error else 200,
             cards=await asyncio.gather(*(self._card(each, clients) for each in accounts)),
             paused=is_paused(home),
+            stopped=self._owner.stopped(),
             saved=request.query_params.get("saved"),
             failed="{entry}-{part}".format(**request.path_params) if error else "",
             error=error,

@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from mailward.admin.activity import Activity
 from mailward.admin.owner import OwnerService
-from mailward.admin.wording import day_of
+from mailward.admin.wording import day_of, for_owner
 from mailward.app import App
 from mailward.errors import Invalid, MailwardError
 from mailward.jobs.records import Actor, Job
@@ -106,4 +106,5 @@ class ActivityPage:
         if restoring and restoring.state != "done":
             return self._site.redirect(f"/items/{restoring.id}")
         heading = f"Restored {undone.restored(restoring):,} of {undone.total:,}"
-        return self._site.notice(request, heading, f"“{job.payload.title}”. {undone.note}")
+        text = f"“{job.payload.title}”. {for_owner(undone.note)}"
+        return self._site.notice(request, heading, text)

@@ -17,4 +17,4 @@ def add_owner_pages(site: Loopback, app: App, clients: Callable[[], Sequence[Ins
     ConnectPage to which the buttons of Accounts lead, since `connect` brings its own.
     """
     ActivityPage(site, app)
-    AccountsPage(site, app.home, clients)
+    AccountsPage(site, app, clients)

@@ -6,6 +6,7 @@ Every decision and edit is one POST to `_decide`, which turns the form into a `D
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from datetime import datetime
 from math import ceil
 from urllib.parse import quote
 
@@ -14,12 +15,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from mailward.admin.decisions import Decision, Verb
-from mailward.admin.outcomes import summary_of, tally
+from mailward.admin.outcomes import is_later, summary_of, tally
 from mailward.admin.owner import OwnerService
 from mailward.errors import Invalid, MailwardError
 from mailward.jobs.records import Actor, Job, Phase, StepState
 from mailward.jobs.review import ANSWERS_GOOGLE, Review
 from mailward.policy.file_names import safe_name
+from mailward.providers.protocol import DENY_ONCE
 from mailward.services.compose.owner_edits import EDITABLE, Fields
 from mailward.services.compose.schedule import next_time
 from mailward.web.loopback import Loopback
@@ -69,15 +71,23 @@ class OutboxPages:
         rows = [
             {
                 "job": job,
-                "outcomes": owner.outcomes(job),
+                "outcomes": outcomes,
                 "label": owner.label_of(job),
-                "tally": tally(job),
+                "tally": tally(job, outcomes),
+                "obstacle": owner.obstacle(job) if is_later(job) else "",
                 "zone": owner.zone(job),
-                "group": "later" if job.scheduled else "open" if _needs_owner(job) else "ended",
+                "group": "later" if is_later(job) else "open" if _needs_owner(job) else "ended",
             }
-            for job in jobs
+            for job, outcomes in zip(jobs, map(owner.outcomes, jobs), strict=True)
         ]
-        return self._site.render(request, "outbox.html", rows=rows, version=_version(*jobs))
+        warnings = (owner.daemon_warning(job) for job in jobs if job.scheduled)
+        return self._site.render(
+            request,
+            "outbox.html",
+            rows=rows,
+            version=_version(*jobs),
+            daemon_warning=next(warnings, ""),
+        )
 
     async def _outbox_pulse(self, request: Request) -> Response:
         return JSONResponse({"version": _version(*self._owner.items())})
@@ -109,14 +119,15 @@ class OutboxPages:
         fields = None
         if editing is not None and editing in shown - entries and job.decidable:
             fields = form.fields or owner.editable(job, editing)
+        outcomes, at, zone = owner.outcomes(job), next_time(job), owner.zone(job)
         return self._site.render(
             request,
             "item.html",
             409 if refusal else 200,
             job=job,
             label=owner.label_of(job),
-            summary=summary_of(job, owner.label_of(job)),
-            zone=owner.zone(job),
+            summary=summary_of(job, owner.label_of(job), outcomes),
+            zone=zone,
             version=_version(job),
             review=review,
             listing=await self._listing(request, job, review) if review else None,
@@ -126,17 +137,20 @@ class OutboxPages:
             editing=editing if fields else None,
             fields=fields,
             outcomes=[
-                one
-                for one in owner.outcomes(job)
-                if one.position not in shown or one.state == "failed"
+                one for one in outcomes if one.position not in shown or one.state == "failed"
             ],
             problem=refusal or job.payload.problem,
+            refused=bool(refusal),
             answers_google=ANSWERS_GOOGLE if review and owner.google_will_ask(job) else "",
             no_drafts=owner.obstacle_to_drafts(job) if letters else "",
             can_try_again=owner.can_try_again(job),
             can_undo=job.phase is Phase.CLOSED and owner.can_undo(job),
             others=self._others(job),
-            next_time=next_time(job),
+            next_time=f"{datetime.fromtimestamp(at, zone):%Y-%m-%dT%H:%M}" if at else "",
+            obstacle=owner.obstacle(job),
+            google_offers_no=bool(
+                review and review.question and DENY_ONCE in dict(review.question.choices)
+            ),
             daemon_warning=owner.daemon_warning(job),
             preview=preview_apart,
         )
@@ -201,7 +215,7 @@ class OutboxPages:
         return self._owner.get(request.path_params["id"])
 
     def _others(self, job: Job) -> int:
-        return sum(other.id != job.id and not other.scheduled for other in self._owner.waiting())
+        return sum(other.id != job.id for other in self._owner.waiting())
 
 
 def decision_in(form: FormData, digest: str) -> Decision:
@@ -217,6 +231,8 @@ def decision_in(form: FormData, digest: str) -> Decision:
         verb = Verb.APPROVE if text("choice") else Verb(text("action"))
     except ValueError:
         raise Invalid("No decision was given.", "Press one of the buttons.") from None
+    if verb is Verb.APPROVE and text("when") not in ("", text("was_when")):
+        verb = Verb.MOVE
     to, cc, bcc, subject, body = map(text, EDITABLE)
     return Decision(
         verb,
@@ -245,6 +261,6 @@ def _version(*jobs: Job) -> str:
     return " ".join(
         f"{job.id}:{job.digest[:8]}:{'open' if job.undecided else job.phase}"
         f":{bool(job.payload.question)}:{job.counts.get(StepState.UNKNOWN, 0)}"
-        f":{job.progress[0] if job.decidable else ''}"
+        f":{job.progress[0] if job.decidable else ''}:{job.run_at if job.scheduled else ''}"
         for job in jobs
     )

@@ -6,7 +6,7 @@ import psutil
 import pytest
 from playwright.async_api import expect
 from support.harness import eventually, json_of
-from support.letters import confirming, letter, subjects_sent
+from support.letters import confirming, keep_as_drafts, letter, subjects_sent
 from support.reviewing import press, shows_state, tab
 
 from mailward.admin.owner import OwnerService
@@ -175,7 +175,7 @@ async def test_a_message_that_gmail_refused_keeps_its_text(world, google, box, t
     job = await world.approve(send["send_id"])
     async with world.owner() as owner:
         if then == "keep":
-            await owner.keep_as_drafts(job, job.digest, "page")
+            await keep_as_drafts(owner, job)
             assert [draft.header("Subject") for draft in box.drafts.values()] == ["Note 1"]
         else:
             assert owner.try_again(job, "page").state == "waiting"

@@ -12,6 +12,7 @@ from support.doctoring import doctor
 from support.harness import eventually
 from support.later import DAY, daemon, iso, schedule, stage
 from support.letters import letter, subjects_sent, text_of
+from support.lists import plant_lists
 from support.network import certificate
 from support.phone import PROXY_HEADERS, free_port, https_proxy, ntfy_server, phone
 from support.reviewing import press, shows_state
@@ -335,3 +336,27 @@ async def test_a_visitor_sees_sends_and_pairs_nothing(chromium, world, box, cloc
 def test_pairing_needs_a_real_terminal(world):
     assert "real terminal" in mailward("phone", "pair", stdin="https://pc.example\n", expect=1)
     assert not world.home.phones.exists() and "phone" not in world.home.config.read_text()
+
+
+async def test_every_other_kind_is_decided_there_and_says_how_it_ended(
+    world, google, box, site, paired
+):
+    world.connect(google.account("work@example.net"), via="hosted")
+    code, page = box.receive(body="Your verification code is 482913."), paired.page
+    lists = [each.id for each in plant_lists(box)]
+    async with world.serve() as assistant, world.owner() as owner:
+
+        async def decide(button, ending):
+            await page.goto(f"{site.origin}/items/{owner.waiting()[0].id}")
+            await press(page, button)
+            await expect(page.locator(".summary")).to_contain_text(ending)
+
+        await assistant.refused("search_mail", query="x", account="work@example.net")
+        await decide("Deny", "You answered: Deny.")
+        await assistant.reveal_secret(message_id=code.id, account=box.address)
+        await decide("Show it once", "Your assistant can fetch it once")
+        await assistant.unsubscribe(message_ids=lists, account=box.address)
+        await decide("Unsubscribe", "2 asked to stop.")
+    assert (len(google.one_clicks), len(box.submissions)) == (1, 1)
+    for path in ("/activity", "/accounts"):
+        assert (await page.goto(site.origin + path)).status == 404

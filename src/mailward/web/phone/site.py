@@ -49,10 +49,6 @@ class _Session:
 class _PhoneOwner(OwnerService):
     """Has no job of an account whose `approval.channels` leaves the phone out."""
 
-    def __init__(self, app: App) -> None:
-        super().__init__(app)
-        self._settings = app.settings
-
     def items(self) -> list[Job]:
         return list(filter(self._is_shown, super().items()))
 

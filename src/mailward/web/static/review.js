@@ -71,7 +71,7 @@ function countTicks() {
   one("#all").checked = ticked === ticks.length;
   one("#all").indeterminate = ticked > 0 && ticked < ticks.length;
   if (button("approve")) {
-    one(".count").textContent = ` ${ticked} of ${ticks.length}`;
+    one(".count")?.replaceChildren(` ${ticked} of ${ticks.length}`);
     button("approve").disabled = !ticked || !one("#gone").hidden;
   }
 }
@@ -100,6 +100,25 @@ function keepChoices() {
   restore();
 }
 
+// The ticks of an undo last from one page of its mail to the next, and all of them are submitted.
+function keepUndoTicks(form) {
+  const key = `undo ${form.dataset.undo}`;
+  const chosen = new Set(JSON.parse(sessionStorage.getItem(key)));
+  const boxes = all('[name="message"]', form);
+  const count = () => { one(".count").textContent = chosen.size ? ` (${chosen.size})` : ""; };
+  for (const box of boxes) box.checked = chosen.has(box.value);
+  form.addEventListener("change", ({ target }) => {
+    chosen[target.checked ? "add" : "delete"](target.value);
+    sessionStorage.setItem(key, JSON.stringify([...chosen]));
+    count();
+  });
+  form.addEventListener("formdata", ({ formData }) => {
+    formData.delete("message");
+    for (const id of chosen) formData.append("message", id);
+  });
+  count();
+}
+
 function onKey(event) {
   const row = event.target.closest(".letter");
   const at = ticks.indexOf(row && one("input", row));
@@ -115,7 +134,7 @@ function onKey(event) {
   let act;
   if (event.ctrlKey || event.metaKey) act = event.key === "Enter" && (() => one("button.primary")?.click());
   else if (event.target === note) act = event.key === "Enter" && enterRejects && (() => button("reject")?.click());
-  else if (!event.altKey && !event.target.closest("#editor")) act = moves[event.key];
+  else if (!event.altKey && !event.target.closest("#editor, .move")) act = moves[event.key];
   if (act && !event.isComposing) {
     event.preventDefault();
     act();
@@ -146,6 +165,10 @@ addEventListener("pageshow", () => { deciding = false; });
 if (ticks.length) one(".all").hidden = false;
 if (decision) keepChoices();
 if (decision) watchKeys();
+if (one("[data-undo]")) keepUndoTicks(one("[data-undo]"));
+one('[name="when"]')?.addEventListener("input", ({ target }) => {
+  one(".verb")?.replaceChildren(target.value || one('[name="was_when"]').value ? "Schedule" : "Send");
+});
 for (const holder of all("[data-source]")) {
   const fold = holder.closest("details");
   let asked = false;

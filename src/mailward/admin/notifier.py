@@ -62,7 +62,7 @@ class Notifier:
         self._logins_tried = clock.now()
 
     async def check(self) -> bool:
-        """Send a notice if one is due, and return whether one was.
+        """Send a notice if one is due, and return whether anything was contacted.
 
         A failure is stored for `doctor`, and tried again later.
         """
@@ -70,7 +70,8 @@ class Notifier:
         settings = app.settings.current()
         if not settings.notify.ntfy or not home.database.exists():
             return False
-        dead = await self._try_logins()
+        try_logins = clock.now() >= self._logins_tried + LOGIN_CHECK_SECONDS
+        dead = await self._try_logins() if try_logins else set()
         jobs = app.jobs.recent(list(JobKind), 0)
         causes = {f"{job.id} {cause.value}": cause for job in jobs if (cause := _cause_of(job))}
         before = stored_notices(home)
@@ -82,7 +83,7 @@ class Notifier:
         self._first_seen = (self._first_seen or now) if untold else None
         if not self._first_seen or now < max(self._first_seen + GATHER_SECONDS, before.quiet_until):
             _swap(home, before, replace(before, told=told))
-            return False
+            return try_logins
         sent = Notices(told | untold, now + GAP_SECONDS)
         if not _swap(home, before, sent):
             return False
@@ -95,12 +96,10 @@ class Notifier:
         return True
 
     async def _try_logins(self) -> set[str]:
-        """Try each login once an hour, and return those that are refused.
+        """Try each login, and return those that are refused.
 
         One can die while nothing uses it, or fail only a part of a call, which the log hides.
         """
-        if clock.now() < self._logins_tried + LOGIN_CHECK_SECONDS:
-            return set()
         self._logins_tried = clock.now()
         return {one.login for one in self._app.accounts.list() if await _is_refused(self._app, one)}
 

@@ -1,11 +1,14 @@
-"""What a tool is handed leads to no gate, store or engine. The lint holds the imports."""
+"""What a tool is handed leads to no gate, store, engine or handler. Lint holds the imports."""
 
 import pytest
 
 from mailward.app import App
 from mailward.jobs.engine import Engine
+from mailward.jobs.handler import JobHandler
 from mailward.jobs.table import JobTable
 from mailward.jobs.writer import Writer
+from mailward.services.compose.composer import Composer
+from mailward.services.compose.review import SendReviewer
 from mailward.store import Store
 from mailward.store.database import Database
 from mailward.view.account import AccountView
@@ -14,6 +17,7 @@ from mailward.view.fence import MailView
 pytestmark = pytest.mark.anyio
 
 BEHIND = (Engine, Writer, JobTable, Store, Database, AccountView, MailView)
+UNMASKED = (JobHandler, SendReviewer, Composer)
 
 
 def public_attributes(value, path, seen):
@@ -32,4 +36,4 @@ async def test_no_public_attribute_leads_behind_the_services(world):
     reached |= public_attributes(router.one(), "services", set())
     await app.close()
     assert "services.outbox" in reached
-    assert [path for path, value in reached.items() if isinstance(value, BEHIND)] == []
+    assert [path for path, value in reached.items() if isinstance(value, BEHIND + UNMASKED)] == []

@@ -33,6 +33,7 @@ from mailward.mail.types import Part
 from mailward.policy.recipients import check_recipients
 from mailward.providers.protocol import Detail
 from mailward.services.compose.owner_edits import Fields, edit, fields_of
+from mailward.services.compose.review import SendReviewer
 from mailward.services.compose.schedule import in_words, retime
 from mailward.services.open_account import OpenAccount
 from mailward.services.organize.undo import can_be_undone
@@ -155,12 +156,12 @@ class OwnerService:
 
     async def answered(self, job: Job, position: int) -> Answered | None:
         for step in self.messages(job)[position : position + 1]:
-            return await self._services(job).outbox.reviewer.answered(step)
+            return await SendReviewer(self._services(job).context).answered(step)
         return None
 
     async def newer(self, job: Job, position: int) -> list[Answered]:
         for step in self.messages(job)[position : position + 1]:
-            return await self._services(job).outbox.reviewer.newer(step)
+            return await SendReviewer(self._services(job).context).newer(step)
         return []
 
     async def decide(self, job: Job, decision: Decision, by: Actor) -> Job:

@@ -18,13 +18,13 @@ from mailward.policy.capabilities import Permissions
 from mailward.services.compose.composer import Composer
 from mailward.services.compose.delivery import Cleanup
 from mailward.services.compose.drafts import Drafts
-from mailward.services.compose.pairing import Pairing
-from mailward.services.compose.send import Outbox
-from mailward.services.compose.unsubscribe import MailingLists
-from mailward.services.organize.changes import Organizer
-from mailward.services.organize.deletion import Deletion
+from mailward.services.compose.pairing import PairHandler, Pairing
+from mailward.services.compose.send import Outbox, SendHandler
+from mailward.services.compose.unsubscribe import MailingLists, UnsubscribeHandler
+from mailward.services.organize.changes import ChangeHandler, Organizer
+from mailward.services.organize.deletion import DeleteHandler, Deletion
 from mailward.services.organize.edits import Edits
-from mailward.services.organize.filters import Filters
+from mailward.services.organize.filters import FilterHandler, Filters
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.relabeller import LateJournal
 from mailward.services.read.attachments import Attachments
@@ -33,7 +33,7 @@ from mailward.services.read.downloads import Downloads
 from mailward.services.read.listing import Listing
 from mailward.services.read.messages import MailReader
 from mailward.services.read.people import People
-from mailward.services.read.reveal import Reveals
+from mailward.services.read.reveal import RevealHandler, Reveals
 from mailward.services.read.search import Searcher
 from mailward.services.read.summaries import ThreadSummaries
 from mailward.services.requests import Requests
@@ -43,7 +43,7 @@ from mailward.store.presence import running_daemon
 
 
 class AccountServices:
-    """It can stage work and ask for it. It cannot approve, and gives out no gate or store."""
+    """Reads mail and stages jobs. It cannot approve, and gives out no gate, store or handler."""
 
     def __init__(self, context: JobContext, writer: Writer, home: Home, announce: Announce) -> None:
         self.address, self.traits, self.rules = context.address, context.mail.traits, context.rules
@@ -51,39 +51,42 @@ class AccountServices:
         self._context = context
         self._engine = engine = Engine(context, writer, announce)
         self.labels = labels = Labels(context, engine)
-        self.rows = ThreadSummaries(context, labels)
-        self.searcher = Searcher(context, self.rows)
-        self.reader = MailReader(context, labels, self.rows)
-        self.listing = Listing(context, self.reader, labels, self.rows)
-        self.triage = Triage(context, labels, self.rows)
-        self.watcher = Watcher(context, self.rows)
+        rows = ThreadSummaries(context, labels)
+        self.searcher = Searcher(context, rows)
+        self.reader = MailReader(context, labels, rows)
+        self.listing = Listing(context, self.reader, labels, rows)
+        self.triage = Triage(context, labels, rows)
+        self.watcher = Watcher(context, rows)
         self.reveals = Reveals(context, engine)
         self.attachments = Attachments(context, self.reveals.covers_files_of)
         self.downloads = Downloads(context, self.attachments, home)
         self.bulk_downloads = BulkDownloads(context, self.attachments, self.downloads)
-        self.people = People(context, self.rows.me)
-        self.letters = Composer(context, self.attachments, home)
-        self.drafts = Drafts(context, engine, self.letters)
-        self.outbox = Outbox(context, engine, self.letters)
-        self.mailing_lists = MailingLists(context, engine, self.letters)
+        self.people = People(context, rows.me)
+        letters = Composer(context, self.attachments, home)
+        self.drafts = Drafts(context, engine, letters)
+        self.outbox = Outbox(context, engine, letters)
+        self.mailing_lists = MailingLists(context, engine, letters)
         self.organizer = Organizer(context, engine, labels)
         self.filters = Filters(context, engine, labels, self.organizer.selector)
         self.deletion = Deletion(context, engine, labels)
         self.pairing = Pairing(context, engine, home)
         self.requests = Requests(engine)
-        self.questions = ProviderPrompts(context, engine, announce)
+        self._questions = ProviderPrompts(context, engine, announce)
+        # Only the engine holds the handlers, since what they show the owner is not masked.
+        changes = ChangeHandler(context, engine, labels, self.organizer)
+        filters = FilterHandler(context, engine, labels)
         engine.handlers.update(
             {
-                JobKind.SEND: self.outbox,
-                JobKind.CHANGE: self.organizer,
-                JobKind.WAKE: self.organizer.snoozes,
-                JobKind.FILTER: self.filters,
-                JobKind.DELETE: self.deletion,
-                JobKind.UNSUBSCRIBE: self.mailing_lists,
-                JobKind.REVEAL: self.reveals,
-                JobKind.PAIR: self.pairing,
-                JobKind.QUESTION: self.questions,
-                JobKind.EDIT: Edits(context, engine, self.drafts, labels, self.filters),
+                JobKind.SEND: SendHandler(context, engine),
+                JobKind.CHANGE: changes,
+                JobKind.WAKE: changes.snoozes,
+                JobKind.FILTER: filters,
+                JobKind.DELETE: DeleteHandler(context),
+                JobKind.UNSUBSCRIBE: UnsubscribeHandler(context, engine),
+                JobKind.REVEAL: RevealHandler(context),
+                JobKind.PAIR: PairHandler(context, home),
+                JobKind.QUESTION: self._questions,
+                JobKind.EDIT: Edits(context, engine, self.drafts, labels, filters),
                 JobKind.INTERNAL: JobHandler(),
                 JobKind.JOURNAL: LateJournal(context, labels),
                 JobKind.CLEANUP: Cleanup(context, self.drafts),

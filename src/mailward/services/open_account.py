@@ -6,6 +6,7 @@ import-linter keeps this module from every tool.
 from mailward.features import Feature
 from mailward.jobs.context import JobContext
 from mailward.jobs.engine import Engine
+from mailward.jobs.prompts import ProviderPrompts
 from mailward.policy.capabilities import COMPOSE
 from mailward.services.account import AccountServices
 
@@ -18,6 +19,10 @@ class OpenAccount(AccountServices):
     @property
     def engine(self) -> Engine:
         return self._engine
+
+    @property
+    def questions(self) -> ProviderPrompts:
+        return self._questions
 
     @property
     def can_draft(self) -> bool:

@@ -31,7 +31,7 @@ def set_paired(home: Home, address: str, paired: bool, account: str = "") -> boo
     return True
 
 
-class Pairing(JobHandler):
+class Pairing:
     """The model may shorten the list. Only the owner lengthens it, even while pairing is off."""
 
     def __init__(self, context: JobContext, engine: Engine, home: Home) -> None:
@@ -65,6 +65,12 @@ class Pairing(JobHandler):
         with context.transaction():
             context.budgets.spend("pairing", 1)
             return address, set_paired(self._home, address, False, context.address)
+
+
+class PairHandler(JobHandler):
+    def __init__(self, context: JobContext, home: Home) -> None:
+        self._context = context
+        self._home = home
 
     def approval_reasons(self, job: Job) -> Sequence[str]:
         self._context.budgets.check("pairing", 1)

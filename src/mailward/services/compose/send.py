@@ -28,13 +28,11 @@ from mailward.services.compose.review import SendReviewer
 from mailward.services.compose.schedule import Timing, fix_times
 
 
-class Outbox(JobHandler):
+class Outbox:
     def __init__(self, context: JobContext, engine: Engine, letters: Composer) -> None:
         self._context = context
         self._engine = engine
         self._letters = letters
-        self._delivery = Delivery(context, engine)
-        self.reviewer = SendReviewer(context)
 
     async def prepare(
         self, letters: Sequence[ComposeRequest], timing: Timing | None = None, **details: Any
@@ -68,7 +66,7 @@ class Outbox(JobHandler):
         job = self.get(send_id)
         if not digest or digest != job.payload_as(SendPayload).prepared_digest:
             require_digest(job, digest)
-        for capability in self.needs(job):
+        for capability in self._engine.needs(job):
             self._context.permissions.require(capability)
         return self._engine.request(await self._engine.look(job))
 
@@ -78,22 +76,43 @@ class Outbox(JobHandler):
     def cancel(self, send_id: str) -> Job:
         return self._engine.cancel(self.get(send_id), Actor.MODEL)
 
-    def messages(self, job: Job, *states: StepState) -> list[Step[MessageStep]]:
-        return self._context.jobs.steps(job, MessageStep, *states)
+    def messages(self, job: Job) -> list[Step[MessageStep]]:
+        return self._context.jobs.steps(job, MessageStep)
+
+    async def _check(self, composed: Sequence[Composed]) -> None:
+        if len({each.send_key for each in composed}) < len(composed):
+            raise Conflict("Two of the messages are identical.", "Give each once.")
+        if not all(each.recipients for each in composed):
+            raise Invalid("A message has no recipient.", "Give `to`, or `in_reply_to`.")
+        # A draft that the owner wrote may name any sender; Gmail would replace it unseen.
+        senders = {each.message.sender.key for each in composed if each.draft} - {""}
+        aliases = await self._context.mail.aliases() if senders else ()
+        listed = not any(alias.others_unknown for alias in aliases)
+        if listed and senders - {alias.address.key for alias in aliases}:
+            raise NotAllowed("The draft's sender is not a verified alias.", "Give `from`.")
+
+
+class SendHandler(JobHandler):
+    def __init__(self, context: JobContext, engine: Engine) -> None:
+        self._context = context
+        self._delivery = Delivery(context, engine)
+        self._reviewer = SendReviewer(context)
 
     def needs(self, job: Job) -> set[Capability]:
         return super().needs(job) | ({Capability.BULK_SEND} if job.progress[1] > 1 else set())
 
     def approval_reasons(self, job: Job) -> Sequence[str]:
         self.reserve(job, Actor.RULES)
-        letters = [step.payload for step in self.messages(job, StepState.PENDING)]
+        letters = [
+            step.payload for step in self._context.jobs.steps(job, MessageStep, StepState.PENDING)
+        ]
         if all(one.answers for one in letters):
             return [ANSWERED]
         return reasons_to_ask(self._context, job, letters)
 
     def reserve(self, job: Job, by: Actor) -> None:
         """Refuse early. Each message is checked again, and charged, as it is claimed."""
-        pending = self.messages(job, StepState.PENDING)
+        pending = self._context.jobs.steps(job, MessageStep, StepState.PENDING)
         for step in pending:
             check_recipients(step.payload.recipients, self._context.rules().send)
         if job.payload_as(SendPayload).send_at <= clock.now():  # else that day's budget decides
@@ -109,19 +128,7 @@ class Outbox(JobHandler):
         )
 
     async def review(self, job: Job) -> Review:
-        return await self.reviewer.review(job)
-
-    async def _check(self, composed: Sequence[Composed]) -> None:
-        if len({each.send_key for each in composed}) < len(composed):
-            raise Conflict("Two of the messages are identical.", "Give each once.")
-        if not all(each.recipients for each in composed):
-            raise Invalid("A message has no recipient.", "Give `to`, or `in_reply_to`.")
-        # A draft that the owner wrote may name any sender; Gmail would replace it unseen.
-        senders = {each.message.sender.key for each in composed if each.draft} - {""}
-        aliases = await self._context.mail.aliases() if senders else ()
-        listed = not any(alias.others_unknown for alias in aliases)
-        if listed and senders - {alias.address.key for alias in aliases}:
-            raise NotAllowed("The draft's sender is not a verified alias.", "Give `from`.")
+        return await self._reviewer.review(job)
 
 
 def _step(composed: Composed) -> NewStep[MessageStep]:

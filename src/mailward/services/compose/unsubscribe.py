@@ -47,12 +47,11 @@ class ListState:
     way: str = ""
 
 
-class MailingLists(JobHandler):
+class MailingLists:
     def __init__(self, context: JobContext, engine: Engine, letters: Composer) -> None:
         self._context = context
         self._engine = engine
         self._letters = letters
-        self._delivery = Delivery(context, engine)
 
     async def request(self, message_ids: Sequence[str]) -> tuple[Job, list[ListState]]:
         """Ask the owner. Also return the messages that the job does not hold, and why.
@@ -120,6 +119,61 @@ class MailingLists(JobHandler):
                         times[step.payload.sender] = step.at + _GRACE_SECONDS
         return times
 
+    def _decided(self) -> dict[str, tuple[Job, Step[ListStep]]]:
+        recent = self._engine.recent(JobKind.UNSUBSCRIBE, seconds=self._context.lifetime)
+        return {
+            step.fingerprint: (job, step)
+            for job in reversed(recent)
+            for step in self._context.jobs.steps(job, ListStep)
+            if not job.undecided and step.state not in _OPEN_TO_RETRY
+        }
+
+    async def _step(self, message: SafeMessage) -> NewStep[ListStep] | None:
+        ways, sender = ways_of(self._context.mail, message), message.sender
+        about: dict[str, Any] = {
+            "message_id": message.id,
+            "sender": sender.key if sender else "",
+            "name": str(sender or "No sender"),
+            "signer": ways.signer,
+            "link": _link(ways),
+        }
+        if ways.mailto and not ways.one_click:
+            with suppress(Invalid, NotAllowed, NotFound):  # the owner's rules; then it is a link
+                return await self._letter(message, ways.mailto, about)
+        if not about["link"]:
+            return None
+        way: ListWay = "one_click" if ways.one_click else "link"
+        step = ListStep(way=way, subject=about["name"], **about)
+        return NewStep(step, fingerprint=digest_of(way, step.link))
+
+    async def _letter(
+        self, message: SafeMessage, mailto: Mailto, about: Mapping[str, Any]
+    ) -> NewStep[ListStep]:
+        context = self._context
+        context.permissions.require(Capability.SEND)
+        aliases = [] if context.mail.traits.rewrites_drafts else await context.mail.aliases()
+        letter = ComposeRequest(
+            to=[mailto.recipient],
+            subject=mailto.subject,
+            body=mailto.body,
+            sender=_subscribed_as(message, aliases),
+            plain_only=True,
+            signature=False,
+        )
+        (composed,) = await self._letters.compose_all([letter])
+        if composed.masked:
+            raise Invalid("Its text looks like a one-time code.")
+        raw = marked(composed.raw)
+        self._engine.writer.check_sendable(raw)
+        step = MailtoStep(recipients=composed.recipients, subject=composed.shown.subject, **about)
+        return NewStep(step, raw, composed.send_key)
+
+
+class UnsubscribeHandler(JobHandler):
+    def __init__(self, context: JobContext, engine: Engine) -> None:
+        self._context = context
+        self._delivery = Delivery(context, engine)
+
     def needs(self, job: Job) -> set[Capability]:
         sends = self._context.jobs.steps(job, MailtoStep, StepState.PENDING)
         return super().needs(job) | ({Capability.SEND} if sends else set())
@@ -171,55 +225,6 @@ class MailingLists(JobHandler):
             stored = self._context.jobs.step(run.job, ListStep, step.position)
             if isinstance(error, Blocked) or stored.state is StepState.PENDING:
                 raise
-
-    def _decided(self) -> dict[str, tuple[Job, Step[ListStep]]]:
-        recent = self._engine.recent(JobKind.UNSUBSCRIBE, seconds=self._context.lifetime)
-        return {
-            step.fingerprint: (job, step)
-            for job in reversed(recent)
-            for step in self._context.jobs.steps(job, ListStep)
-            if not job.undecided and step.state not in _OPEN_TO_RETRY
-        }
-
-    async def _step(self, message: SafeMessage) -> NewStep[ListStep] | None:
-        ways, sender = ways_of(self._context.mail, message), message.sender
-        about: dict[str, Any] = {
-            "message_id": message.id,
-            "sender": sender.key if sender else "",
-            "name": str(sender or "No sender"),
-            "signer": ways.signer,
-            "link": _link(ways),
-        }
-        if ways.mailto and not ways.one_click:
-            with suppress(Invalid, NotAllowed, NotFound):  # the owner's rules; then it is a link
-                return await self._letter(message, ways.mailto, about)
-        if not about["link"]:
-            return None
-        way: ListWay = "one_click" if ways.one_click else "link"
-        step = ListStep(way=way, subject=about["name"], **about)
-        return NewStep(step, fingerprint=digest_of(way, step.link))
-
-    async def _letter(
-        self, message: SafeMessage, mailto: Mailto, about: Mapping[str, Any]
-    ) -> NewStep[ListStep]:
-        context = self._context
-        context.permissions.require(Capability.SEND)
-        aliases = [] if context.mail.traits.rewrites_drafts else await context.mail.aliases()
-        letter = ComposeRequest(
-            to=[mailto.recipient],
-            subject=mailto.subject,
-            body=mailto.body,
-            sender=_subscribed_as(message, aliases),
-            plain_only=True,
-            signature=False,
-        )
-        (composed,) = await self._letters.compose_all([letter])
-        if composed.masked:
-            raise Invalid("Its text looks like a one-time code.")
-        raw = marked(composed.raw)
-        self._engine.writer.check_sendable(raw)
-        step = MailtoStep(recipients=composed.recipients, subject=composed.shown.subject, **about)
-        return NewStep(step, raw, composed.send_key)
 
     def _entry(self, job: Job, step: Step[ListStep]) -> Entry:
         of, raw = step.payload, self._context.jobs.content(job, step)

@@ -50,16 +50,12 @@ class Plan:
     stats: SenderStats | None  # for a dry run
 
 
-class Organizer(JobHandler):
+class Organizer:
     def __init__(self, context: JobContext, engine: Engine, labels: Labels) -> None:
         self._context = context
         self._engine = engine
         self._labels = labels
-        self._relabeller = Relabeller(context, labels)
-        self._planner = UndoPlanner(context, labels)
-        self._thresholds = Thresholds(context)
         self.selector = Selector(context, labels)
-        self.snoozes = Snoozes(context, engine)
 
     async def plan(
         self, changes: Sequence[Change], preview: bool = False, snooze_until: str = ""
@@ -90,7 +86,7 @@ class Organizer(JobHandler):
             if alerts is not None:
                 alerts |= selected.alerts  # Gmail's search may not know of the newest yet
         count = sum(len(ids) for ids, _ in planned)
-        self._require_allowance(count, context.guarded_search.quota(count))
+        _require_allowance(count, context.guarded_search.quota(count))
         job = await self.stage(
             planned,
             alerts,
@@ -169,12 +165,50 @@ class Organizer(JobHandler):
         """Return whether whoever asked should hear the cost before it starts."""
         return job.phase is Phase.PREPARED and job.payload.count > FEW and bool(self.cost(job))
 
+    async def _alerts_in_advance(self) -> set[str] | None:
+        """Return the security alerts before they are known to be needed, if lists are cheap."""
+        return await self._list_alerts() if self._context.mail.traits.lists_are_cheap else None
+
+    async def _alerts_among(self, ids: set[str]) -> set[str]:
+        if not ids:
+            return set()
+        if not self._context.mail.traits.lists_are_cheap and len(ids) <= FEW:
+            return set((await self.selector.by_id(list(ids))).alerts)
+        return await self._list_alerts()
+
+    async def _list_alerts(self) -> set[str]:
+        senders = self._context.rules().security_senders
+        searches = [Search(f"from:{sender}", spam_and_trash=True) for sender in senders]
+        lists = await asyncio.gather(*map(self._context.guarded_search.messages, searches))
+        return {ref.id for matches in lists for ref in matches.refs}
+
+    async def _sender_stats(self, selections: Sequence[Selected]) -> SenderStats:
+        ids = list(dict.fromkeys(each for selected in selections for each in selected.ids))
+        if Capability.READ not in self._context.permissions.capabilities:
+            return SenderStats((), (), len(ids), exact=False)
+        search = selections[0].search if len(selections) == 1 else None
+        return await count_senders(self._context, ids, search, SAMPLE, _TOP_SENDERS)
+
+
+class ChangeHandler(JobHandler):
+    def __init__(
+        self, context: JobContext, engine: Engine, labels: Labels, organizer: Organizer
+    ) -> None:
+        self._context = context
+        self._engine = engine
+        self._labels = labels
+        self._organizer = organizer
+        self._relabeller = Relabeller(context, labels)
+        self._planner = UndoPlanner(context, labels)
+        self._thresholds = Thresholds(context)
+        self.snoozes = Snoozes(context, engine)
+
     def approval_reasons(self, job: Job) -> Sequence[str]:
-        self._require_allowance(job.payload.count, self.cost(job))
+        _require_allowance(job.payload.count, self._organizer.cost(job))
         return self._thresholds.reasons(job)
 
     def reserve(self, job: Job, by: Actor) -> None:
-        self._require_allowance(job.payload.count, self.cost(job))
+        _require_allowance(job.payload.count, self._organizer.cost(job))
         self._thresholds.charge(job, by is not Actor.RULES)
 
     async def execute(self, run: Run) -> None:
@@ -206,7 +240,7 @@ class Organizer(JobHandler):
 
     async def review(self, job: Job) -> Review:
         review = await review_change(self._context, self._labels, job)
-        if "requests_needed" in (cost := self.cost(job)):
+        if "requests_needed" in (cost := self._organizer.cost(job)):
             return replace(review, details=(*review.details, _cost_in_words(cost)))
         return review
 
@@ -235,7 +269,7 @@ class Organizer(JobHandler):
             plan = await self._planner.plan(job, only)
             details = {"only": only, "incomplete": plan.incomplete, "skipped": plan.skipped}
             restoring = link_undo(
-                context, job, await self.stage(plan.planned, None, job, **details)
+                context, job, await self._organizer.stage(plan.planned, None, job, **details)
             )
         payload = restoring.payload_as(ChangePayload)
         notes = [SKIP_REASONS[reason] for reason in payload.skipped]
@@ -250,37 +284,14 @@ class Organizer(JobHandler):
             incomplete="history_late" in payload.skipped,
         )
 
-    def _require_allowance(self, count: int, cost: Mapping[str, int]) -> None:
-        """Refuse a bulk change that would use up the day's allowance part of the way."""
-        if count > FEW and cost.get("requests_needed", 0) > cost.get("requests_left_today", 0):
-            raise LimitReached(
-                _cost_in_words(cost),
-                "Nothing was changed. Change fewer, or wait for midnight Pacific time.",
-            )
 
-    async def _alerts_in_advance(self) -> set[str] | None:
-        """Return the security alerts before they are known to be needed, if lists are cheap."""
-        return await self._list_alerts() if self._context.mail.traits.lists_are_cheap else None
-
-    async def _alerts_among(self, ids: set[str]) -> set[str]:
-        if not ids:
-            return set()
-        if not self._context.mail.traits.lists_are_cheap and len(ids) <= FEW:
-            return set((await self.selector.by_id(list(ids))).alerts)
-        return await self._list_alerts()
-
-    async def _list_alerts(self) -> set[str]:
-        senders = self._context.rules().security_senders
-        searches = [Search(f"from:{sender}", spam_and_trash=True) for sender in senders]
-        lists = await asyncio.gather(*map(self._context.guarded_search.messages, searches))
-        return {ref.id for matches in lists for ref in matches.refs}
-
-    async def _sender_stats(self, selections: Sequence[Selected]) -> SenderStats:
-        ids = list(dict.fromkeys(each for selected in selections for each in selected.ids))
-        if Capability.READ not in self._context.permissions.capabilities:
-            return SenderStats((), (), len(ids), exact=False)
-        search = selections[0].search if len(selections) == 1 else None
-        return await count_senders(self._context, ids, search, SAMPLE, _TOP_SENDERS)
+def _require_allowance(count: int, cost: Mapping[str, int]) -> None:
+    """Refuse a bulk change that would use up the day's allowance part of the way."""
+    if count > FEW and cost.get("requests_needed", 0) > cost.get("requests_left_today", 0):
+        raise LimitReached(
+            _cost_in_words(cost),
+            "Nothing was changed. Change fewer, or wait for midnight Pacific time.",
+        )
 
 
 def _cost_in_words(cost: Mapping[str, int]) -> str:

@@ -26,7 +26,7 @@ MAX_MESSAGES = 1000
 _MAX_SHOWN = 100
 
 
-class Deletion(JobHandler):
+class Deletion:
     def __init__(self, context: JobContext, engine: Engine, labels: Labels) -> None:
         self._context = context
         self._engine = engine
@@ -56,6 +56,24 @@ class Deletion(JobHandler):
     def resume(self, change_id: str) -> Job:
         self._context.permissions.require(Capability.DELETE)
         return self._engine.request(self._engine.get(change_id, [JobKind.DELETE], "change"))
+
+    async def _existing(self, ids: Sequence[str]) -> list[str]:
+        context = self._context
+        if len(ids) <= _MAX_SHOWN:
+            return list(require_all(await context.mail.get_messages(ids, Detail.LABELS)))
+        listed = await context.guarded_search.messages(Search(spam_and_trash=True))
+        everything = {ref.id for ref in listed.refs}
+        return [each for each in ids if each in everything]
+
+    def _request(self, payload: JobPayload, **what: Any) -> Job:
+        self._context.stop_if_dry_run(count=payload.count)
+        job = self._engine.stage(JobKind.DELETE, payload, [NewStep(DeleteStep(**what))], what)
+        return self._engine.request(job)
+
+
+class DeleteHandler(JobHandler):
+    def __init__(self, context: JobContext) -> None:
+        self._context = context
 
     def approval_reasons(self, job: Job) -> Sequence[str]:
         self._context.budgets.check("delete", job.payload.count)
@@ -108,16 +126,3 @@ class Deletion(JobHandler):
     async def _table(self, ids: Sequence[str]) -> tuple[tuple[str, ...], ...]:
         fetched = await self._context.mail.get_messages(ids, Detail.HEADERS)
         return sample_table(list(fetched.found.values()))
-
-    async def _existing(self, ids: Sequence[str]) -> list[str]:
-        context = self._context
-        if len(ids) <= _MAX_SHOWN:
-            return list(require_all(await context.mail.get_messages(ids, Detail.LABELS)))
-        listed = await context.guarded_search.messages(Search(spam_and_trash=True))
-        everything = {ref.id for ref in listed.refs}
-        return [each for each in ids if each in everything]
-
-    def _request(self, payload: JobPayload, **what: Any) -> Job:
-        self._context.stop_if_dry_run(count=payload.count)
-        job = self._engine.stage(JobKind.DELETE, payload, [NewStep(DeleteStep(**what))], what)
-        return self._engine.request(job)

@@ -13,7 +13,7 @@ from mailward.jobs.handler import JobHandler, Undone
 from mailward.jobs.kinds import DraftStep, FilterStep, LabelStep, StepPayload
 from mailward.jobs.records import Job, Step, StepState
 from mailward.services.compose.drafts import Drafts
-from mailward.services.organize.filters import Filters
+from mailward.services.organize.filters import FilterHandler
 from mailward.services.organize.labels import Labels
 from mailward.services.organize.undo import revert_steps
 
@@ -26,7 +26,12 @@ _DRAFTS_STAY = (
 
 class Edits(JobHandler):
     def __init__(
-        self, context: JobContext, engine: Engine, drafts: Drafts, labels: Labels, filters: Filters
+        self,
+        context: JobContext,
+        engine: Engine,
+        drafts: Drafts,
+        labels: Labels,
+        filters: FilterHandler,
     ) -> None:
         self._context = context
         self._engine = engine

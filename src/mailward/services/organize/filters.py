@@ -33,13 +33,41 @@ class NamedFilter:
     remove: Sequence[str]
 
 
-class Filters(JobHandler):
-    def __init__(
-        self, context: JobContext, engine: Engine, labels: Labels, selector: Selector
-    ) -> None:
+class _FilterJobs:
+    """Stages filter jobs and looks up their results, for the service and for the handler."""
+
+    def __init__(self, context: JobContext, engine: Engine, labels: Labels) -> None:
         self._context = context
         self._engine = engine
         self._labels = labels
+
+    async def find(self, job: Job, step: Step[FilterStep]) -> bool:
+        """Record a step as done if the filters show that it was, and return whether they do."""
+        same = _same(await self._existing(), _rule(step.payload))
+        if done := (same is None) == (step.payload.act == DELETE):
+            with self._context.transaction():
+                self._context.record(job, step, StepState.DONE, filter_id=same.id if same else "")
+                self._context.jobs.update(job, changed=1)
+        return done
+
+    def _stage(self, criteria: Criteria, how: LabelChange, payload: FilterPayload) -> Job:
+        step = NewStep(FilterStep(act=CREATE, criteria=criteria, **asdict(how)))
+        asked = {"act": CREATE, "criteria": asdict(criteria), **asdict(how)}
+        return self._engine.stage(JobKind.FILTER, payload, [step], [asked, payload.undoes or None])
+
+    def _step(self, job: Job) -> Step[FilterStep]:
+        return self._context.jobs.step(job, FilterStep, 0)
+
+    async def _existing(self) -> Sequence[Filter]:
+        self._context.permissions.require(Capability.FILTERS)
+        return await self._context.mail.filters()
+
+
+class Filters(_FilterJobs):
+    def __init__(
+        self, context: JobContext, engine: Engine, labels: Labels, selector: Selector
+    ) -> None:
+        super().__init__(context, engine, labels)
         self._selector = selector
 
     async def all(self) -> list[NamedFilter]:
@@ -90,6 +118,28 @@ class Filters(JobHandler):
                     await claim.delete_filter(filter_id)
         return self._context.jobs.get(run.job.id), rule
 
+    async def _check_labels(self, how: LabelChange) -> None:
+        if how.create and not self._context.can_label:
+            raise Invalid(f"There is no label {how.create[0]!r}.", "The owner should create it.")
+        self._context.budgets.check("labels", self._labels.cost_of_making(how.create))
+        if len(how.add) + len(how.create) > 1:
+            own = {label.id for label in await self._labels.all() if not label.system}
+            if len(own.intersection(how.add)) + len(how.create) > 1:
+                raise Invalid(
+                    "Gmail lets a filter add only one of the owner's labels.",
+                    "Make one filter for each label.",
+                )
+
+    def _maker_of(self, rule: Filter) -> Job:
+        for job in self._engine.recent(JobKind.FILTER):
+            if job.phase is Phase.STALLED and _same([rule], _rule(self._step(job).payload)):
+                return self._engine.request(job)  # Gmail's answer was lost
+            if self.created(job) == rule.id:
+                return job
+        raise Conflict(f"That filter exists already, as {rule.id}.", "Nothing was changed.")
+
+
+class FilterHandler(_FilterJobs, JobHandler):
     def approval_reasons(self, job: Job) -> Sequence[str]:
         self._context.budgets.check("filters", 1)
         if relabelling_of(self._step(job).payload).hides:
@@ -116,15 +166,6 @@ class Filters(JobHandler):
     async def look(self, job: Job, step: Step[StepPayload]) -> None:
         if not await self.find(job, self._step(job)):
             self._context.record(job, step, StepState.FAILED)
-
-    async def find(self, job: Job, step: Step[FilterStep]) -> bool:
-        """Record a step as done if the filters show that it was, and return whether they do."""
-        same = _same(await self._existing(), _rule(step.payload))
-        if done := (same is None) == (step.payload.act == DELETE):
-            with self._context.transaction():
-                self._context.record(job, step, StepState.DONE, filter_id=same.id if same else "")
-                self._context.jobs.update(job, changed=1)
-        return done
 
     async def review(self, job: Job) -> Review:
         step = self._step(job).payload
@@ -172,43 +213,11 @@ class Filters(JobHandler):
                 await claim.delete_filter(same.id)
         return True
 
-    def _stage(self, criteria: Criteria, how: LabelChange, payload: FilterPayload) -> Job:
-        step = NewStep(FilterStep(act=CREATE, criteria=criteria, **asdict(how)))
-        asked = {"act": CREATE, "criteria": asdict(criteria), **asdict(how)}
-        return self._engine.stage(JobKind.FILTER, payload, [step], [asked, payload.undoes or None])
-
     async def _can_come_back(self, deleted: FilterStep) -> bool:
         rule = _rule(deleted)
         if deleted.forward or _same(await self._existing(), rule):
             return False
         return {label.id for label in await self._labels.all()}.issuperset(rule.add + rule.remove)
-
-    async def _check_labels(self, how: LabelChange) -> None:
-        if how.create and not self._context.can_label:
-            raise Invalid(f"There is no label {how.create[0]!r}.", "The owner should create it.")
-        self._context.budgets.check("labels", self._labels.cost_of_making(how.create))
-        if len(how.add) + len(how.create) > 1:
-            own = {label.id for label in await self._labels.all() if not label.system}
-            if len(own.intersection(how.add)) + len(how.create) > 1:
-                raise Invalid(
-                    "Gmail lets a filter add only one of the owner's labels.",
-                    "Make one filter for each label.",
-                )
-
-    def _maker_of(self, rule: Filter) -> Job:
-        for job in self._engine.recent(JobKind.FILTER):
-            if job.phase is Phase.STALLED and _same([rule], _rule(self._step(job).payload)):
-                return self._engine.request(job)  # Gmail's answer was lost
-            if self.created(job) == rule.id:
-                return job
-        raise Conflict(f"That filter exists already, as {rule.id}.", "Nothing was changed.")
-
-    def _step(self, job: Job) -> Step[FilterStep]:
-        return self._context.jobs.step(job, FilterStep, 0)
-
-    async def _existing(self) -> Sequence[Filter]:
-        self._context.permissions.require(Capability.FILTERS)
-        return await self._context.mail.filters()
 
 
 def _texts(criteria: Criteria) -> tuple[str, ...]:

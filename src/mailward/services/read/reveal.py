@@ -20,7 +20,7 @@ from mailward.view.safe import SafeMessage
 from mailward.view.secrets import secrets_of
 
 
-class Reveals(JobHandler):
+class Reveals:
     def __init__(self, context: JobContext, engine: Engine) -> None:
         self._context = context
         self._engine = engine
@@ -67,14 +67,6 @@ class Reveals(JobHandler):
             return any(job.state == "done" for job in self._recent(message_id))
         return False
 
-    async def execute(self, run: Run) -> None:
-        """End the job. The secrets are never stored: `collect` reads them from the message."""
-        for step in run.open_steps(StepPayload):
-            self._context.record(run.job, step, StepState.DONE)
-
-    async def review(self, job: Job) -> Review:
-        return Review(job, job.payload.title, details=job.payload_as(RevealPayload).details)
-
     async def _message(self, message_id: str) -> SafeMessage:
         self._context.permissions.require(Capability.READ)
         return await self._context.mail.get_message(message_id, Detail.FULL)
@@ -82,6 +74,19 @@ class Reveals(JobHandler):
     def _recent(self, message_id: str) -> list[Job]:
         recent = self._engine.recent(JobKind.REVEAL, seconds=REVEAL_SECONDS)
         return [job for job in recent if job.payload_as(RevealPayload).message_id == message_id]
+
+
+class RevealHandler(JobHandler):
+    def __init__(self, context: JobContext) -> None:
+        self._context = context
+
+    async def execute(self, run: Run) -> None:
+        """End the job. The secrets are never stored: `collect` reads them from the message."""
+        for step in run.open_steps(StepPayload):
+            self._context.record(run.job, step, StepState.DONE)
+
+    async def review(self, job: Job) -> Review:
+        return Review(job, job.payload.title, details=job.payload_as(RevealPayload).details)
 
 
 def _details(message: SafeMessage, trust_verdict: bool, zone: tzinfo | None) -> tuple[str, ...]:

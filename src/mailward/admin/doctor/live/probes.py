@@ -271,7 +271,7 @@ async def _sent(run: LiveRun) -> None:
     job, _ = await services.outbox.prepare([letter])
     try:
         made.staged = services.context.jobs.content(job, services.outbox.messages(job)[0]) or b""
-        services.outbox.reserve(job, Actor.TERMINAL)
+        services.engine.handlers[job.kind].reserve(job, Actor.TERMINAL)
         # Never `confirm`: a trusted recipient or `unattended` must not stand in for the person.
         job = services.engine.ask(job, ["`mailward doctor --live` asks to send this."])
         job = await run.decide(job)

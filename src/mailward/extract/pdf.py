@@ -121,7 +121,7 @@ class _Page:
         return text if visible(text).strip() else ""
 
     def is_scan(self, text: str) -> bool:
-        """Whether the page shows something that its text does not say."""
+        """Return whether the page shows something that its text does not say."""
         if text:
             return len(text) <= _LONGEST_STAMP and self._is_covered_by_picture
         return self._shown.convert("L").getextrema() != (255, 255)

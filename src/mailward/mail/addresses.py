@@ -4,7 +4,7 @@ import re
 
 from mailward.errors import Invalid
 from mailward.mail.mime.headers import decode_header
-from mailward.mail.text import one_line, visible
+from mailward.mail.text import flattened, one_line, visible
 from mailward.mail.types import Address
 
 MAX_ADDRESS_CHARACTERS = 1_000
@@ -24,14 +24,14 @@ _GMAIL_DOMAINS = ("gmail.com", "googlemail.com")
 
 
 def parse_address(text: str) -> Address:
-    """One address as a person types it, with or without a name."""
+    """Parse one address as a person types it, with or without a name."""
     if len(text) > MAX_ADDRESS_CHARACTERS:
         raise _refusal(text, "it is too long")
     return _parse(text)
 
 
 def parse_address_header(value: str) -> list[Address]:
-    """Every address in a header of outgoing mail. One malformed entry refuses the whole."""
+    """Parse an address header of outgoing mail. One malformed entry refuses the whole."""
     entries = (entry.strip(" \t") for entry in _ENTRY.findall(value))
     # Gmail writes "undisclosed-recipients:;" where there is only a Bcc.
     parsed = (_parse(entry) for entry in entries if entry and not _EMPTY_GROUP.fullmatch(entry))
@@ -39,7 +39,7 @@ def parse_address_header(value: str) -> list[Address]:
 
 
 def salvage(address: Address) -> Address | None:
-    """An address out of a stranger's header, if mail can be sent to it."""
+    """Return an address out of a stranger's header, if mail can be sent to it."""
     try:
         return _named(_email(address.email), address.name[:200])
     except Invalid:
@@ -47,7 +47,7 @@ def salvage(address: Address) -> Address | None:
 
 
 def mailbox_key(address: Address) -> str:
-    """The same for all spellings that reach one mailbox: +tags, and Gmail's optional dots."""
+    """Return the address without its +tag and Gmail's optional dots, for comparing mailboxes."""
     local, domain = address.key.rpartition("@")[0].partition("+")[0], address.domain
     if domain in _GMAIL_DOMAINS:
         local, domain = local.replace(".", ""), _GMAIL_DOMAINS[0]
@@ -67,7 +67,7 @@ def _parse(text: str) -> Address:
 
 
 def _named(email: str, name: str) -> Address:
-    name = " ".join(visible(name).split())
+    name = flattened(name)
     return Address(email, "" if name == email else name)
 
 
@@ -84,7 +84,7 @@ def _email(text: str) -> str:
 
 
 def _ascii_domain(domain: str) -> str:
-    """Empty if there is no such form."""
+    """Return the domain in punycode, or nothing if it has no such form."""
     if domain.isascii():
         return domain.lower()
     # The standard library's older rules turn straße.example into another domain.

@@ -34,7 +34,7 @@ class Address:
         return self.email.lower()
 
     def __str__(self) -> str:
-        """Readable, and safe to hand back as a recipient: a name cannot pass for an address."""
+        """Return it in a form that can be a recipient: a name cannot pass for an address."""
         if not self.name or self.name == self.email:
             return self.email
         name = self.name
@@ -45,7 +45,7 @@ class Address:
 
 @dataclass(frozen=True, slots=True)
 class Headers:
-    """Header fields in order, unfolded. Encoded words may remain: see `mail.headers`."""
+    """Header fields in order, unfolded. Encoded words may remain: see `mail.mime.headers`."""
 
     fields: tuple[tuple[str, str], ...] = ()
 
@@ -76,7 +76,7 @@ class Part:
     size_known: bool = True  # the hosted server names a file without its size
 
     def walk(self) -> Iterator["Part"]:
-        """This part and all below it, in document order."""
+        """Yield this part and all below it, in document order."""
         stack = [self]
         while stack:
             part = stack.pop()

@@ -83,9 +83,9 @@ class Dispatcher:
         except InputRequired as question:
             outcome = "waiting"
             return question.result
-        except DryRun as dry_run_result:
+        except DryRun as dry_run:
             outcome = "dry run"
-            return self._set.dry_run_result(params.name, params.arguments or {}, dry_run_result)
+            return self._set.dry_run_result(params.name, params.arguments or {}, dry_run)
         except MailwardError as error:
             outcome, ending = error.code, error
             return self._set.failure(error)

@@ -57,7 +57,7 @@ class Call:
         return served[0]
 
     async def await_outcome(self, services: AccountServices, job: Job) -> Job:
-        """Put a waiting item before the owner, and wait a while for it to end."""
+        """Put a waiting job before the owner, and wait a while for it to end."""
         self.job = job
         approval, engine = services.rules().approval, engine_of(services)
         if "client" in approval.channels and self._has_dialog:

@@ -26,7 +26,7 @@ def decision_in(answer: object) -> bool | None:
 
 
 def dialog_text(services: AccountServices, review: Review) -> str | None:
-    """What matters comes first, since some clients show only three lines.
+    """Return the dialog's text, what matters first, since some clients show only three lines.
 
     None where a yes would cover more than the dialog shows: the text is too long, or it holds a
     code, which a client may keep where the model can read it.

@@ -1,7 +1,7 @@
 """The accounts of one server: which one a call is for, and how ids carry their account."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 
 from mailward.errors import (
@@ -116,12 +116,7 @@ class AccountRouter:
         self, public_ids: Sequence[str], probe: Probe, account: str = ""
     ) -> tuple[AccountServices, list[str]]:
         """Return the one account of these ids, and their own ids."""
-        served = await self.holders(public_ids, probe, account)
-        if len(served) > 1:
-            raise Invalid(
-                "These ids belong to different accounts.", "Make one call for each account."
-            )
-        services = served.pop() if served else self.served[0]
+        services = only_account(await self.holders(public_ids, probe, account)) or self.served[0]
         return services, [self.split(each)[1] for each in public_ids]
 
     def holder_of(self, job_id: str, name: str) -> tuple[AccountServices, str]:
@@ -184,15 +179,22 @@ class AccountRouter:
         return None
 
 
+def only_account(holders: Collection[AccountServices]) -> AccountServices | None:
+    """Return the account that a call's ids belong to, if any. Refuse a mix."""
+    if len(holders) > 1:
+        raise Invalid("These ids belong to different accounts.", "Make one call for each account.")
+    return next(iter(holders), None)
+
+
 async def has_message(services: AccountServices, message_id: str) -> object:
-    """Return something true if it has this message or draft. That needs no leave to read."""
+    """Return something true if it has this message or draft. That needs no capability."""
     with suppress(NotFound):
         return await has_mail(services, message_id)
     return await has_draft(services, message_id)
 
 
 async def has_mail(services: AccountServices, message_id: str) -> object:
-    """Like `has_message`, for a change, which takes no draft id."""
+    """Return something true if it has this message. A draft's id does not count."""
     return await services.listing.require_mail(message_id)
 
 

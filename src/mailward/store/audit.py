@@ -117,7 +117,7 @@ class Audit:
         return [row[0] for row in self._database.rows(query)]
 
     def _entry(self, row: Row, locked: set[str]) -> Entry:
-        """`locked` collects the accounts whose key cannot be had, so that each is tried once."""
+        """Return a row's entry. `locked` collects accounts whose key is lost, to try each once."""
         account, details = row["account"], Details()
         if self._cipher and row["details"] and account not in locked:
             try:

@@ -9,6 +9,7 @@ from mailward import clock
 from mailward.errors import Unavailable
 from mailward.home import Home
 from mailward.store.database import Database, MemoryDatabase
+from mailward.store.usage import BudgetUsage
 
 T = TypeVar("T")
 
@@ -83,13 +84,10 @@ class QuotaUsage:
         )
 
     def requests_since(self, since: float) -> int:
-        query = "SELECT total(amount) FROM spending WHERE account = ? AND family = ? AND at > ?"
-        return int(self._database.rows(query, self._account, _REQUESTS, since)[0][0])
+        return BudgetUsage(self._database, self._account).spent(_REQUESTS, since)
 
     def add_requests(self, count: int) -> None:
-        if count:
-            query = "INSERT INTO spending (account, family, at, amount, item) VALUES (?,?,?,?,'')"
-            self._database.run(query, self._account, _REQUESTS, clock.now(), count)
+        BudgetUsage(self._database, self._account).spend(_REQUESTS, count)
 
     def close(self) -> None:
         self._own.close()

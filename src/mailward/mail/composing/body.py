@@ -60,7 +60,7 @@ class Content:
         self.notes: list[str] = []
 
     def entity(self, alias: Alias, same_sender: bool, rewrites: bool) -> bytes:
-        """Unless it `rewrites` or edits them, the draft's bodies stay byte for byte."""
+        """Return the entity. Unless it `rewrites` or edits them, a draft's bodies stay intact."""
         request, draft = self._request, self._draft
         if request.replace or rewrites or not (draft.plain_parts or draft.html_parts):
             if request.replace:
@@ -249,7 +249,7 @@ class Pictures:
         return f"cid:{file.content_id}"
 
     def in_forward(self, source: str) -> str | None:
-        """As `attached`, but the original's remote pictures stay."""
+        """Return a picture's address as `attached` does, but keep a remote one."""
         source = f"https:{source}" if source.startswith("//") else source
         return source if re.match("(?i)https?://", source) else self.attached(source)
 
@@ -263,5 +263,5 @@ class Pictures:
 
 
 def _digest(data: bytes) -> str:
-    """The same letter must give the same bytes, so an id is not random."""
+    """Return an id made from the content, since the same letter must give the same bytes."""
     return hashlib.sha256(data).hexdigest()[:24]

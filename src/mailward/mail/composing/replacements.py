@@ -79,7 +79,7 @@ def _numbered(error: Invalid, number: int) -> Invalid:
 
 
 def _without_kept_links(edit: Edit) -> Edit:
-    """The model sees a link as Markdown, but only its label is text."""
+    """Reduce unchanged links to their labels: the model sees Markdown, but only those are text."""
     targets = {link[2] for link in _LINK.finditer(edit.old)}
     if targets != {link[2] for link in _LINK.finditer(edit.new)}:
         return edit

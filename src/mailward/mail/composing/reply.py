@@ -18,7 +18,7 @@ _FORWARD_PREFIXES = re.compile(r"(?:fwd? ?[:：]\s*)*+", re.IGNORECASE)
 def reply_recipients(
     headers: Headers, aliases: Sequence[Alias]
 ) -> tuple[list[Address], list[Address]]:
-    """Whom a reply goes to, and whom a reply to all adds in Cc."""
+    """Return whom a reply goes to, and whom a reply to all adds in Cc."""
     own = {mailbox_key(alias.address) for alias in aliases}
 
     def others(*names: str) -> list[Address]:
@@ -34,7 +34,7 @@ def reply_recipients(
 
 
 def alias_in_use(headers: Headers, aliases: Sequence[Alias]) -> Alias | None:
-    """The owner's address as the other side knows it."""
+    """Return the owner's address as the other side knows it."""
     # The first Delivered-To is the last hop, which is always the account's main address.
     candidates = _usable(headers, "From", "To", "Cc") + _usable(headers, "Delivered-To")[::-1]
     exact = {alias.address.key: alias for alias in aliases}
@@ -52,7 +52,7 @@ def forward_subject(headers: Headers) -> str:
 
 
 def threading(headers: Headers) -> tuple[str, str]:
-    """In-Reply-To and References for a message that follows this one."""
+    """Return In-Reply-To and References for a message that follows this one."""
     parent = _ids(headers, "Message-ID")[:1]
     earlier = _ids(headers, "References") or _ids(headers, "In-Reply-To")[:1]
     chain = [*dict.fromkeys(found for found in earlier if found not in parent), *parent]
@@ -61,7 +61,7 @@ def threading(headers: Headers) -> tuple[str, str]:
 
 
 def without(addresses: Iterable[Address], taken: Iterable[Address] = ()) -> list[Address]:
-    """Each address once, and none that is already taken."""
+    """Return each address once, and none that is already taken."""
     seen = {address.key for address in taken}
     kept = []
     for address in addresses:

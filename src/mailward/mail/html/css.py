@@ -103,7 +103,7 @@ def resolve_variables(
 
 
 def _filled(value: str, variables: dict[str, str], budget: ParseBudget) -> str:
-    """`value` with its variables substituted, as far as the first that is undefined."""
+    """Return `value` with its variables substituted, as far as the first that is undefined."""
     for _ in range(_MAX_SUBSTITUTIONS):
         use = _VARIABLE.search(value)
         if not use or (replacement := variables.get(use[1], use[2])) is None:

@@ -38,7 +38,7 @@ class HiddenText:
             self._others.append(words)
 
     def is_unusual(self, shown: str, is_from_template: bool) -> bool:
-        """Whether it says something that the visible text does not, beyond a preview line."""
+        """Return whether it says more than the visible text and a preview line."""
         if self._is_suspect or (self._preheader and not shown):
             return True
         hidden = self._others if is_from_template else self._others + self._comments

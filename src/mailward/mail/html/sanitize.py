@@ -182,7 +182,7 @@ def _fragment(page: "LexborHTMLParser") -> str:
 
 
 def loads_remotely(html: str, apart_from: str = "") -> bool:
-    """Whether showing the HTML may fetch anything from outside the message.
+    """Return whether showing the HTML may fetch anything from outside the message.
 
     `apart_from` is a selector: the first element that matches it is not looked at.
     """

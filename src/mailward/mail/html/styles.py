@@ -28,78 +28,14 @@ _LAYOUT = (
     r"|word-(?:break|wrap)|list-style|unicode-bidi"
 )
 _OWN_PROPERTY, _ANY_PROPERTY = re.compile(_COMMON), re.compile(f"{_COMMON}|{_LAYOUT}")
-KEYWORDS = frozenset(
-    [
-        "ltr",
-        "rtl",
-        "auto",
-        "left",
-        "right",
-        "center",
-        "justify",
-        "start",
-        "end",
-        "top",
-        "middle",
-        "bottom",
-        "baseline",
-        "normal",
-        "bold",
-        "bolder",
-        "lighter",
-        "italic",
-        "oblique",
-        "none",
-        "underline",
-        "overline",
-        "line-through",
-        "collapse",
-        "separate",
-        "solid",
-        "dashed",
-        "dotted",
-        "double",
-        "thin",
-        "medium",
-        "thick",
-        "small",
-        "large",
-        "x-small",
-        "x-large",
-        "xx-large",
-        "smaller",
-        "larger",
-        "uppercase",
-        "lowercase",
-        "capitalize",
-        "disc",
-        "circle",
-        "square",
-        "decimal",
-        "inherit",
-        "serif",
-        "sans-serif",
-        "monospace",
-        "system-ui",
-        "arial",
-        "helvetica",
-        "neue",
-        "verdana",
-        "tahoma",
-        "georgia",
-        "times",
-        "new",
-        "roman",
-        "courier",
-        "calibri",
-        "aptos",
-        "segoe",
-        "ui",
-        "roboto",
-        "trebuchet",
-        "ms",
-    ]
-)
+_KEYWORDS = """
+ltr rtl auto left right center justify start end top middle bottom baseline normal bold bolder
+lighter italic oblique none underline overline line-through collapse separate solid dashed dotted
+double thin medium thick small large x-small x-large xx-large smaller larger uppercase lowercase
+capitalize disc circle square decimal inherit serif sans-serif monospace system-ui arial helvetica
+neue verdana tahoma georgia times new roman courier calibri aptos segoe ui roboto trebuchet ms
+"""
+KEYWORDS = frozenset(_KEYWORDS.split())
 _COMPOUND = r"(?=[\w.#*])(?:[\w-]++|\*)?+(?:[.#][\w-]++)*+"
 _SELECTOR = re.compile(rf"{_COMPOUND}(?:(?:\s*+>\s*+|\s++){_COMPOUND}){{0,8}}")
 _REMOTE_PICTURE = re.compile(r"""https?://[^\s"'()\\]+""")

@@ -17,7 +17,7 @@ class RawMessage:
 
     @classmethod
     def split(cls, raw: bytes) -> Self:
-        """Refuses a header block in which two programs might find different fields."""
+        """Split a message. Refuse headers in which two programs might find different fields."""
         blank = _HEADER_END.search(raw)
         end = blank.start() if blank else len(raw)
         fields, position = [], 0
@@ -57,7 +57,7 @@ class RawMessage:
 
 
 def fold(name: str, value: str) -> bytes:
-    """One field, broken at spaces to lines of at most 76 characters where its words allow."""
+    """Return a field, broken at spaces to lines of at most 76 characters where it can be."""
     first, *words = re.split(r" (?=[^ \t])", value)
     lines = [f"{name}: {first}"]
     for word in words:

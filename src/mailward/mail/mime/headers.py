@@ -51,7 +51,7 @@ _UNDELIVERED = re.compile(
 
 
 def decode_header(value: str) -> str:
-    """Encoded words to text, on one line."""
+    """Return a value with its encoded words decoded, on one line."""
     value = value[:MAX_VALUE_CHARACTERS]
     pieces: list[str] = []
     # A character may be split between neighbouring words, so their bytes are decoded together.
@@ -82,7 +82,7 @@ def sender_of(headers: Headers) -> Address | None:
 
 
 def addresses_in(headers: Headers, *names: str) -> list[Address]:
-    """The addresses in every repeat of each header. A malformed one costs only itself."""
+    """Return the addresses in every repeat of each header. A malformed one costs only itself."""
     return [
         address
         for name in names
@@ -92,7 +92,7 @@ def addresses_in(headers: Headers, *names: str) -> list[Address]:
 
 
 def message_ids_in(value: str) -> list[str]:
-    """Each id in a Message-ID, In-Reply-To or References value, in angle brackets."""
+    """Return each id in a Message-ID, In-Reply-To or References value, in angle brackets."""
     bracketed = ("".join(found.split()) for found in re.findall(r"<([^<>]*+)>", value))
     ids = [found for found in bracketed if found] or [
         word for word in re.split(r"[\s,<>]+", value) if "@" in word
@@ -101,12 +101,12 @@ def message_ids_in(value: str) -> list[str]:
 
 
 def keyword_of(value: str) -> str:
-    """What comes before the parameters, as in "text/plain" or "attachment"."""
+    """Return what comes before the parameters, as in "text/plain" or "attachment"."""
     return re.split(r"[;\s(]", value.strip(), maxsplit=1)[0].strip('"').lower()
 
 
 def parameters_of(value: str) -> dict[str, str]:
-    """The parameters of a Content-Type or Content-Disposition value, by lower-case name."""
+    """Return the parameters of a Content-Type or Content-Disposition value, by lower-case name."""
     value = value[:MAX_VALUE_CHARACTERS]
     plain: dict[str, str] = {}
     continued: dict[str, dict[int, tuple[str, bool]]] = {}
@@ -120,7 +120,7 @@ def parameters_of(value: str) -> dict[str, str]:
 
 
 def is_bulk(headers: Headers) -> bool:
-    """Sent to a list or by a program, so that nobody waits for an answer."""
+    """Return whether it was sent to a list or by a program, so that nobody awaits an answer."""
     sender = sender_of(headers)
     return (
         any(headers.get(name) for name in ("List-Id", "List-Unsubscribe", "List-Post"))
@@ -131,7 +131,7 @@ def is_bulk(headers: Headers) -> bool:
 
 
 def is_auto_reply(headers: Headers) -> bool:
-    """An out-of-office answer, a read receipt or the like. A bounce is not one."""
+    """Return whether it is an out-of-office answer, a read receipt or the like, but no bounce."""
     precedence = headers.get("Precedence") or headers.get("X-Precedence")
     return not is_bounce(headers) and (
         keyword_of(headers.get("Auto-Submitted")) == "auto-replied"
@@ -144,7 +144,7 @@ def is_auto_reply(headers: Headers) -> bool:
 
 
 def is_bounce(headers: Headers) -> bool:
-    """A mail server's report that a message was not, or not yet, delivered."""
+    """Return whether it is a server's report that a message was not, or not yet, delivered."""
     sender = sender_of(headers)
     mailbox = sender.key.partition("@")[0] if sender else headers.get("From").lower()
     has_no_return_path = headers.get("Return-Path").strip() == "<>"
@@ -218,14 +218,14 @@ def _phrase(words: list[str]) -> str:
 
 
 def _marked(email: str) -> str:
-    """Dropping an invisible character would let the address pass for another one."""
+    """Mark invisible characters, since without them the address could pass for another one."""
     if email.isascii() and email.isprintable():
         return email
     return "".join(c if c.isprintable() and visible(c) else "\ufffd" for c in email)
 
 
 def _mailboxes(value: str) -> Iterator[tuple[list[str], list[str] | None, str]]:
-    """Each entry of a list: the words outside angle brackets, those inside, and its comment."""
+    """Yield for each entry the words outside angle brackets, those inside, and its comment."""
     words: list[str] = []
     bracketed: list[str] | None = None
     comment: list[str] = []

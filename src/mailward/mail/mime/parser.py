@@ -31,7 +31,7 @@ _MEDIA_TYPE = re.compile(r"[a-z0-9.+_-]{1,60}/[a-z0-9.+_-]{1,120}")
 
 
 def parse_message(raw: bytes) -> Part:
-    """Never raises. What lies past a limit becomes a multipart that has a size and no children."""
+    """Return the tree, and never raise. What lies past a limit becomes a childless multipart."""
     if b"\n" not in raw:
         raw = raw.replace(b"\r", b"\n")
     return _Parser().part(raw, _first_field(raw, 0, len(raw)), len(raw), "", 0)
@@ -42,7 +42,7 @@ def parse_headers(raw: bytes) -> Headers:
 
 
 def describe_part(headers: Headers) -> tuple[str, str]:
-    """A part's content type and its decoded file name, which may be empty."""
+    """Return a part's content type and its decoded file name, which may be empty."""
     type_value = headers.get("Content-Type")
     content_type = keyword_of(type_value)
     name = parameters_of(headers.get("Content-Disposition")).get("filename")
@@ -65,7 +65,7 @@ class _Parser:
         self._enclosed_bytes_left = MAX_ENCLOSED_BYTES
 
     def headers(self, raw: bytes, position: int, end: int) -> tuple[Headers, int]:
-        """The fields that start at `position`, and where the body starts."""
+        """Return the fields that start at `position`, and where the body starts."""
         fields: list[tuple[str, str]] = []
         while self._fields_left:
             if field := _FIELD.match(raw, position, end):
@@ -136,7 +136,7 @@ def _child_id(parent_id: str, index: int) -> str:
 
 
 def _decode_raw_bytes(headers: Headers) -> Headers:
-    """Bytes beyond ASCII in a field are UTF-8 or, from older programs, the body's charset."""
+    """Decode bytes beyond ASCII as UTF-8 or, as older programs mean them, in the body's charset."""
     if all(value.isascii() and "\x1b" not in value for _, value in headers.fields):
         return headers
     label = parameters_of(headers.get("Content-Type")).get("charset", "")
@@ -149,7 +149,7 @@ def _decode_raw_bytes(headers: Headers) -> Headers:
 
 
 def _spans(raw: bytes, start: int, end: int, headers: Headers) -> Iterator[tuple[int, int]]:
-    """Where each part of a multipart starts and ends. A missing last boundary loses nothing."""
+    """Yield where each part starts and ends. A missing last boundary loses nothing."""
     boundary = parameters_of(headers.get("Content-Type")).get("boundary", "").strip()
     if not 0 < len(boundary) <= 1_000:
         return

@@ -33,13 +33,13 @@ _META_CHARSET = re.compile(rb"<meta[^<>]{0,200}?charset\s*=\s*[\"']?([\w:.-]+)",
 
 
 def is_body(part: Part) -> bool:
-    """A leaf whose data `render` needs. Decided without looking at the data."""
+    """Return whether `render` needs this part's data, without looking at that data."""
     limit = MAX_CALENDAR_BYTES if part.content_type in CALENDAR_TYPES else MAX_BODY_BYTES
     return not part.children and part.size <= limit and is_readable(part)
 
 
 def is_readable(part: Part) -> bool:
-    """Whether a mail program shows the part as text in the message, whatever its size."""
+    """Return whether a mail program shows the part as text in the message, whatever its size."""
     if part.content_type in PROSE_TYPES:
         disposition = keyword_of(part.headers.get("Content-Disposition"))
         is_whole_message = not part.id and disposition == "inline"
@@ -51,7 +51,7 @@ def is_readable(part: Part) -> bool:
 
 
 def attachments_of(root: Part) -> list[Part]:
-    """The files in a message, enclosed messages and their files included. Each has a name."""
+    """Return the files in a message, each with a name, enclosed messages and theirs included."""
     return [_named(part) for part in root.walk() if _is_file(part)]
 
 
@@ -92,5 +92,5 @@ def _named(part: Part) -> Part:
 
 @cache
 def _standard_types() -> mimetypes.MimeTypes:
-    """Python's own table, so that a name is the same on every machine."""
+    """Return Python's own table, so that a name is the same on every machine."""
     return mimetypes.MimeTypes()

@@ -21,7 +21,7 @@ def undo_transfer_encoding(data: bytes, encoding: str) -> bytes:
 
 
 def from_base64(data: bytes) -> bytes:
-    """Some programs encode each line by itself, so padding need not be the end.
+    """Decode base64, also past padding, since some programs encode each line by itself.
 
     What follows it and is not base64, such as a list's footer, is dropped.
     """

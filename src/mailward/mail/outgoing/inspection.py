@@ -55,7 +55,7 @@ class Outgoing:
 
 
 def inspect(raw: bytes) -> Outgoing:
-    """Raises Invalid for a message whose sender or recipients could be read in two ways."""
+    """Read a message back. Raise if its sender or recipients could be read in two ways."""
     fields = RawMessage.split(raw).fields
     root = parse_message(raw)
     headers, contents = root.headers, contents_of(root)
@@ -97,7 +97,7 @@ def inspect(raw: bytes) -> Outgoing:
 
 
 def fingerprint(raw: bytes) -> str:
-    """The same for the same content, whenever and however often it was composed."""
+    """Return a hash of the content that does not depend on when it was composed."""
     digest = hashlib.sha256()
     stack = [parse_message(raw)]
     while stack:

@@ -19,12 +19,12 @@ class Split:
 
 
 def holds_forward(text: str) -> bool:
-    """Anywhere in it: the model can put the mark of a quotation above that of a forward."""
+    """Return whether a forward begins anywhere in it, even below the mark of a quotation."""
     return any(marks.FORWARD_MARKER.fullmatch(line[:_LONGEST_MARK]) for line in text.split("\n"))
 
 
 def split_trailer(text: str) -> Split:
-    """Answers between or below quoted lines are the writer's own, so they leave no trailer."""
+    """Split off the quoted or forwarded message. Answers among quoted lines leave no trailer."""
     lines = text.rstrip().split("\n")
     for index, line in enumerate(lines):
         if marks.FORWARD_MARKER.fullmatch(line[:_LONGEST_MARK]):

@@ -108,7 +108,7 @@ class Event:
         return f"this {verb} the occurrence of {self._date(entry)} {extent}"
 
     def _rule(self) -> str:
-        """A rule's days are the organizer's, so where they differ its first time is given too."""
+        """Return the recurrence rule, with its first time where the organizer's zone differs."""
         rule, begins = self._own.first("RRULE")[0], self._own.first("DTSTART")
         start, written = self._moment(begins)[0], _parsed(begins[0])
         if not (rule and start and written) or _written(start) == _written(written):
@@ -136,7 +136,7 @@ class Event:
         return moment, f" ({name}, an unknown zone)" if name else ""
 
     def _zone(self, name: str, moment: datetime) -> tzinfo | None:
-        """A zone of the world's database first, then the file's own rules, then Windows's name."""
+        """Look a zone up in the world's database, the file's own rules, then Windows's names."""
         from icalendar.timezone.windows_to_olson import WINDOWS_TO_OLSON
 
         return (

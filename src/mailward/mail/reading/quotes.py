@@ -92,7 +92,7 @@ class Layout:
         return start, end
 
     def end_of_own_message(self) -> int:
-        """The line at which a forwarded or enclosed message starts, or the number of lines."""
+        """Return where a forwarded or enclosed message starts, or the number of lines."""
         for index, line in enumerate(self.lines):
             if not line.depth and _starts_other_message(line.text):
                 return index
@@ -118,7 +118,7 @@ class Layout:
         return None
 
     def own_lines(self, start: int, end: int) -> set[int]:
-        """The lines of this range that stand beside marked quotes, and so are the writer's."""
+        """Return the lines of this range that stand beside marked quotes, so are the writer's."""
         unmarked = self.start_of_unmarked()
         beside = range(start, end if unmarked is None else min(unmarked, end))
         if not any(self.lines[index].depth for index in beside):

@@ -104,7 +104,7 @@ class _Reader:
         self._omissions = 0
 
     def read(self, part: Part, depth: int, replying: Headers | None) -> list[_Section]:
-        """`replying` is None inside an enclosed message, where history is news to the reader."""
+        """Return a part's text. `replying` is None in an enclosed message, whose history stays."""
         self._parts_left -= 1
         if depth > MAX_DEPTH or self._parts_left < 0:
             return self._left_out(notes.PAST_LIMIT)
@@ -252,7 +252,7 @@ class _Reader:
 
 
 def _holds(part: Part, *content_types: str) -> bool:
-    """Whether the part's own body, as against an enclosed message's, has one of these types."""
+    """Return whether the part's body, enclosed messages aside, has one of these types."""
     waiting = [part]
     while waiting:
         part = waiting.pop()

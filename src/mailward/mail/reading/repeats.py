@@ -160,7 +160,7 @@ class _Cut:
         return written
 
     def _first_copy(self) -> int:
-        """The first quote or heading, or else the line at which an earlier message starts over."""
+        """Return the line of the first quote or heading, or at which earlier mail starts over."""
         if (start := self._layout.first_quote()) is not None:
             return start
         openings = [each for each in self._earlier.openings() if len(each) >= 2 * _DISTINCTIVE]

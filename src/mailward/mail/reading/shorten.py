@@ -16,7 +16,7 @@ _LINK = re.compile(r"\[((?:[^\[\]\n]|\[[^\[\]\n]*+\])*+)\]\(([^\s()]++)\)")
 
 
 def shorten_links(text: str, targets: Collection[str]) -> str:
-    """`text` with each long address replaced by its host, or by nothing once the host was said.
+    """Replace each long address by its host, or by nothing once the host was said.
 
     Only `targets`, the addresses of HTML links, are touched: any other is text that a person sees.
     """
@@ -41,7 +41,7 @@ def shorten_links(text: str, targets: Collection[str]) -> str:
 
 
 def _kept_whole(addresses: list[str], other_characters: int) -> set[str]:
-    """The short addresses, shortest first, while they fill at most a twentieth of the text."""
+    """Return the shortest addresses, as many as fill a twentieth of the text."""
     room, kept = max(_LEAST_ROOM, other_characters // 20), set()
     for address in sorted(addresses, key=len):
         room -= len(address)

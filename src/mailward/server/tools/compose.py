@@ -31,7 +31,7 @@ from mailward.services.compose.composer import MAX_LETTERS, Composed
 from mailward.services.compose.drafts import Saved
 from mailward.services.compose.schedule import Timing
 from mailward.services.cursors import Cursors
-from mailward.services.router import AccountRouter, has_draft, has_message
+from mailward.services.router import AccountRouter, has_draft, has_message, only_account
 
 _UNKNOWN = (
     "Gmail's answer was lost, so it may have left. Do not send it again: list_outbox looks for it"
@@ -131,11 +131,8 @@ async def _read_letters(
             fields["attach_ids"] = [await own(each, "attach_ids") for each in fields["attach_ids"]]
         fields["replace"] = tuple(Edit(**each) for each in fields.get("replace", ()))
         letters.append(ComposeRequest(**fields))
-    if len(served) > 1:
-        raise Invalid("These ids belong to different accounts.", "Make one call for each account.")
-    return next(iter(served), None) or router.one(
-        account or router.sending_as(letters[0].sender)
-    ), letters
+    services = only_account(served) or router.one(account or router.sending_as(letters[0].sender))
+    return services, letters
 
 
 async def save_drafts(call: Call, arguments: Arguments) -> CallToolResult:

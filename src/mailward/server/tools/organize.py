@@ -19,7 +19,7 @@ from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.organize.colors import NAMED
 from mailward.services.organize.selection import ACTIONS, MAX_IDS, Change
-from mailward.services.router import AccountRouter, has_mail, has_thread
+from mailward.services.router import AccountRouter, has_mail, has_thread, only_account
 from mailward.services.triage.senders import SenderStats
 
 _SAMPLES = 5
@@ -127,14 +127,12 @@ async def _account_of(
         if ids := [each for change in changes for each in change.get(key, ())]:
             served |= await router.holders(ids, probe, account)
             any_ids = True
-    if len(served) > 1:
-        raise Invalid("These ids belong to different accounts.", "Make one call for each account.")
     if any_ids and not served:
         raise NotFound(
             "No account was found to hold these ids.",
             "Use ids from a recent result, or give `account`.",
         )
-    return served.pop() if served else router.one(account)
+    return only_account(served) or router.one(account)
 
 
 def _read(router: AccountRouter, given: Arguments) -> Change:

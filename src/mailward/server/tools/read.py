@@ -89,7 +89,7 @@ class _Page:
     def add(
         self, services: AccountServices, read: Read, message: SafeMessage, offset: int
     ) -> int | None:
-        """None when all of it is in; else the offset in its body at which to go on."""
+        """Add a message. Return the offset in its body at which to go on, or None if it fits."""
         if self._text_read > _MAX_TEXT_READ:
             return offset
         self._text_read += len(message.full_text)

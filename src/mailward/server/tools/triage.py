@@ -105,7 +105,7 @@ def _retry_after(errors: Iterable[MailwardError]) -> int | None:
 async def _wait_for_new(
     router: AccountRouter, served: Sequence[AccountServices], given: Arguments
 ) -> Json:
-    """Return new mail as soon as there is any. Where lists are dear, look only once more."""
+    """Return new mail as soon as there is any. Where lists are costly, look only once more."""
     seconds = given.get("wait_seconds", 0)
     end = clock.now() + seconds
     cheap = all(each.traits.lists_are_cheap for each in served)

@@ -1,4 +1,4 @@
-"""How rows, files and the state of an item are put in a result."""
+"""How rows, files and the state of a job are put in a result."""
 
 from collections.abc import Callable, Iterable
 from functools import partial

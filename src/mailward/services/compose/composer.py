@@ -154,8 +154,8 @@ class Composer:
             1 if any(one.attach_paths or one.attach_ids or one.forward for one in letters) else 10
         )
         for start in range(0, len(letters), step):
-            context = (self._compose(letter, aliases) for letter in letters[start : start + step])
-            for outcome in await asyncio.gather(*context, return_exceptions=True):
+            batch = (self._compose(letter, aliases) for letter in letters[start : start + step])
+            for outcome in await asyncio.gather(*batch, return_exceptions=True):
                 if isinstance(outcome, MailwardError) and len(letters) > 1:
                     outcome.message = f"Message {len(composed) + 1}: {outcome.message}"
                 if isinstance(outcome, BaseException):
@@ -294,7 +294,7 @@ class Composer:
         return verdicts
 
     def _missing_sender(self, draft: StoredDraft | None, aliases: Sequence[Alias]) -> str | None:
-        """A draft may have no From. It gets one now, so that the owner sees what Gmail would."""
+        """Return a From for a draft without one, so that the owner sees what Gmail would use."""
         if not draft or parse_headers(draft.raw).get("From"):
             return None
         default = next((alias for alias in aliases if alias.default), aliases[0])

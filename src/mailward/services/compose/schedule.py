@@ -61,7 +61,7 @@ def next_time(job: Job) -> float:
 
 
 def fix_times(jobs: JobTable, job: Job) -> None:
-    """Store the times that an approval given now covers. Refuse a twin of scheduled mail."""
+    """Store the times that an approval given now covers. Refuse a duplicate of scheduled mail."""
     payload = job.payload_as(SendPayload)
     if job.undecided and payload.timed:
         for step in jobs.steps(job, MessageStep, StepState.PENDING):

@@ -31,7 +31,7 @@ NAMED = {
 
 
 def color_pair(color: str) -> tuple[str, str]:
-    """The background that `color` names, and a text colour that can be read on it."""
+    """Return the background that `color` names, and a text colour that can be read on it."""
     wanted = color.strip().lower().replace("grey", "gray")
     background = NAMED.get(wanted, wanted)
     if background not in _PALETTE.split():

@@ -12,7 +12,7 @@ LabelDiff = dict[str, dict[str, bool]]
 
 
 def combined(changes: Iterable[tuple[str, Mapping[str, bool]]]) -> LabelDiff:
-    """The net effect of changes in order: a label that came and went again is no difference."""
+    """Return the net effect of changes in order: a label that came and went is no difference."""
     net: LabelDiff = {}
     accumulate(net, changes)
     return net
@@ -36,7 +36,7 @@ def as_difference(gained: Iterable[str], lost: Iterable[str]) -> dict[str, bool]
 
 
 def net_of(events: Iterable[Event], ids: Collection[str]) -> LabelDiff:
-    """What history says has happened to these messages."""
+    """Return what history says has happened to these messages."""
     return combined(
         (event.ref.id, as_difference(event.added, event.removed))
         for event in events
@@ -55,7 +55,7 @@ def first_turns(events: Iterable[Event], ids: Collection[str]) -> LabelDiff:
 
 
 def turns_in(events: Iterable[Event], ids: Collection[str]) -> Counter[tuple[str, str]]:
-    """How often each label came or went, by message id and label. History may repeat itself."""
+    """Count how often each label came or went, by message and label. History may repeat itself."""
     turns: Counter[tuple[str, str]] = Counter()
     last: dict[tuple[str, str], bool] = {}
     for event in events:
@@ -67,7 +67,7 @@ def turns_in(events: Iterable[Event], ids: Collection[str]) -> Counter[tuple[str
 
 
 def journalled(steps: Iterable[Step[RelabelStep]]) -> LabelDiff:
-    """What these steps of a change have done, taken together."""
+    """Return what these steps of a change have done, taken together."""
     return combined(entry for step in steps for entry in step.payload.diff.items())
 
 
@@ -83,5 +83,5 @@ def unaccounted(chunk: RelabelStep) -> list[str]:
 
 
 def unrecorded(steps: Iterable[Step[RelabelStep]]) -> int:
-    """How many messages these steps wrote to without learning what it did to them."""
+    """Return how many messages these steps wrote to without learning what it did to them."""
     return sum(step.payload.unrecorded for step in steps)

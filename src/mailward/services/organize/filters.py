@@ -235,7 +235,7 @@ def _check_criteria(criteria: Criteria) -> None:
 
 
 def _as_query(criteria: Criteria) -> str:
-    """Enough of one to judge how deep into a message the filter looks."""
+    """Return the criteria as a query, to judge how deep into a message the filter looks."""
     sender, to, *free_text = _texts(criteria)
     parties = [f"{name}:({text})" for name, text in (("from", sender), ("to", to)) if text.strip()]
     # Gmail gets a filter as typed, and may not join an operator to a value after a space.

@@ -38,19 +38,19 @@ Planned = tuple[Sequence[str], LabelChange]
 
 
 def _joined(planned: Iterable[Planned]) -> list[Planned]:
-    """Only neighbours are joined: where two changes meet in a message, the later one wins."""
+    """Join equal changes, but only neighbours: where two meet in a message, the later wins."""
     runs = groupby((each for each in planned if each[0]), key=itemgetter(1))
     return [(list(dict.fromkeys(one for ids, _ in run for one in ids)), how) for how, run in runs]
 
 
 async def names_in(labels: Labels, changes: Iterable[LabelChange]) -> Mapping[str, str]:
-    """The names of the owner's own labels among those that are added or removed."""
+    """Return the names of the owner's own labels among those that are added or removed."""
     own = {label for how in changes for label in how.add + how.remove} - _PHRASES.keys()
     return await labels.names(own) if own else {}
 
 
 def in_words(how: LabelChange, names: Mapping[str, str], count: int | None = None) -> str:
-    """As in "Archive 40 messages and mark them read". With no count, it speaks of "it"."""
+    """Return a phrase such as "Archive 40 messages". With no count, it speaks of "it"."""
     # Mail that enters one place leaves the others, which goes without saying.
     remove = set(how.remove) - (PLACES if PLACES.intersection(how.add) else set())
     parts = [
@@ -106,13 +106,13 @@ async def review_change(context: JobContext, labels: Labels, job: Job) -> Review
 
 
 def draw(job: Job, ids: Sequence[str], size: int) -> list[str]:
-    """The item's id decides, so whoever chose the mail could not know which would be shown."""
+    """Return a sample seeded by the job's id, which whoever chose the mail could not know."""
     picks = random.Random(job.id).sample(range(len(ids)), min(size, len(ids)))
     return [ids[n] for n in sorted(picks)]
 
 
 def _sample(job: Job, groups: Sequence[Planned]) -> list[str]:
-    """Security alerts and mail for the bins come first, so that no harmless bulk buries them."""
+    """Return the ids to show: alerts and mail for the bins first, so that no bulk buries them."""
     binned = dict.fromkeys(each for ids, how in groups if how.bins for each in ids)
     rest = dict.fromkeys(each for ids, _ in groups for each in ids if each not in binned)
     sample = [*job.payload_as(ChangePayload).alert_ids, *draw(job, list(binned), SAMPLE)]

@@ -210,7 +210,7 @@ class Selector:
         return max(FEW, int(share * _MAX_ON_DAILY_QUOTA))
 
     async def _drafts(self) -> set[str]:
-        """Their message ids. A draft takes no label, and is discarded, not trashed."""
+        """Return the message ids of the drafts, which take no label and cannot be trashed."""
         return {
             ref.id for ref in (await self._context.guarded_search.messages(Search(), [DRAFT])).refs
         }
@@ -226,7 +226,7 @@ class Selector:
 
 
 def refuse_empty_terms(query: str) -> None:
-    """A term such as subject:() narrows nothing, so a change would reach more than was meant."""
+    """Refuse a term such as subject:(), with which a change would reach more than was meant."""
     if _EMPTY_TERM.search(_PHRASE.sub(lambda it: "x" if it[1].strip() else "()", visible(query))):
         raise Invalid(
             "The query, or a term of it, is empty.",

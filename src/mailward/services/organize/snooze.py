@@ -26,7 +26,7 @@ from mailward.store.database import DAY
 from mailward.view.fetching import require_all
 from mailward.view.queries import Search, after_term
 
-_LOOK_EVERY, _LOOK_EVERY_IF_DEAR = 30, 1800
+_LOOK_EVERY, _LOOK_EVERY_IF_COSTLY = 30, 1800
 _OVERLAP = 600  # lists can lag behind the mailbox
 _KEPT_FOR = 3650 * DAY  # however long the computer is off, the purge must not take the job
 
@@ -108,7 +108,7 @@ class Snoozes(JobHandler):
 
     @property
     def _interval(self) -> int:
-        return _LOOK_EVERY if self._context.mail.traits.lists_are_cheap else _LOOK_EVERY_IF_DEAR
+        return _LOOK_EVERY if self._context.mail.traits.lists_are_cheap else _LOOK_EVERY_IF_COSTLY
 
     async def _look(self, since: float, reuse: bool) -> _Look:
         context, now, old = self._context, clock.now(), self._latest

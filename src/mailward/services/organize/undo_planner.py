@@ -145,7 +145,7 @@ class UndoPlanner:
         return {each: set(labels) ^ set(after[each]) for each, labels in now.items()}
 
     async def _conflicts_by_listing(self, made: LabelDiff, existing: set[str]) -> Conflicts:
-        """After about a week Gmail forgets. Id lists still tell whether our own labels stand."""
+        """Find conflicts from id lists, since Gmail forgets its history after about a week."""
         carrying: dict[str, set[str]] = defaultdict(set)
         for label in BINS.union(*made.values()) & existing:
             matches = await self._context.guarded_search.messages(

@@ -57,7 +57,7 @@ def needs_its_thread(message: SafeMessage) -> bool:
 
 
 def body_of(message: SafeMessage, wanted: Wanted, thread: ThreadText | None) -> Body:
-    """History is found by comparing with `thread`, or by layout if there is none."""
+    """Return the text to show. History is found by comparing with `thread`, or else by layout."""
     if wanted.quotes:
         text = message.full_text
     else:

@@ -82,7 +82,7 @@ class MailReader:
         return replace(read, threads=threads)
 
     async def note_shown(self, read: Read, shown: Sequence[SafeMessage]) -> str:
-        """Call with what the model was really given. Returns a note if the label was not put on."""
+        """Record what the model was given. Return a note if the processed label was not put on."""
         view = self._view
         for message in shown:
             self._rows.previews.remember(message)

@@ -30,7 +30,7 @@ _FIELDS = ("from", "to", "cc")
 _ROUNDS, _READ_A_ROUND = 8, 3  # for each field
 _RECENT = 30  # of each kind
 _MAX_COUNTED = 499
-_SENT_A_SEARCH = 15  # where lists are dear, and each one is read
+_SENT_A_SEARCH = 15  # where lists are costly, and each one is read
 
 
 @dataclass(frozen=True)

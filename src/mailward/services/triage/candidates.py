@@ -1,6 +1,6 @@
 """The threads in which a reply may be owed, found without reading any mail.
 
-Id lists say who wrote last in each thread, at 5 units for 500 messages. Where lists are dear they
+Id lists say who wrote last in each thread, at 5 units for 500 messages. Where lists are costly they
 come as whole threads, so one list of those says the same.
 """
 

@@ -48,7 +48,7 @@ class Correspondents:
             self.known |= {address: address in written for address in unknown}
 
     def is_post(self, headers: Headers) -> bool:
-        """Whether a person wrote this to a group, which passed it on."""
+        """Return whether a person wrote this to a group, which passed it on."""
         unlisted = tuple(one for one in headers.fields if one[0].lower() not in _LIST_HEADERS)
         if is_bulk(Headers(unlisted)):
             return False
@@ -57,7 +57,7 @@ class Correspondents:
         return bool(_group_address(headers) or (headers.get("List-Id") and to_others))
 
     async def concerns_owner(self, post: Headers) -> bool:
-        """Whether its author is a colleague or correspondent, or the owner sends as the group."""
+        """Return whether the owner knows its author, or sends as the group."""
         group = _group_address(post)
         if group and self._rows.is_mine(group):
             return True

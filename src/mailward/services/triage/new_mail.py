@@ -27,7 +27,7 @@ from mailward.view.queries import Search, after_term
 from mailward.view.safe import SafeMessage
 
 _MAX_LISTED = 20_000
-_SHORT_OVERLAP = 3600  # seconds that the next poll lists again, where each page of that is dear
+_SHORT_OVERLAP = 3600  # seconds that the next poll lists again, where each page of that is costly
 _ONE_LIST = 49  # one more is listed to see whether there are more, and a page holds 50
 _CURSOR = re.compile(r"(b?)([0-9]{1,11})\.([0-9]{0,30})\.(\S{0,256})")
 
@@ -194,7 +194,7 @@ class Arrivals:
         return _Queue(theirs, {ref.id for ref in hits.refs})
 
     async def _backlog_in_few_lists(self, start: SyncCursor, search: Search, limit: int) -> _Queue:
-        """List the backlog where lists are dear. It keeps the trash, which `_has_news` skips."""
+        """List the backlog where lists are costly. It keeps the trash, which `_has_news` skips."""
         terms = ["-in:sent"]
         if label := await self._processed_label():
             terms.append(render(Not(Term("label", label.name.replace('"', " "), quoted=True))))

@@ -37,15 +37,11 @@ class SenderStats:
     exact: bool  # False: the counts are those of the sample
     problem: MailwardError | None = None  # what cut the count short
 
-    @property
-    def others(self) -> int:
-        return self.total - sum(each.count for each in self.senders)
-
 
 async def count_senders(
     view: AccountView, ids: Sequence[str], search: Search | None, sample_size: int, top: int
 ) -> SenderStats:
-    """`search` found `ids`; without one, senders can only be counted in the sample."""
+    """Count the senders of `ids`: exactly if `search` found them, and else in a sample."""
     tally = _Tally(view, ids)
     if search is None or len(ids) <= sample_size or not view.mail.traits.lists_are_cheap:
         await tally.draw(sample_size)
@@ -112,7 +108,7 @@ class _Tally:
         await asyncio.gather(*(self._list(search, address) for address, _ in seen.most_common(top)))
 
     def ranking_is_certain(self, top: int) -> bool:
-        """Whether the mail not yet accounted for is too little to change the leaders."""
+        """Return whether the mail not yet accounted for is too little to change the leaders."""
         counts = [count for _, count in self._leaders(top)]
         counted = sum(address in self._listed for address in self._authors().values())
         least = counts[-1] if counts and len(counts) == top else 0
@@ -136,7 +132,7 @@ class _Tally:
         self._listed[address] = found.intersection(self._ids)
 
     def _authors(self) -> dict[str, str]:
-        """A search for news@ also finds daily.news@, so the longer address has the last word."""
+        """Return senders by message id. A search for news@ finds daily.news@, so longer wins."""
         authors: dict[str, str] = {}
         for address in sorted(self._listed, key=len):
             authors.update(dict.fromkeys(self._listed[address], address))

@@ -1,4 +1,4 @@
-"""Listing a period's threads where lists are dear, without paging through its bulk mail.
+"""Listing a period's threads where lists are costly, without paging through its bulk mail.
 
 Each page names its senders. One mail of each frequent sender is read, and those that prove to be
 bulk are left out of the next search, unless the owner has written to them.

@@ -39,7 +39,7 @@ _MAX_REMEMBERED = 100
 
 
 def may_pass(error: MailwardError) -> bool:
-    """Whether the same request can succeed later with no help from the owner."""
+    """Return whether the same request can succeed later with no help from the owner."""
     return isinstance(error, LimitReached | Unavailable)
 
 
@@ -143,7 +143,7 @@ class _Scan:
         self._people = people
         people.known = {**queue.written_to, **people.known}
         self._verdicts = Verdicts(view, rows, self._people)
-        self._dear_lists = not view.mail.traits.lists_are_cheap
+        self._costly_lists = not view.mail.traits.lists_are_cheap
         self._read_units = 0
         self._earlier_lookups = people.lookups
         self._listed: set[BulkSender] = set()
@@ -163,7 +163,7 @@ class _Scan:
         if not self._queue.awaiting and unread > max(_ROUND, len(known_senders)):
             await self._rule_out(known_senders)
         while (batch := self._next_round(limit)) and self.units < units:
-            if not self._dear_lists:  # there, each round costs a list of its own
+            if not self._costly_lists:  # there, each round costs a list of its own
                 del batch[math.ceil(min(len(batch), (units - self.units) / _THREAD_UNITS)) :]
             await _all(
                 self._read_headers([each for each in batch if not each.likely]),
@@ -189,7 +189,7 @@ class _Scan:
         batch = ([each for each in unsure if not each.mostly_bulk] or unsure)[:_ROUND]
         likely = [each for each in batch if each.likely][: max(room, 1)]
         others = [each for each in batch if not each.likely]
-        among_people = self._queue.awaiting or self._dear_lists
+        among_people = self._queue.awaiting or self._costly_lists
         return likely + (others if among_people else others[:_ROUND_AMONG_BULK])
 
     def _should_stop(self) -> bool:
@@ -203,7 +203,7 @@ class _Scan:
         fetched, paid_for = await self._reads.messages([each.newest for each in batch])
         self._read_units += _HEADER_UNITS * paid_for
         senders: list[BulkSender] = []
-        if self._dear_lists and not self._queue.awaiting:
+        if self._costly_lists and not self._queue.awaiting:
             await self._people.look_up((), [one.headers for one in fetched.found.values()])
 
         async def judge(candidate: Candidate) -> None:
@@ -265,7 +265,7 @@ class _Scan:
 
     async def _rule_out_one(self, sender: BulkSender) -> None:
         """Drop a sender's mail unread or, if the owner has written to it, leave it until last."""
-        if self._dear_lists or len(self._unread()) <= _FEW:  # dear ones left bulk senders out
+        if self._costly_lists or len(self._unread()) <= _FEW:  # costly ones left bulk senders out
             return
         ids = await self._people.mail_of(sender, self._queue.since)
         if sum(c.newest.id in ids for c in self._unread()) <= _FEW:

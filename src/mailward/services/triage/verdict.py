@@ -29,7 +29,7 @@ class Verdicts:
         self._people = people
 
     async def settles(self, awaiting: bool, newest: SafeMessage, owner_wrote: bool) -> bool:
-        """Whether a thread's newest message shows by itself that the thread is not to be listed."""
+        """Return whether a thread's newest message is enough to rule the thread out."""
         if is_automatic(newest):
             return False
         if self._rows.from_me(newest):
@@ -86,14 +86,14 @@ class Verdicts:
         return None
 
     async def _is_personal(self, message: SafeMessage, owner_wrote: bool) -> bool:
-        """Whether it is from a person who may expect the owner to answer."""
+        """Return whether it is from a person who may expect the owner to answer."""
         if self._people.is_post(message.headers):
             return owner_wrote or await self._people.concerns_owner(message.headers)
         # Gmail's category is a guess, and an answer to the owner outweighs it.
         return not (is_bulk(message.headers) if owner_wrote else looks_bulk(message))
 
     async def _is_snoozed(self, thread: FencedThread) -> bool:
-        """Whether its newest mail from others is snoozed. Such mail is outside the inbox."""
+        """Return whether its newest mail from others is snoozed, and so outside the inbox."""
         theirs = [
             one for one in thread.messages if not (is_automatic(one) or self._rows.from_me(one))
         ]

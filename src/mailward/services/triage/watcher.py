@@ -20,7 +20,7 @@ from mailward.view.account import AccountView
 from mailward.view.queries import Search, after_term
 
 _SECONDS_BETWEEN_LOOKS = 15  # 8 units a minute
-_SECONDS_BETWEEN_DEAR_LOOKS = 900  # a fifth of the hosted server's daily allowance
+_SECONDS_BETWEEN_COSTLY_LOOKS = 900  # a fifth of the hosted server's daily allowance
 _OVERLAP = 3600  # mail can appear in a list some time after its date
 _INDEX_LAG = 120  # how long new mail that does not match the query is searched for again
 _READ_PER_LOOK = 50
@@ -51,7 +51,7 @@ class Watcher:
     def interval(self) -> int:
         """The seconds from one look to the next."""
         cheap = self._view.mail.traits.lists_are_cheap
-        return _SECONDS_BETWEEN_LOOKS if cheap else _SECONDS_BETWEEN_DEAR_LOOKS
+        return _SECONDS_BETWEEN_LOOKS if cheap else _SECONDS_BETWEEN_COSTLY_LOOKS
 
     async def begin(self) -> Checkpoint:
         """Return the checkpoint for which all present mail is old."""

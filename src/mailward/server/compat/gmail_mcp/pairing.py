@@ -41,11 +41,11 @@ async def pair_recipient(seconds: float, call: Call, arguments: Arguments) -> Ca
     if action == "remove":
         address, removed = call.services.pairing.remove(email)
         return as_json({"removed": removed, "address": address})
-    address, item = call.services.pairing.add(email, seconds)
-    if item is None:
+    address, job = call.services.pairing.add(email, seconds)
+    if job is None:
         return as_json({"added": False, "address": address, "note": "It is paired already."})
-    if (item := await call.await_outcome(call.services, item)).state != "done":
-        error = unfinished(call.services, item, "Not paired")
+    if (job := await call.await_outcome(call.services, job)).state != "done":
+        error = unfinished(call.services, job, "Not paired")
         error.hint += " The owner can also pair an address with `mailward pair add ADDRESS`."
         raise error
     return as_json({"added": True, "address": address})

@@ -5,12 +5,10 @@ from collections.abc import Callable
 from mcp.types import CallToolResult
 
 from mailward.jobs.context import DryRun
-from mailward.server.compat.safe_gmail import read as read
-from mailward.server.compat.safe_gmail import send
+from mailward.server.compat.safe_gmail import read, send
 from mailward.server.compat.wording import plain_failure
 from mailward.server.schema import Arguments
-from mailward.server.toolset import Offer as Offer
-from mailward.server.toolset import ToolSet as ToolSet
+from mailward.server.toolset import Offer, ToolSet
 
 # Staging is offered whatever the switches say. They decide whether a confirm tool goes on.
 DEFAULTS = {"processed_label": "Safe Gmail MCP/Processed", "approval": {"expires_minutes": 10}}

@@ -91,7 +91,7 @@ def _run(arguments, environment, folder, streams):
 def main():
     import gc
 
-    for module in ("server.serving", "server.tools", "providers.gmail_api", "admin.owner"):
+    for module in ("server.lifecycle", "server.tools", "providers.gmail_api", "admin.owner"):
         import_module(f"mailward.{module}")
     for library in ("typer", "rich.console", "keyring", "uvicorn", "jinja2", "httpcore2", "nh3"):
         import_module(library)

@@ -20,7 +20,7 @@ from support.phone import free_port, https_proxy, phone
 from support.reviewing import press, shows_state
 
 WATCHED_SECONDS = 5
-REST_SECONDS = 12
+REST_SECONDS = 25
 BROWSER = "true"  # it stands for a browser, so that the daemon loads the review page
 _DAEMON = (
     f"from mailward.daemon import idle; idle.IDLE_SECONDS = {REST_SECONDS};"

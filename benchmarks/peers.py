@@ -19,7 +19,7 @@ from rig import expect
 
 from mailward.practice.loading import load
 
-ROUNDS = int(os.environ.get("ROUNDS", 7))
+ROUNDS = int(os.environ.get("ROUNDS", 5))
 DELAY = 0.08
 DAY = 86_400
 PUBLIC_MAIL = rig.ROOT.parent / "shared" / "mail"
@@ -28,6 +28,7 @@ CONTENDERS = OURS, *PEERS = Mailward(), WorkspaceMcp(), Gongrzhe()
 # The title, the figure and its format.
 MEASURES = [
     ("Spawn to tool list, s", "start seconds", ".2f"),
+    ("Memory at the tool list, MB", "start megabytes", ".0f"),
     ("Peak memory, MB", "peak", ".0f"),
     ("Tool list, characters", "tools", ",.0f"),
     ("Tool list, Mailward's default set", "default tools", ",.0f"),
@@ -93,7 +94,7 @@ def session(contender, google, scene, folder):
     """Every figure for one life of one server."""
     figures, costs = {}, {}
     with contender.start(google, scene.box, folder) as server:
-        costs["start"] = server.start
+        costs["start"], figures["start megabytes"] = server.start, server.start_megabytes
         figures["tools"] = figures["default tools"] = tool_characters(server)
         for step, (operator, topic) in SEARCHES.items():
             with server.measured() as costs[step]:

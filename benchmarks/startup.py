@@ -20,6 +20,7 @@ _PARTS = {
 }
 _OTHER, _REST = "Other libraries", "Not imports: the interpreter, settings, the handshake"
 _WHOLE = "The whole start, without the profiler"
+_STATUS_AFTER_IMPORT = "import mcp; print(open('/proc/self/status').read())"
 
 
 def profile(google, folder):
@@ -47,3 +48,6 @@ if __name__ == "__main__":
     rig.print_machine()
     rows = [[part, f"{statistics.median(run[part] for run in runs):.2f}"] for part in runs[0]]
     rig.print_table(["Part", "Seconds"], rows)
+    status = subprocess.check_output([sys.executable, "-c", _STATUS_AFTER_IMPORT], text=True)
+    kilobytes = int(status.split("VmHWM:")[1].split()[0])
+    print(f"Python with `import mcp` and nothing else takes {kilobytes * 1024 / rig.MB:.0f} MB.")

@@ -46,6 +46,14 @@ async def test_a_capability_taken_away_is_gone_at_once(world, box, flag, edit):
     assert not box.submissions
 
 
+async def test_reveal_secret_is_listed_once_masking_is_turned_on(world):
+    world.configure(mask_codes=False)
+    async with world.serve() as assistant:
+        assert "reveal_secret" not in await assistant.tools()
+        world.configure(mask_codes=True)
+        assert "reveal_secret" in await assistant.tools()
+
+
 async def test_a_capability_added_waits_for_a_restart(world):
     async with world.serve(allow=None) as assistant:
         world.configure(allow=["read", "draft", "send"])

@@ -91,7 +91,11 @@ class Catalog:
             return await call_next(ctx)
 
     def _terms(self) -> object:
-        return [(each, each.permissions) for each in self._router.served]
+        """Return what the tools depend on. New tools have no cursors, which hold fetched rows."""
+        return [
+            (each, each.permissions, each.masks, each.rules().withhold_from)
+            for each in self._router.served
+        ]
 
 
 def _listing(tool_set: ToolSet) -> list[types.Tool]:

@@ -200,3 +200,15 @@ async def test_a_fence_that_one_account_lacks_stops_the_server(world, box):
     stopped = await world.run("serve", "--label", "Leads")
     assert stopped.returncode != 0
     assert WORK in stopped.stderr
+
+
+async def test_a_cursor_shows_no_row_that_it_fetched_before_its_sender_was_withheld(
+    world, box, work
+):
+    box.receive("doctor@clinic.example", subject="Results", received=1_700_000_000)
+    work.receive(received=1_700_000_001)
+    async with world.serve() as assistant:
+        cursor = (await assistant.search_mail(limit=1))["next_cursor"]
+        world.configure(withhold_from=["clinic.example"])
+        assert (await assistant.refused("search_mail", cursor=cursor))["error"] == "invalid"
+        assert "Results" not in str(await assistant.search_mail())

@@ -69,6 +69,11 @@ def test_the_stricter_limit_holds(world, env, variables, in_file, limit):
     assert settings(world).limits.send == limit
 
 
+def test_turning_its_rate_limits_off_keeps_the_limit_on_guessing_codes(world, env):
+    env(RATE_LIMIT_DISABLE="true")
+    assert settings(world).limits.search_terms == Limit(1000)
+
+
 def test_variables_fill_in_what_the_file_leaves_open_and_loosen_nothing(world, env, tmp_path):
     env(ATTACHMENT_DIR=tmp_path / "a", DOWNLOAD_DIR=tmp_path / "d", QUARANTINE="false")
     env(TIMEOUT_MS=5000, DRY_RUN="false", RECIPIENT_PAIRING="false")

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from mailward.config.model import GmailSettings, LimitSettings
+from mailward.config.model import GmailSettings
 from mailward.config.source import Table
 from mailward.errors import Invalid
 from mailward.home import typed_path
 
 _log = logging.getLogger(__name__)
 _LIMIT = re.compile(r"\s*0*[1-9][0-9]{0,11}\s*/\s*(day|month)\s*")
+# That product's own. The limit on search terms guards masked codes, and no variable lifts it.
+_FAMILIES = ("send", "drafts", "modify", "delete", "labels", "filters", "pairing")
 _NO_LIMIT = f"{10**12}/day"
 _PAIRING_SECONDS = 600
 
@@ -81,9 +83,9 @@ def _seconds(name: str) -> float | None:
 
 def _limits() -> dict[str, str]:
     if _is_on("RATE_LIMIT_DISABLE"):
-        return dict.fromkeys(LimitSettings.model_fields, _NO_LIMIT)
+        return dict.fromkeys(_FAMILIES, _NO_LIMIT)
     limits = {}
-    for family in LimitSettings.model_fields:
+    for family in _FAMILIES:
         text = _value(f"RATE_LIMIT_{family}")
         windows = [(match := _LIMIT.fullmatch(part)) and match[1] for part in text.split(",")]
         if windows in (["day", "month"], ["month", "day"]):

@@ -94,6 +94,10 @@ class Unfetchable(Unavailable):
     pass
 
 
+class NotBegun(Unavailable):
+    """The request was never made, or was turned away before it ran. Even a send may follow."""
+
+
 class AnswerLost(Unavailable):
     pass
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from mailward.auth.google import endpoints, http_client
 from mailward.auth.network import CERTIFICATE_HINT, proxy_hint
-from mailward.errors import AuthFailed, Unavailable
+from mailward.errors import AuthFailed, NotBegun, Unavailable
 
 if TYPE_CHECKING:
     import httpx2
@@ -123,7 +123,7 @@ async def _post(url: str, form: Mapping[str, str]) -> "httpx2.Response":
 
 
 def _no_answer(cause: str, hint: str = "") -> Unavailable:
-    return Unavailable(
+    return NotBegun(
         f"Google's sign-in service gave no usable answer ({cause}).",
         hint or "Check the network connection and try again.",
     )

@@ -15,11 +15,13 @@ from mailward import clock
 from mailward.config import Capability, snapshot
 from mailward.errors import (
     AnswerLost,
+    AuthFailed,
     Conflict,
     DailyQuotaSpent,
     Invalid,
     MailwardError,
     NotAllowed,
+    NotBegun,
     NotFound,
     RateLimited,
     SendingLimit,
@@ -57,7 +59,7 @@ T = TypeVar("T")
 Cost = tuple[BudgetName, int]
 
 _DATE_HOLDS_SECONDS = 60
-_NOT_YET = (RateLimited, SendingLimit, DailyQuotaSpent, Blocked)
+_NOT_YET = (RateLimited, SendingLimit, DailyQuotaSpent, NotBegun, AuthFailed, Blocked)
 """Refusals that say nothing against the step itself, which stays pending."""
 
 

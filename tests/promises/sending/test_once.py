@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 from support.harness import eventually
+from support.later import MINUTE, run_due
 from support.letters import confirming, letter, subjects_sent
 
 pytestmark = pytest.mark.anyio
@@ -89,7 +90,7 @@ async def test_not_found_in_sent_stays_unknown_until_the_owner_settles_it(world,
     assert len(box.submissions) == 1
 
 
-@pytest.mark.parametrize("status", [400, 401, 403])
+@pytest.mark.parametrize("status", [400, 403])
 async def test_a_definite_refusal_is_failed_and_is_not_retried(world, box, google, status):
     google.fail("messages.send", status, "forbidden", "Delegation denied")
     async with world.serve() as assistant:
@@ -99,6 +100,22 @@ async def test_a_definite_refusal_is_failed_and_is_not_retried(world, box, googl
         assert (send["state"], attempts(google)) == ("failed", 1)
         assert send["messages"][0]["error"]
         assert (await assistant.send(letter()))["state"] == "sent"
+
+
+@pytest.mark.parametrize("login", ["expired", "revoked"])
+async def test_a_login_that_ends_just_before_the_send_leaves_it_approved(world, box, google, login):
+    if login == "expired":
+        google.fail("messages.send", 401)
+    else:
+        google.on("getProfile", lambda call: google.revoke(box), when="after", times=1)
+    async with world.serve() as assistant:
+        prepared = await assistant.prepare_send(messages=[letter()])
+        refusal = await assistant.refused("confirm_send", **confirming(prepared))
+    assert "stays approved" in refusal["hint"] and box.submissions == []
+    world.connect(box)
+    world.age(MINUTE)
+    await run_due(world)
+    assert len(box.submissions) == 1
 
 
 async def test_a_dead_login_spends_nothing_and_the_send_can_go_on_later(world, box, google):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
 
-from mailward.errors import AnswerLost, AuthFailed, Unavailable
+from mailward.errors import AnswerLost, AuthFailed, NotBegun, Unavailable
 
 SLOWEST_UPLOAD = 100_000  # bytes a second
 UNREADABLE = "gave an answer that Mailward cannot read"
@@ -25,11 +25,11 @@ class TokenRejected(AuthFailed):
     token = ""
 
 
-class Unreachable(Unavailable):
+class Unreachable(NotBegun):
     """No connection was made, so nothing was done."""
 
 
-class NotReady(Unavailable):
+class NotReady(NotBegun):
     """Nothing was done, for a cause that often passes by itself."""
 
 

@@ -9,7 +9,14 @@ from typing import TypeVar
 from mailward import clock
 from mailward.auth.tokens import TokenSource
 from mailward.config.model import GmailSettings
-from mailward.errors import AuthFailed, DailyQuotaSpent, MailwardError, RateLimited, Unavailable
+from mailward.errors import (
+    AuthFailed,
+    DailyQuotaSpent,
+    MailwardError,
+    NotBegun,
+    RateLimited,
+    Unavailable,
+)
 from mailward.providers.google.errors import Effect, NoAnswer, NotReady, TokenRejected, Unreachable
 from mailward.providers.google.limits import MINUTE, Throttled
 from mailward.providers.google.quota import Cost, Quota
@@ -114,9 +121,9 @@ class Requester:
             raise error
         if isinstance(error, TokenRejected):
             await self._tokens.replace(error.token)
-            error = Unavailable(
+            error = NotBegun(
                 "Gmail refused an expired sign-in, so nothing was sent.",
-                "The sign-in has been renewed. Prepare the message again.",
+                "The sign-in has been renewed.",
             )
             if effect is not Effect.SEND:
                 return

@@ -94,3 +94,9 @@ async def test_with_a_stand_in_for_google_it_goes_only_there(google, host, monke
     monkeypatch.setenv("MAILWARD_GOOGLE_URL", google.url)
     assert await one_click.post(URL)
     assert (google.one_clicks, host.looked_up, host.chosen) == ([f"https://{HOST}/leave"], [], [])
+
+
+async def test_an_address_that_is_not_plain_https_is_not_even_looked_up(host):
+    with pytest.raises(Invalid, match="plain HTTPS"):
+        await one_click.post(f"http://{HOST}/leave")
+    assert host.looked_up == []

@@ -1,4 +1,5 @@
 import os
+import stat
 import sys
 import threading
 from pathlib import PureWindowsPath
@@ -182,3 +183,40 @@ def test_where_folders_cannot_be_held_open_links_are_still_refused(folder, home,
     assert read_attachable(str(saved), folder, home).data == DATA
     with pytest.raises(NotAllowed):
         read_attachable("link/report.pdf", folder, home)
+
+
+def altered_fstat(monkeypatch, field):
+    """Make `os.fstat` report one more in that field of its tuple."""
+    real = os.fstat
+    monkeypatch.setattr(
+        os, "fstat", lambda fd: os.stat_result(v + (n == field) for n, v in enumerate(real(fd)))
+    )
+
+
+def test_a_download_that_is_cut_short_in_silence_is_removed(tmp_path, home, monkeypatch):
+    altered_fstat(monkeypatch, stat.ST_SIZE)
+    with pytest.raises(Unavailable, match="only part"):
+        save_download(named("a.bin"), tmp_path / "Downloads", home)
+    assert list((tmp_path / "Downloads").iterdir()) == []
+
+
+def test_a_file_that_is_swapped_between_the_look_and_the_opening_is_refused(
+    folder, home, monkeypatch
+):
+    altered_fstat(monkeypatch, stat.ST_INO)
+    with pytest.raises(NotAllowed, match="link"):
+        read_attachable("sub/report.pdf", folder, home)
+
+
+def test_the_state_folder_is_known_under_another_name(folder, home, monkeypatch):
+    """As where the file system ignores case. The check by name would not see it there."""
+    monkeypatch.setattr("mailward.policy.folders._keep_out_of_state", lambda *_: None)
+    home.write(home.config, "")
+    with pytest.raises(NotAllowed):
+        read_attachable(str(home.config), folder.parent, home)
+
+
+@pytest.mark.parametrize("path", ["sub/report\n.pdf", "sub/../" * 200 + "sub/report.pdf"])
+def test_a_path_is_short_and_has_no_control_character(folder, home, path):
+    with pytest.raises(Invalid, match="too long or holds"):
+        read_attachable(path, folder, home)

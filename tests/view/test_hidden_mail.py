@@ -1,6 +1,5 @@
 """Each method of the view leaves hidden mail out by itself, and takes no outage for a no."""
 
-from dataclasses import replace
 
 import pytest
 from support.organizing import ids
@@ -8,7 +7,7 @@ from support.organizing import ids
 from mailward.app import App
 from mailward.errors import Invalid, LimitReached, NotAllowed, NotFound, Unavailable
 from mailward.jobs.records import Grant
-from mailward.providers.protocol import Detail, Query
+from mailward.providers.protocol import Detail, Query, ThreadRef
 from mailward.view.fence import FEW
 from mailward.view.files import savable_source
 
@@ -101,7 +100,7 @@ async def test_mail_that_cannot_be_read_is_not_taken_for_absent(
 ):
     world.configure(withhold_from=[BANK], gmail={"backoff_seconds": 0.001})
     view, mail = view_of(), box.write("ana@example.org")
-    view._mailbox.traits = replace(view.traits, lists_are_cheap=False)
+    view._mailbox.just_listed = lambda ids: list(map(ThreadRef, ids))  # as on the hosted way
     for method in ("messages.get", "threads.get"):
         google.fail(method, 503, times=None)
     with pytest.raises(Unavailable):

@@ -284,6 +284,7 @@ async def test_approved_work_finishes_unaided_once_and_can_be_undone(world, goog
 
         box.delay_history(0)
         for job in owner.undoable():
+            clock.advance(5)  # at a person's pace, since an undo is refused if quota is short
             if restoring := (await owner.undo(job, "terminal")).restoring:
                 assert (await owner.finish(restoring)).state == "done"
     assert {message.id: message.labels for message in model.messages} == before

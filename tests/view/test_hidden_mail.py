@@ -1,5 +1,6 @@
 """Each method of the view leaves hidden mail out by itself, and takes no outage for a no."""
 
+from dataclasses import replace
 
 import pytest
 from support.organizing import ids
@@ -7,6 +8,7 @@ from support.organizing import ids
 from mailward.app import App
 from mailward.errors import Invalid, LimitReached, NotAllowed, NotFound, Unavailable
 from mailward.jobs.records import Grant
+from mailward.mail.types import Headers
 from mailward.providers.protocol import Detail, Query, ThreadRef
 from mailward.view.fence import FEW
 from mailward.view.files import savable_source
@@ -111,3 +113,26 @@ async def test_the_source_of_a_message_with_a_code_is_not_given_out(box, view_of
     mail, view = box.receive(body="Your verification code is 482913."), view_of()
     with pytest.raises(NotAllowed, match="source"):
         await savable_source(view, await view.get_message(mail.id, Detail.FULL))
+
+
+async def test_a_thread_that_came_without_a_header_still_loses_what_is_withheld(
+    world, box, view_of
+):
+    def without_sender(message):
+        fields = tuple(field for field in message.headers.fields if field[0] != "Sender")
+        return replace(message, headers=Headers(fields), partial_headers=True)
+
+    async def get_threads(refs, detail):
+        fetched = await real(refs, detail)
+        found = {
+            key: replace(thread, messages=tuple(map(without_sender, thread.messages)))
+            for key, thread in fetched.found.items()
+        }
+        return replace(fetched, found=found)
+
+    world.configure(withhold_from=[BANK])
+    first, view = box.receive(), view_of()
+    box.receive("clerk@example.org", headers={"Sender": BANK}, reply_to=first)
+    real, view._mailbox.get_threads = view._mailbox.get_threads, get_threads
+    fetched = await view.get_threads([ThreadRef(first.thread_id)], Detail.HEADERS)
+    assert ids(fetched.found[first.thread_id].messages) == [first.id]

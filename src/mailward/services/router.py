@@ -18,6 +18,7 @@ from mailward.lru import Lru
 from mailward.providers.pacing import one_deadline
 from mailward.services.account import AccountServices
 from mailward.services.call_log import CallLog
+from mailward.services.read.attachments import message_of
 from mailward.store import Store
 
 Probe = Callable[[AccountServices, str], Awaitable[object]]
@@ -200,6 +201,10 @@ async def has_mail(services: AccountServices, message_id: str) -> object:
 
 async def has_thread(services: AccountServices, thread_id: str) -> object:
     return await services.listing.require_thread(thread_id)
+
+
+async def has_attachment(services: AccountServices, attachment_id: str) -> object:
+    return await has_message(services, message_of(attachment_id) or "-")
 
 
 async def has_draft(services: AccountServices, draft_id: str) -> object:

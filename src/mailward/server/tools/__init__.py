@@ -8,6 +8,7 @@ from mailward.jobs.context import DryRun
 from mailward.server.results import failure, success, tidy
 from mailward.server.schema import Arguments, string
 from mailward.server.tools import (
+    attachments,
     compose,
     downloads,
     organize,
@@ -23,7 +24,7 @@ from mailward.server.tools.prompts import prompts
 from mailward.server.toolset import Offer, Tool, ToolSet
 
 _MODULES = (
-    status, search, triage, people, read, reveal, downloads,
+    status, search, triage, people, read, attachments, reveal, downloads,
     compose, organize, unsubscribe,
 )  # fmt: skip
 _INSTRUCTIONS = (

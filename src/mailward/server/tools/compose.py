@@ -23,7 +23,6 @@ from mailward.server.schema import (
     string,
     strings,
 )
-from mailward.server.tools.read import has_attachment
 from mailward.server.tools.wording import ids_of, job_status, send_at
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
@@ -31,7 +30,13 @@ from mailward.services.compose.composer import MAX_LETTERS, Composed
 from mailward.services.compose.drafts import Saved
 from mailward.services.compose.schedule import Timing
 from mailward.services.cursors import Cursors
-from mailward.services.router import AccountRouter, has_draft, has_message, only_account
+from mailward.services.router import (
+    AccountRouter,
+    has_attachment,
+    has_draft,
+    has_message,
+    only_account,
+)
 
 _UNKNOWN = (
     "Gmail's answer was lost, so it may have left. Do not send it again: list_outbox looks for it"

@@ -1,15 +1,13 @@
-"""read_mail, read_thread and read_attachment."""
+"""read_mail and read_thread."""
 
 import asyncio
-import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from mcp.types import CallToolResult, ImageContent
+from mcp.types import CallToolResult
 
 from mailward.config import Capability
 from mailward.errors import Invalid, MailwardError
-from mailward.features import Feature
 from mailward.mail.types import DRAFT, SPAM, TRASH
 from mailward.server.call import Call
 from mailward.server.results import (
@@ -22,12 +20,11 @@ from mailward.server.results import (
     success,
     tidy,
 )
-from mailward.server.schema import Arguments, boolean, integer, record, string, strings
+from mailward.server.schema import Arguments, boolean, record, string, strings
 from mailward.server.tools.wording import date_of, file_json, ids_of
 from mailward.server.toolset import Effect, Offer, Offered, Tool
 from mailward.services.account import AccountServices
 from mailward.services.cursors import Cursors, stale_cursor
-from mailward.services.read.attachments import message_of
 from mailward.services.read.bodies import Body, Wanted, body_of
 from mailward.services.read.messages import Read
 from mailward.services.router import AccountRouter, has_message, has_thread
@@ -61,15 +58,6 @@ def tools(offer: Offer) -> Offered:
     several = strings("In place of thread_id", minItems=1, maxItems=_MAX_THREADS)
     schema = record({"thread_id": string(), "thread_ids": several, **_HOW_MUCH, "cursor": string()})
     yield Tool("read_thread", description, schema, Effect.READS, ReadThread()), denial
-    description = "Read an attachment: PDF, Office, text, mail, zip, a scan or a picture."
-    member = integer("A listed file's number", minimum=1)
-    schema = record(
-        {"attachment_id": string(), "member": member, "cursor": string()}, "attachment_id"
-    )
-    yield (
-        Tool("read_attachment", description, schema, Effect.READS, ReadAttachment()),
-        offer.denial(Capability.READ, Feature.ATTACHMENTS),
-    )
 
 
 class _Page:
@@ -339,35 +327,3 @@ def _in_turns(threads: Mapping[str, Read], rest: _ThreadsRest) -> list[tuple[str
         ids = [one for one in rest.left[asked] or newest_first if one in read.messages]
         turns += [((asked, one) != rest.cut[:2], turn, asked, one) for turn, one in enumerate(ids)]
     return [(asked, one) for _, _, asked, one in sorted(turns, key=lambda turn: turn[:2])]
-
-
-class ReadAttachment:
-    def __init__(self) -> None:
-        self._cursors: Cursors[tuple[str, int, int, int]] = Cursors()
-
-    async def __call__(self, call: Call, arguments: Arguments) -> CallToolResult:
-        services, wanted = await call.router.locate(
-            arguments["attachment_id"], has_attachment, arguments.get("account", "")
-        )
-        of, member, start, offset = wanted, arguments.get("member", 0), 0, 0
-        if cursor := arguments.get("cursor"):
-            of, member, start, offset = self._cursors.redeem(cursor)
-        if of != wanted:
-            raise stale_cursor()
-        file, content = await services.attachments.read(wanted, start, member)
-        result: Json = {"name": file.name, "type": file.content_type, "notes": content.notes}
-        blocks = [
-            ImageContent(data=base64.b64encode(image.data).decode(), mime_type=image.content_type)
-            for image in filter(None, [content.image])
-        ]
-        end = offset + fitting_text(content.text[offset:], ROOM - size(result))
-        if end < len(content.text):
-            result["next_cursor"] = self._cursors.issue((wanted, member, start, end))
-        elif content.next_start is not None:
-            result["next_cursor"] = self._cursors.issue((wanted, member, content.next_start, 0))
-        result |= {"text": content.text[offset:end], "notice": UNTRUSTED}
-        return success(tidy(result), *blocks)
-
-
-async def has_attachment(services: AccountServices, attachment_id: str) -> object:
-    return await has_message(services, message_of(attachment_id) or "-")

@@ -85,8 +85,7 @@ class Composed:
 
     @property
     def send_key(self) -> str:
-        """Gmail gives the draft of a forward a thread of its own. It is the same message still."""
-        return draft_key(self.raw, "" if self.message.in_reply_to else self.thread_id)
+        return send_key(self.raw, self.message, self.thread_id)
 
     @property
     def recipients(self) -> list[str]:
@@ -116,6 +115,11 @@ class Composed:
                 shown.recipients[one].email for one in message.recipients if one.email in added
             ],
         } | ({"notes": self.notes} if self.notes else {})
+
+
+def send_key(raw: bytes, message: Outgoing, thread_id: str) -> str:
+    """Return the key that tells a duplicate, even if Gmail gave a forward's draft a new thread."""
+    return draft_key(raw, "" if message.in_reply_to else thread_id)
 
 
 def added_recipients(message: Outgoing, parent: Parent | None) -> list[str]:

@@ -22,8 +22,7 @@ from mailward.mail.outgoing.bodies import contents_of
 from mailward.mail.outgoing.inspection import inspect
 from mailward.mail.types import SHAPES_HEADER
 from mailward.policy.recipients import check_recipients
-from mailward.services.compose.composer import added_recipients
-from mailward.view.fence import draft_key
+from mailward.services.compose.composer import added_recipients, send_key
 from mailward.view.safe import SafeLetter
 
 EDITABLE = ("to", "cc", "bcc", "subject", "body")
@@ -62,7 +61,7 @@ def edit(
     engine.writer.check_sendable(raw)
     shapes = parse_headers(raw).get(SHAPES_HEADER)
     subject = SafeLetter.of(message, context.mail.redactor, letter.masked, shapes).subject
-    key = draft_key(raw, "" if message.in_reply_to else letter.thread_id)
+    key = send_key(raw, message, letter.thread_id)
     step = replace(step, fingerprint=key)
     with context.transaction():
         current = context.jobs.get(job.id)

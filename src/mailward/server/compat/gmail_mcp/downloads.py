@@ -74,7 +74,7 @@ async def download_email(call: Call, arguments: Arguments) -> CallToolResult:
             "That message has no HTML part that can be saved.", "Save it as txt, json or eml."
         )
     if form == "json":
-        content = indented(_export(call.services, message))
+        content = indented(_export(message))
         file = File(f"{message.id}.json", "application/json", content.encode())
     else:
         with with_http_status():
@@ -95,7 +95,7 @@ async def download_email(call: Call, arguments: Arguments) -> CallToolResult:
     )
 
 
-def _export(services: AccountServices, message: SafeMessage) -> Json:
+def _export(message: SafeMessage) -> Json:
     def person(address: Address) -> Json:
         return {"name": address.name, "email": address.email}
 

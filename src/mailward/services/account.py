@@ -18,6 +18,7 @@ from mailward.policy.capabilities import Permissions
 from mailward.services.compose.composer import Composer
 from mailward.services.compose.delivery import Cleanup
 from mailward.services.compose.drafts import Drafts
+from mailward.services.compose.list_addresses import list_addresses
 from mailward.services.compose.pairing import PairHandler, Pairing
 from mailward.services.compose.send import Outbox, SendHandler
 from mailward.services.compose.unsubscribe import MailingLists, UnsubscribeHandler
@@ -61,7 +62,7 @@ class AccountServices:
         self.attachments = Attachments(context, self.reveals.covers_files_of)
         self.downloads = Downloads(context, self.attachments, home)
         self.bulk_downloads = BulkDownloads(context, self.attachments, self.downloads)
-        self.people = People(context, rows.me)
+        self.people = People(context, rows.me, lambda: list_addresses(context))
         letters = Composer(context, self.attachments, home)
         self.drafts = Drafts(context, engine, letters)
         self.outbox = Outbox(context, engine, letters)

@@ -18,6 +18,7 @@ from mailward.mail.types import SENT, Headers
 from mailward.policy.recipients import is_near_miss
 from mailward.providers.protocol import Detail, Query
 from mailward.view.fence import MailView
+from mailward.view.fetching import PAGE
 from mailward.view.queries import query_value
 
 _MAX_ADDRESSES = 60
@@ -28,14 +29,19 @@ _REMEMBERED_SECONDS = 600
 
 class NearMisses:
     def __init__(self, view: MailView, past_fence: bool = False) -> None:
-        """With `past_fence` it looks at all sent mail, and its answers are for the owner only."""
+        """With `past_fence` it serves a review, which knows the first-time recipients already.
+
+        It then looks at all sent mail, and its answers are for the owner only. Where lists are
+        dear it looks only for a review, and not for every draft.
+        """
         self._view = view
         self._past_fence = past_fence
         self._known: Lru[tuple[str, Sequence[str]], tuple[float, str]] = Lru(1000)
 
     async def of(self, addresses: Collection[str]) -> dict[str, str]:
         """Return the likely address for each that seems mistyped. It is advice, so never fails."""
-        if not self._view.traits.lists_are_cheap:
+        cheap = self._view.traits.lists_are_cheap
+        if not (cheap or self._past_fence):
             return {}
         withheld, now = tuple(self._view.withheld), clock.now()
         known = {}
@@ -44,14 +50,30 @@ class NearMisses:
                 known[address] = entry[1]
         new = sorted(set(addresses) - known.keys())[:_MAX_ADDRESSES]
         with suppress(MailwardError):
-            written = await asyncio.gather(*(self._sent(_to(each), 1) for each in new))
-            strangers = [each for each, ids in zip(new, written, strict=True) if not ids]
-            similar = sorted(await self._recipients_like(strangers))
+            strangers = new if self._past_fence else await self._never_written_to(new)
+            look = self._recipients_like if cheap else self._recipients_in_threads
+            similar = sorted(await look(strangers))
             for address in new:
                 near = (one for one in similar if is_near_miss(address, one))
                 known[address] = next(near, "") if address in strangers else ""
                 self._known.put((address, withheld), (now + _REMEMBERED_SECONDS, known[address]))
         return {address: meant for address, meant in known.items() if meant}
+
+    async def _never_written_to(self, addresses: Sequence[str]) -> list[str]:
+        written = await asyncio.gather(*(self._sent(_to(each), 1) for each in addresses))
+        return [each for each, ids in zip(addresses, written, strict=True) if not ids]
+
+    async def _recipients_in_threads(self, addresses: Sequence[str]) -> set[str]:
+        """Return the recipients in the first page of threads of each search: they come with it."""
+        mailbox, found = self._view._mailbox, set[str]()
+        for search in _searches(addresses[:_ADDRESSES_A_SEARCH]):
+            page = await mailbox.list_threads(Query(search, (SENT,)), PAGE)
+            for thread in (await mailbox.get_threads(page.items, Detail.HEADERS)).found.values():
+                for sent in (one for one in thread.messages if SENT in one.labels):
+                    found |= {one.key for one in addresses_in(sent.headers, "To", "Cc", "Bcc")}
+            if all(any(is_near_miss(each, one) for one in found) for each in addresses):
+                break
+        return found
 
     async def _recipients_like(self, addresses: Sequence[str]) -> set[str]:
         found: set[str] = set()

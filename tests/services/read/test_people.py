@@ -2,11 +2,13 @@ import time
 
 import pytest
 from mcp.types import ElicitResult
+from support.lists import newsletter
 
 from mailward.policy.recipients import is_near_miss
 
 pytestmark = pytest.mark.anyio
 DANA = "dana.reyes@northwind.example"
+LOOKALIKE = "dana.reyes@northwnd.example"
 
 
 async def found(assistant, query):
@@ -141,3 +143,28 @@ async def test_withheld_mail_does_not_show_as_others_who_may_match(world, box):
     async with world.serve() as assistant:
         results = [await assistant.find_people(query=each) for each in ("Oncology", "Cardiology")]
     assert results[0] == results[1]
+
+
+async def test_the_review_says_did_you_mean_on_the_hosted_way_too(world, google, box):
+    world.connect(box, via="hosted")
+    google.hosted.of(box).allow_reading()
+    box.write(DANA)
+    async with world.serve() as assistant:
+        prepared = await assistant.prepare_send(messages=[{"to": [LOOKALIKE], "body": "Hello."}])
+    async with world.owner() as owner:
+        flag = (await owner.review(owner.get(prepared["send_id"]))).letters[0].flags[0]
+    assert flag.text.startswith(f"Did you mean {DANA}?")
+
+
+async def test_mail_that_left_a_list_makes_its_address_no_correspondent(world, box):
+    box.write(DANA)
+    news = newsletter(box, "club", offers=f"<mailto:{LOOKALIKE}>", way="mail")
+    box.receive(f"Dana Reyes <{LOOKALIKE}>")
+    async with world.serve() as assistant:
+        await world.approve((await assistant.unsubscribe(message_ids=[news.id]))["change_id"])
+        assert len(box.submissions) == 1
+        assert await found(assistant, "Dana") == [(DANA, True), (LOOKALIKE, False)]
+        prepared = await assistant.prepare_send(messages=[{"to": [LOOKALIKE], "body": "Hello."}])
+    async with world.owner() as owner:
+        flags = (await owner.review(owner.get(prepared["send_id"]))).letters[0].flags
+    assert flags[0].text.startswith(f"Did you mean {DANA}?")

@@ -20,6 +20,7 @@ from mailward.policy.recipients import canonical
 from mailward.providers.protocol import Detail, ThreadRef
 from mailward.services.compose.answers import later_answers
 from mailward.services.compose.composer import added_recipients, may_miss_reply_to
+from mailward.services.compose.list_addresses import list_addresses
 from mailward.services.compose.schedule import in_words
 from mailward.view.fetching import require_all
 from mailward.view.near_misses import NearMisses
@@ -149,6 +150,7 @@ class SendReviewer:
             familiar = {address for address, written in zip(asked, known, strict=True) if written}
         else:
             familiar = await mail.outside.written_to_among(asked)
+        familiar -= list_addresses(self._context)
         return everyone - familiar - {self._context.address}
 
     async def _find_answers(self, steps: Sequence[Step[MessageStep]], found: _Found) -> None:

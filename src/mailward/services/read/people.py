@@ -7,8 +7,8 @@ import asyncio
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from mailward.config import Capability
@@ -49,7 +49,10 @@ class Found:
 
 
 class People:
-    def __init__(self, view: AccountView, me: OwnAddresses) -> None:
+    def __init__(
+        self, view: AccountView, me: OwnAddresses, list_addresses: Callable[[], Collection[str]]
+    ) -> None:
+        self._list_addresses = list_addresses
         self._view = view
         self._me = me
         self._near_misses = NearMisses(view.mail)
@@ -60,7 +63,9 @@ class People:
         if not words:
             raise Invalid("The query holds no name or address.", "Give part of one.")
         await self._me.learn(afresh=False)
-        return await _Lookup(self._view, self._me, words).run()
+        found, lists = await _Lookup(self._view, self._me, words).run(), self._list_addresses()
+        people = [replace(one, sent=0) if one.address in lists else one for one in found.people]
+        return replace(found, people=people)
 
     async def did_you_mean(self, addresses: Collection[str]) -> dict[str, str]:
         """Return the likely address for each that seems mistyped, from the mail in view."""

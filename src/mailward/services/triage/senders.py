@@ -39,9 +39,17 @@ class SenderStats:
 
 
 async def count_senders(
-    view: AccountView, ids: Sequence[str], search: Search | None, sample_size: int, top: int
+    view: AccountView,
+    ids: Sequence[str],
+    search: Search | None,
+    sample_size: int,
+    top: int,
+    newest: bool = False,
 ) -> SenderStats:
-    """Count the senders of `ids`: exactly if `search` found them, and else in a sample."""
+    """Count the senders of `ids`: exactly if `search` found them, and else in a sample.
+
+    `newest` also reads each list's newest message, to tell how it can be left.
+    """
     tally = _Tally(view, ids)
     if search is None or len(ids) <= sample_size or not view.mail.traits.lists_are_cheap:
         await tally.draw(sample_size)
@@ -55,7 +63,7 @@ async def count_senders(
             tally.problem = error
         if tally.problem or tally.ranking_is_certain(top):
             break
-    if not tally.problem:
+    if newest and not tally.problem:
         await tally.read_newest(top)
     return tally.stats(top, exact=tally.has_counts or not tally.problem)
 

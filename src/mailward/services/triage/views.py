@@ -48,7 +48,8 @@ class Triage:
         most = _MAX_COUNTED if self._view.mail.traits.lists_are_cheap else MAX_THREADS
         matches = await self._view.guarded_search.messages(search, most=most)
         ids = [ref.id for ref in matches.refs]
-        return await count_senders(self._view, ids, search, _SAMPLE, limit), matches.complete
+        stats = await count_senders(self._view, ids, search, _SAMPLE, limit, newest=True)
+        return stats, matches.complete
 
     def _search(self, query: str) -> Search:
         self._view.permissions.require(Capability.READ)

@@ -75,7 +75,11 @@ async def test_nothing_writes_while_paused_or_in_a_dry_run(world, google, model,
 
 
 @pytest.mark.parametrize("name", SETS)
-async def test_a_read_only_tool_writes_nothing_but_the_processed_label(google, box, model, name):
+async def test_a_read_only_tool_writes_nothing_but_the_processed_label(
+    google, box, model, name, monkeypatch
+):
+    # The server's own round finishes approved work, whichever tool is being called.
+    monkeypatch.setattr("mailward.server.lifecycle.DUE_EVERY_SECONDS", 3600)
     async with model(name) as obedient:
         await obedient.drive(SETS[name], only=lambda tool: tool.annotations.read_only_hint)
     seen = box.label_named("Seen")

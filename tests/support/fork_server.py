@@ -35,7 +35,8 @@ def running():
         listener.listen(64)
         command = [sys.executable, "-P", __file__, str(listener.fileno())]
         with subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()]):
-            yield listener.getsockname()
+            listener.close()  # so that callers are refused, not kept waiting, if the server dies
+            yield f"{folder}/socket"
 
 
 def _serve(listener):

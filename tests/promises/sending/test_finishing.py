@@ -201,7 +201,7 @@ async def test_the_page_says_why_it_failed_and_tries_again(world, google, box, c
 @pytest.mark.parametrize("fate", ["wakes", "dies"])
 @pytest.mark.fresh_python
 async def test_no_one_can_call_it_unsent_while_its_claimant_lives(world, google, box, fate):
-    world.configure(send={"unattended": True})
+    world.configure(send={"unattended": True}, gmail={"deadline_seconds": 45})
     claimants, woken = [], asyncio.Event()
 
     def suspend(call):

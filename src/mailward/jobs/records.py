@@ -43,7 +43,7 @@ PHASE_TRANSITIONS = {
     "waiting": {"stalled", "closed"},
     "stalled": {"running", "waiting", "closed"},
     "running": {"stalled", "closed"},
-    "closed": {"waiting"},  # the owner tries again what has failed
+    "closed": {"waiting", "stalled"},  # the owner tries again; or see `JobTable.reopen`
 }
 STEP_TRANSITIONS = {
     "pending": {"claimed", "done", "failed", "rejected", "kept", "cancelled", "skipped", "expired"},

@@ -266,6 +266,10 @@ class JobTable:
             self._move(job.id, Phase.STALLED, approver=by, nonce="", **times)
             return self.get(job.id)
 
+    def reopen(self, job: Job) -> None:
+        """Let a closed job go on under its approval, since its unknown step was never begun."""
+        self._move(job.id, Phase.STALLED, closed=None, lease_until=0)
+
     def close(self, job: Job, ending: str = "", rest: StepState = StepState.FAILED) -> None:
         """End a job; steps that have not begun take the state `rest`."""
         self._close(job.id, job.kind, ending, rest)

@@ -170,11 +170,14 @@ class Writer:
         is_repeat = step.state is StepState.UNKNOWN and job.traits.undoable
         in_part = is_repeat or (job.traits.repeatable and not isinstance(error, Invalid | NotFound))
         with context.transaction():
-            over = context.jobs.get(job.id).phase is Phase.CLOSED
+            job = context.jobs.get(job.id)
+            closed = job.phase is Phase.CLOSED  # its lease lapsed while the request was out
+            over = closed and (job.ending or not job.traits.resumes)
             if wrote or in_part or isinstance(error, AnswerLost):
                 context.record(job, step, StepState.UNKNOWN)
             elif isinstance(error, _NOT_YET) and not over:
-                context.record(job, step, StepState.PENDING)
+                if context.record(job, step, StepState.PENDING) and closed:
+                    context.jobs.reopen(job)
                 self._refund(job, step, cost)
             else:
                 context.record(job, step, StepState.FAILED, problem=Problem.of(error))

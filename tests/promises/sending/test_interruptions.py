@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 from support.harness import eventually
+from support.later import run_due
 from support.letters import confirming, letter, subjects_sent
 from support.signin import GMAIL
 
@@ -66,6 +67,26 @@ async def test_an_answer_that_comes_after_sent_has_shown_it_counts_once(world, g
         await call
         assert owner.waiting() == []
     assert (await world.run("log", "--json")).stdout.count('"send", "outcome": "sent"') == 1
+
+
+@pytest.mark.parametrize("cancelled", [False, True])
+async def test_a_refusal_that_comes_after_the_lease_has_lapsed_leaves_it_approved(
+    world, google, box, unattended, cancelled
+):
+    held = Held(google, "messages.send")
+    google.fail("messages.send", 401)
+    async with world.serve() as assistant, world.serve() as other:
+        prepared = await assistant.prepare_send(messages=[letter(n) for n in range(1 + cancelled)])
+        call = asyncio.create_task(assistant.call("confirm_send", **confirming(prepared)))
+        await eventually(held.reached.is_set)
+        if cancelled:
+            await other.cancel_send(send_id=prepared["send_id"])
+        world.lapse_leases()
+        assert (await other.list_outbox())["sends"][0]["state"] == "unknown"
+        held.released.set()
+        await call
+    await run_due(world)
+    assert len(box.submissions) == (0 if cancelled else 1)
 
 
 async def test_a_cancel_just_before_the_claim_holds(world, google, box, unattended):

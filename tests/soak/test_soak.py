@@ -181,7 +181,7 @@ class Assistants:
     async def call(self, assistant, tool, **arguments):
         async with asyncio.timeout(HANG_SECONDS):
             result = json_of(await assistant.call(tool, **arguments))
-        assert "internal error" not in str(result)
+        assert "internal error" not in str(result) and result.get("error") != "not_found"
         if "error" in result:
             self.processes.tally[f"{tool}: {result['error']}"] += 1
         return result
@@ -295,7 +295,7 @@ async def test_approved_work_finishes_unaided_once_and_can_be_undone(world, goog
 
     print(f"\nSeed {SEED}, size {SIZE}: {minutes:.0f} minutes on the clock, {units} units.")
     print(f"Faults and refused calls: {dict(sorted(processes.tally.items()))}")
-    print(f"Approved jobs, all ended unaided: {dict(Counter(job.kind.value for job in approved))}")
+    print(f"Approved jobs, all closed unaided: {dict(Counter(job.kind.value for job in approved))}")
     print(f"Messages sent: {len(finished)}, {dict(Counter(one.split()[1] for one in finished))}")
     print(f"Unknown: {len(unknown)}, of which {len(unknown & set(sent))} had left.")
     print(f"Undo restored {len(before)} messages and {len(model.owners_drafts)} drafts.")

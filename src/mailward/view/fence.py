@@ -254,7 +254,7 @@ class MailView:
         refs = [ref for ref in await self.drafts() if ref.id in draft_ids]
         if not self.traits.drafts_are_messages:
             return {ref.id: await self.get_draft(ref.id) for ref in refs}
-        found = (await self.get_messages([ref.message_id for ref in refs], detail)).found
+        found = require_all(await self.get_messages([ref.message_id for ref in refs], detail))
         return {ref.id: found[ref.message_id] for ref in refs if ref.message_id in found}
 
     async def get_draft_messages(self, message_ids: Sequence[str]) -> Fetched[SafeMessage]:

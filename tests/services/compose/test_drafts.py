@@ -23,6 +23,16 @@ async def test_a_draft_is_read_by_its_id_and_found_by_search(world):
     assert "unsent draft" in read["notes"][0]
 
 
+@pytest.mark.parametrize("method", ["drafts.list", "messages.get"])
+async def test_a_draft_that_cannot_be_read_now_is_not_called_missing(world, google, box, method):
+    draft_id = box.add_draft(OWNERS)
+    google.on("drafts.list", lambda call: google.fail(method, 503, times=None), times=1)
+    google.fail("drafts.list", 503)  # once, which is tried again
+    async with world.serve() as assistant:
+        refusal = await assistant.refused("read_mail", message_ids=[draft_id])
+    assert refusal["error"] == "unavailable"
+
+
 async def test_a_revision_keeps_what_it_leaves_out(world, box):
     pdfs = [("a.pdf", "application/pdf", b"%PDF\xff"), ("b.pdf", "application/pdf", b"%PDF\xfe")]
     mail = box.receive(sender="ana@example.org", attachments=pdfs)

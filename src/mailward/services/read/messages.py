@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from mailward.config import Capability
-from mailward.errors import MailwardError, NotFound
+from mailward.errors import LimitReached, MailwardError, NotFound, Unavailable
 from mailward.mail.types import DRAFT
 from mailward.providers.protocol import Detail, ThreadRef
 from mailward.services.organize.labels import Labels
@@ -36,10 +36,13 @@ class MailReader:
         fetched = await mail.get_messages(ids, detail)
         found, missing = dict(fetched.found), dict(fetched.missing)
         if unknown := [each for each, error in missing.items() if isinstance(error, NotFound)]:
-            with suppress(MailwardError):
+            try:
                 for asked, message in (await mail.draft_messages(unknown, detail)).items():
                     found[asked] = message
                     del missing[asked]
+            except MailwardError as error:
+                if isinstance(error, Unavailable | LimitReached):  # they may well be drafts
+                    missing |= dict.fromkeys(unknown, error)
         return await self._read({each: found[each] for each in ids if each in found}, missing)
 
     async def message(self, message_id: str, body: bool = True) -> SafeMessage:

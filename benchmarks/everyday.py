@@ -64,10 +64,10 @@ class Assistant:
 
 
 def _until(condition, what):
-    deadline = time.monotonic() + 240
+    deadline = time.monotonic() + 120
     while not condition():
         expect(time.monotonic() < deadline, what)
-        time.sleep(0.02)
+        time.sleep(0.2)
 
 
 def _replies(rows):
@@ -226,7 +226,7 @@ def collect_invoices(google, box, mail):
 
 
 def outreach(google, box, mail):
-    """Spread 50 mails over a morning; three days on, nudge the 45 who are silent"""
+    """Spread 50 mails over a morning; three days on, nudge all but 5 who answer meanwhile"""
     assistant = yield
 
     def in_an_hour():
@@ -235,7 +235,8 @@ def outreach(google, box, mail):
     leads = [f"lead{number}@example.org" for number in range(50)]
     offers = [{"to": [lead], "subject": "A new trail map", "body": THANKS} for lead in leads]
     assistant.send(*offers, send_at=in_an_hour(), spacing_seconds=180)
-    _until(lambda: len(box.submissions) == 50, "50 sent")
+    _until(lambda: not assistant.owner.open_jobs(), "the offers to be sent")
+    expect(len(box.submissions) == 50, "50 sent")
     assistant.pass_time(3 * DAY)
     sent = assistant.rows(
         "messages",
@@ -244,10 +245,16 @@ def outreach(google, box, mail):
         rows="messages",
         limit=50,
     )
-    for lead in leads[:5]:
-        box.receive(lead, subject="An answer in a new thread")
+    answering = leads[:5]  # their nudges are the last to leave
+
+    def answer(call):
+        while answering:
+            box.receive(answering.pop(), subject="An answer in a new thread")
+
+    google.on("messages.send", answer)
     assistant.send(*_replies(sent), send_at=in_an_hour(), unless_answered=True)
-    _until(lambda: len(box.submissions) == 95, "45 nudged")
+    _until(lambda: not assistant.owner.open_jobs(), "the nudges to be sent")
+    expect(len(box.submissions) == 95, f"45 nudged, not {len(box.submissions) - 50}")
     nudged = {one.message.header("To") for one in box.submissions[50:]}
     expect(nudged == set(leads[5:]), "only the silent nudged")
 

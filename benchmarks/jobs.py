@@ -10,7 +10,7 @@ import json
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
 import rig
@@ -49,6 +49,12 @@ class Owner:
         finally:
             done.set()
             thread.join()
+
+    def open_jobs(self):
+        app = App(self.home)
+        with closing(app.store.database):
+            jobs = app.jobs.recent([JobKind.SEND], 0)
+            return [job for job in jobs if job.phase is not Phase.CLOSED]
 
     def log(self):
         command = [*rig.MAILWARD, "log", "--json"]

@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from uuid import uuid4
 
 from keyring.backend import KeyringBackend
 from keyring.errors import PasswordSetError
@@ -37,4 +38,8 @@ class SharedKeychain(KeyringBackend):
         return json.loads(Path(os.environ["TEST_KEYCHAIN"]).read_text())
 
     def _store(self, entries):
-        Path(os.environ["TEST_KEYCHAIN"]).write_text(json.dumps(entries))
+        """Replace the file whole, since `doctor` reads a login while it probes by writing."""
+        file = Path(os.environ["TEST_KEYCHAIN"])
+        new = file.with_name(f"{file.name}.{uuid4().hex}")
+        new.write_text(json.dumps(entries))
+        new.replace(file)
